@@ -1,0 +1,12 @@
+const project = (name, options) => ({
+  displayName: name,
+  testEnvironment: 'node',
+  roots: [`<rootDir>/test/${name}`],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
+  ...options,
+});
+
+module.exports = {
+  testTimeout: 120_000,
+  projects: [project('unit'), project('integration'), project('services')],
+};

@@ -1,0 +1,158 @@
+import type { Json, JsonObject } from '../values/value';
+
+export const PLAN_VERSION = 1;
+
+/** A compiled pipeline: plain JSON, frozen when the run starts. */
+export interface Plan {
+  version: typeof PLAN_VERSION;
+  outline: Outline;
+  vars: JsonObject;
+  /** By node name, for steps, For-Eaches and transactions. Only activities read these. */
+  sources: Record<string, NodeSource>;
+}
+
+/** What workflows need of a plan: order and policy, with no template in it. */
+export interface Outline {
+  name: string;
+  timeoutMs?: number;
+  historyDetail: HistoryDetail;
+  graph: Graph;
+  /** Every node, End nodes and orphans included, in the order of the document. */
+  names: string[];
+  /** The node whose output is the run's. For a loop it is the End. */
+  output: string;
+}
+
+export type HistoryDetail = 'minimal' | 'standard' | 'full';
+
+/** The nodes of one scope, in the order of the document. A loop, with its End, is one node. */
+export type Graph = PlanNode[];
+export type PlanNode = StepNode | LoopNode | TransactionNode;
+
+export interface Edge {
+  /** A position in the same graph. */
+  from: number;
+  /** The edge leads here only if that node took this branch. */
+  branch?: string;
+  /** The node waits, but the edge does not lead here: a node in its body named a node outside. */
+  orderOnly?: true;
+}
+
+interface NodeBase {
+  name: string;
+  type: string;
+  /** Empty for a root, which takes the input of its scope. */
+  after: Edge[];
+  onError: 'stopPipeline' | 'continueExecution';
+  timeoutMs?: number;
+  /** Absent unless `retryOnFail` or `retryOnTimeout` is set. */
+  retry?: RetryPolicy;
+  /** The nodes outside this one whose outputs it reads, or any node inside it does. */
+  reads: string[];
+  /** It, or a node inside it, has side effects. Staging a value is none; committing one may be. */
+  callsOut: boolean;
+}
+
+export interface StepNode extends NodeBase {
+  kind: 'step';
+  /** Short and free of side effects, so that a workflow may run it as a local activity. */
+  quick: boolean;
+  /** Set on a batch consumer that is inside a batch. */
+  batch?: {
+    /** The For-Each whose End commits it. */
+    owner: string;
+    /** The config fields that are staged for each item. The rest are evaluated once, at the commit. */
+    staged: string[];
+  };
+}
+
+export interface LoopNode extends NodeBase {
+  kind: 'loop';
+  /** The End node's name, under which the LoopResult is read. */
+  end: string;
+  body: Graph;
+  policy: LoopPolicy;
+  /** The nodes inside, at any depth, whose outputs are read after the loop. */
+  exports: string[];
+  /** The batch consumers inside, at any depth, whose `batch.owner` is this loop. */
+  commits: string[];
+}
+
+export interface TransactionNode extends NodeBase {
+  kind: 'transaction';
+  body: Graph;
+}
+
+export type Dispatch = 'activity' | 'child' | 'chunk';
+
+export interface LoopPolicy {
+  concurrency: number;
+  ratePerSecond?: number;
+  stopOnFirst: boolean;
+  /** Set under `continueWithRetry`. */
+  itemRetry?: RetryPolicy;
+  /** 0 is off. The two thresholds are 0 under `stopOnFirst`. */
+  maxErrorCount: number;
+  errorThresholdPercent: number;
+  errorThresholdMinItems: number;
+  partialResultsOnError: boolean;
+  resultMode: 'none' | 'errorsOnly' | 'last' | 'all';
+  dispatch: Dispatch;
+  /** Set under `auto` if the body can be chunked: more items than this take `chunk` instead. */
+  chunkAbove?: number;
+}
+
+export interface RetryPolicy {
+  /** The first attempt included. */
+  maxAttempts: number;
+  initialDelayMs: number;
+  maxDelayMs: number;
+  multiplier: number;
+  jitterFactor: number;
+  /** Transient errors other than `TIMEOUT` are retried. */
+  onFail: boolean;
+  onTimeout: boolean;
+}
+
+/** The parts of a node that hold templates, as they were written. */
+export interface NodeSource {
+  /** For a For-Each, a `SourceConfig`. */
+  config: JsonObject;
+  when?: Json;
+  /** The loop variables in scope by name, other than `item`, `index` and `key`. */
+  variables: Record<string, LoopVariable>;
+  /** The variables that the node's own templates or script name, without the `$`. */
+  uses: string[];
+}
+
+export interface LoopVariable {
+  /** 0 is the outermost loop. */
+  depth: number;
+  of: 'item' | 'index';
+}
+
+/** How a For-Each gets its items. Every field may hold templates. */
+export interface SourceConfig<Source = Json> {
+  sourceArray: Source;
+  iterate?:
+    | { by: 'keys'; only?: string[]; except?: string[] }
+    | { by: 'split'; separator: string }
+    | { by: 'column'; column: string }
+    | { by: 'groups'; size: number };
+  range?: [number, number];
+  onNull?: 'fail' | 'empty';
+  wrap?: boolean;
+}
+
+/** Every node of a graph, at any depth, outer nodes first. */
+export function* allNodes(graph: Graph): Generator<PlanNode> {
+  for (const node of graph) {
+    yield node;
+    if (node.kind !== 'step') yield* allNodes(node.body);
+  }
+}
+
+/** The name under which a node's output is read. */
+export function outputName(node: PlanNode): string {
+  return node.kind === 'loop' ? node.end : node.name;
+}

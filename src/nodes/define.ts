@@ -1,0 +1,107 @@
+import type { z } from 'zod';
+import type { Collect } from '../values/collection';
+import type { Awaitable, Json, JsonObject, Value, ValueObject } from '../values/value';
+import type { Environment } from './environment';
+
+/**
+ * How a config field is prepared. A field with no mode has its templates evaluated, and arrives as plain JSON.
+ *
+ * - `paged`: large arrays in it arrive as Collections, to be read page by page.
+ * - `url`: values put after the first `/` of the path are percent-encoded.
+ * - `literal`: it is never a template.
+ * - `script`: a literal that names variables, which `context.variables()` then supplies.
+ * - `deferred`: it arrives as written. The node passes parts of it to `context.evaluate`, with these variables.
+ */
+export type FieldMode = 'paged' | 'url' | 'literal' | 'script' | { deferred: string[] };
+
+export interface NodeContext {
+  readonly node: string;
+  readonly pipeline: string;
+  readonly runId: string;
+  /** The same for every attempt of this node and item, and different otherwise. Safe in a header. */
+  readonly idempotencyKey: string;
+  /** Aborted at the node's timeout, and when the loop or the run is stopped. */
+  readonly signal: AbortSignal;
+  readonly timeoutMs: number | undefined;
+  /** The result of the first node that led here. The declaration must say `usesInput`. */
+  readonly input: Value;
+  readonly environment: Environment;
+  /** The enclosing `transaction` node's connection. */
+  readonly transaction: unknown;
+  readonly collect: Collect;
+  /** Evaluates a part of a `deferred` field. */
+  evaluate(template: Json, variables?: ValueObject): Awaitable<Value>;
+  /** The variables that a `script` field names, without the `$`. */
+  variables(): Awaitable<JsonObject>;
+  /** Logs a line on the worker, with its secrets hidden. */
+  log(level: LogLevel, message: string): void;
+  /** Sets what later nodes read as `_metadata`. */
+  setMetadata(metadata: ValueObject): void;
+  takeBranch(name: string): void;
+  /** Holds back the node's result for this long. In a workflow the wait is a durable timer. */
+  holdFor(ms: number): void;
+}
+
+export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
+
+/** What a batch consumer commits. */
+export interface Batch<Config> {
+  /** The fields that do not depend on the item. They are known even if the batch is empty. */
+  readonly shared: Partial<Config>;
+  /** One whole config for each row, in index order, a page at a time. It can be read more than once. */
+  pages(): AsyncIterable<Config[]>;
+  /** Commits that share a lineage add to each other's files. It is the same across the attempts of one run. */
+  readonly lineage: string;
+}
+
+interface Declaration<Schema extends z.ZodObject> {
+  type: string;
+  /** Other accepted spellings of the type. */
+  aliases?: string[];
+  description: string;
+  /** The config once its templates are evaluated. `describe` each field: docs and forms are made from it. */
+  config: Schema;
+  /** What the node gives, for the reference. */
+  result?: string;
+  example?: JsonObject;
+  fields?: { [Field in keyof z.input<Schema>]?: FieldMode };
+  /** It has side effects. Only such nodes can read `$secret`, and they decide how a loop is dispatched. */
+  callsOut?: boolean;
+  /** It has no side effects but may take long, so it needs an activity that can be interrupted. */
+  slow?: boolean;
+  usesInput?: boolean;
+  /** Inside a `transaction` it omits this field, and uses `context.transaction`. Outside, it must have it. */
+  connectionField?: string;
+  /** The timeout when `settings` gives none, from the config as written: null for none. By default 10 minutes. */
+  defaultTimeoutMs?(config: JsonObject): number | null;
+  /** The branches that it can take, from the config as written, and the one that a plain `after` means. */
+  branches?(config: JsonObject): { names: string[]; plain?: string };
+  /** The longest that it may pass to `holdFor`, from the config as written. Infinity if that is not known. */
+  longestHoldMs?(config: JsonObject): number;
+  /** If the config as written makes it wait for other runs, which no loop can allow: the field that says so. */
+  blockingField?(config: JsonObject): string | undefined;
+}
+
+export interface StepDefinition<Schema extends z.ZodObject = z.ZodObject> extends Declaration<Schema> {
+  /** Gives the node's result. A thrown error's `code`, `transient` and `retryAfterMs` are honoured. */
+  run(config: z.output<Schema>, context: NodeContext): Awaitable<Value | undefined>;
+}
+
+export interface ConsumerDefinition<Schema extends z.ZodObject = z.ZodObject> extends Declaration<Schema> {
+  batch: {
+    /** The field that holds one row. With no batch, an array in it is taken as the rows. */
+    row: keyof z.input<Schema> & string;
+    /** A commit adds to what earlier runs committed, so a retry of the run passes only the new rows. */
+    cumulative?: boolean;
+    /** Must be atomic, and have its effect once however often it is called with one idempotency key. */
+    commit(batch: Batch<z.output<Schema>>, context: NodeContext): Promise<Value>;
+  };
+}
+
+export type NodeDefinition<Schema extends z.ZodObject = z.ZodObject> =
+  StepDefinition<Schema> | ConsumerDefinition<Schema>;
+
+/** Declares a node type. Validation, the reference and the designer's forms all come from the declaration. */
+export function defineNode<Schema extends z.ZodObject>(definition: NodeDefinition<Schema>): NodeDefinition {
+  return definition as unknown as NodeDefinition;
+}

@@ -1,0 +1,55 @@
+import { FanfoldError } from '../values/errors';
+
+export interface EnvironmentOptions {
+  /** File paths resolve against this folder, and may not leave it. */
+  root: string;
+  /** The hosts that nodes may call, each a name or `*.domain`, with or without a port. By default, all. */
+  allowedHosts?: string[];
+}
+
+/** Something that a worker opens once and all items share, such as a connection pool. */
+export interface Resource<T> {
+  open(): T | Promise<T>;
+  close(resource: T): unknown;
+}
+
+/** What one worker lends to the nodes that it runs. */
+export class Environment {
+  readonly root: string;
+  private readonly allowedHosts?: string[];
+  private readonly resources = new Map<string, { opened: Promise<unknown>; close(): Promise<unknown> }>();
+
+  constructor({ root, allowedHosts }: EnvironmentOptions) {
+    this.root = root;
+    this.allowedHosts = allowedHosts?.map((host) => host.toLowerCase());
+  }
+
+  /** The resource under `key`, opened on first use. One that failed to open is tried again by the next caller. */
+  shared<T>(key: string, resource: Resource<T>): Promise<T> {
+    const known = this.resources.get(key);
+    if (known) return known.opened as Promise<T>;
+    const opened = (async () => resource.open())();
+    this.resources.set(key, { opened, close: async () => resource.close(await opened) });
+    opened.catch(() => this.resources.delete(key));
+    return opened;
+  }
+
+  /** Throws unless nodes may call this host. */
+  checkHost(hostname: string, port: string | number): void {
+    if (!this.allowedHosts) return;
+    const host = hostname.toLowerCase();
+    const matches = (pattern: string): boolean =>
+      [host, `${host}:${port}`].some((name) =>
+        pattern.startsWith('*.') ? name.endsWith(pattern.slice(1)) : name === pattern,
+      );
+    if (!this.allowedHosts.some(matches)) {
+      throw new FanfoldError('HOST_NOT_ALLOWED', `${host}:${port} is not among this worker's allowed hosts`);
+    }
+  }
+
+  async close(): Promise<void> {
+    const open = [...this.resources.values()];
+    this.resources.clear();
+    await Promise.allSettled(open.map((resource) => resource.close()));
+  }
+}

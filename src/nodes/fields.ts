@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { parseDuration } from '../values/duration';
+import type { Json, Value } from '../values/value';
+
+/** Any JSON. It is not walked, since it has come from JSON and may be large. */
+export const anyJson = z.unknown().nonoptional() as unknown as z.ZodType<Json, Json>;
+
+/** Any JSON, for a `paged` field. */
+export const anyValue = z.unknown().nonoptional() as unknown as z.ZodType<Value, Value>;
+
+/** A number of seconds, or text such as `1h30m`. `parseDuration` gives its milliseconds. */
+export const duration = z
+  .union([z.number(), z.string()])
+  .refine(
+    (value) => parseDuration(value) !== undefined,
+    'expected seconds, or text such as 500ms, 30s or 1h30m',
+  );

@@ -1,0 +1,19 @@
+/** Where the value store keeps its bytes. A key is the SHA-256 of the content, in hex. */
+export interface Driver {
+  /** The directory or URL, for messages. */
+  readonly location: string;
+  /** Atomic and durable. Putting a key that exists renews its `modifiedAt`, which is what pruning goes by. */
+  put(key: string, content: Buffer): Promise<void>;
+  /** Undefined if there is no such key. */
+  get(key: string): Promise<Buffer | undefined>;
+  list(): AsyncIterable<StoredObject>;
+  stat(key: string): Promise<StoredObject | undefined>;
+  delete(key: string): Promise<void>;
+  close(): void;
+}
+
+export interface StoredObject {
+  key: string;
+  bytes: number;
+  modifiedAt: Date;
+}

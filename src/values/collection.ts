@@ -1,0 +1,116 @@
+import { setOwn, type Awaitable, type Json, type List, type Value, type ValueObject } from './value';
+
+/** Reserved in stored JSON: see store/values.ts. */
+export const MARKER = '$fanfold';
+
+export type Pages<T = Value> = AsyncIterable<T[]> | Iterable<T[]>;
+
+/** Gathers pages into an array if they are few, and otherwise into the value store. */
+export type Collect = (pages: Pages) => Promise<List>;
+
+/** An array that may be too large for memory. To users it is an array like any other. */
+export abstract class Collection {
+  abstract readonly length: number;
+
+  /** The elements from `start` on, a page at a time. Pages before `start` are not read. */
+  abstract pages(start?: number): AsyncIterable<Value[]>;
+
+  /** Lets the store find out with one `JSON.stringify` that a value needs its slow path. */
+  toJSON(): string {
+    return MARKER;
+  }
+}
+
+class View extends Collection {
+  constructor(
+    readonly length: number,
+    private readonly read: (start: number) => AsyncIterable<Value[]>,
+  ) {
+    super();
+  }
+
+  pages(start = 0): AsyncIterable<Value[]> {
+    return this.read(start);
+  }
+}
+
+/** A collection whose pages are computed each time that they are read. */
+export function view(length: number, read: (start: number) => AsyncIterable<Value[]>): Collection {
+  return new View(length, read);
+}
+
+export function isList(value: unknown): value is List {
+  return Array.isArray(value) || value instanceof Collection;
+}
+
+export function isObject(value: unknown): value is ValueObject {
+  return typeof value === 'object' && value !== null && !isList(value);
+}
+
+export function typeOf(value: Value): 'null' | 'boolean' | 'number' | 'string' | 'array' | 'object' {
+  if (value === null) return 'null';
+  return isList(value) ? 'array' : (typeof value as 'boolean' | 'number' | 'string' | 'object');
+}
+
+export function pagesOf(list: List, start = 0): Pages {
+  if (list instanceof Collection) return list.pages(start);
+  return [start ? list.slice(start) : list];
+}
+
+export async function elementAt(list: List, index: number): Promise<Value | undefined> {
+  if (Array.isArray(list)) return list[index];
+  if (index < 0 || index >= list.length) return undefined;
+  for await (const page of list.pages(index)) if (page.length) return page[0];
+}
+
+export function mapList(list: List, convert: (element: Value, index: number) => Value): List {
+  if (Array.isArray(list)) return list.map(convert);
+  return view(list.length, async function* (start) {
+    let index = start;
+    for await (const page of list.pages(start)) yield page.map((element) => convert(element, index++));
+  });
+}
+
+/** The elements from `start` up to `end`, both non-negative and cut to the length. */
+export function sliceList(list: List, start: number, end: number): List {
+  if (Array.isArray(list)) return list.slice(start, end);
+  const length = Math.max(0, Math.min(end, list.length) - start);
+  if (length === list.length) return list;
+  return view(length, async function* (from) {
+    let left = length - from;
+    if (left <= 0) return;
+    for await (const page of list.pages(start + from)) {
+      yield page.length > left ? page.slice(0, left) : page;
+      left -= page.length;
+      if (left <= 0) return;
+    }
+  });
+}
+
+export function hasCollection(value: Value): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (value instanceof Collection) return true;
+  if (Array.isArray(value)) return value.some(hasCollection);
+  for (const key in value) if (hasCollection(value[key])) return true;
+  return false;
+}
+
+/** Reads every collection in a value into memory. */
+export function materialize(value: Value): Awaitable<Json> {
+  return hasCollection(value) ? load(value) : (value as Json);
+}
+
+async function load(value: Value): Promise<Json> {
+  if (isList(value)) {
+    const elements: Json[] = [];
+    for await (const page of pagesOf(value)) {
+      for (const element of page)
+        elements.push(hasCollection(element) ? await load(element) : (element as Json));
+    }
+    return elements;
+  }
+  const object: Record<string, Json> = {};
+  for (const [key, member] of Object.entries(value as ValueObject))
+    setOwn(object, key, await materialize(member));
+  return object;
+}

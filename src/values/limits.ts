@@ -1,0 +1,15 @@
+const MIB = 1024 * 1024;
+
+export const LIMITS = {
+  pipelineBytes: MIB,
+  pipelineNodes: 1000,
+  loopDepth: 10,
+  /** One item, or one value that is not a collection. */
+  valueBytes: 16 * MIB,
+  valueDepth: 200,
+  loopItems: 100_000_000,
+  expressionLength: 10_000,
+  scriptMemoryBytes: 128 * MIB,
+  /** A larger value is shown in a report as a reference. */
+  reportValueBytes: MIB,
+} as const;

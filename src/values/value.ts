@@ -1,0 +1,38 @@
+import type { Collection } from './collection';
+
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export interface JsonObject {
+  [key: string]: Json;
+}
+
+/** JSON in which any array may be a Collection instead. Values are shared, so never change one. */
+export type Value = null | boolean | number | string | List | ValueObject;
+export type List = Value[] | Collection;
+export interface ValueObject {
+  [key: string]: Value;
+}
+
+/** Hot paths return a plain result where they can: a promise for each node of each item is measurable. */
+export type Awaitable<T> = T | Promise<T>;
+
+export function andThen<T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>): Awaitable<U> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+/** Assigns a key that came from user data, where `__proto__` is a key like any other. */
+export function setOwn<T>(object: Record<string, T>, key: string, value: T): void {
+  if (key === '__proto__') {
+    Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+  } else {
+    object[key] = value;
+  }
+}
+
+/** Orders strings by code point. `<` compares UTF-16 units, which puts emoji before U+E000..U+FFFF. */
+export function compareCodePoints(a: string, b: string): number {
+  const shared = Math.min(a.length, b.length);
+  for (let i = 0; i < shared; i++) {
+    if (a.charCodeAt(i) !== b.charCodeAt(i)) return a.codePointAt(i)! - b.codePointAt(i)!;
+  }
+  return a.length - b.length;
+}

@@ -1,0 +1,32 @@
+import type { NodeContext } from '../../src/nodes/define';
+import { Environment } from '../../src/nodes/environment';
+
+/** A context for calling a node's `run` or `commit` directly, outside any pipeline. */
+export function nodeContext(environment: Environment, overrides: Partial<NodeContext> = {}): NodeContext {
+  const unsupported = () => {
+    throw new Error('pass this member of the context as an override');
+  };
+  return {
+    node: 'Node',
+    pipeline: 'test',
+    runId: 'run',
+    idempotencyKey: 'key',
+    signal: new AbortController().signal,
+    timeoutMs: 60_000,
+    input: null,
+    environment,
+    transaction: undefined,
+    async collect(pages) {
+      const all = [];
+      for await (const page of pages) for (const element of page) all.push(element);
+      return all;
+    },
+    evaluate: unsupported,
+    variables: unsupported,
+    log: unsupported,
+    setMetadata() {},
+    takeBranch: unsupported,
+    holdFor: unsupported,
+    ...overrides,
+  };
+}
