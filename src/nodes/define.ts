@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { Collect } from '../values/collection';
-import type { Awaitable, Json, JsonObject, Value, ValueObject } from '../values/value';
+import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../values/value';
 import type { Environment } from './environment';
 
 /**
@@ -29,6 +29,13 @@ export interface NodeContext {
   /** The enclosing `transaction` node's connection. */
   readonly transaction: unknown;
   readonly collect: Collect;
+  /**
+   * Like `collect`, for a source that can go on from a cursor. If the node has an activity to itself, then
+   * after a crash `pages` is called with the last saved cursor, and the items up to there are kept.
+   */
+  collectResumable<Cursor extends Json>(
+    pages: (cursor: Cursor | undefined) => AsyncIterable<{ items: Value[]; cursor: Cursor }>,
+  ): Promise<List>;
   /** Evaluates a part of a `deferred` field. */
   evaluate(template: Json, variables?: ValueObject): Awaitable<Value>;
   /** The variables that a `script` field names, without the `$`. */
@@ -70,6 +77,8 @@ interface Declaration<Schema extends z.ZodObject> {
   /** It has no side effects but may take long, so it needs an activity that can be interrupted. */
   slow?: boolean;
   usesInput?: boolean;
+  /** It enforces `context.timeoutMs` by itself, because time spent queueing should not count. */
+  timesItself?: boolean;
   /** Inside a `transaction` it omits this field, and uses `context.transaction`. Outside, it must have it. */
   connectionField?: string;
   /** The timeout when `settings` gives none, from the config as written: null for none. By default 10 minutes. */

@@ -21,6 +21,11 @@ export function nodeContext(environment: Environment, overrides: Partial<NodeCon
       for await (const page of pages) for (const element of page) all.push(element);
       return all;
     },
+    async collectResumable(pages) {
+      const all = [];
+      for await (const { items } of pages(undefined)) all.push(...items);
+      return all;
+    },
     evaluate: unsupported,
     variables: unsupported,
     log: unsupported,
