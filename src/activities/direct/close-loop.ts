@@ -1,0 +1,134 @@
+import type { Checkpoint, LoopTrail, Source } from '../../engine/checkpoint';
+import { Fold, digestOf, type FoldState } from '../../engine/fold';
+import { entryOf, errorEntryOf } from '../../engine/outcome';
+import { outputName, type LoopNode, type StepNode } from '../../engine/plan';
+import { itemsOf, type NodeRun, type Output, type Scope } from '../../engine/run';
+import { verdictOf, type Interruption, type Verdict } from '../../engine/verdict';
+import { compactJournal, findRecord, readJournal } from '../../store/journal';
+import { liveOf } from '../../store/ledger';
+import type { Store } from '../../store/store';
+import type { List, Value, ValueObject } from '../../values/value';
+import { commitBatch, joinedConsumers, stagedRows } from './batch';
+import type { Site } from './call';
+
+/** The result modes that promise constant memory list only this many errors. */
+const MOST_ERRORS = 100;
+
+export interface Closing {
+  source: Source;
+  checkpoint: Checkpoint;
+  interruption?: Interruption;
+}
+
+/** Makes a loop's LoopResult from its journal, and commits its batch or rolls it back. It is safe to repeat. */
+export async function closeLoop(site: Site, loop: LoopNode, scope: Scope, closing: Closing): Promise<NodeRun> {
+  const { store } = site.job.services;
+  const { source, checkpoint, interruption } = closing;
+  const isOutermost = !itemsOf(scope).length;
+  const total = source.items.length;
+  const journal = await compactJournal(store, checkpoint.journal);
+  const fold = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
+  const verdict = verdictOf(loop.policy, fold, total, interruption);
+
+  const trail: LoopTrail = { total, journal, stoppedAt: fold.stop?.index, live: await liveOf(store, checkpoint) };
+  if (isOutermost) {
+    trail.source = source;
+    trail.committed = { ...site.job.manifest.repair?.loops[loop.name]?.trail.committed };
+  }
+  const run: NodeRun = {
+    status: verdict.status,
+    error: verdict.error,
+    output: { result: await loopResult(store, loop, trail, fold, verdict), loop: true },
+    exports: await lastOutputs(store, loop, trail, fold),
+    inner: fold.tallies,
+    trail,
+  };
+  return verdict.partial || verdict.status === 'failed' ? run : endBatches(site, loop, scope, run);
+}
+
+/** After a timeout or a Stop every finished item counts, whatever gaps lie before it. */
+async function foldTheRest(store: Store, loop: LoopNode, checkpoint: Checkpoint, total: number): Promise<FoldState> {
+  if (checkpoint.fold.stop || checkpoint.fold.next === total) return checkpoint.fold;
+  const fold = new Fold(loop, structuredClone(checkpoint.fold));
+  let hasGap = false;
+  for await (const records of readJournal(store, checkpoint.journal, { from: fold.state.next })) {
+    for (const record of records) {
+      hasGap ||= record.index !== fold.state.next;
+      if (fold.state.stop) return fold.state;
+      if (hasGap) fold.count(digestOf(record));
+      else fold.add(digestOf(record));
+    }
+  }
+  return fold.state;
+}
+
+async function loopResult(store: Store, loop: LoopNode, trail: LoopTrail, fold: FoldState, verdict: Verdict): Promise<ValueObject> {
+  const { successCount, errorCount } = fold;
+  const { partial, stopReason, dropsResults } = verdict;
+  const results = dropsResults ? null : await resultsOf(store, loop, trail, fold);
+  const result: ValueObject = { results, count: trail.total, successCount, errorCount, partial };
+  if (stopReason) result.stopReason = stopReason;
+  if (errorCount) {
+    const most = loop.policy.resultMode === 'none' || loop.policy.resultMode === 'last' ? MOST_ERRORS : Infinity;
+    result.errors = await store.collect(errorPages(store, trail, most));
+    if (errorCount > most) result.errorsTruncated = true;
+  }
+  return result;
+}
+
+async function resultsOf(store: Store, loop: LoopNode, trail: LoopTrail, { lastAtEnd }: FoldState): Promise<List | null> {
+  const { resultMode } = loop.policy;
+  if (!trail.total) return [];
+  if (resultMode === 'none' || resultMode === 'errorsOnly') return null;
+  if (lastAtEnd === undefined) return [];
+
+  const filter = { from: resultMode === 'last' ? lastAtEnd : 0, through: lastAtEnd };
+  async function* entries(): AsyncIterable<Value[]> {
+    for await (const records of readJournal(store, trail.journal, filter)) {
+      yield records.filter(({ fatal }) => !fatal).map((record) => entryOf(loop.body, record, trail.total));
+    }
+  }
+  return store.collect(entries());
+}
+
+async function* errorPages(store: Store, { journal, stoppedAt }: LoopTrail, most: number): AsyncIterable<Value[]> {
+  let left = most;
+  for await (const records of readJournal(store, journal, { through: stoppedAt, failedOnly: true })) {
+    yield records.slice(0, left).map((record) => errorEntryOf(record, record.item!));
+    if ((left -= records.length) <= 0) return;
+  }
+}
+
+/** Of each body node that is read after the loop: its output for the highest index that it ran for. */
+async function lastOutputs(store: Store, loop: LoopNode, trail: LoopTrail, { tallies }: FoldState): Promise<Record<string, Output>> {
+  const outputs: Record<string, Output> = {};
+  for (const name of loop.exports) {
+    const runs = tallies[name] && (await findRecord(store, trail.journal, tallies[name].last))?.runs;
+    if (!runs) continue;
+    const position = loop.body.findIndex((node) => outputName(node) === name);
+    const output = position < 0 ? runs.find((run) => run.exports?.[name])?.exports![name] : runs[position].output;
+    if (output) outputs[name] = output;
+  }
+  return outputs;
+}
+
+/** Commits the batch that the loop opened, and hands up what it staged for a batch that it joined. */
+async function endBatches(site: Site, loop: LoopNode, scope: Scope, run: NodeRun): Promise<NodeRun> {
+  const { store } = site.job.services;
+  const trail = run.trail!;
+  for (const name of loop.commits) {
+    const consumer = site.job.node<StepNode>(name);
+    const { run: commit, committed } = await commitBatch(site, consumer, scope, trail, trail.committed?.[name]);
+    if (commit.status === 'interrupted') return commit;
+    if (commit.error) {
+      const { code, message } = commit.error;
+      const tally = { ...(run.inner![name] ?? { ran: 0, failed: 0, last: 0 }), commitError: message };
+      const error = { code, message: `${name} could not commit: ${message}` };
+      return { ...run, status: 'failed', error, inner: { ...run.inner, [name]: tally } };
+    }
+    run.exports![name] = commit.output!;
+    if (committed && trail.committed) trail.committed[name] = committed;
+  }
+  for (const name of joinedConsumers(loop)) (run.staged ??= {})[name] = await store.collect(stagedRows(store, trail, name));
+  return run;
+}

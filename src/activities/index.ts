@@ -1,0 +1,24 @@
+import { CancelledFailure } from '@temporalio/common';
+import { Jobs } from './job';
+import { loopActivities } from './loop-activities';
+import { nodeActivities } from './node-activities';
+import { runActivities } from './run-activities';
+import type { Services } from './services';
+import { engineFailure } from './temporal/failures';
+
+export type Activities = ReturnType<typeof allActivities>;
+
+function allActivities(services: Services) {
+  const jobs = new Jobs(services);
+  return { ...runActivities(services), ...nodeActivities(jobs), ...loopActivities(jobs) };
+}
+
+export function createActivities(services: Services): Activities {
+  const activities = Object.entries<(...args: never[]) => Promise<unknown>>(allActivities(services));
+  const rethrow = (error: unknown): never => {
+    throw error instanceof CancelledFailure ? error : engineFailure(error, (text) => services.secrets.hideText(text));
+  };
+  return Object.fromEntries(
+    activities.map(([name, activity]) => [name, (...args: never[]) => activity(...args).catch(rethrow)]),
+  ) as unknown as Activities;
+}

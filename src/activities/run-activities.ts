@@ -1,0 +1,63 @@
+import { ApplicationFailure } from '@temporalio/common';
+import { allNodes, type Plan } from '../engine/plan';
+import type { Report } from '../engine/report';
+import type { NodeRun } from '../engine/run';
+import type { Registry } from '../nodes/registry';
+import { compile, formatFinding } from '../pipeline';
+import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
+import { packRun } from '../store/runs';
+import { PAGE_BYTES } from "../store/store";
+import type { Value } from "../values/value";
+import { Job } from './job';
+import type { Services } from './services';
+
+const MOST_FINDINGS_SHOWN = 20;
+
+/** The activities that begin and end a run. */
+export function runActivities(services: Services) {
+  const { store, registry } = services;
+  return {
+    async compile(given: PipelineInput, run: Pick<Manifest, 'id' | 'execution' | 'startedAt'>): Promise<Compiled> {
+      const { pipeline, input = null, limit, repair }: Request = given.packed ? await store.unpack<Request>(given.packed) : given;
+      if (pipeline === undefined) throw invalid('runPipeline takes {pipeline, input}, and was given no pipeline.');
+      const { plan, findings } = compile(pipeline, registry);
+      if (!plan) {
+        const shown = findings.slice(0, MOST_FINDINGS_SHOWN).map((finding) => formatFinding(finding));
+        throw invalid(['The pipeline is not enabled.', ...shown].join('\n'));
+      }
+      exportCommits(plan, registry);
+
+      const lineage = repair?.lineage ?? run.execution;
+      const paged = await store.unpack<Value>(await store.pack(input, PAGE_BYTES));
+      const manifest: Manifest = { ...run, lineage, pipeline, plan, input: paged, limit, repair };
+      const inlineBytes = new Job(services, manifest).inlineBytes('top');
+      const reused: Compiled['reused'] = {};
+      for (const [name, nodeRun] of Object.entries(repair?.reused ?? {})) reused[name] = await packRun(store, nodeRun, inlineBytes);
+      return { kind: 'compiled', job: await store.write(manifest), outline: plan.outline, reused };
+    },
+
+    /** A cancelled workflow has no result and loses its details, so the report is kept as this activity's result. */
+    async recordReport(report: Report, runs: NodeRun[]): Promise<Recorded> {
+      // The report matters most when the store is what failed. Only a retry needs the runs.
+      const sealed = report.code === 'STORE' ? runs : await store.seal(runs).catch(() => runs);
+      return { kind: 'report', report, runs: sealed as Recorded['runs'] };
+    },
+  };
+}
+
+function invalid(message: string): ApplicationFailure {
+  return Object.assign(ApplicationFailure.nonRetryable(message, 'INVALID'), { stack: '' });
+}
+
+/** A report shows what each consumer committed, so the loops around one must carry its output out. */
+function exportCommits({ outline }: Plan, registry: Registry): void {
+  for (const loop of allNodes(outline.graph)) {
+    if (loop.kind !== 'loop') continue;
+    const inside = [...allNodes(loop.body)];
+    const committed = inside.flatMap((node) => {
+      if (node.kind === 'loop') return node.commits;
+      return node.kind === 'step' && !node.batch && 'batch' in registry.get(node.type)! ? [node.name] : [];
+    });
+    loop.exports = [...new Set([...loop.exports, ...committed])];
+  }
+}

@@ -1,0 +1,18 @@
+import type { LogLevel } from '../nodes/define';
+import type { Environment } from '../nodes/environment';
+import type { Registry } from '../nodes/registry';
+import type { Store } from '../store/store';
+import type { Secrets } from './secrets';
+
+/** What a worker gives its activities. */
+export interface Services {
+  store: Store;
+  registry: Registry;
+  environment: Environment;
+  secrets: Secrets;
+  log(level: LogLevel, message: string, fields: Record<string, unknown>): void;
+  /** Aborted when the worker begins to shut down. */
+  shutdown: AbortSignal;
+  /** A chunk starts items for about this long. */
+  chunkMs: number;
+}

@@ -1,0 +1,115 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Context } from '@temporalio/activity';
+import type { Source } from '../../engine/checkpoint';
+import { failedOutcome } from '../../engine/outcome';
+import type { LoopNode } from '../../engine/plan';
+import type { Item, Outcome, Scope } from '../../engine/run';
+import { DRAINING_MEMO, type ChunkInput, type Progress } from '../../protocol/loop';
+import { WORKER_LOST } from '../../protocol/tries';
+import { andThen, type Awaitable } from '../../values/value';
+import { DirectHost } from '../direct/host';
+import { Interrupt } from '../direct/interrupt';
+import { DirectLoop } from '../direct/loop';
+import type { Job } from '../job';
+import { engineFailure } from './failures';
+import { Heartbeat } from './heartbeat';
+
+const POLL_WHILE_DRAINING_MS = 200;
+/** A chunk's end waits for its slowest item, so it lasts at least this many times as long as one. */
+const CHUNK_TO_SLOWEST_ITEM = 20;
+
+/**
+ * Runs many items in one activity, and checkpoints them into Temporal as heartbeat details. It always
+ * returns its progress, even when it is cancelled: only a lost worker leaves it to the details.
+ */
+export async function runChunk(job: Job, { node, opened, caution }: ChunkInput): Promise<Progress> {
+  const { store, shutdown, chunkMs, secrets } = job.services;
+  const context = Context.current();
+  const loop = job.node<LoopNode>(node);
+  const { checkpoint } = opened;
+  const heartbeat = new Heartbeat<Progress>(context, { kind: 'progress', checkpoint, inFlight: 0, reached: checkpoint.fold.next });
+  const interrupt = new Interrupt();
+  const site = { job, interrupt };
+  const host = new DirectHost(site);
+  const startedAt = Date.now();
+  const hasEffects = loop.body.some(({ callsOut }) => callsOut);
+  let items: DirectLoop | undefined;
+  let slowestMs = 0;
+  let alone: number | undefined;
+  let cancelled = false;
+  let ended = false;
+
+  async function onCancel(): Promise<void> {
+    if (cancelled) return;
+    cancelled = true;
+    items?.clock.notify();
+    while (!ended && (await isDraining(context))) await sleep(POLL_WHILE_DRAINING_MS);
+    interrupt.fire();
+  }
+
+  let publishing = Promise.resolve();
+  function publish(change: Partial<Progress>): Promise<void> {
+    return (publishing = publishing.then(async () => {
+      const answer = await heartbeat.record({ ...heartbeat.details, ...change, alone });
+      if (answer === 'cancelled') void onCancel();
+      if (answer === 'replaced') interrupt.fire();
+    }));
+  }
+
+  async function attemptAlone(scope: Scope, made: number): Promise<Outcome | undefined> {
+    alone = scope.item!.index;
+    await publish({});
+    const outcome = await host.attemptItem(loop, scope, made);
+    alone = undefined;
+    return outcome;
+  }
+
+  function attempt(scope: Scope, made: number): Awaitable<Outcome | undefined> {
+    const { index } = scope.item!;
+    if (index === caution?.guilty) return failedOutcome(loop.body, index, made + 1, WORKER_LOST);
+    if (caution?.suspect && index < caution.below) return attemptAlone(scope, made);
+    return andThen(host.attemptItem(loop, scope, made), (outcome) => {
+      slowestMs = Math.max(slowestMs, outcome?.durationMs ?? 0);
+      return outcome;
+    });
+  }
+
+  /** This is the bound on what a crash repeats. */
+  function window({ index }: Item): number | undefined {
+    if (caution?.suspect && index <= caution.below) return 1;
+    return hasEffects || caution ? 2 * loop.policy.concurrency : undefined;
+  }
+
+  const closing = (): boolean =>
+    cancelled ||
+    shutdown.aborted ||
+    (items!.driver.reached > 0 && Date.now() - startedAt > Math.max(chunkMs, slowestMs * CHUNK_TO_SLOWEST_ITEM));
+
+  context.cancellationSignal.addEventListener('abort', () =>
+    context.cancellationDetails?.cancelRequested ? void onCancel() : interrupt.fire(),
+  );
+  try {
+    const [scope, source] = [await store.unpack<Scope>(opened.scope), await store.unpack<Source>(opened.source)];
+    items = await DirectLoop.open(site, loop, scope, { source, checkpoint }, {
+      attempt,
+      window,
+      closing,
+      publish: (latest, { inFlight, reached }) => publish({ checkpoint: latest, inFlight, reached: Math.max(reached, latest.fold.next) }),
+    });
+    if (context.cancellationSignal.aborted) await onCancel();
+    return { kind: 'progress', checkpoint: await items.run(), inFlight: 0, reached: items.driver.reached };
+  } catch (error) {
+    throw engineFailure(error, (text) => secrets.hideText(text), heartbeat.details);
+  } finally {
+    ended = true;
+    heartbeat.stop();
+  }
+}
+
+/** Signals do not reach activities, so a pause comes as a cancellation with its reason in the memo. */
+async function isDraining({ client, info, cancellationDetails }: Context): Promise<boolean> {
+  if (cancellationDetails?.workerShutdown) return false;
+  const { workflowId, runId } = info.workflowExecution!;
+  const description = await client.workflow.getHandle(workflowId, runId).describe().catch(() => undefined);
+  return description?.status.name === 'RUNNING' && description.memo?.[DRAINING_MEMO] === true;
+}

@@ -1,0 +1,124 @@
+import type { NodeSource } from '../engine/plan';
+import { itemsOf, type Item, type Output, type Scope } from '../engine/run';
+import type { Reference, Variables } from '../expressions/types';
+import { isList, mapList, materialize, type Collect } from '../values/collection';
+import type { Awaitable, JsonObject, Value, ValueObject } from '../values/value';
+import type { Job } from './job';
+
+const GLOBAL_NAMES = ['node', 'input', 'trigger', 'vars', 'execution'];
+const LOOP_NAMES = ['item', 'index', 'key'];
+const NO_METADATA: ValueObject = Object.freeze({});
+
+const loopViews = new WeakMap<Output, ValueObject>();
+
+/** An output as expressions see it. */
+function viewOf(output: Output): ValueObject {
+  if (!output.loop) return { result: output.result, _metadata: output.metadata ?? NO_METADATA };
+  let view = loopViews.get(output);
+  if (!view) {
+    const { results, ..._metadata } = output.result as ValueObject;
+    view = { results, result: isList(results) ? mapList(results, wrapResults) : null, _metadata };
+    loopViews.set(output, view);
+  }
+  return view;
+}
+
+function wrapResults(entry: Value): Value {
+  const wrapped: ValueObject = {};
+  for (const [name, result] of Object.entries(entry as ValueObject)) wrapped[name] = name === '_loop' ? result : { result };
+  return wrapped;
+}
+
+/** `$input`: the outputs that led here, or else the item, or else what led to the enclosing node. */
+export function inputOf(job: Job, scope: Scope): ValueObject[] {
+  const { input, item, total, parent } = scope;
+  if (input) return input.map(viewOf);
+  const outer = parent ? inputOf(job, parent) : [{ result: job.manifest.input, _metadata: NO_METADATA }];
+  if (!item) return outer;
+  return [{ result: item.value, _metadata: { ...(outer[0]?._metadata as ValueObject), index: item.index, total: total! } }];
+}
+
+/** The variables of one node in one scope. */
+export class ScopeVariables implements Variables {
+  readonly collect: Collect;
+
+  constructor(
+    private readonly job: Job,
+    private readonly scope: Scope,
+    private readonly source: NodeSource,
+    private readonly reads: string[],
+    private readonly extra?: ValueObject,
+  ) {
+    this.collect = job.services.store.collect;
+  }
+
+  /** The same, and these too. */
+  with(extra: ValueObject | undefined): ScopeVariables {
+    return extra ? new ScopeVariables(this.job, this.scope, this.source, this.reads, extra) : this;
+  }
+
+  secret(name: string): string {
+    return this.job.services.secrets.get(name);
+  }
+
+  get(name: string): Value {
+    const { manifest, plan } = this.job;
+    switch (name) {
+      case 'item':
+        return this.innermost()?.value ?? null;
+      case 'index':
+        return this.innermost()?.index ?? null;
+      case 'key':
+        return this.innermost()?.key ?? '';
+      case 'vars':
+        return plan.vars;
+      case 'node':
+        return this.outputs(this.reads);
+      case 'input':
+        return inputOf(this.job, this.scope);
+      case 'trigger':
+        return { result: manifest.input, _metadata: NO_METADATA };
+      case 'execution':
+        return { id: manifest.id, pipelineName: plan.outline.name, startedAt: manifest.startedAt };
+      case '*':
+        return Object.fromEntries(this.names().map((each) => [each, this.get(each)]));
+    }
+    if (this.extra && Object.hasOwn(this.extra, name)) return this.extra[name];
+    if (!Object.hasOwn(this.source.variables, name)) return null;
+    const { depth, of } = this.source.variables[name];
+    const item = itemsOf(this.scope)[depth];
+    return of === 'item' ? item.value : item.index;
+  }
+
+  /** For a script: the variables that it names, and of `$node` the outputs that it names, in memory. */
+  named(references: Reference[]): Awaitable<JsonObject> {
+    const known = this.names();
+    const variables: ValueObject = {};
+    for (const { variable, bare } of references) {
+      if (!known.includes(variable) || (bare && GLOBAL_NAMES.includes(variable))) continue;
+      if (!Object.hasOwn(variables, variable)) variables[variable] = this.get(variable);
+    }
+    return materialize(variables) as Awaitable<JsonObject>;
+  }
+
+  private names(): string[] {
+    const inLoop = this.innermost() ? LOOP_NAMES : [];
+    return [...GLOBAL_NAMES, ...inLoop, ...Object.keys(this.source.variables), ...Object.keys(this.extra ?? {})];
+  }
+
+  private innermost(): Item | undefined {
+    let scope: Scope | undefined = this.scope;
+    while (scope && !scope.item) scope = scope.parent;
+    return scope?.item;
+  }
+
+  private outputs(names: string[]): ValueObject {
+    const outputs: ValueObject = {};
+    for (const name of names) {
+      let scope: Scope | undefined = this.scope;
+      while (scope && !scope.outputs[name]) scope = scope.parent;
+      outputs[name] = scope ? viewOf(scope.outputs[name]) : null;
+    }
+    return outputs;
+  }
+}

@@ -1,0 +1,166 @@
+import { formatDuration } from '../values/duration';
+import type { Failure } from '../values/errors';
+import { andThen, type Awaitable } from '../values/value';
+import { outputName, type Edge, type Graph, type PlanNode } from './plan';
+import { INTERRUPTED, SKIPPED, isFatal, type NodeRun, type Output, type Scope } from './run';
+
+const NODES_AT_ONCE = 4;
+const NO_OUTPUT: Output = Object.freeze({ result: null });
+
+export interface GraphHost {
+  /** Runs a node, with its `when`, its timeout and its own retries. It throws only if the engine is broken. */
+  run(node: PlanNode, scope: Scope): Awaitable<NodeRun>;
+  /** False if it was interrupted. */
+  sleep(ms: number, node: PlanNode): Promise<boolean>;
+  /** A timeout or a Stop has come. */
+  interrupted(): boolean;
+  /** Fewer than the usual four, for nodes that share a connection. */
+  readonly nodesAtOnce?: number;
+  /** At the top level, what follows a loop runs even after a timeout or a Stop. */
+  readonly outlivesInterruption?: boolean;
+}
+
+/** Runs the nodes of one scope, and gives their runs by position. It stays synchronous as long as they do. */
+export function runGraph(graph: Graph, scope: Scope, host: GraphHost): Awaitable<NodeRun[]> {
+  return new Walk(graph, scope, host).run();
+}
+
+const orders = new WeakMap<Graph, number[]>();
+
+/** The positions in the order of the document, except that a node comes after all that it waits for. */
+export function orderOf(graph: Graph): number[] {
+  let order = orders.get(graph);
+  if (!order) {
+    const placed = new Set<number>();
+    const place = (position: number): void => {
+      if (placed.has(position)) return;
+      for (const edge of graph[position].after) place(edge.from);
+      placed.add(position);
+    };
+    graph.forEach((_, position) => place(position));
+    orders.set(graph, (order = [...placed]));
+  }
+  return order;
+}
+
+export function timeoutFailure(ms: number): Failure {
+  return { code: 'TIMEOUT', message: `timed out after ${formatDuration(ms)}`, transient: true };
+}
+
+class Walk {
+  private readonly order: number[];
+  private readonly runs: NodeRun[];
+  private readonly begun: boolean[];
+  /** Nodes that pass on the right to run in a halted scope: a loop that was cut short, and what follows it. */
+  private rescuers?: Set<number>;
+  private firstOpen = 0;
+  private running = 0;
+  private halted = false;
+  private broken?: { error: unknown };
+  private settle?: () => void;
+
+  constructor(
+    private readonly graph: Graph,
+    private readonly scope: Scope,
+    private readonly host: GraphHost,
+  ) {
+    this.order = orderOf(graph);
+    this.runs = new Array<NodeRun>(graph.length);
+    this.begun = new Array<boolean>(graph.length);
+  }
+
+  run(): Awaitable<NodeRun[]> {
+    this.advance();
+    if (!this.running) return this.result();
+    return new Promise<void>((resolve) => (this.settle = resolve)).then(() => this.result());
+  }
+
+  private result(): NodeRun[] {
+    if (this.broken) throw this.broken.error;
+    return this.runs;
+  }
+
+  /** One pass is enough, since a node comes after all that it waits for. */
+  private advance(): void {
+    const { order, begun, runs } = this;
+    const most = this.host.nodesAtOnce ?? NODES_AT_ONCE;
+    while (begun[order[this.firstOpen]]) this.firstOpen++;
+    for (let at = this.firstOpen; at < order.length && this.running < most && !this.broken; at++) {
+      const position = order[at];
+      if (begun[position] || this.graph[position].after.some((edge) => !runs[edge.from])) continue;
+      begun[position] = true;
+      try {
+        this.begin(position);
+      } catch (error) {
+        this.broken = { error };
+      }
+    }
+    if (!this.running) this.settle?.();
+  }
+
+  private begin(position: number): void {
+    const node = this.graph[position];
+    const leading = node.after.filter((edge) => this.leads(edge));
+    const isRoot = node.after.every((edge) => edge.orderOnly);
+    const rescued = this.rescuers !== undefined && this.isRescued(node, leading);
+    if (!isRoot && !leading.length) return this.end(position, SKIPPED, false);
+    if (this.host.interrupted() && !(rescued && this.host.outlivesInterruption)) {
+      return this.end(position, this.host.outlivesInterruption ? SKIPPED : INTERRUPTED, false);
+    }
+    if (this.halted && !rescued) return this.end(position, SKIPPED, false);
+
+    const { parent, item, total, outputs } = this.scope;
+    const input = isRoot ? undefined : leading.map((edge) => this.runs[edge.from].output ?? NO_OUTPUT);
+    const started = this.host.run(node, { parent, item, total, outputs, input });
+    const run = andThen(started, (ran) => (ran.holdMs === undefined ? ran : this.hold(node, ran)));
+    if (!(run instanceof Promise)) return this.end(position, run, rescued);
+
+    this.running++;
+    const resume = (): void => {
+      this.running--;
+      this.advance();
+    };
+    run.then(
+      (ran) => (this.end(position, ran, rescued), resume()),
+      (error: unknown) => ((this.broken ??= { error }), resume()),
+    );
+  }
+
+  private async hold(node: PlanNode, { holdMs = 0, ...run }: NodeRun): Promise<NodeRun> {
+    const heldMs = Math.min(holdMs, node.timeoutMs ?? Infinity);
+    if (!(await this.host.sleep(heldMs, node))) return INTERRUPTED;
+    const durationMs = (run.durationMs ?? 0) + heldMs;
+    return heldMs < holdMs ? { status: 'failed', error: timeoutFailure(heldMs), durationMs } : { ...run, durationMs };
+  }
+
+  private end(position: number, run: NodeRun, rescued: boolean): void {
+    const node = this.graph[position];
+    this.runs[position] = run;
+    if (run.output) this.scope.outputs[outputName(node)] = run.output;
+    if (run.exports) Object.assign(this.scope.outputs, run.exports);
+    if (run.status === 'interrupted' || isFatal(node, run)) this.halted = true;
+    const cutShort = node.kind === 'loop' && run.output && (run.status === 'failed' || this.host.interrupted());
+    if (cutShort || rescued) (this.rescuers ??= new Set()).add(position);
+  }
+
+  private leads({ from, branch, orderOnly }: Edge): boolean {
+    const run = this.runs[from];
+    if (orderOnly || this.blocks(from)) return false;
+    if (run.status === 'skipped') return run.leads === true;
+    // A routing node that failed took no branch, so none of its branches may be assumed.
+    return branch === undefined || branch === run.branch;
+  }
+
+  /** A failed loop blocks nothing, since its End has emitted. */
+  private blocks(position: number): boolean {
+    const run = this.runs[position];
+    return run.status === 'interrupted' || (isFatal(this.graph[position], run) && !run.output);
+  }
+
+  private isRescued(node: PlanNode, leading: Edge[]): boolean {
+    const followsRescuer = [...leading, ...node.after.filter((edge) => edge.orderOnly)].some((edge) =>
+      this.rescuers?.has(edge.from),
+    );
+    return followsRescuer && !node.after.some((edge) => this.blocks(edge.from));
+  }
+}

@@ -1,0 +1,61 @@
+import type { Value } from '../values/value';
+import type { Checkpoint } from './checkpoint';
+import type { Graph } from './plan';
+import type { NodeRun } from './run';
+
+export const FIRST_SAMPLES = 5;
+
+/** One iteration of one node, in full. */
+export interface Sample {
+  /** The indexes from the loop that holds the sample down to the node's own. */
+  path: number[];
+  status: NodeRun['status'];
+  output: Value;
+  error?: string;
+}
+
+/** What a watcher sees of a loop. Unlike the fold, it takes items as they finish. */
+export interface Live {
+  counts: Checkpoint['counts'];
+  /** By body node: its lowest iterations, and its highest so far. */
+  samples: Record<string, { first: Sample[]; last: Sample }>;
+}
+
+export function comparePaths(a: number[], b: number[]): number {
+  for (let at = 0; at < a.length && at < b.length; at++) if (a[at] !== b[at]) return a[at] - b[at];
+  return a.length - b.length;
+}
+
+/** Takes in one pass over a graph. `path` holds the item's index. */
+export function observe(live: Live, graph: Graph, runs: NodeRun[], path: number[]): void {
+  for (let position = 0; position < graph.length; position++) {
+    const { status, output, error, trail, body } = runs[position];
+    if (status === 'skipped') continue;
+    const node = graph[position];
+    const { name } = node;
+    (live.counts[name] ??= [0, 0])[status === 'failed' ? 1 : 0]++;
+    addSample(live, name, { path, status, output: output?.result ?? null, error: error?.message });
+    if (trail?.live) absorb(live, trail.live, path);
+    if (body && node.kind === 'transaction') observe(live, node.body, body, path);
+  }
+}
+
+function absorb(live: Live, inner: Live, path: number[]): void {
+  for (const [name, [completed, failed]] of Object.entries(inner.counts)) {
+    const counts = (live.counts[name] ??= [0, 0]);
+    counts[0] += completed;
+    counts[1] += failed;
+  }
+  for (const [name, { first, last }] of Object.entries(inner.samples)) {
+    for (const sample of [...first, last]) addSample(live, name, { ...sample, path: [...path, ...sample.path] });
+  }
+}
+
+function addSample(live: Live, name: string, sample: Sample): void {
+  const samples = (live.samples[name] ??= { first: [], last: sample });
+  const { first } = samples;
+  if (comparePaths(sample.path, samples.last.path) > 0) samples.last = sample;
+  if (first.length === FIRST_SAMPLES && comparePaths(sample.path, first[FIRST_SAMPLES - 1].path) >= 0) return;
+  if (first.some(({ path }) => comparePaths(path, sample.path) === 0)) return;
+  samples.first = [...first, sample].sort((a, b) => comparePaths(a.path, b.path)).slice(0, FIRST_SAMPLES);
+}

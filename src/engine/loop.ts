@@ -1,0 +1,179 @@
+import type { Pages } from '../values/collection';
+import type { Awaitable } from '../values/value';
+import type { Clock } from './clock';
+import { digestOf, type Digest, type Fold } from './fold';
+import type { Dispatch, LoopPolicy } from './plan';
+import { retryDelay } from './retry';
+import type { Item, Outcome } from './run';
+
+/** How far items may run ahead of the oldest unfinished one. It bounds the fold's memory. */
+const MOST_AHEAD = 10_000;
+/** Timers are coarser than a fast rate's spacing, so such a rate may catch up by this much. */
+const TIMER_SLACK_MS = 10;
+
+/** An item to run, or one that has run already: before a crash, or in the run that this one repairs. */
+export type Entry = Item | { index: number; known: Digest };
+
+/** The clocks that space out attempts. They are part of the checkpoint. */
+export interface Pace {
+  nextStartAt: number;
+  /** From a `Retry-After`. */
+  heldUntil: number;
+}
+
+export interface LoopHost {
+  readonly clock: Clock;
+  /**
+   * Makes the item's next attempt, after `made` earlier ones. A host may make several, if it follows the
+   * same policy. Undefined means that the item was interrupted.
+   */
+  attempt(item: Item, made: number): Awaitable<Outcome | undefined>;
+  record(item: Item, outcome: Outcome): void;
+  /** False holds back the next item for now. */
+  ready(inFlight: number, item: Item): boolean;
+  /** No further item is to start. Those in flight finish, unless the host interrupts them. */
+  closing(): boolean;
+  interrupted(): boolean;
+}
+
+export function dispatchFor({ dispatch, chunkAbove = Infinity }: LoopPolicy, total: number): Dispatch {
+  return total > chunkAbove ? 'chunk' : dispatch;
+}
+
+/** Starts a loop's items in index order, retries them, and feeds their outcomes to the fold. */
+export class LoopDriver {
+  inFlight = 0;
+  /** Every item below this index has been started. */
+  reached = 0;
+  private broken?: { error: unknown };
+
+  constructor(
+    private readonly policy: LoopPolicy,
+    private readonly fold: Fold,
+    private readonly pace: Pace,
+    private readonly host: LoopHost,
+  ) {}
+
+  /** Ends when nothing is in flight and either the entries are spent, a stop is certain, or the host closes. */
+  async run(entries: Pages<Entry>): Promise<void> {
+    try {
+      await this.startAll(entries);
+    } catch (error) {
+      this.broken ??= { error };
+    }
+    if (this.inFlight) await this.host.clock.until(() => !this.inFlight);
+    if (this.broken) throw this.broken.error;
+  }
+
+  private async startAll(entries: Pages<Entry>): Promise<void> {
+    for await (const page of entries) {
+      for (const entry of page) {
+        if ('known' in entry) {
+          if (!this.isNear(entry)) await this.host.clock.until(() => this.isNear(entry) || this.ends(entry));
+          if (this.ends(entry)) return;
+          this.fold.add(entry.known);
+        } else {
+          while (!this.ends(entry) && !this.takeTurn(entry)) await this.awaitTurn(entry);
+          if (this.ends(entry)) return;
+          this.start(entry);
+        }
+      }
+      if (this.host.closing() || this.fold.state.stop) return;
+    }
+  }
+
+  private ends({ index }: Entry): boolean {
+    return this.broken !== undefined || this.host.closing() || !this.fold.admits(index);
+  }
+
+  private isNear({ index }: Entry): boolean {
+    return index - this.fold.state.next < MOST_AHEAD;
+  }
+
+  private hasRoom(item: Item): boolean {
+    return this.inFlight < this.policy.concurrency && this.isNear(item) && this.host.ready(this.inFlight, item);
+  }
+
+  private takeTurn(item: Item): boolean {
+    return this.hasRoom(item) && this.takeSlot();
+  }
+
+  private awaitTurn(item: Item): Promise<void> {
+    const { clock } = this.host;
+    if (this.hasRoom(item)) return clock.until(() => this.ends(item), this.msToSlot());
+    return clock.until(() => this.ends(item) || this.hasRoom(item));
+  }
+
+  private msToSlot(): number {
+    return Math.max(1, Math.ceil(Math.max(this.pace.nextStartAt, this.pace.heldUntil) - this.host.clock.now()));
+  }
+
+  /** Claims the right to start an attempt now, under the rate limit and any `Retry-After`. */
+  private takeSlot(): boolean {
+    const { pace } = this;
+    const { ratePerSecond } = this.policy;
+    if (!ratePerSecond && !pace.heldUntil) return true;
+    const now = this.host.clock.now();
+    if (now < pace.nextStartAt || now < pace.heldUntil) return false;
+    if (ratePerSecond) {
+      const spacing = 1000 / ratePerSecond;
+      // Keeping to the grid stops late timers from adding up. After a real gap the grid starts anew.
+      const onGrid = now - pace.nextStartAt <= Math.max(spacing / 2, TIMER_SLACK_MS);
+      pace.nextStartAt = (onGrid ? pace.nextStartAt : now) + spacing;
+    }
+    return true;
+  }
+
+  private start(item: Item): void {
+    this.reached = item.index + 1;
+    const first = this.host.attempt(item, 0);
+    if (!(first instanceof Promise) && !first?.error) return this.settle(item, first);
+    this.inFlight++;
+    void this.follow(item, first);
+  }
+
+  private async follow(item: Item, first: Awaitable<Outcome | undefined>): Promise<void> {
+    try {
+      const outcome = await first;
+      this.settle(item, outcome?.error ? await this.retry(item, outcome) : outcome);
+    } catch (error) {
+      this.broken ??= { error };
+    }
+    this.inFlight--;
+    this.host.clock.notify();
+  }
+
+  private async retry(item: Item, failed: Outcome): Promise<Outcome | undefined> {
+    const { host } = this;
+    const { clock } = host;
+    const pointless = (): boolean => host.interrupted() || !this.fold.admits(item.index) || !!this.broken;
+    const startedAt = clock.now() - failed.durationMs;
+
+    for (let outcome = failed; ; ) {
+      this.obeyRetryAfter(outcome);
+      const delay = retryDelay(this.policy.itemRetry, outcome.fatal, outcome.attempts, clock.random);
+      if (delay === undefined) return outcome;
+      if (delay) await clock.until(pointless, delay);
+      while (!pointless() && !this.takeSlot()) await clock.until(pointless, this.msToSlot());
+      if (pointless()) return this.fold.admits(item.index) ? undefined : outcome;
+
+      const next = await host.attempt(item, outcome.attempts);
+      if (!next) return undefined;
+      outcome = { ...next, durationMs: clock.now() - startedAt };
+    }
+  }
+
+  /** A 429 speaks for the whole API, so it holds back the other items too. */
+  private obeyRetryAfter({ runs }: Outcome): void {
+    for (const { error } of runs) {
+      if (error?.code !== 'HTTP_429' || !error.retryAfterMs) continue;
+      this.pace.heldUntil = Math.max(this.pace.heldUntil, this.host.clock.now() + error.retryAfterMs);
+    }
+  }
+
+  private settle(item: Item, outcome: Outcome | undefined): void {
+    if (!outcome) return;
+    this.host.record(item, outcome);
+    this.fold.add(digestOf(outcome));
+  }
+}

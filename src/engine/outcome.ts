@@ -1,0 +1,71 @@
+import type { Failure } from '../values/errors';
+import type { ValueObject } from '../values/value';
+import { orderOf } from './graph';
+import { outputName, type Graph, type StepNode } from './plan';
+import { isFatal, type Item, type NodeRun, type Outcome } from './run';
+
+/**
+ * The failures of a scope. "First" goes by the order of the graph and not by the clock, so that it is
+ * the same however the nodes were timed.
+ */
+export function failuresOf(graph: Graph, runs: NodeRun[]): Pick<Outcome, 'error' | 'fatal'> {
+  let error: Failure | undefined;
+  let fatal: Failure | undefined;
+  for (const position of orderOf(graph)) {
+    const run = runs[position];
+    if (run.status !== 'failed') continue;
+    const failure = { ...run.error!, message: `${graph[position].name}: ${run.error!.message}` };
+    error ??= { code: failure.code, message: failure.message };
+    if (isFatal(graph[position], run)) fatal = fatal ? harder(fatal, failure) : failure;
+  }
+  return { error, fatal };
+}
+
+/** Another attempt helps only if every failure is transient, and must wait for the slowest of them. */
+function harder(a: Failure, b: Failure): Failure {
+  if (!a.transient || !b.transient) return a.transient ? b : a;
+  return (b.retryAfterMs ?? 0) > (a.retryAfterMs ?? 0) ? b : a;
+}
+
+/** Undefined if the item was interrupted, and so counts as not run. */
+export function outcomeOf(
+  body: Graph,
+  index: number,
+  runs: NodeRun[],
+  attempts: number,
+  durationMs: number,
+): Outcome | undefined {
+  let failed = false;
+  for (const { status } of runs) {
+    if (status === 'interrupted') return undefined;
+    failed ||= status === 'failed';
+  }
+  const outcome = { index, attempts, durationMs, runs };
+  return failed ? { ...outcome, ...failuresOf(body, runs) } : outcome;
+}
+
+/** An item that failed outside any one node, as when it kept killing its worker. */
+export function failedOutcome(body: Graph, index: number, attempts: number, failure: Failure): Outcome {
+  const blamed = body.findIndex((node) => node.callsOut);
+  const runs = body.map((_, position): NodeRun =>
+    position === Math.max(blamed, 0) ? { status: 'failed', error: failure } : { status: 'skipped' },
+  );
+  return { index, attempts, durationMs: 0, runs, ...failuresOf(body, runs), fatal: failure };
+}
+
+/** An element of a LoopResult's `results`. */
+export function entryOf(body: Graph, { index, runs }: Outcome, total: number): ValueObject {
+  const entry: ValueObject = { _loop: { index, total } };
+  for (let position = 0; position < body.length; position++) {
+    const node = body[position];
+    if (runs[position].status === 'skipped' || (node as StepNode).batch) continue;
+    entry[outputName(node)] = runs[position].output?.result ?? null;
+  }
+  return entry;
+}
+
+/** An element of a LoopResult's `errors`. */
+export function errorEntryOf({ index, error, attempts }: Outcome, { value, key }: Item): ValueObject {
+  const { message, code } = error!;
+  return { index, ...(key !== undefined && { key }), item: value, error: message, code, attemptCount: attempts };
+}

@@ -1,0 +1,75 @@
+import type { Value } from '../values/value';
+import { failuresOf } from './outcome';
+import { allNodes, outputName, type Dispatch, type Outline, type PlanNode } from './plan';
+import { SKIPPED, type NodeRun, type NodeStatus } from './run';
+import { statusOf } from './tally';
+import { interruptionFailure, type Interruption } from './verdict';
+
+export type RunStatus = 'running' | 'completed' | 'completed_with_errors' | 'failed' | 'cancelled';
+
+export interface NodeReport<Output = Value> {
+  /** `pending` and `running` appear only while the run is open. */
+  status: NodeStatus | 'pending' | 'running';
+  output?: Output;
+  error?: string;
+  code?: string;
+  /** How a For-Each's items were mapped to Temporal. */
+  dispatch?: Dispatch;
+  /** For a node in a loop: the number of items that it ran for, and failed for. */
+  count?: number;
+  failedCount?: number;
+  durationMs?: number;
+}
+
+export interface Report<Output = Value> {
+  id: string;
+  pipeline: string;
+  status: RunStatus;
+  output: Output | null;
+  error?: string;
+  code?: string;
+  nodes: Record<string, NodeReport<Output>>;
+}
+
+/** The reports of a top-level node and of the nodes inside it. */
+export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeReport> {
+  const { output, error, durationMs, dispatch, inner, exports } = run;
+  const status = run.status === 'interrupted' ? 'failed' : run.status;
+  const reports: Record<string, NodeReport> = {
+    [node.name]: { status, error: error?.message, code: error?.code, dispatch, durationMs },
+  };
+  if (node.kind === 'loop') reports[node.end] = { status: output ? 'completed' : 'skipped' };
+  reports[outputName(node)].output = output?.result ?? null;
+  if (node.kind === 'step') return reports;
+
+  for (const inside of allNodes(node.body)) {
+    for (const name of new Set([inside.name, outputName(inside)])) {
+      const tally = inner?.[name];
+      reports[name] = { ...statusOf(tally), count: tally?.ran ?? 0, failedCount: tally?.failed ?? 0 };
+      if (tally?.dispatch) reports[name].dispatch = tally.dispatch;
+      if (exports?.[name]) reports[name].output = exports[name].result;
+    }
+  }
+  return reports;
+}
+
+/** The report of a run that has ended. `runs` are the top-level nodes', by position. */
+export function reportOf(id: string, outline: Outline, runs: NodeRun[], interruption?: Interruption): Report {
+  const stopped = interruption && interruptionFailure(interruption);
+  const ended = runs.map((run): NodeRun =>
+    run.status === 'interrupted'
+      ? { status: 'failed', error: stopped ?? { code: 'STOPPED', message: 'It was cancelled in Temporal.' } }
+      : run,
+  );
+  const nodes: Report['nodes'] = Object.fromEntries(outline.names.map((name) => [name, { status: 'skipped' }]));
+  outline.graph.forEach((node, position) => Object.assign(nodes, nodeReports(node, ended[position] ?? SKIPPED)));
+
+  const { error, fatal } = failuresOf(outline.graph, ended);
+  const failure = fatal ?? stopped ?? (runs.some((run) => run.status === 'interrupted') ? error : undefined);
+  const hasErrors = Object.values(nodes).some(({ status }) => status !== 'completed' && status !== 'skipped');
+  let status: RunStatus = hasErrors ? 'completed_with_errors' : 'completed';
+  if (failure) status = interruption?.cause === 'stop' ? 'cancelled' : 'failed';
+
+  const output = nodes[outline.output]?.output ?? null;
+  return { id, pipeline: outline.name, status, output, error: failure?.message, code: failure?.code, nodes };
+}

@@ -1,0 +1,81 @@
+import type { LoopTrail } from '../engine/checkpoint';
+import type { Graph, Outline, Plan } from '../engine/plan';
+import type { Report } from '../engine/report';
+import type { NodeRun } from '../engine/run';
+import type { Packed } from '../values/packed';
+import type { Json, Value } from '../values/value';
+
+// What clients, workflows and activities say to each other about a whole run. All of it lands in
+// histories, which outlive releases: add fields, and never change the meaning of one.
+
+export const PAUSE_SIGNAL = 'pause';
+export const RESUME_SIGNAL = 'resume';
+
+/** The argument of `runPipeline`. Anyone may start it with plain `{pipeline, input}`. */
+export interface PipelineInput {
+  /** A document, or its text in YAML or JSON. */
+  pipeline?: Json;
+  input?: Json;
+  /** Tries only the first items of each outermost loop. */
+  limit?: number;
+  /** The SDK's way to pass what may be too large for Temporal. Its fields take the place of those above. */
+  packed?: Packed<Request>;
+}
+
+export interface Request {
+  pipeline?: Json;
+  input?: Value;
+  limit?: number;
+  repair?: Repair;
+}
+
+/** What a retry takes over from the run that it repairs. */
+export interface Repair {
+  /** That run's id. */
+  of: string;
+  /** Its `Manifest.lineage`, so that items keep their idempotency keys. */
+  lineage: string;
+  /** By name: the top-level nodes that do not run again. */
+  reused: Record<string, NodeRun>;
+  /** By name: the outermost loops that go on from where they were. `body` is the graph that wrote the journal. */
+  loops: Record<string, { body: Graph; trail: LoopTrail }>;
+}
+
+/** All that is fixed when a run starts. It is stored once, and activities are given its key. */
+export interface Manifest {
+  id: string;
+  /** Temporal's run id, which tells apart two runs that had one workflow id. */
+  execution: string;
+  /** The `execution` of the run that this one repairs at however many removes, or else its own. */
+  lineage: string;
+  startedAt: string;
+  /** The pipeline as it was given: a document, or its text. */
+  pipeline: Json;
+  plan: Plan;
+  input: Value;
+  limit?: number;
+  repair?: Repair;
+}
+
+export interface Compiled {
+  kind: 'compiled';
+  /** The key of the run's stored Manifest. Every activity is given it. */
+  job: string;
+  outline: Outline;
+  reused: Record<string, NodeRun>;
+}
+
+/** What came of a node, as the result of its activity or child workflow. Its values are packed. */
+export interface NodeResult {
+  kind: 'node';
+  node: string;
+  run: NodeRun;
+}
+
+/** The result of a run's last local activity, whatever the ending. The report's outputs are packed. */
+export interface Recorded {
+  kind: 'report';
+  report: Report;
+  /** The top-level nodes' runs, by position. */
+  runs: Packed<NodeRun[]>;
+}

@@ -1,0 +1,111 @@
+import type { JournalPage, JournalState } from '../engine/checkpoint';
+import { isFailed, readRecord, type ItemRecord, type StoredRecord } from './records';
+import { PAGE_BYTES, type Store } from './store';
+
+// A loop's journal is the one record of its items: results, errors, staged values, history and repair
+// are all read from it. Records are appended as items finish, so a checkpoint never has to hold those
+// that finished ahead of the fold. Each page notes its lowest and highest index, which is enough to
+// read them back in order, or to find one.
+
+/** The tail and the newest page references travel in every checkpoint, so both are kept short. */
+const TAIL_BYTES = 8 * 1024;
+const RECENT_PAGES = 8;
+
+type Earlier = Pick<JournalState, 'earlier' | 'pages'>;
+
+export const EMPTY_JOURNAL: JournalState = { pages: [], tail: '' };
+
+export class JournalWriter {
+  private lowest = Infinity;
+  private highest = -1;
+  private failed = 0;
+  private state: JournalState;
+
+  constructor(
+    private readonly store: Store,
+    state: JournalState,
+  ) {
+    this.state = { ...state };
+    if (state.tail) for (const record of JSON.parse(`[${state.tail}]`) as StoredRecord[]) this.note(record);
+  }
+
+  /** One call at a time. */
+  async append(records: StoredRecord[]): Promise<JournalState> {
+    for (const record of records) {
+      const encoded = this.store.encode(record);
+      const text = typeof encoded === 'string' ? encoded : await encoded;
+      this.state.tail = this.state.tail ? `${this.state.tail},${text}` : text;
+      this.note(record);
+      if (this.state.tail.length > PAGE_BYTES * 2) await this.turnPage();
+    }
+    if (this.state.tail.length > TAIL_BYTES) await this.turnPage();
+    return { ...this.state };
+  }
+
+  private note(record: StoredRecord): void {
+    this.lowest = Math.min(this.lowest, record[0]);
+    this.highest = Math.max(this.highest, record[0]);
+    if (isFailed(record)) this.failed++;
+  }
+
+  private async turnPage(): Promise<void> {
+    const { earlier, tail } = this.state;
+    const key = await this.store.objects.put(`[${tail}]`);
+    const pages: JournalPage[] = [...this.state.pages, [key, this.lowest, this.highest, this.failed]];
+    this.state =
+      pages.length > RECENT_PAGES
+        ? { earlier: await this.store.write({ earlier, pages }), pages: [], tail: '' }
+        : { earlier, pages, tail: '' };
+    [this.lowest, this.highest, this.failed] = [Infinity, -1, 0];
+  }
+}
+
+async function allPages(store: Store, state: Earlier): Promise<JournalPage[]> {
+  const lists = [state.pages];
+  for (let { earlier } = state; earlier; ) {
+    const list: Earlier = await store.read<Earlier>(earlier);
+    lists.push(list.pages);
+    earlier = list.earlier;
+  }
+  return lists.reverse().flat();
+}
+
+/** The same journal with its chain of page lists made one, so that any record is two reads away. */
+export async function compactJournal(store: Store, state: JournalState): Promise<JournalState> {
+  if (!state.earlier) return state;
+  return { earlier: await store.write({ pages: await allPages(store, state) }), pages: [], tail: state.tail };
+}
+
+export interface JournalFilter {
+  from?: number;
+  /** The last index that is wanted. */
+  through?: number;
+  failedOnly?: boolean;
+}
+
+/** Records in index order, a page at a time. Pages that can hold none of those wanted are not read. */
+export async function* readJournal(
+  store: Store,
+  state: JournalState,
+  { from = 0, through = Infinity, failedOnly = false }: JournalFilter = {},
+): AsyncGenerator<ItemRecord[]> {
+  const isWanted = (record: StoredRecord): boolean =>
+    record[0] >= from && record[0] <= through && (!failedOnly || isFailed(record));
+  const pages = (await allPages(store, state))
+    .filter(([, lowest, highest, failed]) => highest >= from && lowest <= through && (!failedOnly || failed))
+    .sort((a, b) => a[1] - b[1]);
+
+  let held = ((await store.decode(`[${state.tail}]`)) as unknown as StoredRecord[]).filter(isWanted);
+  for (let at = 0; at <= pages.length; at++) {
+    // No page that is still unread has a record below this.
+    const settledBelow = pages[at]?.[1] ?? Infinity;
+    held.sort((a, b) => a[0] - b[0]);
+    const count = held.findLastIndex(([index]) => index < settledBelow) + 1;
+    if (count) yield held.splice(0, count).map(readRecord);
+    if (at < pages.length) held = held.concat((await store.read<StoredRecord[]>(pages[at][0])).filter(isWanted));
+  }
+}
+
+export async function findRecord(store: Store, state: JournalState, index: number): Promise<ItemRecord | undefined> {
+  for await (const [record] of readJournal(store, state, { from: index, through: index })) return record;
+}

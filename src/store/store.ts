@@ -1,0 +1,227 @@
+import path from 'node:path';
+import { LRUCache } from 'lru-cache';
+import { Collection, MARKER, isObject, pagesOf, type Pages } from '../values/collection';
+import type { Packed } from '../values/packed';
+import { setOwn, type Awaitable, type Json, type List, type Value } from '../values/value';
+import { DirectoryDriver } from './directory';
+import type { Driver } from './driver';
+import { Objects } from './objects';
+
+export const PAGE_BYTES = 256 * 1024;
+const CACHE_BYTES = 8 * 1024 * 1024;
+const PATIENCE_MS = 20_000;
+
+/**
+ * In stored JSON, `{"$fanfold": <Reference>}` stands for a value in the store. A user's own key that
+ * starts with `$fanfold` is stored with one `_` added, so no data can pass for a reference.
+ */
+export type Reference = { value: string; bytes: number } | ListReference;
+type ListReference = { list: string; length: number; bytes: number };
+type PageList = [key: string, length: number][];
+
+const MARK_IN_TEXT = `"${MARKER}`;
+
+export function referenceIn(packed: unknown): Reference | undefined {
+  return isObject(packed) && Object.hasOwn(packed, MARKER) ? (packed[MARKER] as Reference) : undefined;
+}
+
+export class StoredCollection extends Collection {
+  constructor(
+    private readonly store: Store,
+    readonly reference: ListReference,
+  ) {
+    super();
+  }
+
+  get length(): number {
+    return this.reference.length;
+  }
+
+  async *pages(start = 0): AsyncIterable<Value[]> {
+    let skip = start;
+    for (const [key, length] of await this.store.read<PageList>(this.reference.list)) {
+      if (skip < length) {
+        const page = await this.store.read<Value[]>(key);
+        yield skip > 0 ? page.slice(skip) : page;
+      }
+      skip -= length;
+    }
+  }
+}
+
+/** Keeps large values out of Temporal: each is stored once, under its hash, and travels as a reference. */
+export class Store {
+  readonly objects: Objects;
+  private readonly cache = new LRUCache<string, { value: unknown }>({ maxSize: CACHE_BYTES });
+  private readonly reading = new Map<string, Promise<unknown>>();
+  /** A value that was read from the store is not written again when it is passed on. */
+  private readonly origins = new WeakMap<object, Reference>();
+
+  constructor(driver: Driver, patienceMs = PATIENCE_MS) {
+    this.objects = new Objects(driver, patienceMs);
+  }
+
+  /** `location` is a directory or `s3://bucket/prefix`. */
+  static async open(location: string, patienceMs?: number): Promise<Store> {
+    if (!location.startsWith('s3://')) return new Store(new DirectoryDriver(path.resolve(location)), patienceMs);
+    const { S3Driver } = await import('./s3.js');
+    return new Store(new S3Driver(location), patienceMs);
+  }
+
+  close(): void {
+    this.objects.driver.close();
+  }
+
+  /** Stores a value and gives its key. */
+  async write(value: unknown): Promise<string> {
+    return this.objects.put(await this.encode(value));
+  }
+
+  /** The value under a key. It is shared with other readers. */
+  async read<T>(key: string): Promise<T> {
+    const cached = this.cache.get(key);
+    if (cached) return cached.value as T;
+    let reading = this.reading.get(key);
+    if (!reading) {
+      reading = this.load(key).finally(() => this.reading.delete(key));
+      this.reading.set(key, reading);
+    }
+    return reading as Promise<T>;
+  }
+
+  private async load(key: string): Promise<unknown> {
+    const text = await this.objects.get(key);
+    const value = await this.decode(text);
+    this.cache.set(key, { value }, { size: text.length + 1 });
+    return value;
+  }
+
+  /** The value itself if it takes at most `inlineBytes`, and otherwise a reference. */
+  async pack<T>(value: T, inlineBytes: number): Promise<Packed<T>> {
+    const origin = typeof value === 'object' && value !== null && this.origins.get(value);
+    if (origin && origin.bytes > inlineBytes) return { [MARKER]: origin } as Packed<T>;
+    const plain = JSON.stringify(value);
+    if (plain.length <= inlineBytes && !plain.includes(MARK_IN_TEXT)) return value as Packed<T>;
+
+    const referred = { bytes: 0 };
+    const paged = plain.length > PAGE_BYTES ? await this.pageArrays(value as Value) : (value as Value);
+    const escaped = await this.escape(paged, referred);
+    const text = JSON.stringify(escaped);
+    if (text.length <= inlineBytes || referenceIn(escaped)) return escaped as Packed<T>;
+    const bytes = Buffer.byteLength(text) + referred.bytes;
+    return { [MARKER]: { value: await this.objects.put(text), bytes } } as Packed<T>;
+  }
+
+  /** One reference for a structure whose values are packed already. */
+  async seal<T>(packed: T): Promise<Packed<T>> {
+    const text = JSON.stringify(packed);
+    return { [MARKER]: { value: await this.objects.put(text), bytes: text.length } } as Packed<T>;
+  }
+
+  /** Reads the values that references stand for. A list is not read until its pages are. */
+  async unpack<T>(packed: Packed<T> | T): Promise<T> {
+    const isPlain = !(JSON.stringify(packed) ?? '').includes(MARK_IN_TEXT);
+    return (isPlain ? packed : await this.revive(packed as Json)) as T;
+  }
+
+  /** The value as stored JSON. The bytes of the lists that it refers to are added to `referred`. */
+  encode(value: unknown, referred = { bytes: 0 }): Awaitable<string> {
+    const text = JSON.stringify(value);
+    if (!text.includes(MARK_IN_TEXT)) return text;
+    return this.escape(value as Value, referred).then((escaped) => JSON.stringify(escaped));
+  }
+
+  decode(text: string): Awaitable<Value> {
+    const parsed = JSON.parse(text) as Json;
+    return text.includes(MARK_IN_TEXT) ? this.revive(parsed) : parsed;
+  }
+
+  readonly collect = async (pages: Pages): Promise<List> => {
+    const stored: PageList = [];
+    const total = { bytes: 0 };
+    let length = 0;
+    let open = { elements: [] as Value[], texts: [] as string[], size: 0 };
+    let writing: Promise<unknown> = Promise.resolve();
+    // One page is written while the next is made.
+    const flush = async (): Promise<void> => {
+      await writing;
+      const text = `[${open.texts.join(',')}]`;
+      const count = open.elements.length;
+      open = { elements: [], texts: [], size: 0 };
+      total.bytes += Buffer.byteLength(text);
+      writing = this.objects.put(text).then((key) => stored.push([key, count]));
+      writing.catch(() => {});
+    };
+
+    // Elements are encoded one by one, so that where a page ends depends on the content alone.
+    for await (const page of pages) {
+      for (const element of page) {
+        const encoded = this.encode(element, total);
+        const text = typeof encoded === 'string' ? encoded : await encoded;
+        open.elements.push(element);
+        open.texts.push(text);
+        open.size += text.length + 1;
+        length++;
+        if (open.size > PAGE_BYTES) await flush();
+      }
+    }
+    if (open.elements.length === length) return open.elements;
+    if (open.elements.length) await flush();
+    await writing;
+    return new StoredCollection(this, { list: await this.write(stored), length, bytes: total.bytes });
+  };
+
+  /** Turns each large array into a stored collection, so that it can be read page by page. */
+  private async pageArrays(value: Value): Promise<Value> {
+    if (Array.isArray(value)) return this.collect([value]);
+    if (!isObject(value)) return value;
+    const paged: Record<string, Value> = {};
+    for (const [key, member] of Object.entries(value)) {
+      setOwn(paged, key, typeof member === 'object' ? await this.pageArrays(member) : member);
+    }
+    return paged;
+  }
+
+  private async escape(value: Value, referred: { bytes: number }): Promise<Json> {
+    if (typeof value !== 'object' || value === null) return value;
+    if (value instanceof StoredCollection) {
+      referred.bytes += value.reference.bytes;
+      return { [MARKER]: value.reference };
+    }
+    if (value instanceof Collection) return this.escape(await this.collect(pagesOf(value)), referred);
+    const convert = (member: Value): Promise<Json> => this.escape(member, referred);
+    return rebuild(value, convert, (key) => (key.startsWith(MARKER) ? `${key}_` : key));
+  }
+
+  private async revive(json: Json): Promise<Value> {
+    if (typeof json !== 'object' || json === null) return json;
+    const reference = referenceIn(json);
+    if (!reference) {
+      const convert = (member: Json): Promise<Value> => this.revive(member);
+      return rebuild(json, convert, (key) => (key.startsWith(MARKER) ? key.slice(0, -1) : key));
+    }
+    if ('list' in reference) return new StoredCollection(this, reference);
+    const value = await this.read<Value>(reference.value);
+    if (typeof value === 'object' && value !== null) this.origins.set(value, reference);
+    return value;
+  }
+}
+
+/** A copy of an array or object, with the arrays and objects in it converted, and its keys renamed. */
+async function rebuild<From extends Value, To extends Value>(
+  container: From[] | Record<string, From>,
+  convert: (member: From) => Promise<To>,
+  rename: (key: string) => string,
+): Promise<To[] | Record<string, To>> {
+  const isNested = (member: From): boolean => typeof member === 'object' && member !== null;
+  if (Array.isArray(container)) {
+    const copy: To[] = [];
+    for (const member of container) copy.push(isNested(member) ? await convert(member) : (member as unknown as To));
+    return copy;
+  }
+  const copy: Record<string, To> = {};
+  for (const [key, member] of Object.entries(container)) {
+    setOwn(copy, rename(key), isNested(member) ? await convert(member) : (member as unknown as To));
+  }
+  return copy;
+}

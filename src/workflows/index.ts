@@ -1,0 +1,3 @@
+export { runItem } from './item';
+export { runLoop } from './loop';
+export { runPipeline } from './pipeline';

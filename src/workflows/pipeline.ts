@@ -1,0 +1,87 @@
+import { CancellationScope, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { runGraph } from '../engine/graph';
+import type { PlanNode } from '../engine/plan';
+import { reportOf, type Report } from '../engine/report';
+import type { NodeRun, Scope } from '../engine/run';
+import { stopAfter, type Interruption } from '../engine/verdict';
+import type { LoopInput } from '../protocol/loop';
+import type { Compiled, PipelineInput } from '../protocol/pipeline';
+import { local } from './activities';
+import { Control, atTime, detachedScope, onCancel } from './control';
+import { causeOf, workflowFailure } from './failures';
+import { TemporalHost } from './host';
+
+/** How long the nodes after an interrupted loop get, in all. */
+const GRACE_MS = 60_000;
+
+/** The top level of a run, where a timeout or a Stop still leaves time for the nodes after a loop. */
+class RunHost extends TemporalHost {
+  readonly outlivesInterruption = true;
+  interruption?: Interruption;
+  private graceHasBegun = false;
+  private readonly runDeadline: LoopInput['runDeadline'];
+
+  constructor(
+    private readonly compiled: Compiled,
+    control: Control,
+    startedAt: number,
+  ) {
+    super(compiled.job, control);
+    const { timeoutMs } = compiled.outline;
+    if (timeoutMs !== undefined) {
+      this.runDeadline = { at: startedAt + timeoutMs, limitMs: timeoutMs };
+      atTime(this.runDeadline.at, () => this.interruptFor({ cause: 'pipelineTimeout', afterMs: timeoutMs }));
+    }
+    onCancel(() => this.interruptFor(stopAfter(Date.now() - startedAt)));
+  }
+
+  override interrupted(): boolean {
+    return this.interruption !== undefined;
+  }
+
+  override async run(node: PlanNode, scope: Scope): Promise<NodeRun> {
+    if (this.interruption && !this.graceHasBegun) {
+      this.graceHasBegun = true;
+      atTime(Date.now() + GRACE_MS, () => this.interrupt());
+    }
+    try {
+      return this.compiled.reused[node.name] ?? (await super.run(node, scope));
+    } catch (error) {
+      return { status: 'failed', error: causeOf(error) };
+    }
+  }
+
+  protected override loopLimits(): Pick<LoopInput, 'runDeadline' | 'interruption'> {
+    return { runDeadline: this.runDeadline, interruption: this.interruption };
+  }
+
+  private interruptFor(interruption: Interruption): void {
+    if (this.interruption) return;
+    this.interruption = interruption;
+    this.interrupt();
+    this.scope = detachedScope();
+  }
+}
+
+/** Interprets a pipeline. Its result is the report, in which large values are references into the store. */
+export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
+  const { workflowId: id, firstExecutionRunId: execution } = workflowInfo();
+  const startedAt = Date.now();
+  const control = new Control(false);
+
+  const compiled = await CancellationScope.nonCancellable(() =>
+    local('Compile').compile(input ?? {}, { id, execution, startedAt: new Date(startedAt).toISOString() }),
+  ).catch((error: unknown) => Promise.reject(workflowFailure(causeOf(error))));
+  const { outline } = compiled;
+  upsertMemo({ pipeline: outline.name });
+
+  const host = new RunHost(compiled, control, startedAt);
+  const runs = await runGraph(outline.graph, { outputs: {} }, host);
+  const report = reportOf(id, outline, runs, host.interruption);
+  await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs));
+  upsertMemo({ status: report.status });
+
+  if (report.status === 'cancelled') await CancellationScope.current().cancelRequested;
+  if (report.status === 'failed') throw workflowFailure({ code: report.code!, message: report.error! });
+  return report;
+}

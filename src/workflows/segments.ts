@@ -1,0 +1,156 @@
+import {
+  ActivityFailure,
+  CancellationScope,
+  TimeoutFailure,
+  condition,
+  isCancellation,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Clock } from '../engine/clock';
+import { Fold, type FoldState } from '../engine/fold';
+import { LoopDriver, type Entry } from '../engine/loop';
+import { failedOutcome } from '../engine/outcome';
+import type { LoopNode } from '../engine/plan';
+import type { Item, Outcome } from '../engine/run';
+import { childId } from '../protocol/ids';
+import { DRAINING_MEMO, type Caution, type ItemResult, type OpenedLoop, type Progress } from '../protocol/loop';
+import { detailsOf, guarded, local, remote, summaryOf } from './activities';
+import type { Control } from './control';
+import { causeOf } from './failures';
+import type { runItem } from './item';
+
+// A segment takes a loop from one checkpoint to the next. It is a chunk, or as many items as one
+// workflow's history has room for. Both run in a scope that cannot be cancelled.
+
+export interface LoopState {
+  readonly job: string;
+  readonly loop: LoopNode;
+  readonly control: Control;
+  /** Cancelled by a timeout or a Stop. */
+  readonly items: CancellationScope;
+  opened: OpenedLoop;
+  caution?: Caution;
+  /** The fold as it is now, while it is ahead of the checkpoint. */
+  fold?: FoldState;
+}
+
+const clock: Clock = {
+  now: () => Date.now(),
+  random: () => Math.random(),
+  async until(holds, timeoutMs) {
+    if (!holds()) await (timeoutMs === undefined ? condition(holds) : condition(holds, timeoutMs));
+  },
+  // Temporal looks at every condition after every event.
+  notify() {},
+};
+
+/** Runs items as activities or as children, until they are done or this workflow's history is long. */
+export async function runItems(state: LoopState, onOutcome: () => void): Promise<void> {
+  const { job, loop, control, items, opened } = state;
+  const { checkpoint, total } = opened;
+  const fold = new Fold(loop, JSON.parse(JSON.stringify(checkpoint.fold)) as FoldState);
+  const pace = { ...checkpoint.pace };
+  const finished: [Item, Outcome][] = [];
+  state.fold = fold.state;
+
+  async function* entries(): AsyncIterable<Entry[]> {
+    for (let from = checkpoint.fold.next; from < total; ) {
+      const page = await local(`Read items from ${from}`).readEntries(job, opened, from);
+      from += page.length;
+      yield page;
+    }
+  }
+
+  const hasMoved = (): boolean => driver.reached > 0 || fold.state.next > checkpoint.fold.next;
+  const driver: LoopDriver = new LoopDriver(loop.policy, fold, pace, {
+    clock,
+    attempt: (item, made) => new CancellationScope({ parent: items }).run(() => attemptItem(state, item, made)),
+    record(item, outcome) {
+      finished.push([item, outcome]);
+      onOutcome();
+    },
+    ready: () => !control.paused,
+    closing: () => items.consideredCancelled || (workflowInfo().continueAsNewSuggested && hasMoved()),
+    interrupted: () => items.consideredCancelled,
+  });
+  await driver.run(entries());
+
+  const saved = await local('Save outcomes').saveOutcomes(job, loop.name, { ...checkpoint, fold: fold.state, pace }, finished);
+  state.opened = { ...opened, checkpoint: saved.checkpoint };
+  state.fold = undefined;
+}
+
+async function attemptItem({ job, loop, control, items, opened }: LoopState, item: Item, made: number): Promise<Outcome | undefined> {
+  const scope = { parent: opened.scope, item, total: opened.total, outputs: {} };
+  const summary = `${loop.name} [${item.index}]`;
+
+  if (opened.dispatch === 'activity') {
+    // Temporal's retries would not pass through the rate limit, so under one the driver makes them.
+    const policy = loop.policy.ratePerSecond ? undefined : loop.policy.itemRetry;
+    const result = await guarded({ summary, policy, made }, (activities, tries) =>
+      activities.runItem({ job, node: loop.name, scope }, tries, policy !== undefined),
+    );
+    return result?.outcome;
+  }
+
+  const options = { workflowId: childId(workflowInfo().workflowId, item.index), staticSummary: summaryOf(summary) };
+  try {
+    const { outcome } = await control.runChild<typeof runItem>('runItem', options, { job, loop, scope, made });
+    if (outcome || items.consideredCancelled) return outcome;
+  } catch (error) {
+    const details = detailsOf<{ result?: ItemResult }>(error);
+    if (details?.result) return details.result.outcome;
+    if (items.consideredCancelled) return undefined;
+    if (causeOf(error).code === 'STORE') throw error;
+    return failedOutcome(loop.body, item.index, made + 1, causeOf(error));
+  }
+  return failedOutcome(loop.body, item.index, made + 1, { code: 'STOPPED', message: 'it was cancelled in Temporal' });
+}
+
+/** Runs one chunk, until it ends by itself, or is drained by a pause, interrupted, or lost with its worker. */
+export async function runChunk(state: LoopState): Promise<void> {
+  const { job, loop, control, items, opened, caution } = state;
+  const scope = new CancellationScope();
+  let ended = false;
+
+  // Temporal's own retry would lose the details if a Stop came after a crash, so the workflow retries.
+  const activities = remote(`${loop.name} [${opened.checkpoint.fold.next}…]`, { maximumAttempts: 1 });
+  const chunk = scope.run(() => activities.runChunk({ job, node: loop.name, opened, caution })).finally(() => (ended = true));
+  chunk.catch(() => {});
+
+  await condition(() => ended || control.paused || items.consideredCancelled);
+  const drains = !ended && !items.consideredCancelled;
+  if (drains) upsertMemo({ [DRAINING_MEMO]: true });
+  if (!ended) scope.cancel();
+  if (drains) {
+    await condition(() => ended || items.consideredCancelled);
+    upsertMemo({ [DRAINING_MEMO]: null });
+  }
+
+  let progress: Progress | undefined;
+  try {
+    progress = await chunk;
+    if (caution && progress.checkpoint.fold.next >= caution.below) state.caution = undefined;
+  } catch (error) {
+    const cause = error instanceof ActivityFailure ? error.cause : undefined;
+    if (cause instanceof TimeoutFailure) {
+      progress = cause.lastHeartbeatDetails as Progress | undefined;
+      state.caution = afterLoss(state, progress);
+    } else if (!isCancellation(error)) {
+      progress = detailsOf<Progress>(error);
+      throw error;
+    }
+  } finally {
+    if (progress) state.opened = { ...opened, checkpoint: progress.checkpoint };
+  }
+}
+
+/** Narrows down which item is killing workers, if one is. A loss somewhere new casts suspicion on none. */
+function afterLoss({ loop, opened, caution }: LoopState, progress: Progress | undefined): Caution {
+  if (caution && progress?.alone !== undefined) return { ...caution, guilty: progress.alone };
+  const { reached = caution?.below ?? 0, checkpoint = opened.checkpoint } = progress ?? {};
+  const below = Math.max(reached, checkpoint.fold.next) + 2 * loop.policy.concurrency;
+  if (!caution || checkpoint.fold.next >= caution.below) return { below };
+  return { ...caution, below: Math.max(below, caution.below), suspect: true };
+}
