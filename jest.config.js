@@ -2,6 +2,7 @@ const project = (name, options) => ({
   displayName: name,
   testEnvironment: 'node',
   roots: [`<rootDir>/test/${name}`],
+  moduleNameMapper: { '^(\\.\\.?/.*)\\.js$': ['$1.js', '$1'] },
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
   ...options,
 });

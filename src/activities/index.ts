@@ -16,7 +16,9 @@ function allActivities(services: Services) {
 export function createActivities(services: Services): Activities {
   const activities = Object.entries<(...args: never[]) => Promise<unknown>>(allActivities(services));
   const rethrow = (error: unknown): never => {
-    throw error instanceof CancelledFailure ? error : engineFailure(error, (text) => services.secrets.hideText(text));
+    throw error instanceof CancelledFailure
+      ? error
+      : engineFailure(error, (text) => services.secrets.hideText(text));
   };
   return Object.fromEntries(
     activities.map(([name, activity]) => [name, (...args: never[]) => activity(...args).catch(rethrow)]),

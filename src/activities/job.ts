@@ -26,11 +26,17 @@ export class Job {
   ) {
     this.plan = manifest.plan;
     if (this.plan.version !== PLAN_VERSION) {
-      throw new FanfoldError('VERSION', `This run's plan has version ${String(this.plan.version)}: upgrade the worker.`);
+      throw new FanfoldError(
+        'VERSION',
+        `This run's plan has version ${String(this.plan.version)}: upgrade the worker.`,
+      );
     }
     const nodes = [...allNodes(this.plan.outline.graph)];
     this.nodes = new Map(nodes.map((node) => [node.name, node]));
-    this.mostAtOnce = Math.max(1, ...nodes.map((node) => (node.kind === 'loop' ? node.policy.concurrency : 1)));
+    this.mostAtOnce = Math.max(
+      1,
+      ...nodes.map((node) => (node.kind === 'loop' ? node.policy.concurrency : 1)),
+    );
   }
 
   node<Node extends PlanNode = PlanNode>(name: string): Node {
@@ -48,7 +54,8 @@ export class Job {
 
   /** The largest value that travels in a payload. The more that can be in flight at once, the smaller it is. */
   inlineBytes(where: 'top' | 'loop'): number {
-    const share = INLINE_BYTES_IN_ALL / this.nodes.size / (where === 'top' ? 1 : Math.ceil(this.mostAtOnce / 4));
+    const share =
+      INLINE_BYTES_IN_ALL / this.nodes.size / (where === 'top' ? 1 : Math.ceil(this.mostAtOnce / 4));
     return Math.floor(Math.min(MOST_INLINE_BYTES, Math.max(LEAST_INLINE_BYTES, share)));
   }
 
@@ -61,7 +68,8 @@ export class Job {
     const items = itemsOf(scope);
     const stemOf = `${items.length ? this.manifest.lineage : this.manifest.execution}/${node}`;
     let key = this.keyStems.get(stemOf);
-    if (!key) this.keyStems.set(stemOf, (key = createHash('sha256').update(stemOf).digest('hex').slice(0, 24)));
+    if (!key)
+      this.keyStems.set(stemOf, (key = createHash('sha256').update(stemOf).digest('hex').slice(0, 24)));
     for (const { index, salt } of items) key += salt ? `-${index}.${salt}` : `-${index}`;
     return key;
   }

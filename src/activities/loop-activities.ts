@@ -61,9 +61,17 @@ export function loopActivities(jobs: Jobs) {
       const { store } = job.services;
       const entries: Entry[] = [];
       let [bytes, storedBytes] = [0, 0];
-      for await (const page of entriesOf(store, await store.unpack<Source>(opened.source), opened.checkpoint.journal, from)) {
+      for await (const page of entriesOf(
+        store,
+        await store.unpack<Source>(opened.source),
+        opened.checkpoint.journal,
+        from,
+      )) {
         for (const entry of page) {
-          const packed = 'known' in entry ? entry : { ...entry, value: await store.pack(entry.value, job.inlineBytes('loop')) };
+          const packed =
+            'known' in entry
+              ? entry
+              : { ...entry, value: await store.pack(entry.value, job.inlineBytes('loop')) };
           entries.push(packed);
           bytes += JSON.stringify(packed).length;
           if ('value' in packed) storedBytes += referenceIn(packed.value)?.bytes ?? 0;
@@ -89,7 +97,11 @@ export function loopActivities(jobs: Jobs) {
         policy: retries ? loop.policy.itemRetry : undefined,
         async attempt(site, { made, since }) {
           const scope = { ...(await store.unpack<Scope>(place.scope)), outputs: {} };
-          const outcome = await new DirectHost({ ...site, bookmark: undefined }).attemptItem(loop, scope, made);
+          const outcome = await new DirectHost({ ...site, bookmark: undefined }).attemptItem(
+            loop,
+            scope,
+            made,
+          );
           if (!outcome) return undefined;
           const runs = [];
           for (const run of outcome.runs) runs.push(await packRun(store, run, job.inlineBytes('loop')));
@@ -104,11 +116,21 @@ export function loopActivities(jobs: Jobs) {
     },
 
     /** A local activity. It moves the outcomes that a workflow has gathered from its history into the journal. */
-    async saveOutcomes(key: string, node: string, checkpoint: Checkpoint, finished: [Item, Outcome][]): Promise<Progress> {
+    async saveOutcomes(
+      key: string,
+      node: string,
+      checkpoint: Checkpoint,
+      finished: [Item, Outcome][],
+    ): Promise<Progress> {
       const job = await jobs.get(key);
       const { store } = job.services;
       const { fold, pace } = checkpoint;
-      const ledger = await Ledger.open(store, job.node<LoopNode>(node), job.plan.outline.historyDetail, checkpoint);
+      const ledger = await Ledger.open(
+        store,
+        job.node<LoopNode>(node),
+        job.plan.outline.historyDetail,
+        checkpoint,
+      );
       for (const packed of finished) {
         const pair = await store.unpack<[Item, Outcome]>(packed);
         ledger.add(...pair);
@@ -119,7 +141,13 @@ export function loopActivities(jobs: Jobs) {
       return { kind: 'progress', checkpoint: saved, inFlight: 0, reached: fold.next };
     },
 
-    async closeLoop(key: string, node: string, opened: OpenedLoop, interruption: Interruption | undefined, carried: Tries): Promise<NodeResult> {
+    async closeLoop(
+      key: string,
+      node: string,
+      opened: OpenedLoop,
+      interruption: Interruption | undefined,
+      carried: Tries,
+    ): Promise<NodeResult> {
       const job = await jobs.get(key);
       const { store } = job.services;
       const scope = await store.unpack<Scope>(opened.scope);
@@ -127,8 +155,17 @@ export function loopActivities(jobs: Jobs) {
       return guard(job, carried, {
         inItem: false,
         async attempt(site, tries) {
-          const closing = { source: await store.unpack<Source>(opened.source), checkpoint: opened.checkpoint, interruption };
-          const attempt = await nodeAttempt(job, place, await closeLoop(site, job.node<LoopNode>(node), scope, closing), tries);
+          const closing = {
+            source: await store.unpack<Source>(opened.source),
+            checkpoint: opened.checkpoint,
+            interruption,
+          };
+          const attempt = await nodeAttempt(
+            job,
+            place,
+            await closeLoop(site, job.node<LoopNode>(node), scope, closing),
+            tries,
+          );
           // The loop may have failed, but closing it has not.
           return attempt && { result: attempt.result };
         },
@@ -140,8 +177,10 @@ export function loopActivities(jobs: Jobs) {
 
 /** Of the loop's own input, items see only the metadata. */
 function forItems(scope: Scope): Scope {
-  const input = scope.input?.slice(0, 1).map(({ result, metadata, loop }) =>
-    loop ? { result: { ...(result as object), results: null }, loop } : { result: null, metadata },
-  );
+  const input = scope.input
+    ?.slice(0, 1)
+    .map(({ result, metadata, loop }) =>
+      loop ? { result: { ...(result as object), results: null }, loop } : { result: null, metadata },
+    );
   return { ...scope, input };
 }

@@ -11,8 +11,14 @@ import { guard, type Attempt } from './temporal/guard';
 
 /** A workflow's scope with its values read from the store. The input's results are read only if they are used. */
 export async function unpackScope(job: Job, { node, scope }: Place): Promise<Scope> {
-  const usesInput = job.node(node).kind === 'transaction' || job.plan.sources[node].uses.some((name) => name === 'input' || name === '*');
-  const input = usesInput ? scope.input : scope.input?.map(({ metadata, result, loop }) => (loop ? { result, loop } : { result: null, metadata }));
+  const usesInput =
+    job.node(node).kind === 'transaction' ||
+    job.plan.sources[node].uses.some((name) => name === 'input' || name === '*');
+  const input = usesInput
+    ? scope.input
+    : scope.input?.map(({ metadata, result, loop }) =>
+        loop ? { result, loop } : { result: null, metadata },
+      );
   return job.services.store.unpack<Scope>({ ...scope, input });
 }
 
@@ -26,7 +32,12 @@ export async function nodeResult(job: Job, place: Place, run: NodeRun): Promise<
 }
 
 /** A node's run as an attempt of its activity. Undefined if it was interrupted. */
-export async function nodeAttempt(job: Job, place: Place, run: NodeRun, { made }: Tries): Promise<Attempt<NodeResult> | undefined> {
+export async function nodeAttempt(
+  job: Job,
+  place: Place,
+  run: NodeRun,
+  { made }: Tries,
+): Promise<Attempt<NodeResult> | undefined> {
   if (run.status === 'interrupted') return undefined;
   const result = await nodeResult(job, place, made ? { ...run, attempts: made + 1 } : run);
   return { result, failure: run.error, fatal: run.error };
@@ -57,7 +68,11 @@ export function nodeActivities(jobs: Jobs) {
     async evaluateNode(place: Place): Promise<NodeResult> {
       const job = await jobs.get(place.job);
       const host = new DirectHost({ job, interrupt: new Interrupt() });
-      return nodeResult(job, place, await host.attempt(job.node<StepNode>(place.node), await unpackScope(job, place)));
+      return nodeResult(
+        job,
+        place,
+        await host.attempt(job.node<StepNode>(place.node), await unpackScope(job, place)),
+      );
     },
   };
 }

@@ -35,12 +35,18 @@ export class PreparedNode {
     if (node.kind === 'step') {
       this.definition = registry.get(node.type);
       if (!this.definition) {
-        throw new FanfoldError('FAILED', `this worker has no node type "${node.type}": start it with its --plugin`);
+        throw new FanfoldError(
+          'FAILED',
+          `this worker has no node type "${node.type}": start it with its --plugin`,
+        );
       }
     }
     if (source.when !== undefined) this.when = compileTemplate(source.when);
 
-    const modes = (this.definition?.fields ?? { sourceArray: 'paged' }) as Record<string, FieldMode | undefined>;
+    const modes = (this.definition?.fields ?? { sourceArray: 'paged' }) as Record<
+      string,
+      FieldMode | undefined
+    >;
     const references: Reference[] = [];
     for (const [name, value] of Object.entries(source.config)) {
       this.fields.push({ name, evaluate: evaluatorOf(value, modes[name]) });
@@ -57,7 +63,10 @@ export class PreparedNode {
     if (!this.when) return true;
     return andThen(this.when.evaluate(variables), (holds) => {
       if (typeof holds === 'boolean') return holds;
-      throw new FanfoldError('EXPRESSION', `"when" must give true or false, but its value is of type ${typeOf(holds)}`);
+      throw new FanfoldError(
+        'EXPRESSION',
+        `"when" must give true or false, but its value is of type ${typeOf(holds)}`,
+      );
     });
   }
 
@@ -104,6 +113,8 @@ function evaluatorOf(value: Json, mode: FieldMode | undefined): Field['evaluate'
 export function parseConfig<Schema extends z.ZodType>(schema: Schema, config: ValueObject): z.output<Schema> {
   const parsed = schema.safeParse(config);
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path, message }) => `${['config', ...path].join('.')}: ${message}`);
+  const problems = parsed.error.issues.map(
+    ({ path, message }) => `${['config', ...path].join('.')}: ${message}`,
+  );
   throw new FanfoldError('EXPRESSION', problems.join('; '));
 }

@@ -6,8 +6,8 @@ import type { Registry } from '../nodes/registry';
 import { compile, formatFinding } from '../pipeline';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
 import { packRun } from '../store/runs';
-import { PAGE_BYTES } from "../store/store";
-import type { Value } from "../values/value";
+import { PAGE_BYTES } from '../store/store';
+import type { Value } from '../values/value';
 import { Job } from './job';
 import type { Services } from './services';
 
@@ -17,9 +17,18 @@ const MOST_FINDINGS_SHOWN = 20;
 export function runActivities(services: Services) {
   const { store, registry } = services;
   return {
-    async compile(given: PipelineInput, run: Pick<Manifest, 'id' | 'execution' | 'startedAt'>): Promise<Compiled> {
-      const { pipeline, input = null, limit, repair }: Request = given.packed ? await store.unpack<Request>(given.packed) : given;
-      if (pipeline === undefined) throw invalid('runPipeline takes {pipeline, input}, and was given no pipeline.');
+    async compile(
+      given: PipelineInput,
+      run: Pick<Manifest, 'id' | 'execution' | 'startedAt'>,
+    ): Promise<Compiled> {
+      const {
+        pipeline,
+        input = null,
+        limit,
+        repair,
+      }: Request = given.packed ? await store.unpack<Request>(given.packed) : given;
+      if (pipeline === undefined)
+        throw invalid('runPipeline takes {pipeline, input}, and was given no pipeline.');
       const { plan, findings } = compile(pipeline, registry);
       if (!plan) {
         const shown = findings.slice(0, MOST_FINDINGS_SHOWN).map((finding) => formatFinding(finding));
@@ -32,7 +41,8 @@ export function runActivities(services: Services) {
       const manifest: Manifest = { ...run, lineage, pipeline, plan, input: paged, limit, repair };
       const inlineBytes = new Job(services, manifest).inlineBytes('top');
       const reused: Compiled['reused'] = {};
-      for (const [name, nodeRun] of Object.entries(repair?.reused ?? {})) reused[name] = await packRun(store, nodeRun, inlineBytes);
+      for (const [name, nodeRun] of Object.entries(repair?.reused ?? {}))
+        reused[name] = await packRun(store, nodeRun, inlineBytes);
       return { kind: 'compiled', job: await store.write(manifest), outline: plan.outline, reused };
     },
 

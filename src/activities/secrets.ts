@@ -69,7 +69,9 @@ export class Secrets {
   conceal(value: Json): Json {
     const { pattern, spellings } = this;
     if (!pattern) return value;
-    return mapText(value, (text) => text.replace(pattern, (found) => `\ue000${spellings.indexOf(found)}\ue001`)) as Json;
+    return mapText(value, (text) =>
+      text.replace(pattern, (found) => `\ue000${spellings.indexOf(found)}\ue001`),
+    ) as Json;
   }
 
   reveal(value: Json): Json {

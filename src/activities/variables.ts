@@ -25,7 +25,8 @@ function viewOf(output: Output): ValueObject {
 
 function wrapResults(entry: Value): Value {
   const wrapped: ValueObject = {};
-  for (const [name, result] of Object.entries(entry as ValueObject)) wrapped[name] = name === '_loop' ? result : { result };
+  for (const [name, result] of Object.entries(entry as ValueObject))
+    wrapped[name] = name === '_loop' ? result : { result };
   return wrapped;
 }
 
@@ -35,7 +36,12 @@ export function inputOf(job: Job, scope: Scope): ValueObject[] {
   if (input) return input.map(viewOf);
   const outer = parent ? inputOf(job, parent) : [{ result: job.manifest.input, _metadata: NO_METADATA }];
   if (!item) return outer;
-  return [{ result: item.value, _metadata: { ...(outer[0]?._metadata as ValueObject), index: item.index, total: total! } }];
+  return [
+    {
+      result: item.value,
+      _metadata: { ...(outer[0]?._metadata as ValueObject), index: item.index, total: total! },
+    },
+  ];
 }
 
 /** The variables of one node in one scope. */
@@ -103,7 +109,12 @@ export class ScopeVariables implements Variables {
 
   private names(): string[] {
     const inLoop = this.innermost() ? LOOP_NAMES : [];
-    return [...GLOBAL_NAMES, ...inLoop, ...Object.keys(this.source.variables), ...Object.keys(this.extra ?? {})];
+    return [
+      ...GLOBAL_NAMES,
+      ...inLoop,
+      ...Object.keys(this.source.variables),
+      ...Object.keys(this.extra ?? {}),
+    ];
   }
 
   private innermost(): Item | undefined {

@@ -100,7 +100,9 @@ export class Fold {
     if (failure) {
       this.failures.splice(this.failures.findLastIndex(({ index }) => index < failure.index) + 1, 0, failure);
     }
-    const stopping = this.failures.find((digest, at) => stopReason(policy, digest, this.state.errorCount + at + 1));
+    const stopping = this.failures.find((digest, at) =>
+      stopReason(policy, digest, this.state.errorCount + at + 1),
+    );
     if (stopping) this.bound = Math.min(this.bound, stopping.index);
   }
 }

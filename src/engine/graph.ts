@@ -130,7 +130,9 @@ class Walk {
     const heldMs = Math.min(holdMs, node.timeoutMs ?? Infinity);
     if (!(await this.host.sleep(heldMs, node))) return INTERRUPTED;
     const durationMs = (run.durationMs ?? 0) + heldMs;
-    return heldMs < holdMs ? { status: 'failed', error: timeoutFailure(heldMs), durationMs } : { ...run, durationMs };
+    return heldMs < holdMs
+      ? { status: 'failed', error: timeoutFailure(heldMs), durationMs }
+      : { ...run, durationMs };
   }
 
   private end(position: number, run: NodeRun, rescued: boolean): void {
@@ -139,7 +141,8 @@ class Walk {
     if (run.output) this.scope.outputs[outputName(node)] = run.output;
     if (run.exports) Object.assign(this.scope.outputs, run.exports);
     if (run.status === 'interrupted' || isFatal(node, run)) this.halted = true;
-    const cutShort = node.kind === 'loop' && run.output && (run.status === 'failed' || this.host.interrupted());
+    const cutShort =
+      node.kind === 'loop' && run.output && (run.status === 'failed' || this.host.interrupted());
     if (cutShort || rescued) (this.rescuers ??= new Set()).add(position);
   }
 

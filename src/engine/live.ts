@@ -47,7 +47,8 @@ function absorb(live: Live, inner: Live, path: number[]): void {
     counts[1] += failed;
   }
   for (const [name, { first, last }] of Object.entries(inner.samples)) {
-    for (const sample of [...first, last]) addSample(live, name, { ...sample, path: [...path, ...sample.path] });
+    for (const sample of [...first, last])
+      addSample(live, name, { ...sample, path: [...path, ...sample.path] });
   }
 }
 

@@ -91,7 +91,9 @@ export class LoopDriver {
   }
 
   private hasRoom(item: Item): boolean {
-    return this.inFlight < this.policy.concurrency && this.isNear(item) && this.host.ready(this.inFlight, item);
+    return (
+      this.inFlight < this.policy.concurrency && this.isNear(item) && this.host.ready(this.inFlight, item)
+    );
   }
 
   private takeTurn(item: Item): boolean {
@@ -105,7 +107,10 @@ export class LoopDriver {
   }
 
   private msToSlot(): number {
-    return Math.max(1, Math.ceil(Math.max(this.pace.nextStartAt, this.pace.heldUntil) - this.host.clock.now()));
+    return Math.max(
+      1,
+      Math.ceil(Math.max(this.pace.nextStartAt, this.pace.heldUntil) - this.host.clock.now()),
+    );
   }
 
   /** Claims the right to start an attempt now, under the rate limit and any `Retry-After`. */
@@ -149,7 +154,7 @@ export class LoopDriver {
     const pointless = (): boolean => host.interrupted() || !this.fold.admits(item.index) || !!this.broken;
     const startedAt = clock.now() - failed.durationMs;
 
-    for (let outcome = failed; ; ) {
+    for (let outcome = failed; ;) {
       this.obeyRetryAfter(outcome);
       const delay = retryDelay(this.policy.itemRetry, outcome.fatal, outcome.attempts, clock.random);
       if (delay === undefined) return outcome;

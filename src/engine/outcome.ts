@@ -67,5 +67,12 @@ export function entryOf(body: Graph, { index, runs }: Outcome, total: number): V
 /** An element of a LoopResult's `errors`. */
 export function errorEntryOf({ index, error, attempts }: Outcome, { value, key }: Item): ValueObject {
   const { message, code } = error!;
-  return { index, ...(key !== undefined && { key }), item: value, error: message, code, attemptCount: attempts };
+  return {
+    index,
+    ...(key !== undefined && { key }),
+    item: value,
+    error: message,
+    code,
+    attemptCount: attempts,
+  };
 }

@@ -61,8 +61,12 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
       ? { status: 'failed', error: stopped ?? { code: 'STOPPED', message: 'It was cancelled in Temporal.' } }
       : run,
   );
-  const nodes: Report['nodes'] = Object.fromEntries(outline.names.map((name) => [name, { status: 'skipped' }]));
-  outline.graph.forEach((node, position) => Object.assign(nodes, nodeReports(node, ended[position] ?? SKIPPED)));
+  const nodes: Report['nodes'] = Object.fromEntries(
+    outline.names.map((name) => [name, { status: 'skipped' }]),
+  );
+  outline.graph.forEach((node, position) =>
+    Object.assign(nodes, nodeReports(node, ended[position] ?? SKIPPED)),
+  );
 
   const { error, fatal } = failuresOf(outline.graph, ended);
   const failure = fatal ?? stopped ?? (runs.some((run) => run.status === 'interrupted') ? error : undefined);

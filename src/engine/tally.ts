@@ -62,7 +62,11 @@ export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: 
   }
 }
 
-function merge(into: Tally, { ran, failed, first, tolerated, commitError, dispatch }: Tally, index?: number): void {
+function merge(
+  into: Tally,
+  { ran, failed, first, tolerated, commitError, dispatch }: Tally,
+  index?: number,
+): void {
   into.ran += ran;
   into.failed += failed;
   if (first) into.first ??= { index: first.index ?? index, message: first.message };

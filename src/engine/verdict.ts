@@ -36,15 +36,27 @@ export function interruptionFailure({ cause, afterMs }: Interruption): Failure {
 }
 
 /** How a loop ended, from its final fold. */
-export function verdictOf(policy: LoopPolicy, fold: FoldState, total: number, interruption?: Interruption): Verdict {
+export function verdictOf(
+  policy: LoopPolicy,
+  fold: FoldState,
+  total: number,
+  interruption?: Interruption,
+): Verdict {
   const { stop, successCount, errorCount } = fold;
   const ran = successCount + errorCount;
   const partial = ran < total;
 
   if (stop) {
-    const ending = { partial, ...(partial && { stopReason: stop.reason, dropsResults: !policy.partialResultsOnError }) };
+    const ending = {
+      partial,
+      ...(partial && { stopReason: stop.reason, dropsResults: !policy.partialResultsOnError }),
+    };
     if (!policy.stopOnFirst) return { ...ending, status: 'completed_with_errors' };
-    return { ...ending, status: 'failed', error: { ...stop.cause, message: `${stop.reason}: ${stop.cause.message}` } };
+    return {
+      ...ending,
+      status: 'failed',
+      error: { ...stop.cause, message: `${stop.reason}: ${stop.cause.message}` },
+    };
   }
   if (!partial) return { status: errorCount ? 'completed_with_errors' : 'completed', partial };
   if (!interruption) throw new Error(`A loop ended with ${total - ran} of ${total} items unaccounted for`);

@@ -22,5 +22,6 @@ export type FailureDetails<Result> = { result: Result } | { tries: Tries };
 
 export const WORKER_LOST = {
   code: 'WORKER_LOST',
-  message: 'the worker died again and again while it ran this. Look for a crash or an exit in a plugin, or a lack of memory',
+  message:
+    'the worker died again and again while it ran this. Look for a crash or an exit in a plugin, or a lack of memory',
 } as const;

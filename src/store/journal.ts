@@ -62,7 +62,7 @@ export class JournalWriter {
 
 async function allPages(store: Store, state: Earlier): Promise<JournalPage[]> {
   const lists = [state.pages];
-  for (let { earlier } = state; earlier; ) {
+  for (let { earlier } = state; earlier;) {
     const list: Earlier = await store.read<Earlier>(earlier);
     lists.push(list.pages);
     earlier = list.earlier;
@@ -102,10 +102,15 @@ export async function* readJournal(
     held.sort((a, b) => a[0] - b[0]);
     const count = held.findLastIndex(([index]) => index < settledBelow) + 1;
     if (count) yield held.splice(0, count).map(readRecord);
-    if (at < pages.length) held = held.concat((await store.read<StoredRecord[]>(pages[at][0])).filter(isWanted));
+    if (at < pages.length)
+      held = held.concat((await store.read<StoredRecord[]>(pages[at][0])).filter(isWanted));
   }
 }
 
-export async function findRecord(store: Store, state: JournalState, index: number): Promise<ItemRecord | undefined> {
+export async function findRecord(
+  store: Store,
+  state: JournalState,
+  index: number,
+): Promise<ItemRecord | undefined> {
   for await (const [record] of readJournal(store, state, { from: index, through: index })) return record;
 }

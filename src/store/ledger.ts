@@ -14,7 +14,14 @@ const SAMPLES_EVERY_MS = 100;
 
 export function firstCheckpoint(): Checkpoint {
   const pace = { nextStartAt: 0, heldUntil: 0 };
-  return { version: CHECKPOINT_VERSION, fold: emptyFold(), pace, journal: EMPTY_JOURNAL, counts: {}, samples: {} };
+  return {
+    version: CHECKPOINT_VERSION,
+    fold: emptyFold(),
+    pace,
+    journal: EMPTY_JOURNAL,
+    counts: {},
+    samples: {},
+  };
 }
 
 /** A checkpoint's live view, as a copy that may be added to. */
@@ -50,9 +57,17 @@ export class Ledger {
     this.samples = checkpoint.samples;
   }
 
-  static async open(store: Store, loop: LoopNode, detail: HistoryDetail, checkpoint: Checkpoint): Promise<Ledger> {
+  static async open(
+    store: Store,
+    loop: LoopNode,
+    detail: HistoryDetail,
+    checkpoint: Checkpoint,
+  ): Promise<Ledger> {
     if (checkpoint.version !== CHECKPOINT_VERSION) {
-      throw new FanfoldError('VERSION', `This loop's checkpoint has version ${checkpoint.version}: upgrade the worker.`);
+      throw new FanfoldError(
+        'VERSION',
+        `This loop's checkpoint has version ${checkpoint.version}: upgrade the worker.`,
+      );
     }
     return new Ledger(store, loop, detail, checkpoint, await liveOf(store, checkpoint));
   }

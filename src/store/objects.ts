@@ -37,9 +37,12 @@ export class Objects {
     const content = await this.patiently('read', () => this.driver.get(key), this.patienceMs);
     const page = `Page ${key} in the value store at ${this.driver.location}`;
     if (!content) {
-      throw new StoreError(`${page} is missing. It was deleted, or FANFOLD_STORE is not the store that the run used.`);
+      throw new StoreError(
+        `${page} is missing. It was deleted, or FANFOLD_STORE is not the store that the run used.`,
+      );
     }
-    if (keyOf(content) !== key) throw new StoreError(`${page} is damaged: its content does not match its hash.`);
+    if (keyOf(content) !== key)
+      throw new StoreError(`${page} is damaged: its content does not match its hash.`);
     if (content.toString('latin1', 0, HEADER.length) !== HEADER) {
       throw new StoreError(`${page} was written by a newer Fanfold. Upgrade to read it.`);
     }
@@ -59,7 +62,10 @@ export class Objects {
       } catch (error) {
         if (Date.now() < giveUpAt) continue;
         const where = `The value store at ${this.driver.location}`;
-        throw new StoreError(`${where} cannot be ${verb}: ${messageOf(error)}. Mend it, or set FANFOLD_STORE.`, error);
+        throw new StoreError(
+          `${where} cannot be ${verb}: ${messageOf(error)}. Mend it, or set FANFOLD_STORE.`,
+          error,
+        );
       }
     }
   }

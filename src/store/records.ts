@@ -50,7 +50,12 @@ export function recordWriter(loop: LoopNode, detail: HistoryDetail): RecordWrite
   return (item, { index, durationMs, runs, attempts, error, fatal }) => {
     const record: StoredRecord = [index, durationMs, runs.map(storeRun)];
     if (attempts > 1 || error || isFull) {
-      record.push({ attempts, error, fatal, item: error || isFull ? { value: item.value, key: item.key } : undefined });
+      record.push({
+        attempts,
+        error,
+        fatal,
+        item: error || isFull ? { value: item.value, key: item.key } : undefined,
+      });
     }
     return record;
   };

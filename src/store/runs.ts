@@ -11,7 +11,12 @@ export async function packRun(store: Store, run: NodeRun, inlineBytes: number): 
     loop,
   });
 
-  const packed = { ...run, staged: await pack(run.staged), trail: await pack(run.trail), body: await pack(run.body) };
+  const packed = {
+    ...run,
+    staged: await pack(run.staged),
+    trail: await pack(run.trail),
+    body: await pack(run.body),
+  };
   if (run.output) packed.output = await packOutput(run.output);
   if (run.exports) {
     packed.exports = {};

@@ -63,7 +63,8 @@ export class Store {
 
   /** `location` is a directory or `s3://bucket/prefix`. */
   static async open(location: string, patienceMs?: number): Promise<Store> {
-    if (!location.startsWith('s3://')) return new Store(new DirectoryDriver(path.resolve(location)), patienceMs);
+    if (!location.startsWith('s3://'))
+      return new Store(new DirectoryDriver(path.resolve(location)), patienceMs);
     const { S3Driver } = await import('./s3.js');
     return new Store(new S3Driver(location), patienceMs);
   }
@@ -216,7 +217,8 @@ async function rebuild<From extends Value, To extends Value>(
   const isNested = (member: From): boolean => typeof member === 'object' && member !== null;
   if (Array.isArray(container)) {
     const copy: To[] = [];
-    for (const member of container) copy.push(isNested(member) ? await convert(member) : (member as unknown as To));
+    for (const member of container)
+      copy.push(isNested(member) ? await convert(member) : (member as unknown as To));
     return copy;
   }
   const copy: Record<string, To> = {};

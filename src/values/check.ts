@@ -16,7 +16,8 @@ function weigh(value: unknown, depth: number, what: string): number {
   }
   let bytes = 2;
   if (Array.isArray(value)) {
-    for (let at = 0; at < value.length && bytes <= LIMITS.valueBytes; at++) bytes += weigh(value[at], depth + 1, what) + 1;
+    for (let at = 0; at < value.length && bytes <= LIMITS.valueBytes; at++)
+      bytes += weigh(value[at], depth + 1, what) + 1;
   } else if (typeof (value as { toJSON?: unknown }).toJSON === 'function') {
     return value instanceof Collection ? 0 : NOT_JSON;
   } else {
@@ -32,11 +33,16 @@ function weigh(value: unknown, depth: number, what: string): number {
 export function checkItem(value: unknown, what: string): Value {
   const bytes = weigh(value, 0, what);
   if (Number.isNaN(bytes)) {
-    const text = JSON.stringify(value, (_, member: unknown) => (typeof member === 'bigint' ? `${member}` : member));
+    const text = JSON.stringify(value, (_, member: unknown) =>
+      typeof member === 'bigint' ? `${member}` : member,
+    );
     return checkItem(JSON.parse(text ?? 'null'), what);
   }
   if (bytes > LIMITS.valueBytes) {
-    throw new FanfoldError('LIMIT', `${what} is larger than the limit of ${LIMITS.valueBytes / 2 ** 20} MiB for one value`);
+    throw new FanfoldError(
+      'LIMIT',
+      `${what} is larger than the limit of ${LIMITS.valueBytes / 2 ** 20} MiB for one value`,
+    );
   }
   return value as Value;
 }

@@ -60,7 +60,7 @@ export async function guarded<Result>(
   { summary, policy, made = 0 }: { summary: string; policy?: RetryPolicy; made?: number },
   call: (activities: Activities, tries: Tries) => Promise<Result>,
 ): Promise<Result | undefined> {
-  for (let tries: Tries = { made, lost: 0 }; !CancellationScope.current().consideredCancelled; ) {
+  for (let tries: Tries = { made, lost: 0 }; !CancellationScope.current().consideredCancelled;) {
     try {
       return await call(remote(summary, temporalPolicy(policy)), tries);
     } catch (error) {

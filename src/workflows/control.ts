@@ -25,7 +25,10 @@ export function onCancel(listener: () => void): void {
 /** Calls `action` at a time, or now if that has passed. The timer does not hold the workflow open. */
 export function atTime(time: number, action: () => void): void {
   if (time <= Date.now()) return action();
-  CancellationScope.nonCancellable(() => sleep(time - Date.now(), { summary: 'Timeout' })).then(action, ignore);
+  CancellationScope.nonCancellable(() => sleep(time - Date.now(), { summary: 'Timeout' })).then(
+    action,
+    ignore,
+  );
 }
 
 /** A scope that only its own `cancel` cancels. */
@@ -38,7 +41,9 @@ export class Control {
   private readonly children = new Set<string>();
 
   constructor(public paused: boolean) {
-    setHandler(pause, () => this.setPaused(true), { description: 'Starts no more items, and interrupts none' });
+    setHandler(pause, () => this.setPaused(true), {
+      description: 'Starts no more items, and interrupts none',
+    });
     setHandler(resume, () => this.setPaused(false), { description: 'Goes on after a pause' });
   }
 
@@ -53,13 +58,16 @@ export class Control {
   ): Promise<WorkflowResultType<Child>> {
     const { workflowId } = options;
     const { paused } = this;
-    const child = await CancellationScope.nonCancellable(() => startChild(type, { ...options, args: [{ ...input, paused }] }));
+    const child = await CancellationScope.nonCancellable(() =>
+      startChild(type, { ...options, args: [{ ...input, paused }] }),
+    );
     this.children.add(workflowId);
     if (this.paused !== paused) this.tell(workflowId);
 
     let ended = false;
     onCancel(() => {
-      if (!ended) CancellationScope.nonCancellable(() => getExternalWorkflowHandle(workflowId).cancel()).catch(ignore);
+      if (!ended)
+        CancellationScope.nonCancellable(() => getExternalWorkflowHandle(workflowId).cancel()).catch(ignore);
     });
     try {
       return (await child.result()) as WorkflowResultType<Child>;
@@ -78,6 +86,8 @@ export class Control {
   /** By workflow id alone, so that it follows a continue-as-new. A child that has just ended needs no telling. */
   private tell(workflowId: string): void {
     const signal = this.paused ? pause : resume;
-    CancellationScope.nonCancellable(() => getExternalWorkflowHandle(workflowId).signal(signal)).catch(ignore);
+    CancellationScope.nonCancellable(() => getExternalWorkflowHandle(workflowId).signal(signal)).catch(
+      ignore,
+    );
   }
 }

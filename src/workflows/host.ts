@@ -61,7 +61,9 @@ export class TemporalHost implements GraphHost {
     const result =
       node.kind === 'step' && node.quick && !node.retry
         ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(place))
-        : await guarded({ summary, policy: node.retry }, (activities, tries) => activities.runNode(place, tries));
+        : await guarded({ summary, policy: node.retry }, (activities, tries) =>
+            activities.runNode(place, tries),
+          );
     return result?.run ?? INTERRUPTED;
   }
 

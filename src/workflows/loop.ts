@@ -35,13 +35,20 @@ export async function runLoop(input: LoopInput): Promise<NodeResult> {
   if (input.interruption) interrupt(input.interruption);
   onCancel(() => {
     const isTimeout = runDeadline && Date.now() >= runDeadline.at;
-    interrupt(isTimeout ? { cause: 'pipelineTimeout', afterMs: runDeadline.limitMs } : stopAfter(Date.now() - startedAt));
+    interrupt(
+      isTimeout
+        ? { cause: 'pipelineTimeout', afterMs: runDeadline.limitMs }
+        : stopAfter(Date.now() - startedAt),
+    );
   });
-  setHandler(progressQuery, () => state && progressOf(state), { description: "The loop's counts, as far as its workflow knows them" });
+  setHandler(progressQuery, () => state && progressOf(state), {
+    description: "The loop's counts, as far as its workflow knows them",
+  });
 
   const run = await CancellationScope.nonCancellable(async (): Promise<NodeRun | undefined> => {
     const { timeoutMs } = loop;
-    if (timeoutMs !== undefined) atTime(startedAt + timeoutMs, () => interrupt({ cause: 'loopTimeout', afterMs: timeoutMs }));
+    if (timeoutMs !== undefined)
+      atTime(startedAt + timeoutMs, () => interrupt({ cause: 'loopTimeout', afterMs: timeoutMs }));
     try {
       const opened = continued?.opened ?? (await open(input));
       if (opened.kind === 'node') return opened.run;
@@ -59,9 +66,21 @@ export async function runLoop(input: LoopInput): Promise<NodeResult> {
 
   if (!run) {
     const { opened, caution } = state!;
-    return continueAsNew<typeof runLoop>({ job, loop, scope, runDeadline, interruption, paused: control.paused, continued: { startedAt, opened, caution } });
+    return continueAsNew<typeof runLoop>({
+      job,
+      loop,
+      scope,
+      runDeadline,
+      interruption,
+      paused: control.paused,
+      continued: { startedAt, opened, caution },
+    });
   }
-  return { kind: 'node', node: loop.name, run: { ...run, dispatch: state?.opened.dispatch, durationMs: Date.now() - startedAt } };
+  return {
+    kind: 'node',
+    node: loop.name,
+    run: { ...run, dispatch: state?.opened.dispatch, durationMs: Date.now() - startedAt },
+  };
 }
 
 async function open({ job, loop, scope }: LoopInput): Promise<OpenedLoop | NodeResult> {
@@ -98,5 +117,10 @@ function progressOf({ opened, control, fold = opened.checkpoint.fold }: LoopStat
 function trailOf({ opened, fold }: LoopState): NodeRun['trail'] {
   if (fold) return undefined;
   const { total, source, checkpoint } = opened;
-  return { total, source: source as unknown as Source, journal: checkpoint.journal, stoppedAt: checkpoint.fold.stop?.index };
+  return {
+    total,
+    source: source as unknown as Source,
+    journal: checkpoint.journal,
+    stoppedAt: checkpoint.fold.stop?.index,
+  };
 }

@@ -14,7 +14,13 @@ import { failedOutcome } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
 import type { Item, Outcome } from '../engine/run';
 import { childId } from '../protocol/ids';
-import { DRAINING_MEMO, type Caution, type ItemResult, type OpenedLoop, type Progress } from '../protocol/loop';
+import {
+  DRAINING_MEMO,
+  type Caution,
+  type ItemResult,
+  type OpenedLoop,
+  type Progress,
+} from '../protocol/loop';
 import { detailsOf, guarded, local, remote, summaryOf } from './activities';
 import type { Control } from './control';
 import { causeOf } from './failures';
@@ -55,7 +61,7 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
   state.fold = fold.state;
 
   async function* entries(): AsyncIterable<Entry[]> {
-    for (let from = checkpoint.fold.next; from < total; ) {
+    for (let from = checkpoint.fold.next; from < total;) {
       const page = await local(`Read items from ${from}`).readEntries(job, opened, from);
       from += page.length;
       yield page;
@@ -65,7 +71,8 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
   const hasMoved = (): boolean => driver.reached > 0 || fold.state.next > checkpoint.fold.next;
   const driver: LoopDriver = new LoopDriver(loop.policy, fold, pace, {
     clock,
-    attempt: (item, made) => new CancellationScope({ parent: items }).run(() => attemptItem(state, item, made)),
+    attempt: (item, made) =>
+      new CancellationScope({ parent: items }).run(() => attemptItem(state, item, made)),
     record(item, outcome) {
       finished.push([item, outcome]);
       onOutcome();
@@ -76,12 +83,21 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
   });
   await driver.run(entries());
 
-  const saved = await local('Save outcomes').saveOutcomes(job, loop.name, { ...checkpoint, fold: fold.state, pace }, finished);
+  const saved = await local('Save outcomes').saveOutcomes(
+    job,
+    loop.name,
+    { ...checkpoint, fold: fold.state, pace },
+    finished,
+  );
   state.opened = { ...opened, checkpoint: saved.checkpoint };
   state.fold = undefined;
 }
 
-async function attemptItem({ job, loop, control, items, opened }: LoopState, item: Item, made: number): Promise<Outcome | undefined> {
+async function attemptItem(
+  { job, loop, control, items, opened }: LoopState,
+  item: Item,
+  made: number,
+): Promise<Outcome | undefined> {
   const scope = { parent: opened.scope, item, total: opened.total, outputs: {} };
   const summary = `${loop.name} [${item.index}]`;
 
@@ -94,9 +110,17 @@ async function attemptItem({ job, loop, control, items, opened }: LoopState, ite
     return result?.outcome;
   }
 
-  const options = { workflowId: childId(workflowInfo().workflowId, item.index), staticSummary: summaryOf(summary) };
+  const options = {
+    workflowId: childId(workflowInfo().workflowId, item.index),
+    staticSummary: summaryOf(summary),
+  };
   try {
-    const { outcome } = await control.runChild<typeof runItem>('runItem', options, { job, loop, scope, made });
+    const { outcome } = await control.runChild<typeof runItem>('runItem', options, {
+      job,
+      loop,
+      scope,
+      made,
+    });
     if (outcome || items.consideredCancelled) return outcome;
   } catch (error) {
     const details = detailsOf<{ result?: ItemResult }>(error);
@@ -105,7 +129,10 @@ async function attemptItem({ job, loop, control, items, opened }: LoopState, ite
     if (causeOf(error).code === 'STORE') throw error;
     return failedOutcome(loop.body, item.index, made + 1, causeOf(error));
   }
-  return failedOutcome(loop.body, item.index, made + 1, { code: 'STOPPED', message: 'it was cancelled in Temporal' });
+  return failedOutcome(loop.body, item.index, made + 1, {
+    code: 'STOPPED',
+    message: 'it was cancelled in Temporal',
+  });
 }
 
 /** Runs one chunk, until it ends by itself, or is drained by a pause, interrupted, or lost with its worker. */
@@ -116,7 +143,9 @@ export async function runChunk(state: LoopState): Promise<void> {
 
   // Temporal's own retry would lose the details if a Stop came after a crash, so the workflow retries.
   const activities = remote(`${loop.name} [${opened.checkpoint.fold.next}…]`, { maximumAttempts: 1 });
-  const chunk = scope.run(() => activities.runChunk({ job, node: loop.name, opened, caution })).finally(() => (ended = true));
+  const chunk = scope
+    .run(() => activities.runChunk({ job, node: loop.name, opened, caution }))
+    .finally(() => (ended = true));
   chunk.catch(() => {});
 
   await condition(() => ended || control.paused || items.consideredCancelled);

@@ -12,7 +12,11 @@ import { Call, type Site } from './call';
 type Ranges = NonNullable<LoopTrail['committed']>[string];
 
 /** Hands a consumer its rows. Each row holds the fields that `shared` does not. */
-export async function commitRows(call: Call, shared: ValueObject, rows: List | (() => Pages)): Promise<NodeRun> {
+export async function commitRows(
+  call: Call,
+  shared: ValueObject,
+  rows: List | (() => Pages),
+): Promise<NodeRun> {
   const { config: schema, batch: consumer } = call.prepared.definition as ConsumerDefinition;
   const batch: Batch<Record<string, unknown>> = {
     shared,
@@ -78,7 +82,10 @@ export async function commitBatch(
     });
   };
   const run = await Call.unconditional(site, consumer, scope, async (call) => {
-    const shared = await call.prepared.config(call.scopeVariables, (field) => !consumer.batch!.staged.includes(field));
+    const shared = await call.prepared.config(
+      call.scopeVariables,
+      (field) => !consumer.batch!.staged.includes(field),
+    );
     return commitRows(call, shared, rows);
   });
   if (!isCumulative || run.status !== 'completed') return { run };
@@ -89,5 +96,7 @@ export async function commitBatch(
 export function joinedConsumers(loop: LoopNode): string[] {
   const inside = [...allNodes(loop.body)];
   const owners = new Set([loop, ...inside].map(({ name }) => name));
-  return inside.flatMap((node) => (node.kind === 'step' && node.batch && !owners.has(node.batch.owner) ? [node.name] : []));
+  return inside.flatMap((node) =>
+    node.kind === 'step' && node.batch && !owners.has(node.batch.owner) ? [node.name] : [],
+  );
 }

@@ -7,7 +7,15 @@ import { StoreError } from '../../store/objects';
 import { checkItem, checkValue } from '../../values/check';
 import type { Collect, Pages } from '../../values/collection';
 import { toFailure } from '../../values/errors';
-import { andThen, type Awaitable, type Json, type JsonObject, type List, type Value, type ValueObject } from '../../values/value';
+import {
+  andThen,
+  type Awaitable,
+  type Json,
+  type JsonObject,
+  type List,
+  type Value,
+  type ValueObject,
+} from '../../values/value';
 import type { Job } from '../job';
 import type { PreparedNode } from '../prepared-node';
 import { ScopeVariables, inputOf } from '../variables';
@@ -46,13 +54,25 @@ export class Call implements NodeContext {
   }
 
   /** Does a node's work, if its `when` holds. Whatever the work throws becomes the node's failure. */
-  static make(site: Site, node: PlanNode, scope: Scope, work: (call: Call) => Awaitable<NodeRun>): Awaitable<NodeRun> {
+  static make(
+    site: Site,
+    node: PlanNode,
+    scope: Scope,
+    work: (call: Call) => Awaitable<NodeRun>,
+  ): Awaitable<NodeRun> {
     return Call.unconditional(site, node, scope, (call) =>
-      andThen(call.prepared.applies(call.scopeVariables), (applies) => (applies ? work(call) : SKIPPED_BY_WHEN)),
+      andThen(call.prepared.applies(call.scopeVariables), (applies) =>
+        applies ? work(call) : SKIPPED_BY_WHEN,
+      ),
     );
   }
 
-  static unconditional(site: Site, node: PlanNode, scope: Scope, work: (call: Call) => Awaitable<NodeRun>): Awaitable<NodeRun> {
+  static unconditional(
+    site: Site,
+    node: PlanNode,
+    scope: Scope,
+    work: (call: Call) => Awaitable<NodeRun>,
+  ): Awaitable<NodeRun> {
     const startedAt = performance.now();
     const timed = (run: NodeRun): NodeRun => {
       if (!Object.isFrozen(run)) run.durationMs = Math.round(performance.now() - startedAt);

@@ -8,7 +8,10 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export function after(ms: number, action: () => void): () => void {
   let timer: NodeJS.Timeout;
   const arm = (left: number): void => {
-    timer = left > LONGEST_TIMER_MS ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS) : setTimeout(action, left);
+    timer =
+      left > LONGEST_TIMER_MS
+        ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS)
+        : setTimeout(action, left);
   };
   arm(ms);
   return () => clearTimeout(timer);

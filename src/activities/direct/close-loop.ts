@@ -21,7 +21,12 @@ export interface Closing {
 }
 
 /** Makes a loop's LoopResult from its journal, and commits its batch or rolls it back. It is safe to repeat. */
-export async function closeLoop(site: Site, loop: LoopNode, scope: Scope, closing: Closing): Promise<NodeRun> {
+export async function closeLoop(
+  site: Site,
+  loop: LoopNode,
+  scope: Scope,
+  closing: Closing,
+): Promise<NodeRun> {
   const { store } = site.job.services;
   const { source, checkpoint, interruption } = closing;
   const isOutermost = !itemsOf(scope).length;
@@ -30,7 +35,12 @@ export async function closeLoop(site: Site, loop: LoopNode, scope: Scope, closin
   const fold = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
   const verdict = verdictOf(loop.policy, fold, total, interruption);
 
-  const trail: LoopTrail = { total, journal, stoppedAt: fold.stop?.index, live: await liveOf(store, checkpoint) };
+  const trail: LoopTrail = {
+    total,
+    journal,
+    stoppedAt: fold.stop?.index,
+    live: await liveOf(store, checkpoint),
+  };
   if (isOutermost) {
     trail.source = source;
     trail.committed = { ...site.job.manifest.repair?.loops[loop.name]?.trail.committed };
@@ -47,7 +57,12 @@ export async function closeLoop(site: Site, loop: LoopNode, scope: Scope, closin
 }
 
 /** After a timeout or a Stop every finished item counts, whatever gaps lie before it. */
-async function foldTheRest(store: Store, loop: LoopNode, checkpoint: Checkpoint, total: number): Promise<FoldState> {
+async function foldTheRest(
+  store: Store,
+  loop: LoopNode,
+  checkpoint: Checkpoint,
+  total: number,
+): Promise<FoldState> {
   if (checkpoint.fold.stop || checkpoint.fold.next === total) return checkpoint.fold;
   const fold = new Fold(loop, structuredClone(checkpoint.fold));
   let hasGap = false;
@@ -62,21 +77,33 @@ async function foldTheRest(store: Store, loop: LoopNode, checkpoint: Checkpoint,
   return fold.state;
 }
 
-async function loopResult(store: Store, loop: LoopNode, trail: LoopTrail, fold: FoldState, verdict: Verdict): Promise<ValueObject> {
+async function loopResult(
+  store: Store,
+  loop: LoopNode,
+  trail: LoopTrail,
+  fold: FoldState,
+  verdict: Verdict,
+): Promise<ValueObject> {
   const { successCount, errorCount } = fold;
   const { partial, stopReason, dropsResults } = verdict;
   const results = dropsResults ? null : await resultsOf(store, loop, trail, fold);
   const result: ValueObject = { results, count: trail.total, successCount, errorCount, partial };
   if (stopReason) result.stopReason = stopReason;
   if (errorCount) {
-    const most = loop.policy.resultMode === 'none' || loop.policy.resultMode === 'last' ? MOST_ERRORS : Infinity;
+    const most =
+      loop.policy.resultMode === 'none' || loop.policy.resultMode === 'last' ? MOST_ERRORS : Infinity;
     result.errors = await store.collect(errorPages(store, trail, most));
     if (errorCount > most) result.errorsTruncated = true;
   }
   return result;
 }
 
-async function resultsOf(store: Store, loop: LoopNode, trail: LoopTrail, { lastAtEnd }: FoldState): Promise<List | null> {
+async function resultsOf(
+  store: Store,
+  loop: LoopNode,
+  trail: LoopTrail,
+  { lastAtEnd }: FoldState,
+): Promise<List | null> {
   const { resultMode } = loop.policy;
   if (!trail.total) return [];
   if (resultMode === 'none' || resultMode === 'errorsOnly') return null;
@@ -91,7 +118,11 @@ async function resultsOf(store: Store, loop: LoopNode, trail: LoopTrail, { lastA
   return store.collect(entries());
 }
 
-async function* errorPages(store: Store, { journal, stoppedAt }: LoopTrail, most: number): AsyncIterable<Value[]> {
+async function* errorPages(
+  store: Store,
+  { journal, stoppedAt }: LoopTrail,
+  most: number,
+): AsyncIterable<Value[]> {
   let left = most;
   for await (const records of readJournal(store, journal, { through: stoppedAt, failedOnly: true })) {
     yield records.slice(0, left).map((record) => errorEntryOf(record, record.item!));
@@ -100,13 +131,19 @@ async function* errorPages(store: Store, { journal, stoppedAt }: LoopTrail, most
 }
 
 /** Of each body node that is read after the loop: its output for the highest index that it ran for. */
-async function lastOutputs(store: Store, loop: LoopNode, trail: LoopTrail, { tallies }: FoldState): Promise<Record<string, Output>> {
+async function lastOutputs(
+  store: Store,
+  loop: LoopNode,
+  trail: LoopTrail,
+  { tallies }: FoldState,
+): Promise<Record<string, Output>> {
   const outputs: Record<string, Output> = {};
   for (const name of loop.exports) {
     const runs = tallies[name] && (await findRecord(store, trail.journal, tallies[name].last))?.runs;
     if (!runs) continue;
     const position = loop.body.findIndex((node) => outputName(node) === name);
-    const output = position < 0 ? runs.find((run) => run.exports?.[name])?.exports![name] : runs[position].output;
+    const output =
+      position < 0 ? runs.find((run) => run.exports?.[name])?.exports![name] : runs[position].output;
     if (output) outputs[name] = output;
   }
   return outputs;
@@ -118,7 +155,13 @@ async function endBatches(site: Site, loop: LoopNode, scope: Scope, run: NodeRun
   const trail = run.trail!;
   for (const name of loop.commits) {
     const consumer = site.job.node<StepNode>(name);
-    const { run: commit, committed } = await commitBatch(site, consumer, scope, trail, trail.committed?.[name]);
+    const { run: commit, committed } = await commitBatch(
+      site,
+      consumer,
+      scope,
+      trail,
+      trail.committed?.[name],
+    );
     if (commit.status === 'interrupted') return commit;
     if (commit.error) {
       const { code, message } = commit.error;
@@ -129,6 +172,7 @@ async function endBatches(site: Site, loop: LoopNode, scope: Scope, run: NodeRun
     run.exports![name] = commit.output!;
     if (committed && trail.committed) trail.committed[name] = committed;
   }
-  for (const name of joinedConsumers(loop)) (run.staged ??= {})[name] = await store.collect(stagedRows(store, trail, name));
+  for (const name of joinedConsumers(loop))
+    (run.staged ??= {})[name] = await store.collect(stagedRows(store, trail, name));
   return run;
 }

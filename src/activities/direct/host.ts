@@ -48,7 +48,10 @@ export class DirectHost implements GraphHost {
     );
   }
 
-  private async retrying<T extends object>(node: PlanNode, attempt: () => Awaitable<T | NodeRun>): Promise<T | NodeRun> {
+  private async retrying<T extends object>(
+    node: PlanNode,
+    attempt: () => Awaitable<T | NodeRun>,
+  ): Promise<T | NodeRun> {
     for (let attempts = 1; ; attempts++) {
       const result = await attempt();
       if (!('status' in result)) return result;
@@ -66,7 +69,8 @@ export class DirectHost implements GraphHost {
     const { timeoutMs } = loop;
     const interrupt = new Interrupt();
     const unlisten = this.site.interrupt.listen(() => interrupt.fire());
-    const cancelTimer = timeoutMs === undefined ? undefined : after(startedAt + timeoutMs - Date.now(), () => interrupt.fire());
+    const cancelTimer =
+      timeoutMs === undefined ? undefined : after(startedAt + timeoutMs - Date.now(), () => interrupt.fire());
     const site = { ...this.site, interrupt, bookmark: undefined };
     const host = new DirectHost(site);
     try {
@@ -75,8 +79,14 @@ export class DirectHost implements GraphHost {
       });
       const checkpoint = await items.run();
       if (this.interrupted()) return INTERRUPTED;
-      const interruption = interrupt.fired ? ({ cause: 'loopTimeout', afterMs: timeoutMs! } as const) : undefined;
-      const run = await closeLoop(this.site, loop, scope, { source: opening.source, checkpoint, interruption });
+      const interruption = interrupt.fired
+        ? ({ cause: 'loopTimeout', afterMs: timeoutMs! } as const)
+        : undefined;
+      const run = await closeLoop(this.site, loop, scope, {
+        source: opening.source,
+        checkpoint,
+        interruption,
+      });
       return { ...run, durationMs: Date.now() - startedAt };
     } finally {
       cancelTimer?.();

@@ -52,7 +52,13 @@ export class DirectLoop implements LoopHost {
     this.driver = new LoopDriver(loop.policy, this.fold, this.pace, this);
   }
 
-  static async open(site: Site, loop: LoopNode, scope: Scope, opening: Opening, options: DirectLoopOptions): Promise<DirectLoop> {
+  static async open(
+    site: Site,
+    loop: LoopNode,
+    scope: Scope,
+    opening: Opening,
+    options: DirectLoopOptions,
+  ): Promise<DirectLoop> {
     const { services, plan } = site.job;
     const ledger = await Ledger.open(services.store, loop, plan.outline.historyDetail, opening.checkpoint);
     return new DirectLoop(site, loop, scope, opening, ledger, options);
@@ -64,7 +70,9 @@ export class DirectLoop implements LoopHost {
     const unlisten = this.site.interrupt.listen(() => this.clock.notify());
     const timer = setInterval(() => this.save(), SAVE_EVERY_MS);
     try {
-      await this.driver.run(entriesOf(this.site.job.services.store, source, checkpoint.journal, checkpoint.fold.next));
+      await this.driver.run(
+        entriesOf(this.site.job.services.store, source, checkpoint.journal, checkpoint.fold.next),
+      );
     } finally {
       clearInterval(timer);
       unlisten();
@@ -75,7 +83,10 @@ export class DirectLoop implements LoopHost {
   }
 
   attempt(item: Item, made: number): Awaitable<Outcome | undefined> {
-    return this.options.attempt({ parent: this.scope, item, total: this.opening.source.items.length, outputs: {} }, made);
+    return this.options.attempt(
+      { parent: this.scope, item, total: this.opening.source.items.length, outputs: {} },
+      made,
+    );
   }
 
   record(item: Item, outcome: Outcome): void {

@@ -25,7 +25,11 @@ export async function openLoop(site: Site, loop: LoopNode, scope: Scope): Promis
 
   const run = await Call.make(site, loop, scope, async (call) => {
     const config = parseConfig(sourceConfigSchema, await call.prepared.config(call.scopeVariables));
-    const source = await sourceOf(config as SourceConfig<Value>, store.collect, isOutermost ? job.manifest.limit : undefined);
+    const source = await sourceOf(
+      config as SourceConfig<Value>,
+      store.collect,
+      isOutermost ? job.manifest.limit : undefined,
+    );
     // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
     if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
     const prior = isOutermost ? job.manifest.repair?.loops[loop.name] : undefined;
@@ -36,7 +40,12 @@ export async function openLoop(site: Site, loop: LoopNode, scope: Scope): Promis
 }
 
 /** Starts the journal with the items that succeeded in the run under repair. The loop then passes over them. */
-async function resume(job: Job, loop: LoopNode, fresh: Source, prior: { body: Graph; trail: LoopTrail }): Promise<Opening> {
+async function resume(
+  job: Job,
+  loop: LoopNode,
+  fresh: Source,
+  prior: { body: Graph; trail: LoopTrail },
+): Promise<Opening> {
   const { store } = job.services;
   const { trail } = prior;
   const source = trail.source!;

@@ -1,7 +1,9 @@
 import type { Json, List, Value } from '../../values/value';
 import type { Services } from '../services';
 
-export type CursorPages<Cursor> = (cursor: Cursor | undefined) => AsyncIterable<{ items: Value[]; cursor: Cursor }>;
+export type CursorPages<Cursor> = (
+  cursor: Cursor | undefined,
+) => AsyncIterable<{ items: Value[]; cursor: Cursor }>;
 
 /** One key, which the next attempt of an activity can read after a crash. */
 export interface Bookmark {
@@ -34,7 +36,9 @@ export async function collectResumable<Cursor extends Json>(
     }
     for await (const page of pages(cursor)) {
       const items = screen(page.items);
-      await bookmark?.save(await store.write({ previous: bookmark.key, items, cursor: secrets.conceal(page.cursor) }));
+      await bookmark?.save(
+        await store.write({ previous: bookmark.key, items, cursor: secrets.conceal(page.cursor) }),
+      );
       yield items;
     }
   }

@@ -7,7 +7,16 @@ import { readJournal } from '../../store/journal';
 import type { ItemRecord } from '../../store/records';
 import { StoredCollection, type Store } from '../../store/store';
 import { checkItem } from '../../values/check';
-import { isList, isObject, mapList, pagesOf, sliceList, typeOf, view, type Collect } from '../../values/collection';
+import {
+  isList,
+  isObject,
+  mapList,
+  pagesOf,
+  sliceList,
+  typeOf,
+  view,
+  type Collect,
+} from '../../values/collection';
 import { FanfoldError } from '../../values/errors';
 import { LIMITS } from '../../values/limits';
 import { didYouMean } from '../../values/suggest';
@@ -15,27 +24,40 @@ import { compareCodePoints, type List, type Value } from '../../values/value';
 
 function wrongSource(source: Value, wanted: string, hint = ''): FanfoldError {
   const shown = typeof source === 'object' ? '' : ` (${JSON.stringify(source).slice(0, 60)})`;
-  const found = source === null ? 'null' : `${/^[ao]/.test(typeOf(source)) ? 'an' : 'a'} ${typeOf(source)}${shown}`;
+  const found =
+    source === null ? 'null' : `${/^[ao]/.test(typeOf(source)) ? 'an' : 'a'} ${typeOf(source)}${shown}`;
   return new FanfoldError('EXPRESSION', `sourceArray must give ${wanted}, but it gave ${found}${hint}`);
 }
 
 /** The items of a loop, from its evaluated config. `limit` keeps only the first so many. */
-export async function sourceOf(config: SourceConfig<Value>, collect: Collect, limit = Infinity): Promise<Source> {
+export async function sourceOf(
+  config: SourceConfig<Value>,
+  collect: Collect,
+  limit = Infinity,
+): Promise<Source> {
   const { range: [start, end] = [0, Infinity], wrap } = config;
   const whole = await select(config, collect);
   let items = sliceList(whole.items, start, Math.min(end, start + limit));
   if (items.length > LIMITS.loopItems) {
     const most = LIMITS.loopItems.toLocaleString('en');
-    throw new FanfoldError('LIMIT', `the source has ${items.length} items, and the limit for a loop is ${most}`);
+    throw new FanfoldError(
+      'LIMIT',
+      `the source has ${items.length} items, and the limit for a loop is ${most}`,
+    );
   }
-  if (wrap && whole.keyed) items = mapList(items, (pair) => [(pair as Value[])[0], { Value: (pair as Value[])[1] }]);
+  if (wrap && whole.keyed)
+    items = mapList(items, (pair) => [(pair as Value[])[0], { Value: (pair as Value[])[1] }]);
   else if (wrap) items = mapList(items, (item) => ({ Value: item }));
   // What is in the store already was checked on its way there.
-  if (!(items instanceof StoredCollection)) items = mapList(items, (item, index) => checkItem(item, `item ${index}`));
+  if (!(items instanceof StoredCollection))
+    items = mapList(items, (item, index) => checkItem(item, `item ${index}`));
   return { ...whole, items };
 }
 
-async function select({ sourceArray: source, iterate, onNull }: SourceConfig<Value>, collect: Collect): Promise<Source> {
+async function select(
+  { sourceArray: source, iterate, onNull }: SourceConfig<Value>,
+  collect: Collect,
+): Promise<Source> {
   if (source === null && onNull === 'empty') return { items: [] };
   const nullHint = source === null ? '. Check its path, or set onNull: empty' : '';
 
@@ -50,11 +72,21 @@ async function select({ sourceArray: source, iterate, onNull }: SourceConfig<Val
   }
   if (iterate) {
     if (!isList(source)) throw wrongSource(source, `an array to iterate by ${iterate.by}`, nullHint);
-    return { items: iterate.by === 'groups' ? groupsOf(source, iterate.size) : await collect(distinct(source, iterate.column)) };
+    return {
+      items:
+        iterate.by === 'groups'
+          ? groupsOf(source, iterate.size)
+          : await collect(distinct(source, iterate.column)),
+    };
   }
   if (isList(source)) return { items: source };
   if (!isObject(source)) throw wrongSource(source, 'an array or an object', nullHint);
-  return { keyed: true, items: Object.keys(source).sort(compareCodePoints).map((key) => [key, source[key]]) };
+  return {
+    keyed: true,
+    items: Object.keys(source)
+      .sort(compareCodePoints)
+      .map((key) => [key, source[key]]),
+  };
 }
 
 function groupsOf(list: List, size: number): List {
@@ -119,7 +151,11 @@ export async function* entriesOf(
     const entries: Entry[] = [];
     for (const element of page) {
       if (at === known?.length) [known, at] = [(await reader.next()).value as ItemRecord[] | undefined, 0];
-      entries.push(known?.[at].index === index ? { index, known: digestOf(known[at++]) } : itemAt(source, index, element));
+      entries.push(
+        known?.[at].index === index
+          ? { index, known: digestOf(known[at++]) }
+          : itemAt(source, index, element),
+      );
       index++;
     }
     yield entries;

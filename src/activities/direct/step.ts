@@ -20,14 +20,20 @@ function perform(call: Call): Awaitable<NodeRun> {
     const result = definition.run(parseConfig(definition.config, config), call);
     // A plugin's promise may come from another realm or library.
     const isPromise = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
-    return isPromise ? Promise.resolve(result).then((value) => call.completed(value)) : call.completed(result);
+    return isPromise
+      ? Promise.resolve(result).then((value) => call.completed(value))
+      : call.completed(result);
   });
 }
 
 function commitAlone(call: Call, definition: ConsumerDefinition, config: ValueObject): Promise<NodeRun> {
   const { row } = definition.batch;
   const { [row]: value, ...shared } = config;
-  return commitRows(call, shared, mapList(isList(value) ? value : [value], (element) => ({ [row]: element })));
+  return commitRows(
+    call,
+    shared,
+    mapList(isList(value) ? value : [value], (element) => ({ [row]: element })),
+  );
 }
 
 /** A row that cannot be committed fails its own item here, rather than the whole batch later. */
@@ -37,6 +43,10 @@ function stage(call: Call): Awaitable<NodeRun> {
   const fields = prepared.config(call.scopeVariables, (field) => staged.includes(field));
   return andThen(andThen(fields, materialize), (row): NodeRun => {
     parseConfig(prepared.stagedSchema, row as ValueObject);
-    return { status: 'completed', output: { result: null }, staged: { [call.node]: [checkItem(row, 'its row')] } };
+    return {
+      status: 'completed',
+      output: { result: null },
+      staged: { [call.node]: [checkItem(row, 'its row')] },
+    };
   });
 }

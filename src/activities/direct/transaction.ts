@@ -33,7 +33,11 @@ export function attemptTransaction(
 
     const receipt = await runTransaction(environment, { url, key, signal }, async (transaction) => {
       const inner: Scope = { parent: scope, outputs: {} };
-      const run = conclude(node, inner, await runGraph(node.body, inner, hostAt({ job: site.job, interrupt, transaction })));
+      const run = conclude(
+        node,
+        inner,
+        await runGraph(node.body, inner, hostAt({ job: site.job, interrupt, transaction })),
+      );
       return { commit: run.status === 'completed', receipt: await store.write(run) };
     });
     return { ...(await store.read<NodeRun>(receipt)) };

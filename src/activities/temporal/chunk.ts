@@ -27,7 +27,12 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
   const context = Context.current();
   const loop = job.node<LoopNode>(node);
   const { checkpoint } = opened;
-  const heartbeat = new Heartbeat<Progress>(context, { kind: 'progress', checkpoint, inFlight: 0, reached: checkpoint.fold.next });
+  const heartbeat = new Heartbeat<Progress>(context, {
+    kind: 'progress',
+    checkpoint,
+    inFlight: 0,
+    reached: checkpoint.fold.next,
+  });
   const interrupt = new Interrupt();
   const site = { job, interrupt };
   const host = new DirectHost(site);
@@ -83,19 +88,30 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
   const closing = (): boolean =>
     cancelled ||
     shutdown.aborted ||
-    (items!.driver.reached > 0 && Date.now() - startedAt > Math.max(chunkMs, slowestMs * CHUNK_TO_SLOWEST_ITEM));
+    (items!.driver.reached > 0 &&
+      Date.now() - startedAt > Math.max(chunkMs, slowestMs * CHUNK_TO_SLOWEST_ITEM));
 
   context.cancellationSignal.addEventListener('abort', () =>
     context.cancellationDetails?.cancelRequested ? void onCancel() : interrupt.fire(),
   );
   try {
-    const [scope, source] = [await store.unpack<Scope>(opened.scope), await store.unpack<Source>(opened.source)];
-    items = await DirectLoop.open(site, loop, scope, { source, checkpoint }, {
-      attempt,
-      window,
-      closing,
-      publish: (latest, { inFlight, reached }) => publish({ checkpoint: latest, inFlight, reached: Math.max(reached, latest.fold.next) }),
-    });
+    const [scope, source] = [
+      await store.unpack<Scope>(opened.scope),
+      await store.unpack<Source>(opened.source),
+    ];
+    items = await DirectLoop.open(
+      site,
+      loop,
+      scope,
+      { source, checkpoint },
+      {
+        attempt,
+        window,
+        closing,
+        publish: (latest, { inFlight, reached }) =>
+          publish({ checkpoint: latest, inFlight, reached: Math.max(reached, latest.fold.next) }),
+      },
+    );
     if (context.cancellationSignal.aborted) await onCancel();
     return { kind: 'progress', checkpoint: await items.run(), inFlight: 0, reached: items.driver.reached };
   } catch (error) {
@@ -110,6 +126,9 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
 async function isDraining({ client, info, cancellationDetails }: Context): Promise<boolean> {
   if (cancellationDetails?.workerShutdown) return false;
   const { workflowId, runId } = info.workflowExecution!;
-  const description = await client.workflow.getHandle(workflowId, runId).describe().catch(() => undefined);
+  const description = await client.workflow
+    .getHandle(workflowId, runId)
+    .describe()
+    .catch(() => undefined);
   return description?.status.name === 'RUNNING' && description.memo?.[DRAINING_MEMO] === true;
 }

@@ -5,7 +5,11 @@ import { toFailure, type Failure } from '../../values/errors';
 // The one place where errors become Temporal failures.
 
 /** A node's or an item's failure, which Temporal's UI shows as its cause. With `retryInMs` it is retried. */
-export function expectedFailure<Result>(failure: Failure, details: FailureDetails<Result>, retryInMs?: number): ApplicationFailure {
+export function expectedFailure<Result>(
+  failure: Failure,
+  details: FailureDetails<Result>,
+  retryInMs?: number,
+): ApplicationFailure {
   const error = ApplicationFailure.create({
     message: failure.message,
     type: failure.code,
@@ -20,10 +24,19 @@ export function expectedFailure<Result>(failure: Failure, details: FailureDetail
 }
 
 /** Anything else that an activity throws. The store has done its own retrying, and a fault would only recur. */
-export function engineFailure(error: unknown, hide: (text: string) => string, ...details: unknown[]): unknown {
+export function engineFailure(
+  error: unknown,
+  hide: (text: string) => string,
+  ...details: unknown[]
+): unknown {
   if (error instanceof ApplicationFailure) return error;
   const { code, message } = toFailure(error);
-  const failure = ApplicationFailure.create({ message: hide(message), type: code, nonRetryable: true, details });
+  const failure = ApplicationFailure.create({
+    message: hide(message),
+    type: code,
+    nonRetryable: true,
+    details,
+  });
   failure.stack = hide((error as Error | undefined)?.stack ?? '');
   return failure;
 }

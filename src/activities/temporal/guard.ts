@@ -12,7 +12,10 @@ import { Isolation } from './isolation';
 
 /** Work outside items cannot be run alone to see whether it is to blame, so it is given more rope. */
 const MOST_LOSSES_OUTSIDE_ITEMS = 6;
-const HANDED_OVER: Failure = { code: 'WORKER_STOPPED', message: 'The worker let go of it, and it will start again' };
+const HANDED_OVER: Failure = {
+  code: 'WORKER_STOPPED',
+  message: 'The worker let go of it, and it will start again',
+};
 
 const isolations = new WeakMap<Job, Isolation>();
 
@@ -43,7 +46,8 @@ export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>
   const { attempt, heartbeatDetails } = context.info;
   const { alone: wasAlone, ...last } = (heartbeatDetails as Tries | undefined) ?? carried;
   const tries = { ...last, lost: carried.lost + attempt - 1 - (last.made - carried.made) };
-  if (wasAlone || (!work.inItem && tries.lost >= MOST_LOSSES_OUTSIDE_ITEMS)) return report(work.lost(WORKER_LOST, tries));
+  if (wasAlone || (!work.inItem && tries.lost >= MOST_LOSSES_OUTSIDE_ITEMS))
+    return report(work.lost(WORKER_LOST, tries));
 
   const interrupt = new Interrupt();
   context.cancellationSignal.addEventListener('abort', () => interrupt.fire());

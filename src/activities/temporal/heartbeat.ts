@@ -35,7 +35,8 @@ export class Heartbeat<Details> {
         return 'recorded';
       } catch (error) {
         if (error instanceof ActivityCancelledError) return 'cancelled';
-        if (error instanceof ActivityNotFoundError || this.context.cancellationSignal.aborted) return 'replaced';
+        if (error instanceof ActivityNotFoundError || this.context.cancellationSignal.aborted)
+          return 'replaced';
       }
     }
   }
