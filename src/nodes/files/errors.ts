@@ -1,0 +1,36 @@
+import { FanfoldError } from '../../values/errors';
+import { LIMITS } from '../../values/limits';
+
+const CAUSES: Record<string, string> = {
+  ENOENT: "no such file. A path is relative to the worker's --root, which by default is its working folder.",
+  EISDIR: 'it is a directory, not a file.',
+  ENOTDIR: 'a part of the path is a file, not a folder.',
+  EEXIST: 'a part of the path is a file, not a folder.',
+  EACCES: 'permission denied for the user that runs the worker.',
+  EPERM: 'the operation is not permitted for the user that runs the worker.',
+  EROFS: 'the file system is read-only.',
+  ENOSPC: 'the disk is full.',
+  ELOOP: 'its symbolic links go round in a circle.',
+  ENAMETOOLONG: 'the name is too long.',
+};
+
+/** `place` is the path as the user wrote it, and the line or row if there is one. */
+export function fileError(place: string, problem: string, cause?: unknown): FanfoldError {
+  return new FanfoldError('FILE', `${place}: ${problem}`, { cause });
+}
+
+export function tooLarge(place: string, what: string, advice: string): FanfoldError {
+  const limit = `${LIMITS.valueBytes / 2 ** 20} MiB`;
+  return new FanfoldError('LIMIT', `${place}: ${what} is over the limit of ${limit} for one value. ${advice}`);
+}
+
+/** Words an error of the operating system for users. Any other error is returned as it is. */
+export function explain(path: string, error: unknown): unknown {
+  const { code, syscall, message } = (error ?? {}) as NodeJS.ErrnoException;
+  return code && syscall ? fileError(path, CAUSES[code] ?? message, error) : error;
+}
+
+/** A value from a file, short enough for a message. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}
