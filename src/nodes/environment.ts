@@ -1,11 +1,36 @@
 import { FanfoldError } from '../values/errors';
+import type { Json, List } from '../values/value';
 
 export interface EnvironmentOptions {
   /** File paths resolve against this folder, and may not leave it. */
   root: string;
   /** The hosts that nodes may call, each a name or `*.domain`, with or without a port. By default, all. */
   allowedHosts?: string[];
+  accumulators?: Accumulators;
 }
+
+/** One value for the state that a `buffer` or an `aggregator` keeps between runs. */
+export interface Addition {
+  pipeline: string;
+  node: string;
+  /** An addition that is repeated under one key counts once, and gets the same answer. */
+  key: string;
+  value: Json;
+  /** How many values make a flush. */
+  size: number;
+  maxWaitMs?: number;
+  /** Answer only once the value has been flushed. */
+  waits: boolean;
+}
+
+export interface Accumulators {
+  /** Gives the values of the flush that this addition receives, or null. */
+  add(addition: Addition, signal: AbortSignal): Promise<List | null>;
+}
+
+const NO_ACCUMULATORS: Accumulators = {
+  add: () => Promise.reject(new FanfoldError('FAILED', 'only a worker can keep values between runs')),
+};
 
 /** Something that a worker opens once and all items share, such as a connection pool. */
 export interface Resource<T> {
@@ -16,11 +41,13 @@ export interface Resource<T> {
 /** What one worker lends to the nodes that it runs. */
 export class Environment {
   readonly root: string;
+  readonly accumulators: Accumulators;
   private readonly allowedHosts?: string[];
   private readonly resources = new Map<string, { opened: Promise<unknown>; close(): Promise<unknown> }>();
 
-  constructor({ root, allowedHosts }: EnvironmentOptions) {
+  constructor({ root, allowedHosts, accumulators = NO_ACCUMULATORS }: EnvironmentOptions) {
     this.root = root;
+    this.accumulators = accumulators;
     this.allowedHosts = allowedHosts?.map((host) => host.toLowerCase());
   }
 

@@ -1,0 +1,73 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { isAbsolute, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { isObject } from '../values/collection';
+import { FanfoldError, messageOf } from '../values/errors';
+import { setOwn } from '../values/value';
+import type { NodeDefinition } from './define';
+
+/** What a plugin module exports. */
+export interface Plugin {
+  nodes?: NodeDefinition[];
+  /** Custom functions for dataflow workflows, by name. */
+  handlers?: Record<string, unknown>;
+}
+
+/** Merges plugins, each given as itself, as a path from the working folder, or as a package's name. */
+export async function loadPlugins(plugins: (string | Plugin)[]): Promise<Required<Plugin>> {
+  const merged: Required<Plugin> = { nodes: [], handlers: {} };
+  for (const source of plugins) {
+    const refuse = (problem: string): never => {
+      const name = typeof source === 'string' ? `the plugin ${source}` : 'a plugin';
+      throw new FanfoldError('PLUGIN', `${name} ${problem}`);
+    };
+    const plugin = typeof source === 'string' ? await importPlugin(source) : source;
+    if (!plugin?.nodes && !plugin?.handlers) refuse('exports neither "nodes" nor "handlers"');
+    const { nodes = [], handlers = {} } = plugin;
+    if (!Array.isArray(nodes)) refuse('must export "nodes" as an array');
+    if (!isObject(handlers)) refuse('must export "handlers" as an object of functions by name');
+
+    merged.nodes.push(...nodes.filter((node) => !merged.nodes.includes(node)));
+    for (const [name, handler] of Object.entries(handlers)) {
+      if (typeof handler !== 'function') refuse(`has a handler "${name}" that is not a function`);
+      if (Object.hasOwn(merged.handlers, name) && merged.handlers[name] !== handler) {
+        refuse(`has a handler "${name}", and so has an earlier plugin`);
+      }
+      setOwn(merged.handlers, name, handler);
+    }
+  }
+  return merged;
+}
+
+async function importPlugin(source: string): Promise<Plugin> {
+  try {
+    const module = (await import(locate(source))) as Plugin & { default?: Plugin };
+    // Node finds only some of a CommonJS module's exports by name, but all of them are on `default`.
+    return {
+      nodes: module.nodes ?? module.default?.nodes,
+      handlers: module.handlers ?? module.default?.handlers,
+    };
+  } catch (cause) {
+    const { code } = (cause ?? {}) as { code?: string };
+    const isMissing = code === 'ERR_MODULE_NOT_FOUND' || code === 'MODULE_NOT_FOUND';
+    const problem =
+      isMissing && messageOf(cause).includes(` '${source}'`)
+        ? `is neither a file nor an installed package, seen from ${process.cwd()}`
+        : `could not be loaded: ${messageOf(cause)}`;
+    throw new FanfoldError('PLUGIN', `the plugin ${source} ${problem}`, { cause });
+  }
+}
+
+/** What to import, so that a name is looked up from the working folder rather than from this file. */
+function locate(source: string): string {
+  const isPath = source.startsWith('.') || isAbsolute(source);
+  const require = createRequire(resolve('plugin.js'));
+  try {
+    return pathToFileURL(require.resolve(existsSync(source) ? resolve(source) : source)).href;
+  } catch (error) {
+    if (isPath) throw error;
+    // `require.resolve` cannot see a package that exports only an `import` condition.
+    return source;
+  }
+}
