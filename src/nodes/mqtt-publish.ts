@@ -1,0 +1,151 @@
+import { unescape } from 'node:querystring';
+import type { IClientOptions, IClientPublishOptions, MqttClient } from 'mqtt';
+import { z } from 'zod';
+import { FanfoldError } from '../values/errors';
+import { defineNode } from './define';
+import { anyJson } from './fields';
+
+const DEFAULT_PORTS: Record<string, number> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
+const CONNECT_TIMEOUT_MS = 10_000;
+const CLOSE_TIMEOUT_MS = 5000;
+/** A broker that goes silent is given up after one and a half times this. */
+const KEEPALIVE_SECONDS = 15;
+/** The CONNACK codes for a wrong user name or password, and for a client that is not authorized. */
+const REFUSALS: unknown[] = [4, 5];
+
+/** A broker answers a bad topic by dropping the connection, which would fail the other items too. */
+const topic = z
+  .string()
+  .min(1)
+  .refine((text) => !/[+#]/.test(text), 'a topic to publish to cannot have the wildcards + and #')
+  .refine((text) => !/[\p{Cc}\p{NChar}]/u.test(text), 'a topic cannot have control characters')
+  .refine((text) => Buffer.byteLength(text) <= 65_535, 'a topic cannot be longer than 65,535 bytes');
+
+export const mqttPublishNode = defineNode({
+  type: 'mqttPublish',
+  description: 'Publishes a message to an MQTT broker. All items share one connection.',
+  config: z.strictObject({
+    url: z.string().describe('`mqtt://user:password@host:port`, or `mqtts://`, `ws://` or `wss://`'),
+    topic: topic.describe('The topic, without wildcards'),
+    value: anyJson.describe('The message: a string as it is, and anything else as JSON'),
+    qos: z
+      .literal([0, 1, 2])
+      .default(0)
+      .describe("At 1 and 2 the node waits for the broker's acknowledgement"),
+    retain: z.boolean().default(false).describe('Whether the broker keeps the message for later subscribers'),
+  }),
+  result: '`{topic}`',
+  example: { url: 'mqtt://localhost', topic: 'plant/boiler/temperature', value: 71.5, qos: 1 },
+  fields: { url: 'url' },
+  callsOut: true,
+  async run({ url, topic, value, qos, retain }, { environment, signal }) {
+    const broker = await environment.shared(`mqtt ${url}`, {
+      async open() {
+        const address = addressOf(url);
+        environment.checkHost(address.host!, address.port!);
+        return new Broker((await import('mqtt')).connect, address);
+      },
+      close: (opened) => opened.close(),
+    });
+    const message = typeof value === 'string' ? value : JSON.stringify(value);
+    await broker.publish(topic, message, { qos, retain }, signal);
+    return { topic };
+  },
+});
+
+function addressOf(text: string): IClientOptions {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const protocol = url?.protocol.slice(0, -1) ?? '';
+  if (!url?.hostname || !Object.hasOwn(DEFAULT_PORTS, protocol)) {
+    // The URL is not quoted, since it may hold a password.
+    throw new FanfoldError('INVALID', 'url must be mqtt://, mqtts://, ws:// or wss://, and then a host');
+  }
+  return {
+    protocol: protocol as IClientOptions['protocol'],
+    host: url.hostname.replace(/^\[|\]$/g, ''),
+    port: Number(url.port) || DEFAULT_PORTS[protocol],
+    ...(protocol.startsWith('ws') && { path: url.pathname + url.search }),
+    ...(url.username && { username: unescape(url.username) }),
+    ...(url.password && { password: unescape(url.password) }),
+  };
+}
+
+interface Connection {
+  client: MqttClient;
+  /** Fails each operation in flight, for which the client would wait until a reconnection. */
+  waiting: Set<(error: Error) => void>;
+  ready: Promise<void>;
+}
+
+/** One connection. When it is lost the messages in flight fail, and the next message makes a new one. */
+class Broker {
+  private connection?: Connection;
+
+  constructor(
+    private readonly connect: (options: IClientOptions) => MqttClient,
+    private readonly address: IClientOptions,
+  ) {}
+
+  async publish(
+    topic: string,
+    message: string,
+    options: IClientPublishOptions,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const connection = (this.connection ??= this.open());
+    await connection.ready;
+    signal.throwIfAborted();
+    if (connection !== this.connection) throw this.failure();
+    const { client, waiting } = connection;
+    await new Promise<void>((resolve, reject) => {
+      waiting.add(reject);
+      client.publish(topic, message, options, (error) => {
+        waiting.delete(reject);
+        if (error) reject(this.failure(error));
+        else resolve();
+      });
+    });
+  }
+
+  private open(): Connection {
+    const client = this.connect({
+      ...this.address,
+      reconnectPeriod: 0,
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      keepalive: KEEPALIVE_SECONDS,
+    });
+    const waiting: Connection['waiting'] = new Set();
+    const ready = new Promise<void>((resolve, reject) => {
+      waiting.add(reject);
+      client.once('connect', () => resolve());
+    });
+    const lose = (error?: Error): void => {
+      if (this.connection?.client === client) this.connection = undefined;
+      for (const reject of waiting) reject(this.failure(error));
+      waiting.clear();
+      client.end(true);
+    };
+    client.on('error', lose).on('close', lose);
+    return { client, waiting, ready };
+  }
+
+  private failure(error?: Error & { code?: unknown }): FanfoldError {
+    const { host, port } = this.address;
+    const cause = error ? error.message || String(error.code) : 'the connection was closed';
+    const transient = !REFUSALS.includes(error?.code);
+    return new FanfoldError('CONNECTION', `MQTT broker at ${host}:${port}: ${cause}`, { transient });
+  }
+
+  /** Disconnects in good order, so that messages at QoS 0, which nothing has waited for, are delivered. */
+  async close(): Promise<void> {
+    const client = this.connection?.client;
+    if (!client) return;
+    let limit: NodeJS.Timeout | undefined;
+    await new Promise((resolve) => {
+      limit = setTimeout(resolve, CLOSE_TIMEOUT_MS);
+      client.end(!client.connected, resolve);
+    });
+    clearTimeout(limit);
+    client.stream.destroy();
+  }
+}

@@ -1,0 +1,43 @@
+import { unescape } from 'node:querystring';
+import { z } from 'zod';
+import { FanfoldError } from '../../values/errors';
+import type { Environment } from '../environment';
+import { resolveInRoot } from '../files/paths';
+import type { Database, Session } from './database';
+import { IN_MEMORY, SqliteDatabase } from './sqlite';
+
+export const urlField = z
+  .string()
+  .optional()
+  .describe('`postgres://user:password@host/database` or `sqlite:<path>`. Left out inside a transaction');
+
+const close = (database: Database): Promise<void> => database.close();
+
+async function databaseAt(environment: Environment, url: string): Promise<Database> {
+  if (/^postgres(ql)?:\/\//i.test(url)) {
+    const open = async (): Promise<Database> =>
+      new (await import('./postgres.js')).PostgresDatabase(environment, url);
+    return environment.shared(`sql ${url}`, { open, close });
+  }
+  const path = /^sqlite:(?:\/\/)?(.+)$/is.exec(url)?.[1];
+  // The URL is not quoted, since it may hold a password.
+  if (!path) throw new FanfoldError('SQL', 'url must be postgres://… or sqlite:<path>');
+  const file = path === IN_MEMORY ? path : await resolveInRoot(environment.root, unescape(path));
+  return environment.shared(`sql ${file}`, { open: () => new SqliteDatabase(file), close });
+}
+
+/** Holds a connection for as long as `work` takes. What it has not committed by then is rolled back. */
+export async function withSession<T>(
+  environment: Environment,
+  url: string | undefined,
+  signal: AbortSignal,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  if (url === undefined) throw new FanfoldError('SQL', 'url is required outside a transaction');
+  const session = await (await databaseAt(environment, url)).acquire(signal);
+  try {
+    return await work(session);
+  } finally {
+    await session.release();
+  }
+}

@@ -1,0 +1,84 @@
+import { setOwn, type Json, type JsonObject } from '../../values/value';
+
+/** What is bound to a statement. Objects and arrays have become JSON text. */
+export type Parameter = string | number | boolean | null;
+
+/** One statement, with its placeholders in the database's own spelling. */
+export interface Statement {
+  text: string;
+  params: Parameter[];
+}
+
+export type Dialect = 'postgres' | 'sqlite';
+
+export const MARKER_TABLE = 'fanfold_commits';
+
+/** Where a database keeps its commit markers, or will. */
+export interface Markers {
+  /** Quoted, with its schema. */
+  table: string;
+  /** Absent once the table exists: what to run before creating it. */
+  beforeCreate?: Statement[];
+}
+
+/** A connection, held by one user who does one thing at a time. A signal cancels the statement in flight. */
+export interface Session {
+  readonly dialect: Dialect;
+  readonly inTransaction: boolean;
+  /** The statement's rows, a page at a time. */
+  query(statement: Statement, signal: AbortSignal): AsyncIterable<JsonObject[]>;
+  /** Runs statements in order, for their effects. */
+  execute(statements: Statement[], signal: AbortSignal): Promise<void>;
+  /** Begins a transaction, once no other transaction with this key is open. */
+  begin(key: string, signal: AbortSignal): Promise<Markers>;
+  /** Rolls back what is not committed, and gives the connection back. It never throws. */
+  release(): Promise<void>;
+}
+
+export interface Database {
+  /** Waits its turn for a connection. */
+  acquire(signal: AbortSignal): Promise<Session>;
+  close(): Promise<void>;
+}
+
+/** A page of a result ends at either of these. */
+export const PAGE_ROWS = 1000;
+export const PAGE_CHARACTERS = 1_000_000;
+
+export function plain(text: string): Statement {
+  return { text, params: [] };
+}
+
+export function toParameter(value: Json): Parameter {
+  return typeof value === 'object' && value !== null ? JSON.stringify(value) : value;
+}
+
+export function placeholder(dialect: Dialect, position: number): string {
+  return dialect === 'sqlite' ? `?${position}` : `$${position}`;
+}
+
+export function quoteName(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+export async function allRows(pages: AsyncIterable<JsonObject[]>): Promise<JsonObject[]> {
+  const rows: JsonObject[] = [];
+  for await (const page of pages) rows.push(...page);
+  return rows;
+}
+
+/** Names the cells of each row. A column name that comes again, as in a join, becomes `id_2`, `id_3`… */
+export function toRows(columns: string[], cells: Json[][]): JsonObject[] {
+  const keys = new Set<string>();
+  for (const name of columns) {
+    let key = name;
+    for (let n = 2; keys.has(key) || (key !== name && columns.includes(key)); n++) key = `${name}_${n}`;
+    keys.add(key);
+  }
+  const names = [...keys];
+  return cells.map((values) => {
+    const row: JsonObject = {};
+    for (let i = 0; i < names.length; i++) setOwn(row, names[i], values[i]);
+    return row;
+  });
+}

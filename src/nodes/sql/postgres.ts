@@ -1,0 +1,197 @@
+import net from 'node:net';
+import { Client, DatabaseError, Pool, Query, type ClientConfig, type PoolClient } from 'pg';
+import { FanfoldError, messageOf } from '../../values/errors';
+import type { Json, JsonObject } from '../../values/value';
+import type { Environment } from '../environment';
+import {
+  MARKER_TABLE,
+  PAGE_ROWS,
+  allRows,
+  plain,
+  quoteName,
+  toRows,
+  type Database,
+  type Markers,
+  type Session,
+  type Statement,
+} from './database';
+import { jsonTypes } from './postgres-types';
+
+const POOL_SIZE = 16;
+const CONNECT_TIMEOUT_MS = 10_000;
+const CANCEL_TIMEOUT_MS = 1000;
+const CANCEL_REQUEST_CODE = 80877102;
+
+/** SQLSTATEs: a connection that failed, a server that is shutting down or starting, too many connections. */
+const CONNECTION_STATES = /^(08(?!P01)|57P0[1235]|53300)/;
+/** A serialization failure, a deadlock, a lock that was not available. */
+const TRANSIENT_STATES = /^(40001|40P01|55P03)/;
+
+/** What `pg` knows of a connection and leaves out of its types. */
+type Backend = PoolClient & Client & { processID: number; secretKey: number };
+
+function errorOf(error: unknown, server: string): FanfoldError {
+  if (error instanceof DatabaseError && !CONNECTION_STATES.test(error.code ?? '')) {
+    const message = [error.message, error.detail, error.hint].filter(Boolean).join('. ');
+    return new FanfoldError('SQL', message, { transient: TRANSIENT_STATES.test(error.code ?? '') });
+  }
+  // When every address of a name refuses, the error has a code but no message.
+  const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+  return new FanfoldError('CONNECTION', `PostgreSQL at ${server}: ${cause}`, { transient: true });
+}
+
+/** Closing a connection does not stop its statement. This request, on a connection of its own, does. */
+function requestCancel({ host, port, processID, secretKey }: Backend): void {
+  const request = Buffer.alloc(16);
+  [request.length, CANCEL_REQUEST_CODE, processID, secretKey].forEach((n, i) =>
+    request.writeInt32BE(n, 4 * i),
+  );
+  const socket = host.startsWith('/') ? net.connect(`${host}/.s.PGSQL.${port}`) : net.connect(port, host);
+  socket.on('error', () => {}); // The statement then runs until the server notices that nobody is listening.
+  socket.setTimeout(CANCEL_TIMEOUT_MS, () => socket.destroy()).end(request);
+}
+
+class PostgresSession implements Session {
+  readonly dialect = 'postgres';
+  private isBroken = false;
+
+  constructor(
+    private readonly client: Backend,
+    private readonly server: string,
+  ) {}
+
+  get inTransaction(): boolean {
+    return this.client.getTransactionStatus() !== 'I';
+  }
+
+  /** The socket is paused while a page waits to be taken, so a result of any size needs little memory. */
+  async *query({ text, params }: Statement, signal: AbortSignal): AsyncIterable<JsonObject[]> {
+    signal.throwIfAborted();
+    const { stream } = this.client.connection;
+    const config = { text, values: params, rowMode: 'array', queryMode: 'extended' };
+    const query = new Query(config);
+    let columns: string[] | undefined;
+    let cells: Json[][] = [];
+    let ending: { error?: unknown } | undefined;
+    let wake = (): void => {};
+    const end = (error?: unknown): void => {
+      ending ??= { error };
+      stream.resume();
+      wake();
+    };
+    const abandon = (): void => {
+      if (!ending) this.abandon();
+      end(signal.reason);
+    };
+    query.on('row', (row: Json[], result) => {
+      columns ??= result!.fields.map(({ name }) => name);
+      if (cells.push(row) < PAGE_ROWS) return;
+      stream.pause();
+      wake();
+    });
+    query.on('error', (error) => end(this.failed(error))).on('end', () => end());
+    signal.addEventListener('abort', abandon);
+    try {
+      this.client.query(query);
+      while (!ending || cells.length > 0 || ending.error) {
+        if (!ending && cells.length < PAGE_ROWS) await new Promise<void>((resolve) => (wake = resolve));
+        if (ending?.error) throw ending.error;
+        const page = toRows(columns ?? [], cells);
+        cells = [];
+        stream.resume();
+        yield page;
+      }
+    } finally {
+      signal.removeEventListener('abort', abandon);
+      abandon();
+    }
+  }
+
+  private failed(error: unknown): FanfoldError {
+    const failure = errorOf(error, this.server);
+    if (failure.code === 'CONNECTION') this.isBroken = true;
+    return failure;
+  }
+
+  /** The connection is closed too, or the cancellation might arrive late and hit its next user. */
+  private abandon(): void {
+    this.isBroken = true;
+    requestCancel(this.client);
+    this.client.connection.stream.destroy();
+  }
+
+  async execute(statements: Statement[], signal: AbortSignal): Promise<void> {
+    for (const statement of statements) await allRows(this.query(statement, signal));
+  }
+
+  async begin(key: string, signal: AbortSignal): Promise<Markers> {
+    await this.execute([plain('begin'), lock(`${MARKER_TABLE} ${key}`)], signal);
+    // Not `to_regclass`, whose cache may miss a table that was made while this waited for the lock.
+    const text = `select current_schema() as first, (
+      select schemaname from pg_tables where tablename = $1 and schemaname = any(current_schemas(false))
+      order by array_position(current_schemas(false), schemaname) limit 1) as found`;
+    const [{ first, found }] = await allRows(this.query({ text, params: [MARKER_TABLE] }, signal));
+    const table = `${quoteName((found ?? first ?? 'public') as string)}.${MARKER_TABLE}`;
+    // Two transactions that both find no table would collide, `if not exists` notwithstanding.
+    return { table, beforeCreate: found ? undefined : [lock(MARKER_TABLE)] };
+  }
+
+  async release(): Promise<void> {
+    if (!this.isBroken && this.inTransaction) {
+      const limit = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
+      await this.execute([plain('rollback')], limit).catch(() => (this.isBroken = true));
+    }
+    this.client.release(this.isBroken);
+  }
+}
+
+function lock(name: string): Statement {
+  return { text: 'select pg_advisory_xact_lock(hashtextextended($1, 0))', params: [name] };
+}
+
+export class PostgresDatabase implements Database {
+  private readonly pool: Pool;
+  private readonly server: string;
+
+  constructor(environment: Environment, url: string) {
+    const config: ClientConfig = {
+      connectionString: url,
+      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+      fallback_application_name: 'fanfold',
+      keepAlive: true,
+      keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
+      types: jsonTypes,
+    };
+    // The pool would apply the timeout to waiting for a free connection as well, so only its clients get it.
+    class Connection extends Client {
+      constructor() {
+        super(config);
+        this.on('error', () => {}); // The statement in flight, or else the next, reports a lost connection.
+      }
+    }
+    let address: Client;
+    try {
+      address = new Connection();
+    } catch (error) {
+      const hint = 'In a password, write / ? # as %2F %3F %23';
+      throw new FanfoldError('SQL', `url cannot be used: ${messageOf(error)}. ${hint}`);
+    }
+    environment.checkHost(address.host, address.port);
+    this.server = `${address.host}:${address.port}`;
+    this.pool = new Pool({ Client: Connection, max: POOL_SIZE, allowExitOnIdle: true });
+    this.pool.on('error', () => {}); // An idle connection was lost, and the pool has dropped it.
+  }
+
+  async acquire(signal: AbortSignal): Promise<Session> {
+    const client = await this.pool.connect().catch((error: unknown) => {
+      throw errorOf(error, this.server);
+    });
+    if (signal.aborted) client.release();
+    signal.throwIfAborted();
+    return new PostgresSession(client as Backend, this.server);
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
+  }
+}

@@ -1,0 +1,167 @@
+import { fork, type ChildProcess } from 'node:child_process';
+import path from 'node:path';
+import { FanfoldError } from '../../values/errors';
+import type { JsonObject } from '../../values/value';
+import {
+  MARKER_TABLE,
+  allRows,
+  plain,
+  toRows,
+  type Database,
+  type Markers,
+  type Session,
+  type Statement,
+} from './database';
+import type { Page, Reply, Request } from './sqlite-process';
+import { Turns } from './turns';
+
+export const IN_MEMORY = ':memory:';
+
+/** A cancelled statement gets this long to end by itself. Then its process is killed. */
+const GRACE_MS = 250;
+/** A loop may visit thousands of files, so a process does not outstay its use by much. */
+const IDLE_MS = 2000;
+
+/** The worker's end of sqlite-process.ts. */
+class Connection {
+  inTransaction = false;
+  isAlive = true;
+  private readonly child: ChildProcess;
+  private readonly ended: Promise<void>;
+  private answer?: (reply: Reply) => void;
+  private lastWords = '';
+
+  constructor(private readonly file: string) {
+    // Detached, so that a terminal's Ctrl-C is a Stop, after which the nodes that follow a loop still run.
+    this.child = fork(path.join(__dirname, 'sqlite-process.js'), [file], {
+      detached: true,
+      execArgv: [],
+      stdio: ['pipe', 'ignore', 'pipe', 'ipc'],
+    });
+    this.child.stderr?.on('data', (text: Buffer) => (this.lastWords += text.toString()));
+    this.child.on('message', (reply: Reply) => this.answer?.(reply));
+    this.ended = new Promise<unknown>((resolve) => {
+      this.child.on('error', resolve).on('close', (code, signal) => resolve(signal ?? `exit status ${code}`));
+    }).then((cause) => {
+      this.isAlive = false;
+      this.answer?.({ inTransaction: false, error: this.explain(String(cause)) });
+    });
+  }
+
+  private explain(cause: string): Reply['error'] {
+    // libSQL aborts on such text rather than throw.
+    if (this.lastWords.includes('Utf8Error')) {
+      return { message: 'the result has text that is not UTF-8. Select it as cast(… as blob)' };
+    }
+    return { code: 'LOST', message: `SQLite's process for ${path.basename(this.file)} ended (${cause})` };
+  }
+
+  async request(request: Request, signal: AbortSignal): Promise<Page | undefined> {
+    signal.throwIfAborted();
+    if (!this.isAlive) throw errorOf(this.explain('earlier in this transaction'));
+    let killer: NodeJS.Timeout | undefined;
+    const cancel = (): void => void (killer = setTimeout(() => void this.kill(), GRACE_MS));
+    signal.addEventListener('abort', cancel);
+    const { inTransaction, page, error } = await new Promise<Reply>((resolve) => {
+      this.answer = resolve;
+      this.child.send(request, () => {}); // If it cannot be sent, the process has ended, which is the answer.
+    });
+    signal.removeEventListener('abort', cancel);
+    clearTimeout(killer);
+    this.inTransaction = inTransaction;
+    if (!error) return page;
+    signal.throwIfAborted();
+    throw errorOf(error);
+  }
+
+  kill(): Promise<void> {
+    this.isAlive = false;
+    this.child.kill('SIGKILL');
+    return this.ended;
+  }
+}
+
+function errorOf({ code = '', message }: Reply['error'] = { message: '' }): FanfoldError {
+  if (code === 'LOST') return new FanfoldError('CONNECTION', message, { transient: true });
+  return new FanfoldError('SQL', message, { transient: /^SQLITE_(BUSY|LOCKED)/.test(code) });
+}
+
+class SqliteSession implements Session {
+  readonly dialect = 'sqlite';
+  private hasUnreadRows = false;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly released: () => void,
+  ) {}
+
+  get inTransaction(): boolean {
+    return this.connection.inTransaction;
+  }
+
+  async *query(statement: Statement, signal: AbortSignal): AsyncIterable<JsonObject[]> {
+    let page = await this.connection.request({ type: 'query', statement }, signal);
+    while (page) {
+      this.hasUnreadRows = page.hasMore;
+      yield toRows(page.columns, page.cells);
+      page = page.hasMore ? await this.connection.request({ type: 'nextPage' }, signal) : undefined;
+    }
+  }
+
+  async execute(statements: Statement[], signal: AbortSignal): Promise<void> {
+    await this.connection.request({ type: 'execute', statements }, signal);
+  }
+
+  /** A file has one writer at a time, whatever the key. */
+  async begin(_key: string, signal: AbortSignal): Promise<Markers> {
+    await this.execute([plain('begin immediate')], signal);
+    const text = 'select 1 from main.sqlite_schema where name = ?1';
+    const found = await allRows(this.query({ text, params: [MARKER_TABLE] }, signal));
+    return { table: `main.${MARKER_TABLE}`, beforeCreate: found.length > 0 ? undefined : [] };
+  }
+
+  async release(): Promise<void> {
+    if (this.inTransaction) {
+      await this.execute([plain('rollback')], new AbortController().signal).catch(() => {});
+    }
+    // libSQL has no way to close a statement, and one with unread rows keeps the file locked.
+    if (this.inTransaction || this.hasUnreadRows) await this.connection.kill();
+    this.released();
+  }
+}
+
+/** One connection to a file, which its users have in turn: SQLite has one writer at a time anyway. */
+export class SqliteDatabase implements Database {
+  private readonly turns = new Turns();
+  private connection?: Connection;
+  private idleTimer?: NodeJS.Timeout;
+  private isClosed = false;
+
+  constructor(private readonly file: string) {}
+
+  async acquire(signal: AbortSignal): Promise<Session> {
+    const endTurn = await this.turns.take(signal);
+    try {
+      if (this.isClosed) throw new FanfoldError('CONNECTION', 'the worker is closing', { transient: true });
+      clearTimeout(this.idleTimer);
+      if (!this.connection?.isAlive) this.connection = new Connection(this.file);
+    } catch (error) {
+      endTurn();
+      throw error;
+    }
+    const { connection } = this;
+    return new SqliteSession(connection, () => {
+      if (this.file !== IN_MEMORY) this.idleTimer = setTimeout(() => void connection.kill(), IDLE_MS).unref();
+      endTurn();
+    });
+  }
+
+  /** Lets a cancelled transaction roll back first, so that it leaves no journal beside the file. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    const limit = new Promise((resolve) => setTimeout(resolve, 4 * GRACE_MS).unref());
+    await Promise.race([this.turns.take().then((endTurn) => endTurn()), limit]);
+    clearTimeout(this.idleTimer);
+    await this.connection?.kill();
+  }
+}

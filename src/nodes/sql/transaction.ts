@@ -1,0 +1,95 @@
+import { FanfoldError, toFailure, type Failure } from '../../values/errors';
+import type { Environment } from '../environment';
+import { withSession } from './connect';
+import { allRows, placeholder, plain, type Markers, type Session } from './database';
+import { Turns } from './turns';
+
+/** An open transaction, which the nodes of a body share. */
+export class Transaction {
+  private readonly turns = new Turns();
+  private failure?: Failure;
+  private ended = false;
+
+  constructor(private readonly session: Session) {}
+
+  /** Nothing more runs after a failure: the database may have rolled back, and would commit it alone. */
+  async use<T>(signal: AbortSignal, work: (session: Session) => Promise<T>): Promise<T> {
+    const endTurn = await this.turns.take(signal);
+    try {
+      if (this.ended) throw new FanfoldError('SQL', 'the transaction has ended');
+      if (this.failure) {
+        const { code, message, transient } = this.failure;
+        throw new FanfoldError(code, `the transaction has already failed: ${message}`, { transient });
+      }
+      return await work(this.session);
+    } catch (error) {
+      this.failure ??= signal.aborted
+        ? { code: 'TIMEOUT', message: 'a statement was cancelled', transient: true }
+        : toFailure(error);
+      throw error;
+    } finally {
+      endTurn();
+    }
+  }
+
+  /** Waits for a statement that is still being cancelled. */
+  async end(): Promise<void> {
+    this.ended = true;
+    (await this.turns.take())();
+  }
+}
+
+export interface TransactionOptions {
+  url: string | undefined;
+  /** Transactions with the same key commit once between them. */
+  key: string;
+  signal: AbortSignal;
+}
+
+/**
+ * Runs `body` in a transaction and gives its receipt. A commit includes a marker row with the key and the
+ * receipt. If that row is there already, the body is not run, and the earlier receipt is given.
+ */
+export function runTransaction(
+  environment: Environment,
+  { url, key, signal }: TransactionOptions,
+  body: (transaction: Transaction) => Promise<{ commit: boolean; receipt: string }>,
+): Promise<string> {
+  return withSession(environment, url, signal, async (session) => {
+    const markers = await session.begin(key, signal);
+    if (!markers.beforeCreate) {
+      const text = `select receipt from ${markers.table} where key = ${placeholder(session.dialect, 1)}`;
+      const [marker] = await allRows(session.query({ text, params: [key] }, signal));
+      if (marker) return marker.receipt as string;
+    }
+    const transaction = new Transaction(session);
+    try {
+      const { commit, receipt } = await body(transaction);
+      if (commit) await transaction.use(signal, () => commitMarked(session, markers, [key, receipt], signal));
+      return receipt;
+    } finally {
+      await transaction.end();
+    }
+  });
+}
+
+/** The table is made in the same transaction, and last, so that a rollback does not leave even that. */
+function commitMarked(
+  session: Session,
+  { table, beforeCreate }: Markers,
+  params: [key: string, receipt: string],
+  signal: AbortSignal,
+): Promise<void> {
+  const { dialect } = session;
+  const time = dialect === 'postgres' ? 'timestamptz' : 'text';
+  const columns = `key text primary key, receipt text not null, committed_at ${time} not null default current_timestamp`;
+  const values = `${placeholder(dialect, 1)}, ${placeholder(dialect, 2)}`;
+  return session.execute(
+    [
+      ...(beforeCreate ? [...beforeCreate, plain(`create table if not exists ${table} (${columns})`)] : []),
+      { text: `insert into ${table} (key, receipt) values (${values})`, params },
+      plain('commit'),
+    ],
+    signal,
+  );
+}

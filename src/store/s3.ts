@@ -1,0 +1,88 @@
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  PutObjectCommand,
+  S3Client,
+  paginateListObjectsV2,
+} from '@aws-sdk/client-s3';
+import { FanfoldError } from '../values/errors';
+import type { Driver, StoredObject } from './driver';
+
+const KEY = /^[0-9a-f]{64}$/;
+const CONNECT_TIMEOUT_MS = 5000;
+const SILENCE_TIMEOUT_MS = 20_000;
+/** For one operation, with the SDK's retries and the reading of the body. */
+const OPERATION_TIMEOUT_MS = 120_000;
+
+/** A missing bucket is a 404 too, but has its own name. */
+function orMissing(error: Error): undefined {
+  if (error.name !== 'NoSuchKey' && error.name !== 'NotFound') throw error;
+}
+
+function inTime(): { abortSignal: AbortSignal } {
+  return { abortSignal: AbortSignal.timeout(OPERATION_TIMEOUT_MS) };
+}
+
+/** Keeps objects under `s3://bucket/prefix`. Credentials, region and endpoint are the AWS SDK's usual ones. */
+export class S3Driver implements Driver {
+  private readonly client: S3Client;
+  private readonly bucket: string;
+  private readonly prefix: string;
+
+  constructor(readonly location: string) {
+    const [, bucket, folder] = /^s3:\/\/([^/]+)\/*(.*?)\/*$/.exec(location) ?? [];
+    if (!bucket) throw new FanfoldError('STORE', `${location} names no bucket: write s3://bucket/prefix`);
+    this.bucket = bucket;
+    this.prefix = folder && `${folder}/`;
+
+    const { env } = process;
+    const isCustom = Boolean(env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL);
+    this.client = new S3Client({
+      // Other servers have no host name for each bucket, and take any region.
+      forcePathStyle: isCustom,
+      region: env.AWS_REGION || env.AWS_DEFAULT_REGION || (isCustom ? 'us-east-1' : undefined),
+      followRegionRedirects: true,
+      // Each object is checked against its key when it is read, and not every server knows the SDK's checksums.
+      requestChecksumCalculation: 'WHEN_REQUIRED',
+      responseChecksumValidation: 'WHEN_REQUIRED',
+      requestHandler: { connectionTimeout: CONNECT_TIMEOUT_MS, socketTimeout: SILENCE_TIMEOUT_MS },
+    });
+  }
+
+  private at(key: string): { Bucket: string; Key: string } {
+    return { Bucket: this.bucket, Key: this.prefix + key };
+  }
+
+  async put(key: string, content: Buffer): Promise<void> {
+    await this.client.send(new PutObjectCommand({ ...this.at(key), Body: content }), inTime());
+  }
+
+  async get(key: string): Promise<Buffer | undefined> {
+    const object = await this.client.send(new GetObjectCommand(this.at(key)), inTime()).catch(orMissing);
+    return object && Buffer.from(await object.Body!.transformToByteArray());
+  }
+
+  async stat(key: string): Promise<StoredObject | undefined> {
+    const head = await this.client.send(new HeadObjectCommand(this.at(key)), inTime()).catch(orMissing);
+    return head && { key, bytes: head.ContentLength!, modifiedAt: head.LastModified! };
+  }
+
+  async *list(): AsyncIterable<StoredObject> {
+    const listing = { Bucket: this.bucket, Prefix: this.prefix, Delimiter: '/' };
+    for await (const { Contents = [] } of paginateListObjectsV2({ client: this.client }, listing)) {
+      for (const { Key, Size, LastModified } of Contents) {
+        const key = Key!.slice(this.prefix.length);
+        if (KEY.test(key)) yield { key, bytes: Size!, modifiedAt: LastModified! };
+      }
+    }
+  }
+
+  async delete(key: string): Promise<void> {
+    await this.client.send(new DeleteObjectCommand(this.at(key)), inTime());
+  }
+
+  close(): void {
+    this.client.destroy();
+  }
+}
