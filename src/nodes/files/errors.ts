@@ -21,7 +21,10 @@ export function fileError(place: string, problem: string, cause?: unknown): Fanf
 
 export function tooLarge(place: string, what: string, advice: string): FanfoldError {
   const limit = `${LIMITS.valueBytes / 2 ** 20} MiB`;
-  return new FanfoldError('LIMIT', `${place}: ${what} is over the limit of ${limit} for one value. ${advice}`);
+  return new FanfoldError(
+    'LIMIT',
+    `${place}: ${what} is over the limit of ${limit} for one value. ${advice}`,
+  );
 }
 
 /** Words an error of the operating system for users. Any other error is returned as it is. */

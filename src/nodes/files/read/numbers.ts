@@ -1,0 +1,23 @@
+import { exactInteger } from '../../../values/json';
+import type { DecimalMark } from './source';
+
+/** Digits in groups of three, or in the Indian twos and a three, with one separator throughout. */
+const notation = (mark: DecimalMark, separator: DecimalMark): RegExp =>
+  new RegExp(
+    `^(?<sign>[-+\u2212]?)(?=[${mark}]?\\d)` +
+      `(?<whole>\\d*|[1-9]\\d{0,2}(?<by>[${separator}'\u2019 \u00a0\u202f\u2009])(?:\\d{2,3}\\k<by>)*\\d{3})` +
+      `(?:[${mark}](?<fraction>\\d*))?(?<exponent>[eE][-+]?\\d+)?$`,
+  );
+
+const NOTATIONS = { '.': notation('.', ','), ',': notation(',', '.') };
+
+/** The number that the text spells if this is the decimal mark. An integer beyond 2^53 stays as its digits. */
+export function readNumber(text: string, mark: DecimalMark): number | string | undefined {
+  const parts = NOTATIONS[mark].exec(text)?.groups;
+  if (!parts || (parts.by && parts.exponent)) return undefined;
+  const { sign, whole, by, fraction = '', exponent = '' } = parts;
+  const digits = (sign && sign !== '+' ? '-' : '') + (by ? whole.replaceAll(by, '') : whole || '0');
+  if (!exponent && !/[1-9]/.test(fraction)) return exactInteger(digits) || 0;
+  const number = Number(`${digits}.${fraction}${exponent}`);
+  return Number.isFinite(number) ? number : undefined;
+}

@@ -1,0 +1,54 @@
+import { createReadStream } from 'node:fs';
+import { TextDecoder } from 'node:util';
+import { LIMITS } from '../../../values/limits';
+import { fileError, quote, tooLarge } from '../errors';
+import type { Source } from './source';
+
+/** What is parsed between two turns of the event loop. */
+const CHUNK_BYTES = 128 * 1024;
+
+/** The file's text, a piece at a time, without its byte-order mark. */
+export async function* textOf({ path, file, encoding = 'utf-8', signal }: Source): AsyncGenerator<string> {
+  const notText = (cause?: unknown): Error =>
+    fileError(
+      path,
+      `it is not ${encoding.toUpperCase()} text. Set \`encoding\` to the one that it was saved in, such as ` +
+        'windows-1252 (Excel\'s "CSV") or utf-16le (its "Unicode Text"), or save it as UTF-8.',
+      cause,
+    );
+  try {
+    const decoder = new TextDecoder(encoding, { fatal: true });
+    let isFirst = true;
+    for await (const bytes of createReadStream(file, { highWaterMark: CHUNK_BYTES, signal })) {
+      const text = decoder.decode(bytes as Buffer, { stream: true });
+      // Latin letters in UTF-16 are valid UTF-8 too, each with a NUL beside it.
+      if (isFirst && text.slice(0, 8).includes('\0')) throw notText();
+      isFirst = false;
+      yield text;
+    }
+    yield decoder.decode();
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') throw notText(error);
+    if (code !== 'ERR_ENCODING_NOT_SUPPORTED') throw error;
+    throw fileError(path, `${quote(encoding)} is not a known \`encoding\`. Try windows-1252 or utf-16le.`);
+  }
+}
+
+export async function readText(source: Source): Promise<string> {
+  let text = '';
+  for await (const piece of textOf(source)) {
+    text += piece;
+    if (text.length > LIMITS.valueBytes) {
+      throw tooLarge(source.path, 'the text', 'A larger file can be read as csv or jsonl.');
+    }
+  }
+  return text;
+}
+
+/** How often `mark` occurs from `start` up to `end`. */
+export function countOf(mark: string, text: string, start = 0, end = text.length): number {
+  let count = 0;
+  for (let at = text.indexOf(mark, start); at >= 0 && at < end; at = text.indexOf(mark, at + 1)) count++;
+  return count;
+}

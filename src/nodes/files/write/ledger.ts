@@ -1,0 +1,120 @@
+import { createHash } from 'node:crypto';
+import type { BigIntStats } from 'node:fs';
+import { mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { explain } from '../errors';
+import { isInside } from '../paths';
+import type { Contents } from './layouts';
+import { withLock } from './lock';
+
+const HOME = '.fanfold';
+const COMMITS = join(HOME, 'commits');
+const LOCKS = 'locks';
+const HOUR_MS = 3_600_000;
+/** As long as runs are kept, and so as long as one can be resumed or retried. */
+const KEEP_MS = 30 * 24 * HOUR_MS;
+
+/** A file as one commit left it. */
+export interface Version extends Contents {
+  inode: string;
+  size: number;
+}
+
+/** The latest commit to a file. It is recorded before the file changes, so it may not have happened. */
+export interface Intent {
+  key: string;
+  before?: Version;
+  after: Version;
+}
+
+const lastSweeps = new Map<string, number>();
+
+/**
+ * What one lineage has committed, in a folder of its own: an intent for each file, and an empty receipt for each
+ * commit. Neither reading nor writing them takes longer as commits add up.
+ */
+export class Ledger {
+  readonly folder: string;
+
+  private constructor(
+    private readonly root: string,
+    lineage: string,
+  ) {
+    this.folder = join(root, COMMITS, digest(lineage));
+  }
+
+  static async open(root: string, lineage: string): Promise<Ledger> {
+    try {
+      await mkdir(join(root, COMMITS, LOCKS), { recursive: true });
+      const ledger = new Ledger(await realpath(root), lineage);
+      const isNew = await mkdir(ledger.folder, { recursive: true });
+      if (isNew) await ledger.sweep();
+      return ledger;
+    } catch (error) {
+      throw explain(`${join(root, COMMITS)}, where writeFile records its commits`, error);
+    }
+  }
+
+  reserves(file: string): boolean {
+    return isInside(join(this.root, HOME), file);
+  }
+
+  /** Excludes every other commit to the file, of any lineage and in any process. Files share 256 locks. */
+  lock<T>(file: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    return withLock(join(this.root, COMMITS, LOCKS, this.idOf(file).slice(0, 2)), signal, work);
+  }
+
+  /** It does not depend on where the root is mounted. */
+  idOf(file: string): string {
+    return digest(relative(this.root, file));
+  }
+
+  async intent(file: string): Promise<Intent | undefined> {
+    const text = await readFile(join(this.folder, this.idOf(file)), 'utf8').catch(ifMissing);
+    return text === undefined ? undefined : (JSON.parse(text) as Intent);
+  }
+
+  async intend(file: string, intent: Intent): Promise<void> {
+    const path = join(this.folder, this.idOf(file));
+    await writeFile(`${path}.new`, JSON.stringify(intent), { flush: true });
+    await rename(`${path}.new`, path);
+  }
+
+  async isDone(file: string, key: string): Promise<boolean> {
+    return (await statIfPresent(this.receipt(file, key))) !== undefined;
+  }
+
+  markDone(file: string, key: string): Promise<void> {
+    return writeFile(this.receipt(file, key), '');
+  }
+
+  private receipt(file: string, key: string): string {
+    return join(this.folder, `${this.idOf(file)}.${digest(key)}`);
+  }
+
+  /** At most once an hour, deletes the lineages that have not committed for long. */
+  private async sweep(): Promise<void> {
+    const commits = join(this.root, COMMITS);
+    if (Date.now() - (lastSweeps.get(commits) ?? 0) < HOUR_MS) return;
+    lastSweeps.set(commits, Date.now());
+    for (const name of await readdir(commits)) {
+      const stats = name === LOCKS ? undefined : await statIfPresent(join(commits, name));
+      if (stats && Date.now() - Number(stats.mtimeMs) > KEEP_MS) {
+        // What another user's worker left may be out of reach, which is no reason to fail a commit.
+        await rm(join(commits, name), { recursive: true, force: true }).catch(() => {});
+      }
+    }
+  }
+}
+
+export function statIfPresent(path: string): Promise<BigIntStats | undefined> {
+  return stat(path, { bigint: true }).catch(ifMissing);
+}
+
+function ifMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+}
+
+function digest(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 24);
+}
