@@ -1,0 +1,72 @@
+import { isList } from '../../values/collection';
+import { andThen, type Awaitable, type List, type Value } from '../../values/value';
+import { order } from '../compare';
+import type { Evaluation } from '../evaluation';
+import { asInteger, asList, asNumber, finite } from '../expect';
+import { Fault, kindOf } from '../fault';
+import { scan } from '../lists';
+import { unary, type Builtin, type Predicate } from './builtin';
+
+function sum(run: Evaluation, list: List, each: Predicate): Awaitable<number> {
+  let total = 0;
+  let index = 0;
+  const add = (term: Value): void => {
+    if (typeof term !== 'number') throw new Fault(`expected numbers but element ${index} is ${kindOf(term)}`);
+    total += term;
+  };
+  const done = scan(run, list, (element, at) => andThen(each(element, (index = at)), add));
+  return andThen(done, () => finite(total));
+}
+
+function avg(run: Evaluation, list: List, each: Predicate): Awaitable<Value> {
+  return list.length ? andThen(sum(run, list, each), (total) => total / list.length) : null;
+}
+
+function total(fold: typeof avg): Builtin {
+  return { arity: [1, 2], takesPredicate: true, call: (run, list, _, each) => fold(run, asList(list), each) };
+}
+
+/** Of an array, or of the arguments. */
+function extreme(sign: 1 | -1): Builtin {
+  return {
+    arity: [1, Infinity],
+    call(run, first, rest) {
+      let best: Value = null;
+      const candidates = isList(first) && !rest.length ? first : [first, ...rest];
+      const done = scan(run, candidates, (element, index) => {
+        // The first is compared with itself, which checks its type.
+        if (sign * order(run, element, index ? best : element) >= 0) best = element;
+      });
+      return andThen(done, () => best);
+    },
+  };
+}
+
+/** Moves the decimal point in the digits: multiplying would take 1.005 to 100.49999999999999. */
+function shift(value: number, places: number): number {
+  if (!places) return value;
+  const [digits, exponent = 0] = String(value).split('e');
+  return Number(`${digits}e${Number(exponent) + places}`);
+}
+
+/** Halves go away from zero. */
+function round(value: number, decimals: number): number {
+  const scaled = shift(Math.abs(value), decimals);
+  if (scaled > Number.MAX_SAFE_INTEGER) return value;
+  return finite(Math.sign(value) * shift(Math.round(scaled), -decimals));
+}
+
+function numeric(apply: (value: number) => number): Builtin {
+  return unary((_, value) => finite(apply(asNumber(value))));
+}
+
+export const NUMBER_FUNCTIONS: Record<string, Builtin> = {
+  sum: total(sum),
+  avg: total(avg),
+  min: extreme(-1),
+  max: extreme(1),
+  round: { arity: [1, 2], call: (_, value, [decimals = 0]) => round(asNumber(value), asInteger(decimals)) },
+  abs: numeric(Math.abs),
+  ceil: numeric(Math.ceil),
+  floor: numeric(Math.floor),
+};

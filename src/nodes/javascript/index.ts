@@ -1,0 +1,25 @@
+import { z } from 'zod';
+import { defineNode } from '../define';
+
+export { scriptReferences } from './references';
+
+export const javascriptNode = defineNode({
+  type: 'javascript',
+  description: 'Runs JavaScript in a sandbox that has no I/O, 128 MiB of memory and, by default, 5 seconds.',
+  config: z.strictObject({
+    code: z.string().describe('The body of a function. It sees every variable but `$secret`.'),
+  }),
+  result: 'What the code returns, as JSON.',
+  example: { code: 'return { ...$item, total: $item.price * $item.quantity };' },
+  fields: { code: 'script' },
+  slow: true,
+  timesItself: true,
+  defaultTimeoutMs: () => 5000,
+  async run({ code }, context) {
+    const sandbox = await context.environment.shared('javascript', {
+      open: async () => new (await import('./pool.js')).ScriptPool(),
+      close: (pool) => pool.close(),
+    });
+    return sandbox.run(code, await context.variables(), context);
+  },
+});
