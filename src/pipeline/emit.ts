@@ -1,0 +1,129 @@
+import { PLAN_VERSION, type Graph, type NodeSource, type Plan, type PlanNode } from '../engine/plan';
+import { parseDuration } from '../values/duration';
+import type { Staging } from './batches';
+import { ancestorsOf, isLeftOut, type Draft, type Drafts } from './draft';
+import { variablesOf } from './placement';
+import { loopPolicyOf, settingsOf } from './policy';
+import type { PipelineDocument } from './schema';
+import { sourceConfigSchema } from './structural-types';
+import type { Usage } from './usage';
+
+export interface Analysis {
+  usages: Usage[];
+  staging?: Staging;
+}
+
+/** The plan of a document that has no findings other than warnings. */
+export function emitPlan(document: PipelineDocument, drafts: Drafts, analyses: Map<Draft, Analysis>): Plan {
+  const { name, vars = {}, settings } = document;
+  const emitter = new Emitter(document, analyses);
+  const timeoutMs = parseDuration(settings?.timeout);
+  const outputs = drafts.top.map((draft) => draft.end ?? draft);
+  const outline: Plan['outline'] = {
+    name,
+    ...(timeoutMs !== undefined && { timeoutMs }),
+    historyDetail: settings?.historyDetail ?? 'standard',
+    graph: emitter.graph(drafts.top),
+    names: drafts.all.map((draft) => draft.name!),
+    output: outputs.reduce((last, draft) => (draft.index > last.index ? draft : last)).name!,
+  };
+  return { version: PLAN_VERSION, outline, vars, sources: emitter.sources };
+}
+
+/** Sets of nodes, by node. */
+class Relation {
+  private readonly sets = new Map<Draft, Set<Draft>>();
+
+  add(key: Draft, member: Draft): void {
+    (this.sets.get(key) ?? this.sets.set(key, new Set()).get(key)!).add(member);
+  }
+
+  /** In the order of the document. */
+  of(key: Draft): Draft[] {
+    return [...(this.sets.get(key) ?? [])].sort((a, b) => a.index - b.index);
+  }
+
+  namesOf(key: Draft): string[] {
+    return this.of(key).map(({ name }) => name!);
+  }
+}
+
+class Emitter {
+  readonly sources: Plan['sources'] = {};
+  private readonly reads = new Relation();
+  private readonly exports = new Relation();
+  private readonly commits = new Relation();
+
+  constructor(
+    private readonly document: PipelineDocument,
+    private readonly analyses: Map<Draft, Analysis>,
+  ) {
+    for (const [draft, { usages, staging }] of analyses) {
+      if (isLeftOut(draft)) continue;
+      if (staging) this.commits.add(staging.owner, draft);
+      for (const { nodes } of usages) for (const target of nodes) this.route(target, draft);
+    }
+  }
+
+  graph(list: Draft[]): Graph {
+    const members = list.filter(({ orphan }) => !orphan);
+    const positions = new Map(members.map((draft, position) => [draft, position]));
+    return members.map((draft) => this.node(draft, positions));
+  }
+
+  /** An output is exported by each loop that it leaves, and read by each node that it enters. */
+  private route(target: Draft, reader: Draft): void {
+    if (isLeftOut(target)) return;
+    const left = ancestorsOf(target.kind === 'end' ? target.parent! : target);
+    const entered = [...ancestorsOf(reader), reader];
+    for (const outer of left) if (!entered.includes(outer)) this.exports.add(outer, target);
+    for (const outer of entered) if (!left.includes(outer)) this.reads.add(outer, target);
+  }
+
+  private node(draft: Draft, positions: Map<Draft, number>): PlanNode {
+    const { type, callsOut = false, slow = false } = draft.type!;
+    const { usages, staging } = this.analyses.get(draft)!;
+    this.sources[draft.name!] = sourceOf(draft, usages);
+    const base = {
+      name: draft.name!,
+      type,
+      after: draft.edges.map(({ from, ...edge }) => ({ from: positions.get(from)!, ...edge })),
+      ...settingsOf(draft, this.document.settings),
+      reads: this.reads.namesOf(draft),
+    };
+    if (draft.kind === 'transaction')
+      return { kind: 'transaction', ...base, callsOut, body: this.graph(draft.body) };
+    if (draft.kind === 'loop') {
+      const body = this.graph(draft.body);
+      return {
+        kind: 'loop',
+        ...base,
+        callsOut:
+          body.some((node) => node.callsOut) || this.commits.of(draft).some((each) => each.type!.callsOut),
+        end: draft.end!.name!,
+        body,
+        policy: loopPolicyOf(draft, body),
+        exports: this.exports.namesOf(draft),
+        commits: this.commits.namesOf(draft),
+      };
+    }
+    if (!staging) return { kind: 'step', ...base, callsOut, quick: !callsOut && !slow };
+    const batch = { owner: staging.owner.name!, staged: staging.staged };
+    return { kind: 'step', ...base, callsOut: false, quick: true, batch };
+  }
+}
+
+function sourceOf(draft: Draft, usages: Usage[]): NodeSource {
+  const { kind, config, when, type } = draft;
+  const uses = new Set(usages.flatMap(({ variables }) => [...variables]));
+  if (type!.usesInput) uses.add('input');
+  return {
+    config:
+      kind === 'loop'
+        ? Object.fromEntries(Object.entries(config).filter(([field]) => field in sourceConfigSchema.shape))
+        : config,
+    ...(when !== undefined && { when }),
+    variables: variablesOf(draft),
+    uses: [...uses].sort(),
+  };
+}

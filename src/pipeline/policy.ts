@@ -1,0 +1,71 @@
+import type { Dispatch, Graph, LoopPolicy, PlanNode, RetryPolicy } from '../engine/plan';
+import { parseDuration } from '../values/duration';
+import type { Draft } from './draft';
+import { transactionAround } from './placement';
+import { retrySchema, type NodeSettings } from './schema';
+import { loopPolicySchema } from './structural-types';
+
+const DEFAULT_TIMEOUT_MS = 600_000;
+const CHUNK_ABOVE = { withSideEffects: 1000, without: 100 };
+/** A chunk waits inside its activity, where a wait does not survive a restart. */
+const LONGEST_HOLD_IN_A_CHUNK_MS = 60_000;
+
+/** A node's settings, over the defaults of the document and of its type. */
+export function settingsOf(
+  { settings = {}, type, config }: Draft,
+  defaults: NodeSettings = {},
+): Pick<PlanNode, 'onError' | 'timeoutMs' | 'retry'> {
+  const {
+    onError = 'stopPipeline',
+    retryOnFail = false,
+    retryOnTimeout = false,
+  } = { ...defaults, ...settings };
+  const timeoutMs =
+    parseDuration(settings.timeout) ??
+    (type!.defaultTimeoutMs ? type!.defaultTimeoutMs(config) : DEFAULT_TIMEOUT_MS);
+  const retry = retryPolicy({ ...defaults.retry, ...settings.retry }, retryOnFail, retryOnTimeout);
+  return {
+    onError,
+    ...(timeoutMs !== null && { timeoutMs }),
+    ...((retryOnFail || retryOnTimeout) && { retry }),
+  };
+}
+
+function retryPolicy(written: NodeSettings['retry'], onFail: boolean, onTimeout: boolean): RetryPolicy {
+  return { ...retrySchema.parse(written ?? {}), onFail, onTimeout };
+}
+
+export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
+  const config = loopPolicySchema.parse(loop.config);
+  const stopOnFirst = config.errorMode === 'stopOnFirst';
+  return {
+    concurrency: transactionAround(loop) ? 1 : config.concurrency,
+    ...(config.rateLimit && { ratePerSecond: config.rateLimit.perSecond }),
+    stopOnFirst,
+    ...(config.errorMode === 'continueWithRetry' && {
+      itemRetry: retryPolicy(config.itemRetryConfig, true, true),
+    }),
+    maxErrorCount: stopOnFirst ? 0 : config.maxErrorCount,
+    errorThresholdPercent: stopOnFirst ? 0 : config.errorThresholdPercent,
+    errorThresholdMinItems: config.errorThresholdMinItems,
+    partialResultsOnError: config.partialResultsOnError,
+    resultMode: config.resultMode,
+    ...(config.dispatch === 'auto' ? chooseDispatch(loop, body) : { dispatch: config.dispatch }),
+  };
+}
+
+/** An item gets a workflow of its own only if a crash would otherwise repeat a finished call, or a wait. */
+function chooseDispatch(loop: Draft, body: Graph): { dispatch: Dispatch; chunkAbove?: number } {
+  const holds = holdsIn(loop);
+  const calling = body.filter(({ callsOut }) => callsOut);
+  const needsChild = calling.length > 1 || holds.length > 0 || calling.some(({ kind }) => kind === 'loop');
+  const dispatch = needsChild ? 'child' : 'activity';
+  if (holds.some((ms) => ms > LONGEST_HOLD_IN_A_CHUNK_MS)) return { dispatch };
+  return { dispatch, chunkAbove: calling.length ? CHUNK_ABOVE.withSideEffects : CHUNK_ABOVE.without };
+}
+
+/** The longest that each wait in it, at any depth, may take. */
+function holdsIn({ type, config, body, orphan }: Draft): number[] {
+  if (orphan) return [];
+  return type!.longestHoldMs ? [type!.longestHoldMs(config)] : body.flatMap(holdsIn);
+}

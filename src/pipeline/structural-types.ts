@@ -1,0 +1,151 @@
+import { z } from 'zod';
+import type { NodeDefinition } from '../nodes/define';
+import { anyValue } from '../nodes/fields';
+import type { Registry } from '../nodes/registry';
+import { retrySchema } from './schema';
+
+/** What the compiler needs of a node type. The engine itself runs the three that are declared here. */
+export type NodeType = Omit<NodeDefinition, 'run' | 'batch'> & { hasBody?: boolean };
+
+const keyList = z.array(z.string()).optional();
+const bound = z.int().min(0);
+
+/** How a For-Each gets its items, once its templates are evaluated. */
+export const sourceConfigSchema = z.strictObject({
+  sourceArray: anyValue.describe(
+    'An array gives its elements, and an object its values in order of the keys.',
+  ),
+  iterate: z
+    .discriminatedUnion('by', [
+      z.strictObject({
+        by: z.literal('keys').describe("An object's keys."),
+        only: keyList.describe('Take only these keys.'),
+        except: keyList.describe('Leave out these keys.'),
+      }),
+      z.strictObject({
+        by: z.literal('split').describe('The parts of a string.'),
+        separator: z.string().describe('The text between two parts.'),
+      }),
+      z.strictObject({
+        by: z.literal('column').describe('The distinct values in a column of a table.'),
+        column: z.string().describe("The column's name."),
+      }),
+      z.strictObject({
+        by: z.literal('groups').describe('Arrays of consecutive elements.'),
+        size: z.int().min(1).describe('The most elements in one group.'),
+      }),
+    ])
+    .optional()
+    .describe('Another way to get items from the source.'),
+  range: z.tuple([bound, bound]).optional().describe('`[start, end]`: the items to keep, without the end.'),
+  onNull: z.enum(['fail', 'empty']).default('fail').describe('`empty` takes a null source as no items.'),
+  wrap: z.boolean().default(false).describe('Makes each item `{"Value": item}`.'),
+});
+
+const variableName = z
+  .string()
+  .max(30, 'must have at most 30 characters')
+  .regex(/^[A-Za-z_]\w*$/, 'must be an identifier: letters, digits and _, with no digit first')
+  .optional();
+const loopId = z.string().optional();
+
+/** The fields of a For-Each that are fixed before the run. */
+export const loopPolicySchema = z.object({
+  itemName: variableName.describe('`order` adds the variables `$order` and `$orderIndex`.'),
+  indexName: variableName.describe('One more name for the index.'),
+  concurrency: z.int().min(1).max(512).default(1).describe('The most items in flight.'),
+  rateLimit: z
+    .strictObject({
+      perSecond: z.number().positive().describe('The most item attempts started in a second.'),
+    })
+    .optional()
+    .describe('Spaces the starts evenly, over all workers.'),
+  errorMode: z
+    .enum(['stopOnFirst', 'continue', 'continueWithRetry', 'collectAll'])
+    .default('stopOnFirst')
+    .describe('What a failed item does to the loop. `collectAll` is the same as `continue`.'),
+  maxErrorCount: z.int().min(0).default(0).describe('Stop when this many items have failed. 0 is off.'),
+  errorThresholdPercent: z
+    .number()
+    .min(0)
+    .max(100)
+    .default(0)
+    .describe('Stop when more than this share of the processed items has failed. 0 is off.'),
+  errorThresholdMinItems: z
+    .int()
+    .min(0)
+    .default(1)
+    .describe('The items to process before that share counts.'),
+  partialResultsOnError: z
+    .boolean()
+    .default(true)
+    .describe('False makes `results` null when item errors stop the loop early.'),
+  resultMode: z
+    .enum(['none', 'errorsOnly', 'last', 'all'])
+    .default('none')
+    .describe('What the End node collects.'),
+  itemRetryConfig: retrySchema.optional().describe('The retries of an item under `continueWithRetry`.'),
+  batchMode: z
+    .enum(['auto', 'always', 'never'])
+    .default('auto')
+    .describe('Whether it opens a batch: `auto` does unless it is inside one.'),
+  dispatch: z
+    .enum(['auto', 'activity', 'child', 'chunk'])
+    .default('auto')
+    .describe('How items map to Temporal. It never changes a result.'),
+  loopId: loopId.describe('Pairs it with the `endForEach` that has the same value.'),
+});
+
+export const FOR_EACH: NodeType = {
+  type: 'forEach',
+  aliases: ['functions.loop.foreach'],
+  description: 'Runs its body once for each item. Without `body`, a later `endForEach` closes it.',
+  result: 'None of its own. Its End node, named `End <name>` if it has a `body`, gives the LoopResult.',
+  example: { sourceArray: '{{ $trigger.result }}', itemName: 'order', concurrency: 8, errorMode: 'continue' },
+  config: sourceConfigSchema.extend(loopPolicySchema.shape),
+  fields: Object.fromEntries(Object.keys(loopPolicySchema.shape).map((field) => [field, 'literal'])),
+  hasBody: true,
+  defaultTimeoutMs: () => null,
+};
+
+export const END_FOR_EACH: NodeType = {
+  type: 'endForEach',
+  aliases: ['functions.loop.end'],
+  description: 'Closes a `forEach` that has no `body`. The nodes on a path between the two are the body.',
+  result: 'The LoopResult, which expressions read as `.results`, `.result` and `._metadata`.',
+  example: {},
+  config: z.strictObject({ loopId: loopId.describe('Pairs it with the `forEach` that has the same value.') }),
+  fields: { loopId: 'literal' },
+};
+
+export const TRANSACTION: NodeType = {
+  type: 'transaction',
+  description:
+    'Runs its body on one database connection, and rolls everything back on any failure. ' +
+    'The `sql` and `bulkInsert` nodes inside omit `url`.',
+  result: "Its last node's result.",
+  example: { url: 'sqlite:orders.db' },
+  config: z.strictObject({ url: z.string().min(1).describe('`postgres://…` or `sqlite:<path>`.') }),
+  callsOut: true,
+  hasBody: true,
+};
+
+const STRUCTURAL_TYPES = [FOR_EACH, END_FOR_EACH, TRANSACTION];
+
+export function spellingsOf({ type, aliases = [] }: NodeType): string[] {
+  return [type, ...aliases];
+}
+
+export function findType(registry: Registry, spelling: string): NodeType | undefined {
+  return STRUCTURAL_TYPES.find((type) => spellingsOf(type).includes(spelling)) ?? registry.get(spelling);
+}
+
+export function allTypes(registry: Registry): NodeType[] {
+  return [...STRUCTURAL_TYPES, ...registry.all()];
+}
+
+/** Whether a config field has its templates evaluated before the node gets it. */
+export function isEvaluated({ fields }: NodeType, field: string): boolean {
+  const mode = fields?.[field];
+  return mode === undefined || mode === 'paged' || mode === 'url';
+}

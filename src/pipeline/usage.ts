@@ -1,0 +1,117 @@
+import { compileTemplate } from '../expressions/template';
+import type { Path, Problem, Reference } from '../expressions/types';
+import type { NodeDefinition } from '../nodes/define';
+import { fieldReferences } from '../nodes/references';
+import { didYouMean } from '../values/suggest';
+import type { Json } from '../values/value';
+import { isInside, isLeftOut, loopsAround, placeOf, type Draft, type Drafts } from './draft';
+import { formatPath, type Findings } from './findings';
+import { GLOBAL_VARIABLES, LOOP_VARIABLES, declaredBy, variablesOf } from './placement';
+import { Upstream } from './upstream';
+
+/** What a config field, or a `when`, reads. */
+export interface Usage {
+  /** Absent for `when`. */
+  field?: string;
+  variables: Set<string>;
+  nodes: Set<Draft>;
+}
+
+/** Finds what the templates of each node read, and reports what they cannot. */
+export class UsageReader {
+  private readonly upstream: Upstream;
+
+  constructor(
+    private readonly drafts: Drafts,
+    private readonly findings: Findings,
+  ) {
+    this.upstream = new Upstream(drafts.all);
+  }
+
+  read(draft: Draft): Usage[] {
+    const { type, config, when } = draft;
+    const fields = Object.keys(config).filter((field) => type && Object.hasOwn(type.config.shape, field));
+    const usages = fields.map((field) => this.part(draft, config[field], field));
+    return when === undefined ? usages : [...usages, this.part(draft, when)];
+  }
+
+  private part(draft: Draft, value: Json, field?: string): Usage {
+    const usage: Usage = { field, variables: new Set(), nodes: new Set() };
+    const { references, problems } =
+      field === undefined
+        ? compileTemplate(value)
+        : fieldReferences(draft.type as NodeDefinition, field, value);
+    const isScript = field !== undefined && draft.type!.fields?.[field] === 'script';
+    const report = ({ path, message }: Problem): void => {
+      // A script is only searched for names, which may stand in a comment or be its own.
+      if (isScript) return;
+      const whole: Path = field === undefined ? ['when', ...path] : ['config', field, ...path];
+      this.findings.add('BAD_EXPRESSION', placeOf(draft, ...whole), `${formatPath(whole)}: ${message}`);
+    };
+    problems.forEach(report);
+    if (!references.length) return usage;
+
+    const loopNames = loopsAround(draft).length
+      ? [...LOOP_VARIABLES, ...Object.keys(variablesOf(draft))]
+      : [];
+    let readsAnyNode = false;
+    for (const reference of references) {
+      const { variable, member, bare, logic, path } = reference;
+      const isKnown = loopNames.includes(variable) || (!bare && GLOBAL_VARIABLES.includes(variable));
+      let refusal: string | undefined;
+      if (variable === '*') {
+        for (const name of [...GLOBAL_VARIABLES, ...loopNames]) usage.variables.add(name);
+        readsAnyNode = true;
+      } else if (variable === 'secret' && !bare) {
+        refusal = isScript ? 'A script has no $secret.' : whyNoSecret(draft, field);
+        if (!refusal) usage.variables.add(variable);
+      } else if (isKnown) {
+        usage.variables.add(variable);
+        if (variable === 'node' && member === undefined) readsAnyNode = true;
+        else if (variable === 'node') refusal = this.readNode(draft, member!, usage);
+      } else if (!logic && !isScript) {
+        refusal = this.whyUnknown(reference, loopNames);
+      }
+      if (refusal) report({ path, message: refusal });
+    }
+    if (readsAnyNode) for (const node of this.upstream.of(draft)) usage.nodes.add(node);
+    return usage;
+  }
+
+  /** Notes the read, or says why there can be none. */
+  private readNode(reader: Draft, name: string, usage: Usage): string | undefined {
+    const { byName } = this.drafts;
+    const target = byName.get(name);
+    if (!target) return `There is no node "${name}".${didYouMean(name, [...byName.keys()])}`;
+    if (target.kind === 'loop' && target.end) {
+      const instead = isInside(reader, target)
+        ? 'Its item is $item'
+        : `Its result is $node["${target.end.name}"]`;
+      return `The For-Each "${name}" has no output of its own. ${instead}.`;
+    }
+    if (this.upstream.has(reader, target)) usage.nodes.add(target);
+    else if (!isLeftOut(reader)) return `"${name}" is not upstream: this node does not wait for it to end.`;
+  }
+
+  private whyUnknown({ variable, bare }: Reference, loopNames: string[]): string {
+    const written = bare ? variable : `$${variable}`;
+    if (variable === 'secret' || GLOBAL_VARIABLES.includes(variable)) {
+      return `Write $${variable}: only loop variables may go without the $.`;
+    }
+    if (LOOP_VARIABLES.includes(variable))
+      return `${written} is out of scope: it exists only in a loop's body.`;
+    const owner = this.drafts.all.find(
+      (draft) => draft.kind === 'loop' && declaredBy(draft).some(({ name }) => name === variable),
+    );
+    if (owner) return `${written} is out of scope: it exists only in the body of "${owner.name}".`;
+    const known = [...loopNames, ...GLOBAL_VARIABLES, 'secret'].map((name) => `$${name}`);
+    return `Unknown variable ${written}.${didYouMean(`$${variable}`, known)}`;
+  }
+}
+
+function whyNoSecret({ type }: Draft, field: string | undefined): string | undefined {
+  if (field === undefined) return '$secret cannot be read in a condition.';
+  return type!.callsOut
+    ? undefined
+    : `$secret can be read only in nodes that call out, and ${type!.type} does not.`;
+}
