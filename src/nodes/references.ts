@@ -20,8 +20,9 @@ export function fieldReferences(
   const modes: Record<string, FieldMode | undefined> = definition.fields ?? {};
   const mode = Object.hasOwn(modes, field) ? modes[field] : undefined;
   if (mode === 'literal') return { references: [], problems: [] };
-  if (mode === 'script')
-    return typeof value === 'string' ? scriptReferences(value) : { references: [], problems: [] };
+  if (mode === 'script') {
+    return { references: typeof value === 'string' ? scriptReferences(value) : [], problems: [] };
+  }
 
   const { references, problems } = compileTemplate(value, { url: mode === 'url' });
   if (typeof mode !== 'object') return { references, problems };
