@@ -43,8 +43,6 @@ export class UsageReader {
         : fieldReferences(draft.type as NodeDefinition, field, value);
     const isScript = field !== undefined && draft.type!.fields?.[field] === 'script';
     const report = ({ path, message }: Problem): void => {
-      // A script is only searched for names, which may stand in a comment or be its own.
-      if (isScript) return;
       const whole: Path = field === undefined ? ['when', ...path] : ['config', field, ...path];
       this.findings.add('BAD_EXPRESSION', placeOf(draft, ...whole), `${formatPath(whole)}: ${message}`);
     };
@@ -63,8 +61,8 @@ export class UsageReader {
         for (const name of [...GLOBAL_VARIABLES, ...loopNames]) usage.variables.add(name);
         readsAnyNode = true;
       } else if (variable === 'secret' && !bare) {
-        refusal = isScript ? 'A script has no $secret.' : whyNoSecret(draft, field);
-        if (!refusal) usage.variables.add(variable);
+        refusal = whyNoSecret(draft, field);
+        if (!refusal && !isScript) usage.variables.add(variable);
       } else if (isKnown) {
         usage.variables.add(variable);
         if (variable === 'node' && member === undefined) readsAnyNode = true;
@@ -72,7 +70,8 @@ export class UsageReader {
       } else if (!logic && !isScript) {
         refusal = this.whyUnknown(reference, loopNames);
       }
-      if (refusal) report({ path, message: refusal });
+      // A script is only searched for names, which may stand in a comment or be its own.
+      if (refusal && !isScript) report({ path, message: refusal });
     }
     if (readsAnyNode) for (const node of this.upstream.of(draft)) usage.nodes.add(node);
     return usage;
