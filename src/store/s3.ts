@@ -37,6 +37,8 @@ export class S3Driver implements Driver {
     this.prefix = folder && `${folder}/`;
 
     const { env } = process;
+    // Otherwise every command prints a notice about the Node that later versions of the SDK will need.
+    env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     const isCustom = Boolean(env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL);
     this.client = new S3Client({
       // Other servers have no host name for each bucket, and take any region.

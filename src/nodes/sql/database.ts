@@ -41,9 +41,9 @@ export interface Database {
   close(): Promise<void>;
 }
 
-/** A page of a result ends at either of these. */
+/** A page of a result ends at about either of these. */
 export const PAGE_ROWS = 1000;
-export const PAGE_CHARACTERS = 1_000_000;
+export const PAGE_BYTES = 1_000_000;
 
 export function plain(text: string): Statement {
   return { text, params: [] };

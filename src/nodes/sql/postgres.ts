@@ -5,6 +5,7 @@ import type { Json, JsonObject } from '../../values/value';
 import type { Environment } from '../environment';
 import {
   MARKER_TABLE,
+  PAGE_BYTES,
   PAGE_ROWS,
   allRows,
   plain,
@@ -67,11 +68,12 @@ class PostgresSession implements Session {
   /** The socket is paused while a page waits to be taken, so a result of any size needs little memory. */
   async *query({ text, params }: Statement, signal: AbortSignal): AsyncIterable<JsonObject[]> {
     signal.throwIfAborted();
-    const { stream } = this.client.connection;
+    const stream = this.client.connection.stream as net.Socket;
     const config = { text, values: params, rowMode: 'array', queryMode: 'extended' };
     const query = new Query(config);
     let columns: string[] | undefined;
     let cells: Json[][] = [];
+    let pageEnd = stream.bytesRead + PAGE_BYTES;
     let ending: { error?: unknown } | undefined;
     let wake = (): void => {};
     const end = (error?: unknown): void => {
@@ -85,7 +87,7 @@ class PostgresSession implements Session {
     };
     query.on('row', (row: Json[], result) => {
       columns ??= result!.fields.map(({ name }) => name);
-      if (cells.push(row) < PAGE_ROWS) return;
+      if (cells.push(row) < PAGE_ROWS && stream.bytesRead < pageEnd) return;
       stream.pause();
       wake();
     });
@@ -94,10 +96,11 @@ class PostgresSession implements Session {
     try {
       this.client.query(query);
       while (!ending || cells.length > 0 || ending.error) {
-        if (!ending && cells.length < PAGE_ROWS) await new Promise<void>((resolve) => (wake = resolve));
+        if (!ending && !stream.isPaused()) await new Promise<void>((resolve) => (wake = resolve));
         if (ending?.error) throw ending.error;
         const page = toRows(columns ?? [], cells);
         cells = [];
+        pageEnd = stream.bytesRead + PAGE_BYTES;
         stream.resume();
         yield page;
       }

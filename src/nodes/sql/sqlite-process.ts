@@ -8,7 +8,7 @@ import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../values/errors';
 import { exactInteger } from '../../values/json';
 import type { Json } from '../../values/value';
-import { PAGE_CHARACTERS, PAGE_ROWS, type Parameter, type Statement } from './database';
+import { PAGE_BYTES, PAGE_ROWS, type Parameter, type Statement } from './database';
 
 export type Request =
   | { type: 'execute'; statements: Statement[] }
@@ -38,10 +38,14 @@ const prepared = new LRUCache<string, Libsql.Statement>({
 });
 
 function open(): Libsql.Database {
-  if (!database) {
-    database = new Libsql(process.argv[2]);
-    database.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
+  if (database) return database;
+  const file = process.argv[2];
+  try {
+    database = new Libsql(file);
+  } catch (cause) {
+    throw new Error(`${file} cannot be opened: it must be a file, in a folder that exists`, { cause });
   }
+  database.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
   return database;
 }
 
@@ -76,7 +80,7 @@ function query({ text, params }: Statement): Page | undefined {
 function nextPage(): Page {
   const { columns, rows } = cursor!;
   const cells: Json[][] = [];
-  for (let characters = 0; cells.length < PAGE_ROWS && characters < PAGE_CHARACTERS;) {
+  for (let characters = 0; cells.length < PAGE_ROWS && characters < PAGE_BYTES;) {
     const next = rows.next();
     if (next.done) return { columns, cells, hasMore: false };
     const row = (next.value as unknown[]).map(fromSqlite);

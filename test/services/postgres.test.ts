@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort, startPostgres } from '../support/services';
+import { sqlCases } from '../support/sql-cases';
+import { SqlDriver } from '../support/sql-driver';
+
+let server: Awaited<ReturnType<typeof startPostgres>>;
+let db: SqlDriver;
+
+beforeAll(async () => {
+  server = await startPostgres();
+});
+afterAll(() => server?.stop());
+beforeEach(async () => {
+  db = new SqlDriver(server.url);
+  await db.sql('drop schema public cascade; create schema public');
+});
+afterEach(() => db.close());
+
+sqlCases({
+  db: () => db,
+  schema: 'public',
+  listTables: "select tablename from pg_tables where schemaname = 'public'",
+  bytes: ['bytea', "'\\x0102ff'"],
+});
+
+async function failureAt(url: string, allowedHosts?: string[]) {
+  const other = new SqlDriver(url, undefined, allowedHosts);
+  const failure = await other.sql('select 1').catch((error) => error);
+  await other.close();
+  return failure;
+}
+
+test.each([
+  ['true', true],
+  ['12.50::numeric', 12.5],
+  ['12345678901234567890::numeric', '12345678901234567890'],
+  ["'NaN'::float8", 'NaN'],
+  [`'{"id": 9007199254740993}'::jsonb`, { id: '9007199254740993' }],
+  [
+    'array[[1, null], [9007199254740993, 4]]',
+    [
+      [1, null],
+      ['9007199254740993', 4],
+    ],
+  ],
+  ["array['a,b', 'NULL']", ['a,b', 'NULL']],
+  ["array['2026-01-01'::date]", ['2026-01-01']],
+  ["'2026-01-01 12:00+02'::timestamptz", '2026-01-01 10:00:00+00'],
+  ["interval '90 minutes'", '01:30:00'],
+  ["$body$ $1; ' $$ $body$ /* /* $1 */ ; */", " $1; ' $$ "],
+  ["E'\\'; $1'", "'; $1"],
+  [`'{"a": 1}'::jsonb ? 'a'`, true],
+])('reads %s', async (expression, value) => {
+  expect(await db.column(`select ${expression}`)).toEqual([value]);
+});
+
+test('the body of a function is part of its statement', async () => {
+  const query = `create function two() returns int begin atomic select 1; select case when true then 2 end; end;
+    select two()`;
+  expect(await db.column(query)).toEqual([2]);
+});
+
+test('a cancelled statement stops on the server', async () => {
+  const signal = AbortSignal.timeout(300);
+  await expect(db.sql('select pg_sleep(600)', [], { signal })).rejects.toThrow(/timeout/);
+  while ((await db.sql("select from pg_stat_activity where wait_event = 'PgSleep'")).length) await sleep(20);
+});
+
+test('a deadlock is transient', async () => {
+  await db.sql('insert into lines values (1), (2)');
+  let holding = 0;
+  const lockBoth = (first: number) =>
+    db.transaction(async (inside) => {
+      const lock = (n: number) => db.sql('select from lines where n = $1 for update', [n], inside);
+      await lock(first);
+      for (holding++; holding < 2;) await sleep(5);
+      await lock(3 - first);
+    });
+  const outcomes = await Promise.allSettled([lockBoth(1), lockBoth(2)]);
+  expect(outcomes.filter(({ status }) => status === 'rejected')).toMatchObject([
+    { reason: { code: 'SQL', transient: true } },
+  ]);
+});
+
+test('lost connections, idle or in use, are transient and are replaced', async () => {
+  const lost = { code: 'CONNECTION', transient: true };
+  await expect(db.sql('select pg_terminate_backend(pg_backend_pid())')).rejects.toMatchObject(lost);
+  const losing = db.transaction(async (inside) => {
+    await db.sql('insert into lines values (1)', [], inside);
+    await db.sql('select 1');
+    await db.withAnotherWorker((other) =>
+      other.sql(`select pg_terminate_backend(pid, 5000) from pg_stat_activity
+        where application_name = 'fanfold' and pid <> pg_backend_pid()`),
+    );
+  });
+  await expect(losing).rejects.toMatchObject(lost);
+  expect(await db.sql('select n from lines')).toEqual([]);
+});
+
+test('a url that does not work is explained without its password', async () => {
+  const at = `127.0.0.1:${server.port}`;
+  const failures = [
+    await failureAt(`postgres://fanfold:hunter2@127.0.0.1:${await freePort()}/postgres`),
+    await failureAt(`postgres://fanfold:hunter2@${at}/postgres`),
+    await failureAt(`postgres://fanfold:hunter2/x#@${at}/postgres`),
+    await failureAt(`postgres://fanfold:hunter2@${at}/postgres`, ['127.0.0.1:1']),
+    await failureAt(`postgres://fanfold:hunter2@localhost:${server.port}/postgres?host=127.0.0.1`, [
+      'localhost',
+    ]),
+  ];
+  expect(failures.map(({ code, transient }) => [code, transient])).toEqual([
+    ['CONNECTION', true],
+    ['SQL', false],
+    ['SQL', false],
+    ['HOST_NOT_ALLOWED', false],
+    ['HOST_NOT_ALLOWED', false],
+  ]);
+  expect(failures.map(({ message }) => message).join()).not.toContain('hunter2');
+});
