@@ -2,10 +2,10 @@ import { FanfoldError } from '../../values/errors';
 import { LIMITS } from '../../values/limits';
 import type { Json } from '../../values/value';
 
-/** A step is about the work of one operator call. */
-const MAX_STEPS = 10_000_000;
-export const STEPS_PER_ELEMENT = 1 / 8;
-const STEPS_PER_CHARACTER = 1 / 32;
+/** A step is about the work of one operator call. This is enough for a rule of a dozen over a million rows. */
+const MAX_STEPS = 20_000_000;
+export const STEPS_PER_ELEMENT = 1 / 4;
+const STEPS_PER_CHARACTER = 1 / 16;
 
 export function checkDepth(depth: number, what: string): void {
   if (depth > LIMITS.valueDepth) {

@@ -10,8 +10,11 @@ export function isObject(value: Json | undefined): value is JsonObject {
 }
 
 /** Standard JSONLogic truthiness, except that `{}` is false. */
-export function isTruthy(value: Json | undefined): boolean {
-  return isObject(value) ? Object.keys(value).length > 0 : truthy(value);
+export function isTruthy(value: Json | undefined, budget?: Budget): boolean {
+  if (!isObject(value)) return truthy(value);
+  const keys = Object.keys(value);
+  budget?.scan(keys);
+  return keys.length > 0;
 }
 
 /** The number that a scalar stands for, or NaN. */

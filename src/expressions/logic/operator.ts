@@ -17,7 +17,7 @@ export interface LazyOperator {
   prepare(args: Json[], defer: (rule: Json) => Deferred): Deferred;
   /** A single argument may be written without its brackets. */
   allowsBare?: boolean;
-  /** It feeds its own results to a rule, so its result can be far larger than the work done. */
+  /** It hands values to a rule that can repeat them, so its result can be far larger than the work done. */
   iterates?: boolean;
 }
 

@@ -1,4 +1,5 @@
 import type { Json } from '../../../values/value';
+import type { Budget } from '../budget';
 import { isObject, isTruthy, toText } from '../coerce';
 import { isSame } from '../equality';
 import { Fault } from '../fault';
@@ -9,7 +10,7 @@ import { durationIn, instantIn } from '../time';
 const STEPS_PER_FAULT = 50;
 
 /** The first value that settles the matter, or else the last. */
-function firstThat(settles: (value: Json) => boolean, ifEmpty: Json): LazyOperator {
+function firstThat(settles: (value: Json, budget: Budget) => boolean, ifEmpty: Json): LazyOperator {
   return {
     prepare(args, defer) {
       const operands = args.map(defer);
@@ -17,7 +18,7 @@ function firstThat(settles: (value: Json) => boolean, ifEmpty: Json): LazyOperat
         let value = ifEmpty;
         for (const operand of operands) {
           value = operand(scope);
-          if (settles(value)) break;
+          if (settles(value, scope.budget)) break;
         }
         return value;
       };
@@ -74,9 +75,9 @@ function typeOf(value: Json): string {
 }
 
 export const CONTROL: Operators = {
-  '!': { run: ([value]) => !isTruthy(value) },
-  '!!': { run: ([value]) => isTruthy(value) },
-  and: firstThat((value) => !isTruthy(value), false),
+  '!': { run: ([value], { budget }) => !isTruthy(value, budget) },
+  '!!': { run: ([value], { budget }) => isTruthy(value, budget) },
+  and: firstThat((value, budget) => !isTruthy(value, budget), false),
   or: firstThat(isTruthy, false),
   '??': { ...firstThat((value) => value !== null, null), allowsBare: true },
   switch: select,

@@ -1,4 +1,5 @@
 import { compareCodePoints, type Json } from '../../../values/value';
+import { STEPS_PER_ELEMENT } from '../budget';
 import { isObject, isTruthy } from '../coerce';
 import { identityOf } from '../equality';
 import { invalidArguments, kindOf } from '../fault';
@@ -6,6 +7,12 @@ import { type Deferred, type LazyOperator, malformed, type Operators } from '../
 import type { Scope } from '../scope';
 
 type Visit = (element: Json, index: number) => Json;
+type Predicate = (element: Json, index: number) => boolean;
+
+interface Row {
+  element: Json;
+  key: Json;
+}
 
 /** An absent list is empty. */
 function elementsOf(source: Json): Json[] {
@@ -38,19 +45,18 @@ function iterator(run: (source: Json, visit: Visit, scope: Scope) => Json, needs
   };
 }
 
-function quantifier(decide: (elements: Json[], holds: (element: Json, index: number) => boolean) => boolean) {
-  return iterator(
-    (source, visit) => decide(elementsOf(source), (element, index) => isTruthy(visit(element, index))),
-    false,
-  );
+function predicate(visit: Visit, { budget }: Scope): Predicate {
+  return (element, index) => isTruthy(visit(element, index), budget);
 }
 
-const filter = iterator((source, visit) => {
-  if (!isObject(source))
-    return elementsOf(source).filter((element, index) => isTruthy(visit(element, index)));
-  return Object.fromEntries(
-    Object.entries(source).filter(([, value], index) => isTruthy(visit(value, index))),
-  );
+function quantifier(decide: (elements: Json[], holds: Predicate) => boolean): LazyOperator {
+  return iterator((source, visit, scope) => decide(elementsOf(source), predicate(visit, scope)), false);
+}
+
+const filter = iterator((source, visit, scope) => {
+  const holds = predicate(visit, scope);
+  if (!isObject(source)) return elementsOf(source).filter(holds);
+  return Object.fromEntries(Object.entries(source).filter(([, value], index) => holds(value, index)));
 });
 
 const reduce: LazyOperator = {
@@ -77,10 +83,7 @@ function sortOrder(a: Json, b: Json): number {
 }
 
 /** An operator whose last argument, at `keyAt`, is an optional rule for the key of each element. */
-function keyed(
-  keyAt: number,
-  run: (rows: { element: Json; key: Json }[], options: Json[], scope: Scope) => Json,
-): LazyOperator {
+function keyed(keyAt: number, run: (rows: Row[], options: Json[], scope: Scope) => Json): LazyOperator {
   return {
     allowsBare: true,
     iterates: true,
@@ -106,13 +109,14 @@ function keyed(
 const sort = keyed(2, (rows, [ascending], { budget }) => {
   const sign = ascending === false ? -1 : 1;
   rows.sort((a, b) => {
+    budget.spend(STEPS_PER_ELEMENT);
     budget.scan(a.key);
     return sign * sortOrder(a.key, b.key);
   });
   return rows.map((row) => row.element);
 });
 
-function groups(rows: { element: Json; key: Json }[], { budget }: Scope): { key: Json; items: Json[] }[] {
+function groups(rows: Row[], { budget }: Scope): { key: Json; items: Json[] }[] {
   const found = new Map<string, { key: Json; items: Json[] }>();
   for (const { element, key } of rows) {
     const identity = identityOf(key, budget);

@@ -1,12 +1,12 @@
 import type { Json } from '../../../values/value';
-import { type Budget, checkLength } from '../budget';
+import { type Budget, checkLength, STEPS_PER_ELEMENT } from '../budget';
 import { toInteger, toText } from '../coerce';
 import { isSame } from '../equality';
 import { invalidArguments, kindOf } from '../fault';
 import type { Operator, Operators } from '../operator';
 
 function codePoints(text: string, budget: Budget): string[] {
-  budget.spend(text.length / 8);
+  budget.spend(text.length * STEPS_PER_ELEMENT);
   return [...text];
 }
 
