@@ -8,8 +8,20 @@ export interface RuleReads {
   secrets: (string | undefined)[];
 }
 
-/** These evaluate their second argument against each element. */
-const ITERATORS = new Set(['map', 'filter', 'reduce', 'all', 'some', 'none']);
+/** The operators that evaluate one argument against each element, and the place of that argument. */
+const BODY_PLACES = new Map(
+  Object.entries({
+    map: 1,
+    filter: 1,
+    reduce: 1,
+    all: 1,
+    some: 1,
+    none: 1,
+    group_by: 1,
+    distinct: 1,
+    sort: 2,
+  }),
+);
 
 const isSegment = (value: Json | undefined): value is string | number =>
   typeof value === 'string' || typeof value === 'number';
@@ -46,11 +58,10 @@ export function readsOf(rule: Json): RuleReads {
       return;
     }
     const [[operator, operand]] = members;
-    if (operator === 'preserve') return;
     const args = Array.isArray(operand) ? operand : [operand];
     if (operator === 'secret') reads.secrets.push(typeof args[0] === 'string' ? args[0] : undefined);
     for (const path of pathsOf(operator, args, isTop)) reads.paths.push(path);
-    args.forEach((argument, place) => visit(argument, isTop && !(place === 1 && ITERATORS.has(operator))));
+    args.forEach((argument, place) => visit(argument, isTop && place !== BODY_PLACES.get(operator)));
   };
   visit(rule, true);
   return reads;

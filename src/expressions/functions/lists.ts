@@ -147,11 +147,13 @@ function flatParts(run: Evaluation, elements: Value[], parts: List[] = [[]]): Li
 }
 
 function flatten(run: Evaluation, list: Value): Awaitable<Value> {
-  return concatenate(run, flatParts(run, [asList(list)]), async function* read(collection) {
+  return concatenate(run, flatParts(run, [asList(list)]), async function* read(collection): AsyncIterable<
+    Value[]
+  > {
     for await (const page of collection.pages()) {
       for (const part of flatParts(run, page)) {
         run.spend(part.length * COST.visit);
-        yield* Array.isArray(part) ? [part] : (read(part) as AsyncIterable<Value[]>);
+        yield* Array.isArray(part) ? [part] : read(part);
       }
     }
   });

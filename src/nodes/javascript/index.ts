@@ -1,7 +1,11 @@
 import { z } from 'zod';
 import { defineNode } from '../define';
+import type { Resource } from '../environment';
+import { ScriptPool } from './pool';
 
 export { scriptReferences } from './references';
+
+const POOL: Resource<ScriptPool> = { open: () => new ScriptPool(), close: (pool) => pool.close() };
 
 export const javascriptNode = defineNode({
   type: 'javascript',
@@ -16,10 +20,7 @@ export const javascriptNode = defineNode({
   timesItself: true,
   defaultTimeoutMs: () => 5000,
   async run({ code }, context) {
-    const sandbox = await context.environment.shared('javascript', {
-      open: async () => new (await import('./pool.js')).ScriptPool(),
-      close: (pool) => pool.close(),
-    });
-    return sandbox.run(code, await context.variables(), context);
+    const pool = await context.environment.shared('javascript', POOL);
+    return pool.run(code, await context.variables(), context);
   },
 });
