@@ -14,9 +14,21 @@ const LAYERS = {
   workflows: ['values', 'engine'],
   activities: ['values', 'engine', 'expressions', 'nodes', 'pipeline', 'dataflow', 'store', 'protocol'],
   embedded: ['values'],
-  client: ['values', 'engine', 'nodes', 'pipeline', 'dataflow', 'store', 'embedded', 'protocol'],
+  deployment: ['values', 'embedded'],
+  client: [
+    'values',
+    'engine',
+    'expressions',
+    'nodes',
+    'pipeline',
+    'dataflow',
+    'store',
+    'embedded',
+    'deployment',
+    'protocol',
+  ],
   ui: ['values', 'client'],
-  cli: ['values', 'client', 'ui'],
+  cli: ['values', 'deployment', 'client', 'ui'],
   protocol: ['values', 'engine'],
 };
 LAYERS.workflows.push('protocol');

@@ -1,4 +1,5 @@
 import { CancelledFailure } from '@temporalio/common';
+import { Archive, DataflowRegistry, dataflowActivities } from './dataflow';
 import { Jobs } from './job';
 import { loopActivities } from './loop-activities';
 import { nodeActivities } from './node-activities';
@@ -9,8 +10,14 @@ import { engineFailure } from './temporal/failures';
 export type Activities = ReturnType<typeof allActivities>;
 
 function allActivities(services: Services) {
-  const jobs = new Jobs(services);
-  return { ...runActivities(services), ...nodeActivities(jobs), ...loopActivities(jobs) };
+  const archive = new Archive(services.store);
+  const jobs = new Jobs({ ...services, registry: new DataflowRegistry(services, archive) });
+  return {
+    ...runActivities(services),
+    ...nodeActivities(jobs),
+    ...loopActivities(jobs),
+    ...dataflowActivities(services, archive),
+  };
 }
 
 export function createActivities(services: Services): Activities {

@@ -45,7 +45,10 @@ export function loopActivities(jobs: Jobs) {
             kind: 'opened',
             total,
             dispatch: dispatchFor(loop.policy, total),
-            source: await store.pack(opening.source, inlineBytes),
+            source: await store.pack(
+              { ...opening.source, items: await store.page(opening.source.items) } as Source,
+              inlineBytes,
+            ),
             scope: (await store.pack(forItems(scope), inlineBytes)) as unknown as Scope,
             checkpoint: opening.checkpoint,
           };

@@ -6,8 +6,7 @@ import type { Registry } from '../nodes/registry';
 import { compile, formatFinding } from '../pipeline';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
 import { packRun } from '../store/runs';
-import { PAGE_BYTES } from '../store/store';
-import type { Value } from '../values/value';
+import { checkInput } from '../values/check';
 import { Job } from './job';
 import type { Services } from './services';
 
@@ -37,13 +36,19 @@ export function runActivities(services: Services) {
       exportCommits(plan, registry);
 
       const lineage = repair?.lineage ?? run.execution;
-      const paged = await store.unpack<Value>(await store.pack(input, PAGE_BYTES));
+      const paged = await store.page(checkInput(input));
       const manifest: Manifest = { ...run, lineage, pipeline, plan, input: paged, limit, repair };
       const inlineBytes = new Job(services, manifest).inlineBytes('top');
       const reused: Compiled['reused'] = {};
       for (const [name, nodeRun] of Object.entries(repair?.reused ?? {}))
         reused[name] = await packRun(store, nodeRun, inlineBytes);
-      return { kind: 'compiled', job: await store.write(manifest), outline: plan.outline, reused };
+      return {
+        kind: 'compiled',
+        job: await store.write(manifest),
+        outline: plan.outline,
+        reused,
+        searchable: await services.isSearchable(),
+      };
     },
 
     /** A cancelled workflow has no result and loses its details, so the report is kept as this activity's result. */

@@ -1,3 +1,4 @@
+import type { Connectors } from '../dataflow';
 import type { LogLevel } from '../nodes/define';
 import type { Environment } from '../nodes/environment';
 import type { Registry } from '../nodes/registry';
@@ -8,9 +9,16 @@ import type { Secrets } from './secrets';
 export interface Services {
   store: Store;
   registry: Registry;
+  /** The plugins' functions for dataflow workflows, by name. */
+  handlers: Record<string, unknown>;
+  connectors: Connectors;
   environment: Environment;
   secrets: Secrets;
   log(level: LogLevel, message: string, fields: Record<string, unknown>): void;
+  /** Counts a finished item in the worker's metrics. */
+  countItem?(loop: string, failed: boolean): void;
+  /** Whether the cluster has Fanfold's search attributes. Setting one that it lacks would stall a workflow. */
+  isSearchable(): Promise<boolean>;
   /** Aborted when the worker begins to shut down. */
   shutdown: AbortSignal;
   /** A chunk starts items for about this long. */

@@ -1,9 +1,11 @@
 import type { Value } from '../values/value';
 import type { Checkpoint } from './checkpoint';
 import type { Graph } from './plan';
-import type { NodeRun } from './run';
+import type { NodeRun, Outcome } from './run';
 
 export const FIRST_SAMPLES = 5;
+/** Among a loop's counts, those of its own items. No node can have this name. */
+export const OWN_ITEMS = '_loop';
 
 /** One iteration of one node, in full. */
 export interface Sample {
@@ -26,8 +28,13 @@ export function comparePaths(a: number[], b: number[]): number {
   return a.length - b.length;
 }
 
-/** Takes in one pass over a graph. `path` holds the item's index. */
-export function observe(live: Live, graph: Graph, runs: NodeRun[], path: number[]): void {
+/** Takes in a finished item. */
+export function observe(live: Live, body: Graph, { index, runs, error }: Outcome): void {
+  (live.counts[OWN_ITEMS] ??= [0, 0])[error ? 1 : 0]++;
+  observeRuns(live, body, runs, [index]);
+}
+
+function observeRuns(live: Live, graph: Graph, runs: NodeRun[], path: number[]): void {
   for (let position = 0; position < graph.length; position++) {
     const { status, output, error, trail, body } = runs[position];
     if (status === 'skipped') continue;
@@ -36,12 +43,14 @@ export function observe(live: Live, graph: Graph, runs: NodeRun[], path: number[
     (live.counts[name] ??= [0, 0])[status === 'failed' ? 1 : 0]++;
     addSample(live, name, { path, status, output: output?.result ?? null, error: error?.message });
     if (trail?.live) absorb(live, trail.live, path);
-    if (body && node.kind === 'transaction') observe(live, node.body, body, path);
+    if (body && node.kind === 'transaction') observeRuns(live, node.body, body, path);
   }
 }
 
-function absorb(live: Live, inner: Live, path: number[]): void {
+/** Takes in an inner loop of the item at `path`. */
+export function absorb(live: Live, inner: Live, path: number[]): void {
   for (const [name, [completed, failed]] of Object.entries(inner.counts)) {
+    if (name === OWN_ITEMS) continue;
     const counts = (live.counts[name] ??= [0, 0]);
     counts[0] += completed;
     counts[1] += failed;

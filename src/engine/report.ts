@@ -1,7 +1,7 @@
 import type { Value } from '../values/value';
 import { failuresOf } from './outcome';
 import { allNodes, outputName, type Dispatch, type Outline, type PlanNode } from './plan';
-import { SKIPPED, type NodeRun, type NodeStatus } from './run';
+import { SKIPPED, type ItemCounts, type NodeRun, type NodeStatus } from './run';
 import { statusOf } from './tally';
 import { interruptionFailure, type Interruption } from './verdict';
 
@@ -15,6 +15,8 @@ export interface NodeReport<Output = Value> {
   code?: string;
   /** How a For-Each's items were mapped to Temporal. */
   dispatch?: Dispatch;
+  /** For an outermost For-Each. */
+  items?: ItemCounts;
   /** For a node in a loop: the number of items that it ran for, and failed for. */
   count?: number;
   failedCount?: number;
@@ -33,10 +35,10 @@ export interface Report<Output = Value> {
 
 /** The reports of a top-level node and of the nodes inside it. */
 export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeReport> {
-  const { output, error, durationMs, dispatch, inner, exports } = run;
+  const { output, error, durationMs, dispatch, items, inner, exports } = run;
   const status = run.status === 'interrupted' ? 'failed' : run.status;
   const reports: Record<string, NodeReport> = {
-    [node.name]: { status, error: error?.message, code: error?.code, dispatch, durationMs },
+    [node.name]: { status, error: error?.message, code: error?.code, dispatch, items, durationMs },
   };
   if (node.kind === 'loop') reports[node.end] = { status: output ? 'completed' : 'skipped' };
   reports[outputName(node)].output = output?.result ?? null;
@@ -76,4 +78,13 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
 
   const output = nodes[outline.output]?.output ?? null;
   return { id, pipeline: outline.name, status, output, error: failure?.message, code: failure?.code, nodes };
+}
+
+/** The counts of a run's outermost loops together. Undefined if none has begun. */
+export function itemsIn({ nodes }: Pick<Report<unknown>, 'nodes'>): ItemCounts | undefined {
+  const counts = Object.values(nodes).flatMap(({ items }) => items ?? []);
+  const sum = (field: keyof ItemCounts): number => counts.reduce((total, each) => total + each[field], 0);
+  return counts.length
+    ? { total: sum('total'), succeeded: sum('succeeded'), failed: sum('failed') }
+    : undefined;
 }

@@ -38,8 +38,16 @@ export interface NodeRun {
   /** How a loop's items were mapped to Temporal. A loop that runs inside an activity has none. */
   dispatch?: Dispatch;
   trail?: LoopTrail;
+  /** Only for an outermost loop. */
+  items?: ItemCounts;
   /** A transaction's runs, by position in its body. */
   body?: NodeRun[];
+}
+
+export interface ItemCounts {
+  total: number;
+  succeeded: number;
+  failed: number;
 }
 
 export interface Item {

@@ -85,6 +85,9 @@ export interface Caution {
 /** A memo field of a loop. It tells a cancelled chunk to finish its items, rather than to interrupt them. */
 export const DRAINING_MEMO = 'draining';
 
+/** A counter of finished items, by `loop` and `status`. */
+export const ITEMS_METRIC = 'fanfold_items';
+
 export const PROGRESS_QUERY = 'progress';
 
 export interface LoopProgress {

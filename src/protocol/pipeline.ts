@@ -1,7 +1,7 @@
 import type { LoopTrail } from '../engine/checkpoint';
-import type { Graph, Outline, Plan } from '../engine/plan';
-import type { Report } from '../engine/report';
-import type { NodeRun } from '../engine/run';
+import type { Outline, Plan } from '../engine/plan';
+import type { Report, RunStatus } from '../engine/report';
+import type { ItemCounts, NodeRun } from '../engine/run';
 import type { Packed } from '../values/packed';
 import type { Json, Value } from '../values/value';
 
@@ -10,6 +10,17 @@ import type { Json, Value } from '../values/value';
 
 export const PAUSE_SIGNAL = 'pause';
 export const RESUME_SIGNAL = 'resume';
+
+/** Keyword search attributes. They are set only where they are registered; the memo always has the same. */
+export const SEARCH_ATTRIBUTES = { pipeline: 'FanfoldPipeline', status: 'FanfoldStatus' } as const;
+
+/** A run's memo, from which runs are listed. */
+export interface RunMemo {
+  pipeline?: string;
+  status?: RunStatus;
+  /** Of its outermost loops together, once it has ended. */
+  items?: ItemCounts;
+}
 
 /** The argument of `runPipeline`. Anyone may start it with plain `{pipeline, input}`. */
 export interface PipelineInput {
@@ -37,8 +48,14 @@ export interface Repair {
   lineage: string;
   /** By name: the top-level nodes that do not run again. */
   reused: Record<string, NodeRun>;
-  /** By name: the outermost loops that go on from where they were. `body` is the graph that wrote the journal. */
-  loops: Record<string, { body: Graph; trail: LoopTrail }>;
+  /** By name: the outermost loops that go on from where they were. */
+  loops: Record<string, PriorLoop>;
+}
+
+export interface PriorLoop {
+  /** The body's nodes by the positions that they have in the journal. */
+  names: string[];
+  trail: LoopTrail;
 }
 
 /** All that is fixed when a run starts. It is stored once, and activities are given its key. */
@@ -63,6 +80,8 @@ export interface Compiled {
   job: string;
   outline: Outline;
   reused: Record<string, NodeRun>;
+  /** The cluster has the search attributes. */
+  searchable?: boolean;
 }
 
 /** What came of a node, as the result of its activity or child workflow. Its values are packed. */

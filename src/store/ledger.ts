@@ -74,7 +74,7 @@ export class Ledger {
 
   add(item: Item, outcome: Outcome): void {
     this.unsaved.push(this.toRecord(item, outcome));
-    observe(this.live, this.loop.body, outcome.runs, [outcome.index]);
+    observe(this.live, this.loop.body, outcome);
     this.samplesAreStale = true;
   }
 

@@ -6,7 +6,7 @@ export async function packRun(store: Store, run: NodeRun, inlineBytes: number): 
   const pack = async <T>(value: T): Promise<T> =>
     value === undefined ? value : ((await store.pack(value, inlineBytes)) as T);
   const packOutput = async ({ result, metadata, loop }: Output): Promise<Output> => ({
-    result: await pack(result),
+    result: await store.packValue(result, inlineBytes),
     metadata: await pack(metadata),
     loop,
   });

@@ -105,12 +105,22 @@ export class Store {
     if (plain.length <= inlineBytes && !plain.includes(MARK_IN_TEXT)) return value as Packed<T>;
 
     const referred = { bytes: 0 };
-    const paged = plain.length > PAGE_BYTES ? await this.pageArrays(value as Value) : (value as Value);
-    const escaped = await this.escape(paged, referred);
+    const escaped = await this.escape(value as Value, referred);
     const text = JSON.stringify(escaped);
     if (text.length <= inlineBytes || referenceIn(escaped)) return escaped as Packed<T>;
     const bytes = Buffer.byteLength(text) + referred.bytes;
     return { [MARKER]: { value: await this.objects.put(text), bytes } } as Packed<T>;
+  }
+
+  /** Like `pack`, for a user's value, in which a large array is better stored page by page. */
+  async packValue(value: Value, inlineBytes: number): Promise<Packed<Value>> {
+    return this.pack(await this.page(value), inlineBytes);
+  }
+
+  /** The same value, with each large array in it turned into a stored collection. */
+  async page(value: Value): Promise<Value> {
+    if (typeof value !== 'object' || value === null || this.origins.has(value)) return value;
+    return JSON.stringify(value).length > PAGE_BYTES ? this.pageArrays(value) : value;
   }
 
   /** One reference for a structure whose values are packed already. */
@@ -172,7 +182,6 @@ export class Store {
     return new StoredCollection(this, { list: await this.write(stored), length, bytes: total.bytes });
   };
 
-  /** Turns each large array into a stored collection, so that it can be read page by page. */
   private async pageArrays(value: Value): Promise<Value> {
     if (Array.isArray(value)) return this.collect([value]);
     if (!isObject(value)) return value;

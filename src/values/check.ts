@@ -1,4 +1,4 @@
-import { Collection } from './collection';
+import { Collection, isObject } from './collection';
 import { FanfoldError } from './errors';
 import { LIMITS } from './limits';
 import type { Value } from './value';
@@ -52,4 +52,13 @@ export function checkValue(value: unknown, what: string): Value {
   if (!Array.isArray(value)) return checkItem(value, what);
   const element = `an element of ${what}`;
   return Array.from(value, (member) => checkItem(member, element));
+}
+
+/** A run's input, whose arrays are collections also one level down, as in `{"rows": [...]}`. */
+export function checkInput(input: unknown): Value {
+  if (!isObject(input)) return checkValue(input, 'the input');
+  const members = Object.entries(input).filter(([, member]) => member !== undefined);
+  return Object.fromEntries(
+    members.map(([key, member]) => [key, checkValue(member, `the input's "${key}"`)]),
+  );
 }

@@ -1,6 +1,6 @@
 import { setOwn, type Awaitable, type Json, type List, type Value, type ValueObject } from './value';
 
-/** Reserved in stored JSON: see store/values.ts. */
+/** Reserved in stored JSON: see store/store.ts. */
 export const MARKER = '$fanfold';
 
 export type Pages<T = Value> = AsyncIterable<T[]> | Iterable<T[]>;

@@ -1,7 +1,7 @@
-import { CancellationScope, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, workflowInfo } from '@temporalio/workflow';
 import { runGraph } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
-import { reportOf, type Report } from '../engine/report';
+import { itemsIn, reportOf, type Report } from '../engine/report';
 import type { NodeRun, Scope } from '../engine/run';
 import { stopAfter, type Interruption } from '../engine/verdict';
 import type { LoopInput } from '../protocol/loop';
@@ -10,6 +10,7 @@ import { local } from './activities';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { causeOf, workflowFailure } from './failures';
 import { TemporalHost } from './host';
+import { label } from './label';
 
 /** How long the nodes after an interrupted loop get, in all. */
 const GRACE_MS = 60_000;
@@ -72,14 +73,14 @@ export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
   const compiled = await CancellationScope.nonCancellable(() =>
     local('Compile').compile(input ?? {}, { id, execution, startedAt: new Date(startedAt).toISOString() }),
   ).catch((error: unknown) => Promise.reject(workflowFailure(causeOf(error))));
-  const { outline } = compiled;
-  upsertMemo({ pipeline: outline.name });
+  const { outline, searchable } = compiled;
+  label({ pipeline: outline.name, status: 'running' }, searchable);
 
   const host = new RunHost(compiled, control, startedAt);
   const runs = await runGraph(outline.graph, { outputs: {} }, host);
   const report = reportOf(id, outline, runs, host.interruption);
   await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs));
-  upsertMemo({ status: report.status });
+  label({ status: report.status, items: itemsIn(report) }, searchable);
 
   if (report.status === 'cancelled') await CancellationScope.current().cancelRequested;
   if (report.status === 'failed') throw workflowFailure({ code: report.code!, message: report.error! });

@@ -4,6 +4,7 @@ import {
   TimeoutFailure,
   condition,
   isCancellation,
+  metricMeter,
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -16,6 +17,7 @@ import type { Item, Outcome } from '../engine/run';
 import { childId } from '../protocol/ids';
 import {
   DRAINING_MEMO,
+  ITEMS_METRIC,
   type Caution,
   type ItemResult,
   type OpenedLoop,
@@ -58,6 +60,7 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
   const fold = new Fold(loop, JSON.parse(JSON.stringify(checkpoint.fold)) as FoldState);
   const pace = { ...checkpoint.pace };
   const finished: [Item, Outcome][] = [];
+  const counter = metricMeter.createCounter(ITEMS_METRIC);
   state.fold = fold.state;
 
   async function* entries(): AsyncIterable<Entry[]> {
@@ -75,6 +78,7 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
       new CancellationScope({ parent: items }).run(() => attemptItem(state, item, made)),
     record(item, outcome) {
       finished.push([item, outcome]);
+      counter.add(1, { loop: loop.name, status: outcome.error ? 'failed' : 'completed' });
       onOutcome();
     },
     ready: () => !control.paused,

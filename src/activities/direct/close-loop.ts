@@ -52,6 +52,7 @@ export async function closeLoop(
     exports: await lastOutputs(store, loop, trail, fold),
     inner: fold.tallies,
     trail,
+    items: isOutermost ? { total, succeeded: fold.successCount, failed: fold.errorCount } : undefined,
   };
   return verdict.partial || verdict.status === 'failed' ? run : endBatches(site, loop, scope, run);
 }

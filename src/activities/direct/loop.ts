@@ -41,7 +41,7 @@ export class DirectLoop implements LoopHost {
 
   private constructor(
     private readonly site: Site,
-    loop: LoopNode,
+    private readonly loop: LoopNode,
     private readonly scope: Scope,
     private readonly opening: Opening,
     private readonly ledger: Ledger,
@@ -92,6 +92,7 @@ export class DirectLoop implements LoopHost {
   record(item: Item, outcome: Outcome): void {
     this.ledger.add(item, outcome);
     this.recorded++;
+    this.site.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
     if (this.options.window?.(item) || this.recorded - this.saved >= LOOSE_WINDOW / 2) this.save();
   }
 

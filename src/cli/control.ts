@@ -1,0 +1,58 @@
+import type { Command } from 'commander';
+import type { Run } from '../client';
+import { withClient } from './connection';
+import { EXIT } from './exit';
+import { follow } from './follow';
+import { command, withWorkerFlags, type JsonFlag, type WorkerFlags } from './options';
+import { printJson, quoted, say } from './output';
+
+type Flags = JsonFlag & WorkerFlags;
+
+async function confirm(run: Run, message: string, { json }: JsonFlag): Promise<void> {
+  if (json) printJson(await run.report());
+  else say(message);
+}
+
+export function stopCommand(program: Command): void {
+  const stop = command(program, 'stop <id>', 'Stop a run, keeping the items that have finished', [
+    'stop push-customers-8f3a01c2',
+  ]);
+  withWorkerFlags(stop.option('--json', 'print the report as JSON')).action((id: string, flags: Flags) =>
+    withClient(flags, async (client, interrupts) => {
+      const run = await client.run(id);
+      await run.stop();
+      if (!(await run.pickUp())) return confirm(run, `Stopping ${id}.`, flags);
+      say(`The command that ran ${id} is gone, so this one winds it up.`);
+      await follow(run, interrupts, flags);
+      process.exitCode = EXIT.completed;
+    }),
+  );
+}
+
+export function pauseCommand(program: Command): void {
+  command(program, 'pause <id>', 'Start no more items, and interrupt none', ['pause push-customers-8f3a01c2'])
+    .option('--json', 'print the report as JSON')
+    .action((id: string, flags: JsonFlag) =>
+      withClient({}, async (client) => {
+        const run = await client.run(id);
+        await run.pause();
+        await confirm(run, `Paused. To go on: fanfold resume ${quoted(id)}`, flags);
+      }),
+    );
+}
+
+export function resumeCommand(program: Command): void {
+  const resume = command(
+    program,
+    'resume <id>',
+    'Go on after a pause, or pick up an embedded run whose command died',
+    ['resume push-customers-8f3a01c2'],
+  );
+  withWorkerFlags(resume.option('--json', 'print the report as JSON')).action((id: string, flags: Flags) =>
+    withClient(flags, async (client, interrupts) => {
+      const run = await client.run(id);
+      await run.resume();
+      await ((await run.pickUp()) ? follow(run, interrupts, flags) : confirm(run, `Resumed ${id}.`, flags));
+    }),
+  );
+}

@@ -1,0 +1,34 @@
+import { Option, type Command } from 'commander';
+import type { ItemFilter } from '../client';
+import { withClient } from './connection';
+import { command, wholeNumber } from './options';
+import { jsonLines, printStream } from './output';
+
+const STATUSES = ['completed', 'completed_with_errors', 'failed', 'skipped'];
+
+export function itemsCommand(program: Command): void {
+  command(
+    program,
+    'items <id> <node>',
+    'Say what happened to each item, in a For-Each or a node of its body',
+    [
+      'items push-customers-8f3a01c2 Upsert --index 14001',
+      `items push-customers-8f3a01c2 'Each customer' --status failed --format csv > rejects.csv`,
+    ],
+  )
+    .addOption(new Option('--status <status>', 'only the items with this status').choices(STATUSES))
+    .option('--index <n>', 'only this item, counted from 0', wholeNumber)
+    .addOption(
+      new Option('--format <format>', 'the form of the lines').choices(['jsonl', 'csv']).default('jsonl'),
+    )
+    .option('--json', 'the same as --format jsonl')
+    .action((id: string, node: string, { format, status, index }: ItemFilter & { format: string }) =>
+      withClient({}, async (client) => {
+        const run = await client.run(id);
+        const filter = { status, index };
+        await printStream(
+          format === 'csv' ? run.itemsAsCsv(node, filter) : jsonLines(run.items(node, filter)),
+        );
+      }),
+    );
+}

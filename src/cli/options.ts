@@ -1,0 +1,66 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { readText } from '../client';
+import type { ExecutionOptions } from '../worker';
+import { FanfoldError, messageOf } from '../values/errors';
+import { parseJson } from '../values/json';
+import type { Json } from '../values/value';
+
+export interface JsonFlag {
+  json?: boolean;
+}
+
+/** The flags of every command that may run a worker. */
+export interface WorkerFlags {
+  plugin?: string[];
+  root?: string;
+  allowHost?: string[];
+}
+
+/** A subcommand, with examples for its `--help`. */
+export function command(parent: Command, usage: string, description: string, examples: string[]): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .addHelpText('after', `\nExamples:\n${examples.map((example) => `  fanfold ${example}`).join('\n')}`);
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function pluginOption(): Option {
+  return new Option('--plugin <module>', 'a module with more nodes or handlers (repeatable)').argParser(
+    repeated,
+  );
+}
+
+export function withWorkerFlags(to: Command): Command {
+  return to
+    .addOption(pluginOption())
+    .option(
+      '--root <folder>',
+      'file paths resolve against it and may not leave it (default: the working folder)',
+    )
+    .option('--allow-host <host>', 'nodes may call only these hosts (repeatable)', repeated);
+}
+
+export function executionOptions({ plugin, root, allowHost }: WorkerFlags): ExecutionOptions {
+  return { plugins: plugin, root, allowedHosts: allowHost };
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+/** JSON, or `@file`. */
+export function jsonArgument(flag: string, text: string): Json {
+  const file = text.startsWith('@') ? text.slice(1) : undefined;
+  const json = file === undefined ? text : readText(file);
+  try {
+    return parseJson(json);
+  } catch (error) {
+    const hint = file === undefined ? ` For a file, write ${flag} @file.` : '';
+    throw new FanfoldError('USAGE', `${file ?? flag} is not JSON: ${messageOf(error)}.${hint}`);
+  }
+}

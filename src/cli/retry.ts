@@ -1,0 +1,46 @@
+import type { Command } from 'commander';
+import { FanfoldError } from '../values/errors';
+import type { Json } from '../values/value';
+import { withClient } from './connection';
+import { follow } from './follow';
+import { command, jsonArgument, repeated, withWorkerFlags, type JsonFlag, type WorkerFlags } from './options';
+import { say } from './output';
+
+interface Flags extends JsonFlag, WorkerFlags {
+  pipeline?: string;
+  setItem?: string[];
+}
+
+export function retryCommand(program: Command): void {
+  const retry = command(
+    program,
+    'retry <id>',
+    'Run only the items that failed or did not run, and merge the results',
+    [
+      'retry push-customers-8f3a01c2',
+      'retry push-customers-8f3a01c2 --pipeline corrected.yaml',
+      `retry push-customers-8f3a01c2 --set-item '17={"id": 18, "email": "a@example.com"}'`,
+    ],
+  )
+    .option('--pipeline <file>', 'a corrected pipeline')
+    .option(
+      '--set-item <index=json>',
+      'a corrected item (repeatable). With several loops: <loop>:<index>=<json>',
+      repeated,
+    )
+    .option('--json', 'print the report as JSON');
+  withWorkerFlags(retry).action((id: string, flags: Flags) => {
+    const setItems = Object.fromEntries((flags.setItem ?? []).map(correctionOf));
+    return withClient(flags, async (client, interrupts) => {
+      const run = await (await client.run(id)).retry({ pipeline: flags.pipeline, setItems });
+      say(`Run ${run.id}`);
+      await follow(run, interrupts, flags);
+    });
+  });
+}
+
+function correctionOf(text: string): [place: string, item: Json] {
+  const [, place, json] = /^(.*?\d+)=(.*)$/s.exec(text) ?? [];
+  if (!place) throw new FanfoldError('USAGE', `--set-item takes <index>=<json>, not "${text}".`);
+  return [place, jsonArgument(`--set-item ${place}=`, json)];
+}

@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import { NotEnabledError, formatFinding } from '../client';
+import { withClient } from './connection';
+import { follow } from './follow';
+import {
+  command,
+  jsonArgument,
+  wholeNumber,
+  withWorkerFlags,
+  type JsonFlag,
+  type WorkerFlags,
+} from './options';
+import { print, printJson, say } from './output';
+import { check } from './validate';
+
+interface Flags extends JsonFlag, WorkerFlags {
+  input?: string;
+  id?: string;
+  limit?: number;
+  detach?: boolean;
+}
+
+export function runCommand(program: Command): void {
+  const run = command(program, 'run <file>', 'Run a pipeline', [
+    'run pipeline.yaml',
+    `run pipeline.yaml --input '{"since": "2026-01-01"}' --json`,
+    'run pipeline.yaml --limit 10          # a trial on the first items',
+    'run pipeline.yaml --id nightly-0412   # again after a crash, to resume it',
+  ])
+    .option('--input <json or @file>', 'what the pipeline reads as $trigger.result')
+    .option('--id <id>', "the run's id. If that run exists, the command attaches to it")
+    .option('--limit <n>', 'try only the first n items of each outermost loop', wholeNumber)
+    .option('--detach', "print the run's id and leave it running")
+    .option('--json', 'print the report as JSON');
+  withWorkerFlags(run).action(runPipeline);
+}
+
+async function runPipeline(file: string, flags: Flags): Promise<void> {
+  const { id, limit, detach, json } = flags;
+  const input = flags.input === undefined ? undefined : jsonArgument('--input', flags.input);
+  // A mistake is worth no server. With an id, though, the run may exist, and then the file does not matter.
+  if (id === undefined) {
+    const { enabled, findings } = await check(file, flags);
+    if (!enabled) throw new NotEnabledError(findings, file);
+    for (const finding of findings) say(formatFinding(finding, file));
+  }
+
+  await withClient(flags, async (client, interrupts) => {
+    const run = await client.start(file, { input, id, limit, detach });
+    if (detach) return json ? printJson({ id: run.id, status: (await run.report()).status }) : print(run.id);
+    say(`Run ${run.id}`);
+    await follow(run, interrupts, flags);
+  });
+}

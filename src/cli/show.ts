@@ -1,0 +1,20 @@
+import type { Command } from 'commander';
+import { withClient } from './connection';
+import { command, type JsonFlag } from './options';
+import { print, printJson } from './output';
+import { summaryOf } from './summary';
+
+export function showCommand(program: Command): void {
+  command(program, 'show <id>', "Show a run's report", [
+    'show push-customers-8f3a01c2',
+    'show push-customers-8f3a01c2 --json',
+  ])
+    .option('--json', 'print the report as JSON')
+    .action((id: string, { json }: JsonFlag) =>
+      withClient({}, async (client) => {
+        const report = await (await client.run(id)).report();
+        if (json) printJson(report);
+        else print(summaryOf(report));
+      }),
+    );
+}

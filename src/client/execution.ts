@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowNotFoundError, type WorkflowHandle } from '@temporalio/client';
+import { PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/pipeline';
+import { FanfoldError } from '../values/errors';
+import { throughOutage } from './history/describe';
+import type { Description } from './history/events';
+import type { Session } from './session';
+
+/** Temporal's `HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT`. */
+const CLOSE_EVENT = 2;
+/** How often someone who waits for an embedded run looks whether its worker has died. */
+const LOOK_EVERY_MS = 1000;
+
+/** What can be done with a run of any kind. */
+export abstract class Execution {
+  readonly id: string;
+  /** Its page in Temporal's UI, where that is known. */
+  readonly temporalUrl?: string;
+  protected readonly runId: string;
+  protected readonly taskQueue: string;
+
+  constructor(
+    protected readonly session: Session,
+    { workflowExecutionInfo: info }: Description,
+  ) {
+    this.id = info!.execution!.workflowId!;
+    this.runId = info!.execution!.runId!;
+    this.taskQueue = info!.taskQueue!;
+    this.temporalUrl = session.temporalUrl(this.id, this.runId);
+  }
+
+  /** Interrupts the items in flight and keeps those that finished. The nodes after the loop still run. */
+  stop(): Promise<void> {
+    return this.tell((handle) => handle.cancel());
+  }
+
+  /** Starts no more items, and interrupts none. */
+  pause(): Promise<void> {
+    return this.tell((handle) => handle.signal(PAUSE_SIGNAL));
+  }
+
+  /** Goes on after a pause. */
+  resume(): Promise<void> {
+    return this.tell((handle) => handle.signal(RESUME_SIGNAL));
+  }
+
+  /** If this is an open, embedded run whose process has died, runs it in this one. True if this one runs it now. */
+  async pickUp(): Promise<boolean> {
+    const { workers } = this.session;
+    return workers !== undefined && (await this.isOpen()) && workers.pickUp(this.taskQueue);
+  }
+
+  async isOpen(): Promise<boolean> {
+    return (await throughOutage(() => this.handle.describe())).status.name === 'RUNNING';
+  }
+
+  /** Resolves when it has ended, in whatever way. It is picked up if nothing else would end it. */
+  protected async end(): Promise<void> {
+    const waiting = new AbortController();
+    const keepServed = async (): Promise<void> => {
+      while (!(await this.pickUp())) await sleep(LOOK_EVERY_MS, undefined, { signal: waiting.signal });
+      await this.session.workers!.broken;
+    };
+    try {
+      await Promise.race([this.closeEvent(), ...(this.session.workers ? [keepServed()] : [])]);
+    } finally {
+      waiting.abort();
+    }
+  }
+
+  private async closeEvent(): Promise<void> {
+    const { workflowService, options } = this.session.temporal;
+    for (;;) {
+      const { history } = await throughOutage(() =>
+        workflowService.getWorkflowExecutionHistory({
+          namespace: options.namespace,
+          execution: { workflowId: this.id },
+          waitNewEvent: true,
+          historyEventFilterType: CLOSE_EVENT,
+        }),
+      );
+      const [event] = history?.events ?? [];
+      if (event && !event.workflowExecutionContinuedAsNewEventAttributes) return;
+    }
+  }
+
+  /** By id alone, so that it follows a continue-as-new. */
+  private get handle(): WorkflowHandle {
+    return this.session.temporal.workflow.getHandle(this.id);
+  }
+
+  private async tell(action: (handle: WorkflowHandle) => Promise<unknown>): Promise<void> {
+    const ended = new FanfoldError('ENDED', `The run "${this.id}" has ended already.`);
+    if (!(await this.isOpen())) throw ended;
+    await throughOutage(() => action(this.handle)).catch((error: unknown) =>
+      Promise.reject(error instanceof WorkflowNotFoundError ? ended : (error as Error)),
+    );
+  }
+}

@@ -1,0 +1,44 @@
+import { csvLine } from '../nodes/files/csv-writer';
+import { isObject } from '../values/collection';
+import type { JsonObject } from '../values/value';
+import type { ItemLine } from './types';
+
+const OWN_COLUMNS = [
+  'index',
+  'path',
+  'status',
+  'error',
+  'code',
+  'attemptCount',
+  'durationMs',
+  'afterStop',
+  'key',
+  'output',
+] as const;
+
+function fieldsOf({ item }: ItemLine): JsonObject {
+  if (item === undefined) return {};
+  return isObject(item) ? (item as JsonObject) : { item };
+}
+
+/**
+ * Item lines as CSV: first the items' own columns, so that a pipeline can read the file as it read the source,
+ * and then what happened. The lines are read twice, since the header needs every column.
+ */
+export async function* itemsAsCsv(lines: () => AsyncIterable<ItemLine>): AsyncIterable<string> {
+  const fields = new Set<string>();
+  const used = new Set(['index', 'status', 'error', 'code', 'attemptCount']);
+  for await (const line of lines()) {
+    for (const field in fieldsOf(line)) fields.add(field);
+    for (const column in line) used.add(column);
+  }
+  const own = OWN_COLUMNS.filter((column) => used.has(column));
+  const unique = (column: string): string => (fields.has(column) ? unique(`_${column}`) : column);
+  yield csvLine([...fields, ...own.map(unique)]);
+
+  for await (const line of lines()) {
+    const item = fieldsOf(line);
+    const cells = [...fields].map((field) => (Object.hasOwn(item, field) ? item[field] : null));
+    yield csvLine([...cells, ...own.map((column) => line[column] ?? null)]);
+  }
+}

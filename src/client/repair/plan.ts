@@ -1,0 +1,221 @@
+import { isDeepStrictEqual } from 'node:util';
+import { orderOf } from '../../engine/graph';
+import {
+  allNodes,
+  outputName,
+  type Edge,
+  type Graph,
+  type LoopNode,
+  type Plan,
+  type PlanNode,
+} from '../../engine/plan';
+import { isFatal } from '../../engine/run';
+import { compileTemplate } from '../../expressions/template';
+import type { Repair } from '../../protocol/pipeline';
+import type { Past, PastNode } from './past';
+import { refusal } from './refusal';
+
+/** Decides what a retry takes over and what it runs. It throws if that could repeat what has succeeded. */
+export function planRepair(past: Past, plan: Plan): Repair {
+  return new Planner(past, plan).plan();
+}
+
+class Planner {
+  private readonly graph: Graph;
+  private readonly repair: Repair;
+  /** The positions of the nodes that run in the retry. */
+  private readonly redone = new Set<number>();
+
+  constructor(
+    private readonly past: Past,
+    private readonly next: Plan,
+  ) {
+    this.graph = next.outline.graph;
+    this.repair = { of: past.manifest.id, lineage: past.manifest.lineage, reused: {}, loops: {} };
+  }
+
+  plan(): Repair {
+    this.checkNothingIsForgotten();
+    const beforeLoops = this.upstreamOf(this.graph.filter(({ name }) => this.past.nodes.get(name)?.loop));
+    const afterLoops = new Set<number>();
+
+    for (const position of orderOf(this.graph)) {
+      const node = this.graph[position];
+      const was = this.past.nodes.get(node.name);
+      const follows = (others: Set<number>): boolean => node.after.some(({ from }) => others.has(from));
+      if (follows(afterLoops)) afterLoops.add(position);
+
+      // A node before a loop made that loop's items, so it stays as it was, unless an earlier loop runs again.
+      const isFixed = beforeLoops.has(position) && !afterLoops.has(position);
+      const isStale = follows(this.redone) && !isFixed;
+      if (was && !isStale && !this.isUnfinished(was, node, isFixed)) {
+        this.reuse(was, node);
+        continue;
+      }
+      this.redone.add(position);
+      if (node.kind === 'loop') afterLoops.add(position);
+      if (was) this.redo(was, node);
+    }
+
+    if (!this.redone.size)
+      this.refuse('no node and no item of an outermost loop failed, so there is nothing to run.');
+    this.checkFilesAreWhole();
+    return this.repair;
+  }
+
+  private refuse(reason: string): never {
+    throw refusal(this.repair.of, reason);
+  }
+
+  private upstreamOf(nodes: PlanNode[], found = new Set<number>()): Set<number> {
+    for (const { from } of nodes.flatMap(({ after }) => after)) {
+      if (!found.has(from)) this.upstreamOf([this.graph[from]], found.add(from));
+    }
+    return found;
+  }
+
+  private isUnfinished({ run, loop }: PastNode, node: PlanNode, isFixed: boolean): boolean {
+    if (run.status === 'skipped') return !run.leads && (loop !== undefined || this.isReached(node));
+    if (run.items) return run.status === 'failed' || run.items.succeeded < run.items.total;
+    return run.status === 'interrupted' || (run.status === 'failed' && (!isFixed || isFatal(node, run)));
+  }
+
+  /** Whether a node that was skipped has a way to it, so that only a halt kept it from running. */
+  private isReached({ after }: PlanNode): boolean {
+    const leads = ({ from, branch, orderOnly }: Edge): boolean => {
+      const run = this.repair.reused[this.graph[from].name];
+      if (!run || orderOnly) return false;
+      return run.status === 'skipped' || branch === undefined || branch === run.branch;
+    };
+    return after.every(({ orderOnly }) => orderOnly) || after.some(leads);
+  }
+
+  private reuse({ run, node: old }: PastNode, node: PlanNode): void {
+    if (run.status === 'skipped' && !run.leads) return;
+    const definition = (plan: Plan, of: PlanNode): unknown =>
+      [...allNodes([of])].map(({ name, type }) => [
+        name,
+        type,
+        plan.sources[name].config,
+        plan.sources[name].when,
+      ]);
+    if (
+      !isDeepStrictEqual(
+        asJson(definition(this.past.manifest.plan, old)),
+        asJson(definition(this.next, node)),
+      )
+    ) {
+      this.refuse(
+        `"${node.name}" has changed, but it has run already and a retry does not repeat it. Start a new run.`,
+      );
+    }
+    this.repair.reused[node.name] = run;
+  }
+
+  private redo(was: PastNode, node: PlanNode): void {
+    if (was.node.kind === 'transaction') this.checkRolledBackWhole(was);
+    if (!was.loop) return;
+    const { hasSuccess, ...prior } = was.loop;
+    const obstacle =
+      node.kind === 'loop' ? this.obstacleTo(was.node as LoopNode, node) : 'it is no longer a loop';
+    if (!obstacle) this.repair.loops[node.name] = prior;
+    else if (hasSuccess)
+      this.refuse(`the items of "${node.name}" that succeeded cannot be reused, since ${obstacle}.`);
+  }
+
+  /** Why a loop cannot go on from its journal. */
+  private obstacleTo(old: LoopNode, loop: LoopNode): string | undefined {
+    const { plan } = this.past.manifest;
+    const { config } = this.next.sources[loop.name];
+    if (!isDeepStrictEqual(asJson(plan.sources[loop.name].config), asJson(config))) {
+      return 'its source has changed. Correct single items with --set-item';
+    }
+    const redone = [...this.redone].map((position) => this.graph[position]).filter((node) => node !== loop);
+    for (const { variable, member } of compileTemplate(config).references) {
+      const vars = ({ vars: all }: Plan): unknown => asJson(member === undefined ? all : all[member]);
+      if ((variable === 'vars' || variable === '*') && !isDeepStrictEqual(vars(plan), vars(this.next))) {
+        return 'its source reads vars that have changed';
+      }
+      const isRead = (node: PlanNode): boolean =>
+        variable === 'input'
+          ? loop.after.some(({ from }) => this.graph[from] === node)
+          : [...allNodes([node])].some((inner) =>
+              (member === undefined ? loop.reads : [member]).includes(outputName(inner)),
+            );
+      const read = ['node', 'input', '*'].includes(variable) && redone.find(isRead);
+      if (read)
+        return `its source comes from "${outputName(read)}", which runs again and may give other items`;
+    }
+
+    const keepsResults = ({ policy }: LoopNode): boolean =>
+      policy.resultMode === 'all' || policy.resultMode === 'last';
+    if (plan.outline.historyDetail !== 'full') {
+      if (keepsResults(loop) && !keepsResults(old)) return 'their results were not kept';
+      if (this.next.outline.historyDetail === 'full') return 'their full history was not kept';
+    }
+    const unkept = loop.exports.find((name) => !old.exports.includes(name) && !loop.commits.includes(name));
+    if (unkept) return `the output of "${unkept}" was not kept`;
+    if (!isDeepStrictEqual(innerShape(old), innerShape(loop)))
+      return 'its inner loops or what it stages have changed';
+  }
+
+  /** A renamed node would look new, and so run again. */
+  private checkNothingIsForgotten(): void {
+    const { graph } = this.past.manifest.plan.outline;
+    const lastLoop = graph.findLastIndex(({ name }) => this.past.nodes.get(name)!.loop);
+    for (const node of graph.slice(0, lastLoop < 0 ? undefined : lastLoop + 1)) {
+      const { run, loop } = this.past.nodes.get(node.name)!;
+      const hasSucceeded = loop ? loop.hasSuccess : node.callsOut && run.status === 'completed';
+      if (hasSucceeded && !this.graph.some(({ name }) => name === node.name)) {
+        this.refuse(
+          `the corrected pipeline has no top-level node "${node.name}", so what that did might be done again.`,
+        );
+      }
+    }
+  }
+
+  private checkRolledBackWhole({ node, run }: PastNode): void {
+    if (run.status === 'completed') return;
+    const lasting = [...allNodes([node])].find(({ kind, name, type, callsOut }) => {
+      const tally = run.inner?.[name];
+      const mayHaveSucceeded = run.status === 'interrupted' || (tally && tally.ran > tally.failed);
+      return (
+        kind === 'step' && callsOut && mayHaveSucceeded && !['sql', 'bulkInsert', 'readFile'].includes(type)
+      );
+    });
+    if (lasting)
+      this.refuse(
+        `"${node.name}" would run again as a whole, and its rollback has not undone "${lasting.name}".`,
+      );
+  }
+
+  /** A retry replaces a file at its first commit, which would lose what a reused node wrote there. */
+  private checkFilesAreWhole(): void {
+    const writers = (nodes: Graph): PlanNode[] =>
+      [...allNodes(nodes)].filter(({ type }) => type === 'writeFile');
+    const pathOf = ({ name }: PlanNode): unknown => this.next.sources[name].config.path;
+    const reused = this.graph.filter(({ name }) => this.repair.reused[name]?.output);
+    for (const writer of writers([...this.redone].map((position) => this.graph[position]))) {
+      const other = writers(reused).find((node) => pathOf(node) === pathOf(writer));
+      if (other)
+        this.refuse(
+          `"${writer.name}" would replace the file that "${other.name}" began, and "${other.name}" does not run again.`,
+        );
+    }
+  }
+}
+
+/** What a journal's records depend on, besides the names of the body's own nodes. */
+function innerShape(loop: LoopNode): unknown {
+  return asJson(
+    [...allNodes(loop.body)].flatMap((node): unknown[] => {
+      if (node.kind === 'step') return node.batch ? [[node.name, node.type, node.batch]] : [];
+      return [[node.name, node.body.map(({ name }) => name)]];
+    }),
+  );
+}
+
+/** A stored plan has been through JSON, and a new one has not. */
+function asJson(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value ?? null));
+}

@@ -1,0 +1,110 @@
+import type { Outline } from '../engine/plan';
+import { FanfoldError } from '../values/errors';
+import type { Json } from '../values/value';
+import { Execution } from './execution';
+import { describe } from './history/describe';
+import type { Description } from './history/events';
+import { RunRecord } from './history/record';
+import { RunHistory } from './history/run-history';
+import { itemLines } from './items';
+import { itemsAsCsv } from './items-csv';
+import { latestInLine, repairRequest } from './repair';
+import { refusal } from './repair/refusal';
+import { reportOf, resultsOf } from './report';
+import type { Session } from './session';
+import type { Frame, ItemFilter, ItemLine, RetryOptions, RunReport, WatchOptions } from './types';
+import { watchRun } from './watch';
+
+/** One run of a pipeline. All that it tells is read from Temporal's event log and the store, with no worker. */
+export class Run extends Execution {
+  private readonly record: RunRecord;
+
+  constructor(session: Session, description: Description) {
+    super(session, description);
+    const { temporal, store } = session;
+    this.record = new RunRecord(temporal, store, new RunHistory(temporal, this.id, this.runId));
+  }
+
+  /** Undefined if Temporal has no workflow with this id. */
+  static async find(session: Session, id: string): Promise<Run | undefined> {
+    const description = await describe(session.temporal, id);
+    const type = description?.workflowExecutionInfo?.type?.name;
+    if (!description || type === 'runPipeline') return description && new Run(session, description);
+    throw new FanfoldError('NOT_FOUND', `"${id}" is not the run of a pipeline, but a ${type} workflow.`);
+  }
+
+  /** The report, once the run has ended. It resolves for every final status. */
+  async result(): Promise<RunReport> {
+    await this.end();
+    return this.report();
+  }
+
+  /** The report as it is now. */
+  async report(): Promise<RunReport> {
+    return reportOf(await this.record.fork());
+  }
+
+  /** The run's nodes and how they are connected. Undefined until a worker has taken it up. */
+  async outline(): Promise<Outline | undefined> {
+    return (await this.record.history.update()).compiled?.outline;
+  }
+
+  /** A node's whole output: a collection's rows, an End node's entries, or else the one value. */
+  async *results(node: string): AsyncIterable<Json> {
+    yield* this.unlessNotKept(resultsOf(await this.record.fork(), node));
+  }
+
+  /** What happened to each item, in a For-Each or in a node of its body. */
+  async *items(node: string, filter: ItemFilter = {}): AsyncIterable<ItemLine> {
+    yield* this.unlessNotKept(itemLines(await this.record.fork(), node, filter));
+  }
+
+  /** Undefined for an item that has not run. In nested loops, a path of indexes says which is meant. */
+  async item(node: string, index: number | number[]): Promise<ItemLine | undefined> {
+    const path = [index].flat();
+    const outer = path.length > 1 ? { from: path[0], through: path[0] } : {};
+    for await (const line of this.items(node, { ...outer, index: path.at(-1) })) {
+      if (path.length === 1 || line.path?.join() === path.join()) return line;
+    }
+  }
+
+  /** The same as `items`, as the lines of a CSV file that a pipeline can read back. */
+  async *itemsAsCsv(node: string, filter: ItemFilter = {}): AsyncIterable<string> {
+    const record = await this.record.fork();
+    yield* this.unlessNotKept(itemsAsCsv(() => itemLines(record, node, filter)));
+  }
+
+  /** Live frames, until the run ends. */
+  async *watch(options: WatchOptions = {}): AsyncIterable<Frame> {
+    yield* watchRun(await this.record.fork(), options);
+  }
+
+  /** Starts a run that reuses what succeeded and runs the rest. If there have been retries, it goes on from the last. */
+  async retry(options: RetryOptions = {}): Promise<Run> {
+    const { session } = this;
+    const { latest, nextId: id } = await latestInLine(await this.record.fork(), async (other) =>
+      (await Run.find(session, other))?.record.fork(),
+    );
+    if (latest.id !== this.id)
+      session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);
+
+    const { name, ...request } = await repairRequest(latest, await session.registry(this.taskQueue), options);
+    const argument = await session.pipelineInput(request);
+    if (
+      !(await session.launch({ workflowType: 'runPipeline', id, name, argument, repairs: this.taskQueue }))
+    ) {
+      throw refusal(this.id, `another retry, "${id}", has just started.`);
+    }
+    return (await Run.find(session, id))!;
+  }
+
+  /** What the pipeline chose not to keep is no error, but an empty answer needs its reason. */
+  private async *unlessNotKept<T>(lines: AsyncIterable<T>): AsyncIterable<T> {
+    try {
+      yield* lines;
+    } catch (error) {
+      if (!(error instanceof FanfoldError) || error.code !== 'NOT_KEPT') throw error;
+      this.session.target.notify(error.message);
+    }
+  }
+}

@@ -1,0 +1,149 @@
+import {
+  Client as TemporalClient,
+  Connection,
+  WorkflowExecutionAlreadyStartedError,
+} from '@temporalio/client';
+import { unreachable, type Target } from '../deployment/target';
+import { loadPlugins } from '../nodes/plugins';
+import { Registry } from '../nodes/registry';
+import type { PipelineInput, Request } from '../protocol/pipeline';
+import { Store } from '../store/store';
+import { hasCollection } from '../values/collection';
+import { FanfoldError } from '../values/errors';
+import type { ExecutionOptions } from '../worker';
+import { NOT_FOUND, statusCodeOf } from './history/describe';
+import { LocalWorkers } from './local-workers';
+
+const CONNECT_TIMEOUT_MS = 5000;
+/** A request up to this size is passed as it is, so that Temporal's UI shows it. */
+const PLAIN_REQUEST_BYTES = 32 * 1024;
+/** Leaves room for the ids of loops and retries within the 255 bytes that SQL clusters allow. */
+const LONGEST_ID_BYTES = 200;
+/** Temporal's `TASK_QUEUE_TYPE_WORKFLOW`. */
+const WORKFLOW_TASKS = 1;
+
+export interface Launch {
+  workflowType: string;
+  id: string;
+  /** The pipeline's name. */
+  name: string;
+  argument: unknown;
+  detach?: boolean;
+  /** The task queue of the run that this one repairs. */
+  repairs?: string;
+}
+
+/** What a client and its runs share: Temporal, the store, and in embedded mode the workers. */
+export class Session {
+  readonly temporal: TemporalClient;
+  readonly workers?: LocalWorkers;
+
+  private constructor(
+    readonly target: Target,
+    readonly options: ExecutionOptions,
+    private readonly connection: Connection,
+    readonly store: Store,
+  ) {
+    this.temporal = new TemporalClient({ connection, namespace: target.namespace });
+    if (target.server) this.workers = new LocalWorkers({ ...target, server: target.server }, options);
+  }
+
+  /** Takes over the target, and leaves its server if it fails. */
+  static async open(target: Target, options: ExecutionOptions): Promise<Session> {
+    const { namespace } = target;
+    const connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT_MS });
+    try {
+      await connection.ensureConnected();
+      if (!target.server) await connection.workflowService.describeNamespace({ namespace });
+    } catch (error) {
+      await connection.close();
+      await target.server?.leave();
+      if (statusCodeOf(error) !== NOT_FOUND) throw unreachable(target, error);
+      throw new FanfoldError(
+        'CONNECTION',
+        `Temporal at ${target.connection.address} has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`,
+      );
+    }
+    return new Session(target, options, connection, await Store.open(target.store, 0));
+  }
+
+  /** The node types that a run gets. `queue` is that of an earlier run, whose plugins are the default. */
+  async registry(queue?: string): Promise<Registry> {
+    const { plugins = [] } = (await this.workers?.optionsFor(queue)) ?? this.options;
+    return new Registry((await loadPlugins(plugins)).nodes);
+  }
+
+  /** The argument of `runPipeline`, with what is too large for Temporal put in the store. */
+  async pipelineInput(request: Request): Promise<PipelineInput> {
+    const { input = null, repair } = request;
+    const isPlain = !repair && !hasCollection(input) && JSON.stringify(request).length <= PLAIN_REQUEST_BYTES;
+    if (isPlain) return request as PipelineInput;
+    return { packed: await this.store.pack({ ...request, input: await this.store.page(input) }, 0) };
+  }
+
+  /** Starts a workflow, on a queue that has a worker if that can be seen to. False if its id is taken. */
+  async launch({ workflowType, id, name, argument, detach, repairs }: Launch): Promise<boolean> {
+    if (!id || id.includes('/') || Buffer.byteLength(id) > LONGEST_ID_BYTES) {
+      throw new FanfoldError(
+        'USAGE',
+        `A run's id must have 1 to ${LONGEST_ID_BYTES} bytes and no slash, unlike "${id}".`,
+      );
+    }
+    if (detach) await this.requireLastingWorker('A detached run');
+    const taskQueue = (await this.workers?.queueForNewRun(repairs)) ?? this.target.taskQueue;
+    try {
+      await this.temporal.workflow.start(workflowType, {
+        workflowId: id,
+        taskQueue,
+        args: [argument],
+        workflowIdReusePolicy: 'REJECT_DUPLICATE',
+        staticSummary: [...name].slice(0, 90).join(''),
+        memo: { pipeline: [...name].slice(0, 200).join('') },
+      });
+    } catch (error) {
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+      throw error;
+    }
+    await this.warnIfUnserved(taskQueue);
+    return true;
+  }
+
+  async requireLastingWorker(what: string): Promise<void> {
+    if (!this.target.server || (await this.target.server.hasDev())) return;
+    throw new FanfoldError(
+      'USAGE',
+      `${what} needs a worker that outlives this command. Start "fanfold dev" first, or set TEMPORAL_ADDRESS.`,
+    );
+  }
+
+  async warnIfUnserved(taskQueue: string): Promise<void> {
+    if (this.target.server) return;
+    const { pollers } = await this.temporal.workflowService.describeTaskQueue({
+      namespace: this.target.namespace,
+      taskQueue: { name: taskQueue },
+      taskQueueType: WORKFLOW_TASKS,
+    });
+    // Temporal lists a poller for five minutes after it has gone, and a live one polls at least once a minute.
+    if (pollers.some(({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < 75))
+      return;
+    this.target.notify(
+      `No worker is polling the task queue "${taskQueue}". The run waits until "fanfold worker" is started.`,
+    );
+  }
+
+  /** A run's page in Temporal's UI. For a cluster, `TEMPORAL_UI_URL` says where that is. */
+  temporalUrl(id: string, runId: string): string | undefined {
+    const base = this.target.server?.uiUrl ?? process.env.TEMPORAL_UI_URL;
+    const [namespace, workflow] = [this.target.namespace, id].map(encodeURIComponent);
+    return base
+      ? `${base.replace(/\/$/, '')}/namespaces/${namespace}/workflows/${workflow}/${runId}/history`
+      : undefined;
+  }
+
+  async close(): Promise<void> {
+    await this.workers?.close();
+    await this.connection.close();
+    this.store.close();
+    await this.target.server?.leave();
+  }
+}

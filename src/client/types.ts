@@ -1,0 +1,167 @@
+import type { Dispatch } from '../engine/plan';
+import type { NodeReport as EngineNodeReport, Report, RunStatus } from '../engine/report';
+import type { ItemCounts, NodeStatus } from '../engine/run';
+import type { Json, JsonObject } from '../values/value';
+
+export type { Dispatch, ItemCounts, NodeStatus, RunStatus };
+
+/** A document, or the path of a file that holds one in YAML or JSON. */
+export type PipelineSource = string | object;
+
+export interface StartOptions {
+  /** What the pipeline reads as `$trigger.result`. */
+  input?: unknown;
+  /** If a run with this id exists, nothing is started: that run is picked up. */
+  id?: string;
+  /** Tries only the first so many items of each outermost loop. */
+  limit?: number;
+  /** The run is to outlive this client, so it is refused if only this client's own worker could run it. */
+  detach?: boolean;
+}
+
+export interface RetryOptions {
+  /** A corrected pipeline. */
+  pipeline?: PipelineSource;
+  /** Corrected items, by index. Where several loops have items to run, by `<loop name>:<index>`. */
+  setItems?: Record<string, Json>;
+}
+
+export type NodeReport = EngineNodeReport<Json>;
+
+/** In it, a value over 1 MiB is a `ValueReference`. */
+export interface RunReport extends Report<Json> {
+  startedAt: string;
+  /** Only once it has ended. */
+  durationMs?: number;
+  paused?: true;
+  /** The run that this one repairs. */
+  retryOf?: string;
+}
+
+/** Stands for a value that is too large to show. `run.results(node)` streams it. */
+export interface ValueReference extends JsonObject {
+  reference: { run: string; node: string };
+  bytes: number;
+}
+
+export interface RunFilter {
+  pipeline?: string;
+  status?: RunStatus;
+  /** Default: 100. */
+  limit?: number;
+}
+
+export interface RunSummary {
+  id: string;
+  kind: 'pipeline' | 'dataflow';
+  pipeline: string;
+  status: RunStatus;
+  startedAt: string;
+  durationMs?: number;
+  /** Of its outermost loops together, once it has ended. */
+  items?: ItemCounts;
+  /** Its page in Temporal's UI, where that is known. */
+  temporalUrl?: string;
+}
+
+export interface ItemFilter {
+  status?: NodeStatus;
+  /** An index in the node's own loop. */
+  index?: number;
+  /** The lowest index of the outermost loop to read from. Nothing before it is read. */
+  from?: number;
+  /** The highest index of the outermost loop to read. */
+  through?: number;
+}
+
+/** What happened to one item, in a loop or in one node of its body. */
+export interface ItemLine {
+  index: number;
+  /** In nested loops: the indexes from the outermost loop in, this one included. */
+  path?: number[];
+  status: NodeStatus;
+  durationMs: number;
+  attemptCount: number;
+  error?: string;
+  code?: string;
+  /** It ran past the item at which errors stopped the loop, and adds nothing to the result. */
+  afterStop?: true;
+  key?: string;
+  /** Under `historyDetail: full`, and for a failed item under `standard` too. */
+  item?: Json;
+  /** Under `historyDetail: full`. */
+  output?: Json;
+}
+
+export interface WatchOptions {
+  /** Adds a `loop` frame whenever an outermost loop's counts change. */
+  loops?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Iteration {
+  index: number;
+  /** In nested loops: the indexes from the outermost loop in. */
+  path?: number[];
+  status: NodeStatus;
+  output: Json;
+  error?: string;
+}
+
+export interface IterationFrame extends Iteration {
+  type: 'iteration';
+  node: string;
+}
+
+export interface ProgressFrame {
+  type: 'progress';
+  node: string;
+  started: number;
+  completed: number;
+  failed: number;
+  /** Null in an inner loop, whose items are not known ahead. */
+  total: number | null;
+  latest: Iteration;
+}
+
+export interface LoopFrame extends ItemCounts {
+  type: 'loop';
+  node: string;
+  ended: boolean;
+}
+
+export interface EndFrame {
+  type: 'end';
+  status: RunStatus;
+}
+
+export type Frame = IterationFrame | ProgressFrame | LoopFrame | EndFrame;
+
+export interface ScheduleOptions {
+  cron: string;
+  /** Default: the pipeline's name. */
+  id?: string;
+  /** An IANA name. Default: UTC. */
+  timezone?: string;
+  input?: unknown;
+}
+
+export interface ScheduleSummary {
+  id: string;
+  pipeline: string;
+  cron: string;
+  nextRunAt?: string;
+}
+
+export interface PruneOptions {
+  /** Younger values are kept, since a run that is just starting may not have named them yet. Default: 10 minutes. */
+  olderThanMs?: number;
+  /** Counts, and deletes nothing. */
+  dryRun?: boolean;
+}
+
+export interface PruneResult {
+  deleted: number;
+  deletedBytes: number;
+  kept: number;
+}

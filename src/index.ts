@@ -1,0 +1,32 @@
+import type { Worker, WorkerOptions } from './worker';
+
+export { z } from 'zod';
+export { NotEnabledError, connect, validate } from './client';
+export type { Client, ConnectOptions, Finding, Run, Validation } from './client';
+export type * from './client/types';
+export type {
+  AuditEntry,
+  Change,
+  ConnectorsConfig,
+  ErrorInfo,
+  ExecutionStep,
+  ExecutionTrace,
+  Handler,
+  HandlerContext,
+  Message,
+  TraceOptions,
+} from './dataflow';
+export type { DataflowOptions, DataflowRun } from './client/dataflow';
+export { evaluateLogic } from './expressions/logic';
+export { defineNode } from './nodes/define';
+export type { Batch, NodeContext, NodeDefinition } from './nodes/define';
+export type { Plugin } from './nodes/plugins';
+export type { DataflowReport } from './protocol/dataflow';
+export { FanfoldError } from './values/errors';
+export type { Json } from './values/value';
+export type { ExecutionOptions, Worker, WorkerOptions } from './worker';
+
+/** A worker for deployment. Temporal's worker package is slow to load, so only this call loads it. */
+export async function createWorker(options?: WorkerOptions): Promise<Worker> {
+  return (await import('./worker.js')).createWorker(options);
+}
