@@ -33,7 +33,7 @@ export function atTime(time: number, action: () => void): void {
 
 /** A scope that only its own `cancel` cancels. */
 export function detachedScope(): CancellationScope {
-  return new CancellationScope({ parent: new CancellationScope({ cancellable: false }) });
+  return new CancellationScope({ cancellable: true, parent: new CancellationScope({ cancellable: false }) });
 }
 
 /** A workflow's pause switch, and its children, to which it passes on a pause and a cancellation. */

@@ -51,7 +51,7 @@ export class TemporalHost implements GraphHost {
   }
 
   private within<T>(work: () => Promise<T>): Promise<T> {
-    return new CancellationScope({ parent: this.scope }).run(work);
+    return new CancellationScope({ cancellable: true, parent: this.scope }).run(work);
   }
 
   private async runNode(node: PlanNode, scope: Scope): Promise<NodeRun> {

@@ -75,7 +75,7 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
   const driver: LoopDriver = new LoopDriver(loop.policy, fold, pace, {
     clock,
     attempt: (item, made) =>
-      new CancellationScope({ parent: items }).run(() => attemptItem(state, item, made)),
+      new CancellationScope({ cancellable: true, parent: items }).run(() => attemptItem(state, item, made)),
     record(item, outcome) {
       finished.push([item, outcome]);
       counter.add(1, { loop: loop.name, status: outcome.error ? 'failed' : 'completed' });
