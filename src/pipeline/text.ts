@@ -8,10 +8,12 @@ import { finding, type Finding, type Locate, type Place, type Position } from '.
 import { TOO_DEEP, TOO_LARGE, exceededLimit } from './size';
 
 const START: Position = { line: 1, column: 1 };
+const OPENS_AS_JSON = /^\s*(\[\s*)?\{\s*"/;
 const QUOTE_TEMPLATES = `YAML reads {{ … }} as its own syntax here. Put the whole value in single quotes: '{{ $node["A"].result }}'.`;
 const PLAINER_MESSAGES: Partial<Record<YAMLError['code'], string>> = {
   MULTIPLE_DOCS: 'A second YAML document starts here, and a file may hold only one.',
   TAB_AS_INDENT: 'This line is indented with a tab. YAML allows only spaces.',
+  BLOCK_IN_FLOW: 'A comma is missing after this value, or it needs quotes.',
   NON_STRING_KEY: 'A key must be text.',
   RESOURCE_EXHAUSTION: `The document is ${TOO_DEEP}.`,
 };
@@ -53,7 +55,7 @@ export function parseWithPositions(saved: string): Parsed & { locate?: Locate } 
     const faults = [...errors, ...warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
     if (faults.length) return { findings: syntaxFindings(text, faults, positionOf) };
 
-    const reader = new Reader();
+    const reader = new Reader(OPENS_AS_JSON.test(text));
     const value = reader.read(contents);
     const exceeded = exceededLimit(value);
     if (exceeded === TOO_LARGE) return refuse(`With its aliases expanded, the document is ${TOO_LARGE}.`);
@@ -100,6 +102,8 @@ class Reader {
   private readonly anchors = new Map<string, Json>();
   private mergedKeys = 0;
 
+  constructor(private readonly isJson: boolean) {}
+
   read(node: ParsedNode | null): Json {
     if (!node) return null;
     if (isAlias(node)) {
@@ -132,6 +136,10 @@ class Reader {
 
   private scalar(node: Scalar.Parsed): Json {
     const { value } = node;
+    // YAML would take `[1 2]` or `None` for text, where the writer of JSON has made a slip.
+    if (this.isJson && node.type === 'PLAIN' && typeof value === 'string') {
+      this.fault(node, `${value.slice(0, 60)} is not JSON: quotes or a comma may be missing.`);
+    }
     if (typeof value === 'bigint') return exactInteger(value.toString());
     if (typeof value !== 'number' || Number.isFinite(value)) return value as Json;
     this.fault(node, `${node.source} is not a finite number. Quote it if it is text.`);

@@ -63,6 +63,9 @@ const levels = Array.from({ length: 30 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${
 test.each([
   ['a duplicate key', 'a: 1\nb: 2\na: 3', /^3:1 Duplicate key "a"/],
   ['a duplicate key in JSON', '{"a": 1, "a": 2}', /^1:10 Duplicate key "a"/],
+  ['a missing comma between members', '{"a": "x" "b": 2}', /comma is missing/],
+  ['a missing comma between numbers', '{"a": [1 2]}', /^1:8 1 2 is not JSON/],
+  ['a bare word in JSON', '{"a": None}', /None is not JSON/],
   ['two documents', 'a: 1\n---\na: 2', /^2:1 A second YAML document/],
   ['a tab', 'a:\n\tb: 1', /^2:1 .* tab/],
   ['an unquoted template', 'a: {{ $item }}', /^1:\d+ .* single quotes/],
