@@ -12,6 +12,7 @@ export interface JsonFlag {
 /** The flags of every command that may run a worker. */
 export interface WorkerFlags {
   plugin?: string[];
+  connectors?: string;
   root?: string;
   allowHost?: string[];
 }
@@ -37,6 +38,7 @@ export function pluginOption(): Option {
 export function withWorkerFlags(to: Command): Command {
   return to
     .addOption(pluginOption())
+    .option('--connectors <file>', 'the HTTP servers and Kafka brokers that dataflow workflows may call')
     .option(
       '--root <folder>',
       'file paths resolve against it and may not leave it (default: the working folder)',
@@ -44,8 +46,8 @@ export function withWorkerFlags(to: Command): Command {
     .option('--allow-host <host>', 'nodes may call only these hosts (repeatable)', repeated);
 }
 
-export function executionOptions({ plugin, root, allowHost }: WorkerFlags): ExecutionOptions {
-  return { plugins: plugin, root, allowedHosts: allowHost };
+export function executionOptions({ plugin, connectors, root, allowHost }: WorkerFlags): ExecutionOptions {
+  return { plugins: plugin, connectors, root, allowedHosts: allowHost };
 }
 
 export function wholeNumber(text: string): number {

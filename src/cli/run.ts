@@ -1,6 +1,9 @@
+import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { NotEnabledError, formatFinding } from '../client';
+import { holdsDataflow } from '../client/validate';
 import { withClient } from './connection';
+import { checkFlagsFit, followDataflow, settingsOf, withDataflowFlags, type DataflowFlags } from './dataflow';
 import { follow } from './follow';
 import {
   command,
@@ -13,7 +16,7 @@ import {
 import { print, printJson, say } from './output';
 import { check } from './validate';
 
-interface Flags extends JsonFlag, WorkerFlags {
+interface Flags extends JsonFlag, WorkerFlags, DataflowFlags {
   input?: string;
   id?: string;
   limit?: number;
@@ -21,22 +24,25 @@ interface Flags extends JsonFlag, WorkerFlags {
 }
 
 export function runCommand(program: Command): void {
-  const run = command(program, 'run <file>', 'Run a pipeline', [
+  const run = command(program, 'run <file>', 'Run a pipeline, or dataflow-rs workflows', [
     'run pipeline.yaml',
     `run pipeline.yaml --input '{"since": "2026-01-01"}' --json`,
     'run pipeline.yaml --limit 10          # a trial on the first items',
     'run pipeline.yaml --id nightly-0412   # again after a crash, to resume it',
+    'run workflows.json --message message.json --trace --plugin ./handlers.cjs',
   ])
     .option('--input <json or @file>', 'what the pipeline reads as $trigger.result')
     .option('--id <id>', "the run's id. If that run exists, the command attaches to it")
     .option('--limit <n>', 'try only the first n items of each outermost loop', wholeNumber)
     .option('--detach', "print the run's id and leave it running")
     .option('--json', 'print the report as JSON');
-  withWorkerFlags(run).action(runPipeline);
+  withDataflowFlags(withWorkerFlags(run)).action(runFile);
 }
 
-async function runPipeline(file: string, flags: Flags): Promise<void> {
+async function runFile(file: string, flags: Flags, self: Command): Promise<void> {
   const { id, limit, detach, json } = flags;
+  const isDataflow = existsSync(file) && holdsDataflow(file);
+  const settings = isDataflow ? settingsOf(flags) : undefined;
   const input = flags.input === undefined ? undefined : jsonArgument('--input', flags.input);
   // A mistake is worth no server. With an id, though, the run may exist, and then the file does not matter.
   if (id === undefined) {
@@ -45,10 +51,14 @@ async function runPipeline(file: string, flags: Flags): Promise<void> {
     for (const finding of findings) say(formatFinding(finding, file));
   }
 
+  checkFlagsFit(self, file, isDataflow);
+
   await withClient(flags, async (client, interrupts) => {
-    const run = await client.start(file, { input, id, limit, detach });
+    const run = settings
+      ? await client.startDataflow(file, { ...settings, id, detach })
+      : await client.start(file, { input, id, limit, detach });
     if (detach) return json ? printJson({ id: run.id, status: (await run.report()).status }) : print(run.id);
     say(`Run ${run.id}`);
-    await follow(run, interrupts, flags);
+    await ('watch' in run ? follow(run, interrupts, flags) : followDataflow(run, interrupts, flags));
   });
 }

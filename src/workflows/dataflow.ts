@@ -1,5 +1,5 @@
 import { CancellationScope, condition, continueAsNew, sleep, workflowInfo } from '@temporalio/workflow';
-import type { DataflowInput, PackedReport, Turn } from '../protocol/dataflow';
+import type { DataflowInput, Loaded, PackedReport, Turn } from '../protocol/dataflow';
 import type { Failure } from '../values/errors';
 import { local } from './activities';
 import { Control, onCancel } from './control';
@@ -43,20 +43,20 @@ class Turns {
   }
 }
 
+function load(request: DataflowInput): Promise<Loaded> {
+  const { workflowId: id, firstExecutionRunId: execution } = workflowInfo();
+  return CancellationScope.nonCancellable(() =>
+    local('Load').loadDataflow(request, { id, execution, startedAt: new Date().toISOString() }),
+  ).catch((error: unknown) => Promise.reject(workflowFailure(causeOf(error))));
+}
+
 /** Runs dataflow-rs workflows on a message. Its result is the report. */
 export async function runDataflow(input: DataflowInput = {}): Promise<PackedReport> {
-  const { workflowId: id, firstExecutionRunId: execution } = workflowInfo();
+  const { workflowId: id } = workflowInfo();
   const { continued, ...request } = input ?? {};
   const control = new Control(continued?.paused ?? false);
 
-  const {
-    turn: first,
-    name,
-    searchable,
-  } = continued ??
-  (await CancellationScope.nonCancellable(() =>
-    local('Load').loadDataflow(request, { id, execution, startedAt: new Date().toISOString() }),
-  ).catch((error: unknown) => Promise.reject(workflowFailure(causeOf(error)))));
+  const { turn: first, name, searchable } = continued ?? (await load(request));
   label({ pipeline: name, status: 'running' }, searchable);
 
   const turns = new Turns(first, control);

@@ -1,0 +1,132 @@
+import { z } from 'zod';
+import { sendRequest, type HttpRequest } from '../../nodes/http/request';
+import { FanfoldError } from '../../values/errors';
+import type { Json } from '../../values/value';
+import type { TaskCall } from '../call';
+import { isJsonObject, textOf } from '../json';
+import { optional, recordedRule, rule, rulesByName, type Rule } from '../rule';
+import { closed } from '../settings';
+import { defineIntegration, oneSpelling, within, type Outside } from './define';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const CONTENT_TYPES = {
+  json: undefined,
+  form: 'application/x-www-form-urlencoded',
+  text: 'text/plain; charset=utf-8',
+};
+
+const target = {
+  connector: rule,
+  method: z.enum(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']).default('GET'),
+  path: optional(rule),
+  path_logic: optional(rule),
+  timeout_ms: optional(rule),
+};
+
+type Target = z.output<z.ZodObject<typeof target>>;
+
+/** A path comes from the message, so it must not lead the connector's credentials anywhere else. */
+function urlOf(baseUrl: string, path: string): string {
+  const base = new URL(baseUrl);
+  const folder = base.pathname.replace(/\/$/, '');
+  const url = new URL(base);
+  const [, pathname, query] = /^([^?]*)\??(.*)$/s.exec(path)!;
+  if (pathname) url.pathname = `${folder}/${pathname.replace(/^\//, '')}`;
+  if (query) url.search = base.search ? `${base.search}&${query}` : query;
+  if (`${url.pathname}/`.startsWith(`${folder}/`)) return url.href;
+  throw new FanfoldError(
+    'VALIDATION_ERROR',
+    `the path ${JSON.stringify(path)} leads outside the connector's base_url`,
+  );
+}
+
+function choice<Choice extends string>(
+  field: string,
+  value: Json | undefined,
+  choices: Choice[],
+): Choice | undefined {
+  if (value === undefined || value === null || choices.includes(value as Choice))
+    return (value ?? undefined) as Choice | undefined;
+  throw new FanfoldError(
+    'VALIDATION_ERROR',
+    `${field} must be one of ${choices.join(', ')}, and not ${JSON.stringify(value)}`,
+  );
+}
+
+async function send(
+  input: Target,
+  call: TaskCall,
+  { connectors, environment, idempotencyKey, signal }: Outside,
+  {
+    headers: own = [],
+    contentType,
+    ...more
+  }: Pick<HttpRequest, 'body' | 'responseFormat'> & {
+    headers?: Iterable<[string, Rule]>;
+    contentType?: string;
+  } = {},
+): Promise<Json> {
+  const connector = connectors.http(textOf(input.connector.evaluate(call)));
+  const url = urlOf(connector.base_url, textOf((input.path ?? input.path_logic)?.evaluate(call) ?? ''));
+  const evaluated = [...connector.headers, ...own].map(
+    ([name, value]) => [name.toLowerCase(), value.evaluate(call)] as const,
+  );
+  const headers = { ...(contentType && { 'content-type': contentType }), ...Object.fromEntries(evaluated) };
+  const timeoutMs = input.timeout_ms?.evaluate(call) ?? DEFAULT_TIMEOUT_MS;
+  if (typeof timeoutMs !== 'number' || timeoutMs <= 0)
+    throw new FanfoldError(
+      'VALIDATION_ERROR',
+      `timeout_ms must be a positive number, and not ${JSON.stringify(timeoutMs)}`,
+    );
+
+  const request = { url, method: input.method, headers, idempotencyKey, ...more };
+  const response = await within(timeoutMs, signal, (signal) =>
+    sendRequest(environment, { ...request, signal }),
+  );
+  return response.body;
+}
+
+export const http_call = defineIntegration({
+  input: closed({
+    ...target,
+    headers: rulesByName({ recorded: false }),
+    body: optional(rule),
+    body_logic: optional(rule),
+    body_format: optional(rule),
+    response_path: optional(recordedRule),
+    output: optional(recordedRule),
+    response_format: optional(rule),
+  }).superRefine(oneSpelling({ path_logic: 'path', body_logic: 'body', output: 'response_path' })),
+
+  async run(input, call, outside) {
+    const output = (input.response_path ?? input.output)?.name(call, 'response_path');
+    const body = (input.body ?? input.body_logic)?.evaluate(call) ?? null;
+    const format =
+      choice('body_format', input.body_format?.evaluate(call), ['json', 'form', 'text']) ?? 'json';
+    const responseFormat = choice('response_format', input.response_format?.evaluate(call), ['json', 'text']);
+    const response = await send(input, call, outside, {
+      headers: input.headers,
+      body,
+      contentType: body === null ? undefined : CONTENT_TYPES[format],
+      // A response that nobody reads cannot be a bad one.
+      responseFormat: output === undefined ? 'text' : responseFormat,
+    });
+    if (output !== undefined) call.set(output, response);
+  },
+});
+
+export const enrich = defineIntegration({
+  input: closed({
+    ...target,
+    merge_path: recordedRule,
+    on_error: z.enum(['fail', 'skip']).default('fail'),
+  }).superRefine(oneSpelling({ path_logic: 'path' })),
+
+  async run(input, call, outside) {
+    const path = input.merge_path.name(call, 'merge_path');
+    const found = await send(input, call, outside);
+    const known = call.context.get(path);
+    call.set(path, isJsonObject(known) && isJsonObject(found) ? { ...known, ...found } : found);
+  },
+  skipsFailure: ({ on_error }) => on_error === 'skip',
+});
