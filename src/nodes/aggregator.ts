@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { pagesOf } from '../values/collection';
 import type { JsonObject, List } from '../values/value';
-import { accumulate, maxWait } from './buffer';
+import { accumulate, flushSize, maxWait } from './buffer';
 import { defineNode } from './define';
 
 async function summarize(window: List): Promise<JsonObject> {
@@ -22,7 +22,7 @@ export const aggregatorNode = defineNode({
   description: 'Gathers numbers, across items and across runs of the pipeline, and sums up each full window.',
   config: z.strictObject({
     value: z.number().describe('The number to add.'),
-    windowSize: z.int().positive().describe('The window closes when it holds this many numbers.'),
+    windowSize: flushSize.describe('The window closes when it holds this many numbers.'),
     maxWait,
     waitForWindow: z
       .boolean()
@@ -36,7 +36,12 @@ export const aggregatorNode = defineNode({
   result: '`{count, sum, min, max, avg}` when the window closes. Before that, null.',
   example: { value: '{{ $trigger.result.temperature }}', windowSize: 10 },
   async run({ value, windowSize, maxWait, waitForWindow }, context) {
-    const window = await accumulate(context, value, { size: windowSize, maxWait, waits: waitForWindow });
+    const window = await accumulate(context, value, {
+      type: 'aggregator',
+      size: windowSize,
+      maxWait,
+      waits: waitForWindow,
+    });
     return window && summarize(window);
   },
 });

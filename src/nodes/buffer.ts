@@ -1,24 +1,34 @@
 import { z } from 'zod';
+import { elementAt } from '../values/collection';
 import { parseDuration } from '../values/duration';
 import type { Json, List } from '../values/value';
-import type { NodeContext } from './define';
-import { defineNode } from './define';
+import { defineNode, type NodeContext } from './define';
+import type { Addition } from './environment';
 import { anyJson, duration } from './fields';
 
 export const maxWait = duration
   .optional()
-  .describe('The longest that the first value is held before a flush. By default there is no limit.');
+  .describe(
+    'Once the oldest value has been held this long, a run that waits, or else the next value, causes the flush.',
+  );
+
+/** The workflow that holds the values keeps a reference for every few hundred, in a payload of bounded size. */
+export const flushSize = z.int().positive().max(1_000_000);
 
 /** Adds a value to this node's state in this pipeline. Gives the flush that it receives, if any. */
-export function accumulate(
+export async function accumulate(
   context: NodeContext,
   value: Json,
-  options: { size: number; maxWait?: number | string; waits: boolean },
+  { maxWait, ...settings }: Pick<Addition, 'type' | 'size' | 'waits'> & { maxWait?: number | string },
 ): Promise<List | null> {
   const { environment, pipeline, node, idempotencyKey: key, signal } = context;
-  const { size, waits } = options;
-  const maxWaitMs = parseDuration(options.maxWait);
-  return environment.accumulators.add({ pipeline, node, key, value, size, maxWaitMs, waits }, signal);
+  // The value is about to be recorded, and `collect` is what checks its size and hides its secrets.
+  const screened = (await elementAt(await context.collect([[value]]), 0))!;
+  const maxWaitMs = parseDuration(maxWait);
+  return environment.accumulators.add(
+    { ...settings, pipeline, node, key, value: screened, maxWaitMs },
+    signal,
+  );
 }
 
 export const bufferNode = defineNode({
@@ -27,7 +37,7 @@ export const bufferNode = defineNode({
   description: 'Gathers values, across items and across runs of the pipeline, and gives them out in bunches.',
   config: z.strictObject({
     value: anyJson.describe('The value to add.'),
-    maxCount: z.int().positive().describe('It flushes when it holds this many values.'),
+    maxCount: flushSize.describe('It flushes when it holds this many values.'),
     maxWait,
     waitForFlush: z.boolean().default(false).describe('Wait for the flush. Not allowed inside a loop.'),
   }),
@@ -38,5 +48,5 @@ export const bufferNode = defineNode({
   result: 'The values gathered, once it flushes. Before that, null.',
   example: { value: '{{ $trigger.result }}', maxCount: 100, maxWait: '1m' },
   run: ({ value, maxCount, maxWait, waitForFlush }, context) =>
-    accumulate(context, value, { size: maxCount, maxWait, waits: waitForFlush }),
+    accumulate(context, value, { type: 'buffer', size: maxCount, maxWait, waits: waitForFlush }),
 });

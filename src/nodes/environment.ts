@@ -1,5 +1,5 @@
 import { FanfoldError } from '../values/errors';
-import type { Json, List } from '../values/value';
+import type { List, Value } from '../values/value';
 
 export interface EnvironmentOptions {
   /** File paths resolve against this folder, and may not leave it. */
@@ -13,9 +13,10 @@ export interface EnvironmentOptions {
 export interface Addition {
   pipeline: string;
   node: string;
+  type: 'buffer' | 'aggregator';
   /** An addition that is repeated under one key counts once, and gets the same answer. */
   key: string;
-  value: Json;
+  value: Value;
   /** How many values make a flush. */
   size: number;
   maxWaitMs?: number;
