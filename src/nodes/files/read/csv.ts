@@ -33,7 +33,8 @@ export async function* readCsv(source: Source, usual?: string): AsyncGenerator<J
       declared ??
       (usual && head.includes(usual) ? usual : detectDelimiter(head, newline, source.skipRows !== 0));
     const hiddenLines = sepLine ? 1 : 0;
-    const splitter = new Splitter(delimiter, newline, 1 + hiddenLines + (source.skipRows ?? 0));
+    const padding = source.delimiter ? undefined : paddingOf(delimiter, head);
+    const splitter = new Splitter(delimiter, newline, 1 + hiddenLines + (source.skipRows ?? 0), padding);
     yield* readTable(source, rowsOf(source.path, splitter, head, pieces), {
       place: (line) => `${source.path}, line ${line}`,
       blank: '',
@@ -75,7 +76,10 @@ function detectDelimiter(head: string, newline: Newline, mayHaveTitle: boolean):
   let best = { delimiter: ONE_COLUMN, matches: 0, width: 1 };
   for (const delimiter of DELIMITERS) {
     if (!head.includes(delimiter)) continue;
-    const rows = new Splitter(delimiter, newline, 1).split(head + newline, SAMPLE_ROWS);
+    const rows = new Splitter(delimiter, newline, 1, paddingOf(delimiter, head)).split(
+      head + newline,
+      SAMPLE_ROWS,
+    );
     const header = (mayHaveTitle && headerBelowTitle(rows)) || rows[0];
     const width = header?.cells.length ?? 0;
     const matches = rows.filter(({ cells }) => cells.length === width).length;
@@ -83,6 +87,18 @@ function detectDelimiter(head: string, newline: Newline, mayHaveTitle: boolean):
     if (width > 1 && isBetter) best = { delimiter, matches, width };
   }
   return best.delimiter;
+}
+
+/**
+ * `a, b, c`: if every comma or semicolon in the sample has a space after it, those spaces are not data. The pattern
+ * finds them, and passes over quoted cells.
+ */
+function paddingOf(delimiter: string, head: string): RegExp | undefined {
+  if (delimiter !== ',' && delimiter !== ';') return undefined;
+  const unquoted = head.replace(/"[^"]*(?:"|$)/g, '""');
+  if (!unquoted.includes(`${delimiter} `) || new RegExp(`${delimiter}[^ "\\r\\n]`).test(unquoted))
+    return undefined;
+  return new RegExp(`(?:(${delimiter}) *|([\\r\\n]|^))("[^"]*(?:""[^"]*)*"?)?`, 'g');
 }
 
 async function* rowsOf(
@@ -120,11 +136,13 @@ class Splitter {
     private readonly delimiter: string,
     readonly newline: Newline,
     public line: number,
+    private readonly padding?: RegExp,
   ) {}
 
   split(piece: string, most = Infinity): Row[] {
     const { delimiter, newline } = this;
-    const text = this.pending + piece;
+    const whole = this.pending + piece;
+    const text = this.padding ? whole.replace(this.padding, '$1$2$3') : whole;
     const rows: Row[] = [];
     let start = 0;
     // Papa's core parser is the one that says where each row ends. It gives a step a list of one row.
@@ -136,8 +154,10 @@ class Splitter {
         if (this.isMalformed || rows.length >= most) return parser.abort();
         // Lines may end in LF and in CRLF within one file. A carriage return inside quotes is data.
         const last = cells[cells.length - 1];
-        if (text[end - 2] === '\r' && last.endsWith('\r') && text.endsWith(last, end - 1)) {
-          cells[cells.length - 1] = last.slice(0, -1);
+        if (last.endsWith('\r')) {
+          const from = end - 1 - last.length;
+          const isBare = (from === start || text.endsWith(delimiter, from)) && text.startsWith(last, from);
+          if (isBare) cells[cells.length - 1] = last.slice(0, -1);
         }
         if (!cells.every(isEmpty)) rows.push({ line: this.line, cells });
         this.line += 1 + countOf(newline, text, start, end - 1);

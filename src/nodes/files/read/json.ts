@@ -3,7 +3,7 @@ import { messageOf } from '../../../values/errors';
 import { parseJson } from '../../../values/json';
 import { LIMITS } from '../../../values/limits';
 import type { Json, Value } from '../../../values/value';
-import { fileError, tooLarge } from '../errors';
+import { fileError, quote, tooLarge } from '../errors';
 import type { Source } from './source';
 import { countOf, textOf } from './text';
 
@@ -85,8 +85,10 @@ async function parseAt(path: string, firstLine: number, text: string): Promise<J
     return parseJson(text);
   } catch (error) {
     const place = `${path}, line ${firstLine + (await linesBeforeMistake(text))}`;
+    // The excerpt may reach a stand-in element, which is not in the file.
+    const reason = reasonOf(error, text).replace(/,0\]"$/, '"');
     const hint = /after JSON/.test(messageOf(error)) ? ' If each line is a value, set `format: jsonl`.' : '';
-    throw fileError(place, `this is not valid JSON: ${reasonOf(error)}.${hint}`, error);
+    throw fileError(place, `this is not valid JSON: ${reason}.${hint}`, error);
   }
 }
 
@@ -107,9 +109,14 @@ async function linesBeforeMistake(text: string): Promise<number> {
   return failed < 0 ? lines.length - 1 : failed;
 }
 
-/** The parser's message without its position, which is not a position in the file. */
-function reasonOf(error: unknown): string {
-  return messageOf(error).replace(/( in JSON)? at position.*|, (\.\.\.)?".*is not valid JSON$/s, '');
+/** The parser's message. Its position is not one in the file, so the text there is shown instead. */
+function reasonOf(error: unknown, text: string): string {
+  return messageOf(error)
+    .replace(/(?: in JSON)? at position (\d+).*/, (_, at: string) => {
+      return `, near ${quote(text.slice(Math.max(0, Number(at) - 20), Number(at) + 20))}`;
+    })
+    .replace(/, (\S*".*) is not valid JSON$/s, ', near $1')
+    .replace(/\s+/g, ' ');
 }
 
 export async function* readJsonLines(source: Source): AsyncGenerator<Json[]> {
@@ -122,7 +129,7 @@ export async function* readJsonLines(source: Source): AsyncGenerator<Json[]> {
         if (text.trim()) values.push(parseJson(text));
       } catch (error) {
         const advice = 'Each line must be one whole value; for one value on many lines, set `format: json`.';
-        const problem = `this is not valid JSON: ${reasonOf(error)}. ${advice}`;
+        const problem = `this is not valid JSON: ${reasonOf(error, text)}. ${advice}`;
         throw fileError(`${source.path}, line ${line}`, problem, error);
       }
     }

@@ -11,9 +11,12 @@ const notation = (mark: DecimalMark, separator: DecimalMark): RegExp =>
 
 const NOTATIONS = { '.': notation('.', ','), ',': notation(',', '.') };
 
+/** `(12.50)` and `12.50-`, as accounts have them. */
+const LEDGER_NEGATIVE = /^\((.+)\)$|^(.+)-$/;
+
 /** The number that the text spells if this is the decimal mark. An integer beyond 2^53 stays as its digits. */
 export function readNumber(text: string, mark: DecimalMark): number | string | undefined {
-  const parts = NOTATIONS[mark].exec(text)?.groups;
+  const parts = NOTATIONS[mark].exec(text.replace(LEDGER_NEGATIVE, '-$1$2'))?.groups;
   if (!parts || (parts.by && parts.exponent)) return undefined;
   const { sign, whole, by, fraction = '', exponent = '' } = parts;
   const digits = (sign && sign !== '+' ? '-' : '') + (by ? whole.replaceAll(by, '') : whole || '0');

@@ -8,6 +8,8 @@ export interface Source {
   /** The real path. */
   file: string;
   signal: AbortSignal;
+  /** For what is read as it stands, but may not be what the user meant. */
+  warn(message: string): void;
   encoding?: string;
   delimiter?: string;
   skipRows?: number;

@@ -18,6 +18,8 @@ export interface Layout {
   pointMayGroup: boolean;
 }
 
+const TOTAL = /^\s*(grand )?(totals?|totale|totaal|sum|summe|gesamt)\s*:?\s*$/i;
+
 /** Turns rows of cells, none of them empty and the header first, into objects. */
 export async function* readTable(
   source: Source,
@@ -26,7 +28,9 @@ export async function* readTable(
 ): AsyncGenerator<JsonObject[]> {
   let table: Table | undefined;
   let head: Row[] = [];
+  let last: Row | undefined;
   for await (const rows of pages) {
+    last = rows.at(-1) ?? last;
     if (table) {
       yield table.objectsOf(rows);
     } else if ((head = head.concat(rows)).length >= SAMPLE_ROWS) {
@@ -34,11 +38,15 @@ export async function* readTable(
       yield table.objectsOf(head.slice(1));
     }
   }
-  if (table) return;
-  if (head.length) {
-    yield new Table(source, layout, head).objectsOf(head.slice(1));
-  } else if (source.skipRows) {
+  if (!last) {
+    if (!source.skipRows) return;
     throw fileError(source.path, `no header is left after \`skipRows: ${source.skipRows}\`.`);
+  }
+  if (!table) yield new Table(source, layout, head).objectsOf(head.slice(1));
+  if (last !== head[0] && TOTAL.test(String(last.cells.find((cell) => !isEmpty(cell))))) {
+    source.warn(
+      `${layout.place(last.line)}: the last row looks like a total. It is read like any other row.`,
+    );
   }
 }
 
@@ -96,8 +104,8 @@ function refuseTitle(head: Row[], { place, hiddenLines }: Layout): void {
   const title = head[0].cells.filter((cell) => !isEmpty(cell)).join(' ');
   throw fileError(
     place(head[0].line),
-    `${quote(title)} looks like a title: it has fewer cells than line ${header.line}. If that line is the ` +
-      `header, set \`skipRows: ${header.line - 1 - hiddenLines}\`. To turn this check off, set \`skipRows: 0\`.`,
+    `${quote(title)} looks like a title: it has fewer values than line ${header.line}. If that line is the ` +
+      `header, set \`skipRows: ${header.line - 1 - hiddenLines}\`. If the first line is, set \`skipRows: 0\`.`,
   );
 }
 

@@ -5,31 +5,39 @@ import { fileError, quote, tooLarge } from '../errors';
 import type { Source } from './source';
 
 /** What is parsed between two turns of the event loop. */
-const CHUNK_BYTES = 128 * 1024;
+const CHUNK_BYTES = 64 * 1024;
 
 /** The file's text, a piece at a time, without its byte-order mark. */
 export async function* textOf({ path, file, encoding = 'utf-8', signal }: Source): AsyncGenerator<string> {
+  let line = 1;
+  let bytes: Buffer | undefined;
   const notText = (cause?: unknown): Error =>
     fileError(
-      path,
-      `it is not ${encoding.toUpperCase()} text. Set \`encoding\` to the one that it was saved in, such as ` +
+      `${path}, line ${line}`,
+      `this is not ${encoding.toUpperCase()} text. Set \`encoding\` to the one that the file was saved in, such as ` +
         'windows-1252 (Excel\'s "CSV") or utf-16le (its "Unicode Text"), or save it as UTF-8.',
       cause,
     );
   try {
     const decoder = new TextDecoder(encoding, { fatal: true });
-    let isFirst = true;
-    for await (const bytes of createReadStream(file, { highWaterMark: CHUNK_BYTES, signal })) {
-      const text = decoder.decode(bytes as Buffer, { stream: true });
+    for await (bytes of createReadStream(file, { highWaterMark: CHUNK_BYTES, signal })) {
+      const text = decoder.decode(bytes, { stream: true });
       // Latin letters in UTF-16 are valid UTF-8 too, each with a NUL beside it.
-      if (isFirst && text.slice(0, 8).includes('\0')) throw notText();
-      isFirst = false;
+      if (line === 1 && /^[^\0]?\0[^\0]\0/.test(text)) throw notText();
+      line += countOf('\n', text);
       yield text;
     }
+    bytes = undefined;
     yield decoder.decode();
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') throw notText(error);
+    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
+      // A piece may begin inside a character, which is not the fault.
+      const marked = new TextDecoder(encoding).decode(bytes);
+      const text = line === 1 ? marked : marked.replace(/^\uFFFD+/, '');
+      line += countOf('\n', text, 0, text.indexOf('\uFFFD'));
+      throw notText(error);
+    }
     if (code !== 'ERR_ENCODING_NOT_SUPPORTED') throw error;
     throw fileError(path, `${quote(encoding)} is not a known \`encoding\`. Try windows-1252 or utf-16le.`);
   }

@@ -1,7 +1,7 @@
 import { isEmpty, type Cell, type Row } from './source';
 
 export const SAMPLE_ROWS = 50;
-const MOST_TITLE_ROWS = 10;
+const MOST_TITLE_ROWS = 25;
 
 /**
  * The real header, if the first row looks like a title: it is narrower than a row soon after it, which reads
@@ -18,7 +18,7 @@ export function headerBelowTitle(rows: Row[]): Row | undefined {
     if (width <= widthOf(sample[at - 1]) || width <= titleWidth) continue;
     const below = sample.slice(at + 1);
     const fitting = below.filter((row) => row.cells.length > titleWidth && widthOf(row) <= width);
-    if (below.length ? fitting.length <= below.length * 0.6 : at > 1) continue;
+    if (fitting.length <= below.length * 0.6) continue;
     const names = filledIn(sample[at]);
     const words = names.filter((cell) => !isNumeric(cell)).length;
     // Years can be column names too, but then only a lone cell above them is taken for a title.
@@ -26,7 +26,16 @@ export function headerBelowTitle(rows: Row[]): Row | undefined {
     const isUnderData = sample.slice(0, at).filter((row) => filledIn(row).length > 2).length > 1;
     if (readsAsNames && !isUnderData) return sample[at];
   }
-  return undefined;
+  return isGroupHeading(sample) ? sample[1] : undefined;
+}
+
+/** Headings that each span some columns leave gaps, and have words below them even where a column is of numbers. */
+function isGroupHeading([first, second, ...below]: Row[]): boolean {
+  const names = filledIn(second);
+  if (!below.length || filledIn(first).length >= names.length || names.some(isNumeric)) return false;
+  return second.cells.some(
+    (name, at) => !isEmpty(name) && below.every(({ cells }) => !isEmpty(cells[at]) && isNumeric(cells[at])),
+  );
 }
 
 function widthOf({ cells }: Row): number {

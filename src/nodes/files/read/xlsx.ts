@@ -19,15 +19,20 @@ export async function* readXlsx(source: Source): AsyncGenerator<JsonObject[]> {
   });
 }
 
-function chooseSheet({ path, sheet }: Source, sheets: Sheet[]): Sheet {
+function chooseSheet({ path, sheet, warn }: Source, sheets: Sheet[]): Sheet {
   if (!sheets.length) throw fileError(path, 'it has no worksheet.');
-  if (sheet === undefined) return sheets.find(({ isHidden }) => !isHidden) ?? sheets[0];
+  const names = sheets.map(({ name }) => name);
+  const known = `Its sheets are ${names.map(quote).join(', ')}.`;
+  if (sheet === undefined) {
+    const [first = sheets[0], ...others] = sheets.filter(({ isHidden }) => !isHidden);
+    if (others.length)
+      warn(`${path}: only ${quote(first.name)} is read, since \`sheet\` is not set. ${known}`);
+    return first;
+  }
   // No two sheets of a workbook differ only in case.
   const wanted = String(sheet);
   const found = sheets.find(({ name }) => name.toLowerCase() === wanted.toLowerCase());
   if (found) return found;
-  const names = sheets.map(({ name }) => name);
-  const known = `Its sheets are ${names.map(quote).join(', ')}.`;
   throw fileError(path, `it has no sheet named ${quote(wanted)}. ${known}${didYouMean(wanted, names)}`);
 }
 

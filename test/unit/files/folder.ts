@@ -1,0 +1,53 @@
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { Environment } from '../../../src/nodes/environment';
+import { nodeContext } from '../../support/node-context';
+
+/** A fresh root for each test, and the two nodes working in it. */
+export function useFolder({ readFileNode, writeFileNode }: { readFileNode?: any; writeFileNode?: any }) {
+  const folder = {
+    root: '',
+    warnings: [] as string[],
+    at: (path) => join(folder.root, path),
+    text: (path) => readFileSync(folder.at(path), 'utf8'),
+    put(path, content) {
+      mkdirSync(dirname(folder.at(path)), { recursive: true });
+      writeFileSync(folder.at(path), content);
+    },
+    context: (overrides = {}) =>
+      nodeContext(new Environment({ root: folder.root }), {
+        log: (_, message) => folder.warnings.push(message),
+        ...overrides,
+      }),
+    /** Reads a file, which is made first if its content is given. */
+    read(path, content?, config = {}, overrides = {}) {
+      if (content !== undefined) folder.put(path, content);
+      return readFileNode.run(readFileNode.config.parse({ path, ...config }), folder.context(overrides));
+    },
+    commit(rows, { key = 'key', lineage = 'run', shared = {}, ...overrides }: any = {}) {
+      const pages = typeof rows === 'function' ? rows : () => [rows];
+      const context = folder.context({ idempotencyKey: key, ...overrides });
+      return writeFileNode.batch.commit({ shared, lineage, pages }, context);
+    },
+    write: (path, values, options = {}) =>
+      folder.commit(
+        values.map((value) => ({ path, value })),
+        { shared: { path }, ...options },
+      ),
+  };
+  beforeEach(() => {
+    folder.root = realpathSync(mkdtempSync(join(tmpdir(), 'fanfold-files-')));
+    folder.warnings = [];
+  });
+  afterEach(() => rmSync(folder.root, { recursive: true, force: true }));
+  return folder;
+}
+
+export function refusal(message: RegExp, code = 'FILE') {
+  return { code, message: expect.stringMatching(message) };
+}
+
+export function times<T>(length: number, make: (index: number) => T): T[] {
+  return Array.from({ length }, (_, index) => make(index));
+}

@@ -1,0 +1,95 @@
+import ExcelJS from 'exceljs';
+import JSZip from 'jszip';
+import { readFileNode } from '../../../src/nodes/files/read-file';
+import { refusal, times, useFolder } from './folder';
+
+const folder = useFolder({ readFileNode });
+
+async function workbookOf(sheets: Record<string, unknown[][]>, adjust?: (book: any) => void) {
+  const book = new ExcelJS.Workbook();
+  for (const [name, rows] of Object.entries(sheets)) book.addWorksheet(name).addRows(rows);
+  adjust?.(book);
+  return Buffer.from(await book.xlsx.writeBuffer());
+}
+const read = (bytes, config?) => folder.read('b.xlsx', bytes, config);
+
+const CELLS: [unknown, string | undefined, unknown][] = [
+  ['a &amp; <b>', undefined, 'a &amp; <b>'],
+  [1.5, '#,##0.00 "days"', 1.5],
+  [1500, '0.00E+00', 1500],
+  [2, '[Red]0;(0)', 2],
+  [false, undefined, false],
+  [null, undefined, null],
+  [501, '00000', '00501'],
+  [12345678, '000\\-00\\-0000', '012-34-5678'],
+  [new Date('2024-02-29'), undefined, '2024-02-29'],
+  [new Date('2024-02-29T13:05:09Z'), 'dd.mm.yyyy hh:mm', '2024-02-29T13:05:09'],
+  [0.75, 'h:mm AM/PM', '18:00:00'],
+  [1.5, '[h]:mm', '36:00:00'],
+  [{ formula: '1+1', result: 2 }, undefined, 2],
+  [{ formula: '1=1', result: true }, undefined, true],
+  [{ formula: '"a"', result: 'a' }, undefined, 'a'],
+  [{ formula: 'TODAY()', result: new Date('2024-01-02') }, 'd-mmm-yy', '2024-01-02'],
+  [{ richText: [{ text: 'bold ', font: { bold: true } }, { text: 'plain' }] }, undefined, 'bold plain'],
+  [{ text: 'Home', hyperlink: 'https://example.com' }, undefined, 'Home'],
+  [{ error: '#N/A' }, undefined, '#N/A'],
+];
+
+test.each([false, true])('each kind of cell, with date1904 %s', async (date1904) => {
+  const bytes = await workbookOf({ S: [['k', 'v'], ...CELLS.map(([value]) => [1, value])] }, (book) => {
+    book.properties.date1904 = date1904;
+    CELLS.forEach(([, numFmt], at) => numFmt && (book.worksheets[0].getCell(at + 2, 2).numFmt = numFmt));
+  });
+  expect((await read(bytes)).map((row) => row.v)).toEqual(CELLS.map(([, , expected]) => expected));
+});
+
+test('text survives being read in pieces', async () => {
+  const rows = times(3000, (id) => ({ id, name: `${'é€'.repeat(9)} ${id}` }));
+  expect(await read(await workbookOf({ S: [['id', 'name'], ...rows.map(Object.values)] }))).toEqual(rows);
+});
+
+test('sheets', async () => {
+  const bytes = await workbookOf(
+    { Lookup: [['a'], [0]], Orders: [['a'], [1]], Returns: [['a'], [2]] },
+    (book) => (book.worksheets[0].state = 'hidden'),
+  );
+  expect(await read(bytes, { sheet: 'returns' })).toEqual([{ a: 2 }]);
+  expect(folder.warnings).toEqual([]);
+  expect(await read(bytes)).toEqual([{ a: 1 }]);
+  expect(folder.warnings).toEqual([expect.stringMatching(/only "Orders".*"Returns"/)]);
+  await expect(read(bytes, { sheet: 'Ordres' })).rejects.toMatchObject(refusal(/Did you mean "Orders"/));
+});
+
+test('a title, gaps and types', async () => {
+  const bytes = await workbookOf({ S: [['Report'], [], [null, ' id', 'n'], [], [null, 7, '1,5']] });
+  await expect(read(bytes)).rejects.toMatchObject(refusal(/sheet "S", row 1: .*skipRows: 2/));
+  expect(await read(bytes, { skipRows: 2, types: { id: 'string', n: 'number' } })).toEqual([
+    { id: '7', n: 1.5 },
+  ]);
+});
+
+test('a sheet as other programs write it: prefixes, inline strings, no positions', async () => {
+  const zip = await JSZip.loadAsync(await workbookOf({ S: [] }));
+  const text = (inner) => `<x:c t="inlineStr"><x:is>${inner}</x:is></x:c>`;
+  const header = text('<x:t>a</x:t>') + text('<x:t>b</x:t>');
+  const runs = '<x:r><x:t>x_x000D_</x:t></x:r> <x:r><x:t>y</x:t></x:r><x:rPh><x:t>guide</x:t></x:rPh>';
+  const row = `${text(runs)}<x:c><x:v>9007199254740993</x:v></x:c>`;
+  const data = `<x:sheetData><x:row>${header}</x:row><x:row>${row}</x:row></x:sheetData>`;
+  zip.file('xl/worksheets/sheet1.xml', `<x:worksheet xmlns:x="urn:x">${data}</x:worksheet>`);
+  expect(await read(await zip.generateAsync({ type: 'nodebuffer' }))).toEqual([
+    { a: 'x\ry', b: '9007199254740993' },
+  ]);
+});
+
+test('what cannot be read is refused', async () => {
+  const uncalculated = await workbookOf({ S: [['a'], [{ formula: '1+1' }]] });
+  await expect(read(uncalculated)).rejects.toMatchObject(refusal(/row 2: .*no saved result/));
+
+  const broken = (await JSZip.loadAsync(uncalculated)).file('xl/worksheets/sheet1.xml', '<a><row>');
+  const zips = [broken, new JSZip().file('a.txt', 'a')].map((zip) =>
+    zip.generateAsync({ type: 'nodebuffer' }),
+  );
+  for (const bytes of ['', 'a,b\n', uncalculated.subarray(0, 900), ...(await Promise.all(zips))]) {
+    await expect(read(bytes)).rejects.toMatchObject(refusal(/^b.xlsx: .*not an xlsx workbook/));
+  }
+});
