@@ -4,7 +4,7 @@ import type { Awaitable, Value } from '../values/value';
 import { limitFault } from './fault';
 import type { Variables } from './types';
 
-export const STEP_BUDGET = 100_000_000;
+const STEP_BUDGET = 100_000_000;
 
 /** What work costs, in steps. Memory is priced too, so that the budget runs out before the heap does. */
 export const COST = {
@@ -14,6 +14,8 @@ export const COST = {
   keep: 4,
   /** Making an array or an object. */
   allocate: 12,
+  /** One scalar inside a value that is passed on. */
+  scalar: 1 / 2,
   /** Making or searching one character of text. */
   character: 1 / 4,
   /** One character of text that is only compared or passed on. */
@@ -30,7 +32,7 @@ export class Evaluation {
   constructor(readonly variables: Variables) {}
 
   spend(steps: number): void {
-    if ((this.steps -= Math.ceil(steps)) >= 0) return;
+    if ((this.steps -= steps) >= 0) return;
     throw limitFault(`the expression is past the limit of ${STEP_BUDGET.toLocaleString('en-US')} steps`);
   }
 
@@ -46,14 +48,18 @@ export class Evaluation {
    * and a few dozen doublings would hang whoever walks it later.
    */
   spendOnValue(value: Value, depth = 0): void {
-    if (typeof value === 'string') return this.spend(1 + value.length * COST.sharedCharacter);
-    if (typeof value !== 'object' || value === null) return this.spend(1);
-    if (value instanceof Collection) return this.spend(1 + value.length * COST.keep);
+    if (typeof value === 'string') return this.spend(COST.scalar + value.length * COST.sharedCharacter);
+    if (typeof value !== 'object' || value === null) return this.spend(COST.scalar);
     if (depth > LIMITS.valueDepth)
       throw limitFault(`a value is nested deeper than the limit of ${LIMITS.valueDepth} levels`);
-    this.spend(COST.visit);
-    if (Array.isArray(value)) for (const element of value) this.spendOnValue(element, depth + 1);
-    else for (const key in value) this.spendOnValue(value[key], depth + 1);
+    this.spend(COST.keep);
+    if (Array.isArray(value)) {
+      for (let at = 0; at < value.length; at++) this.spendOnValue(value[at], depth + 1);
+    } else if (value instanceof Collection) {
+      this.spend(value.length * COST.keep);
+    } else {
+      for (const key in value) this.spendOnValue(value[key], depth + 1);
+    }
   }
 }
 

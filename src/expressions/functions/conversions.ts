@@ -41,7 +41,14 @@ function fromJSON(run: Evaluation, value: Value): Value {
   }
   run.spend(text.length);
   run.spendOnValue(parsed);
+  checkNumbers(parsed);
   return parsed;
+}
+
+/** `1e999` is valid JSON, and parses as infinity. */
+function checkNumbers(value: Value): void {
+  if (typeof value === 'number') finite(value);
+  else if (typeof value === 'object' && value !== null) Object.values(value).forEach(checkNumbers);
 }
 
 function toBase64(run: Evaluation, value: Value): string {
