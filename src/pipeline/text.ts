@@ -8,7 +8,7 @@ import { finding, type Finding, type Locate, type Place, type Position } from '.
 import { TOO_DEEP, TOO_LARGE, exceededLimit } from './size';
 
 const START: Position = { line: 1, column: 1 };
-const OPENS_AS_JSON = /^\s*(\[\s*)?\{\s*"/;
+const OPENS_AS_JSON = /^\s*(\[\s*)?\{\s*("|\/[/*])/;
 const QUOTE_TEMPLATES = `YAML reads {{ … }} as its own syntax here. Put the whole value in single quotes: '{{ $node["A"].result }}'.`;
 const PLAINER_MESSAGES: Partial<Record<YAMLError['code'], string>> = {
   MULTIPLE_DOCS: 'A second YAML document starts here, and a file may hold only one.',
@@ -17,6 +17,17 @@ const PLAINER_MESSAGES: Partial<Record<YAMLError['code'], string>> = {
   NON_STRING_KEY: 'A key must be text.',
   RESOURCE_EXHAUSTION: `The document is ${TOO_DEEP}.`,
 };
+
+/** What a paste leaves in a line. Where the parser stumbles on such a line, this is the likelier cause. */
+const PASTED: [RegExp, string][] = [
+  [/^\s*```/, 'This line is a Markdown code fence. Remove it.'],
+  [/(^|\s)\/[/*]/, 'JSON has no comments, and those of YAML start with #.'],
+  [/\u00A0/, 'This line has a no-break space. Replace it with a plain one.'],
+];
+
+function pastedIn(line: string): string | undefined {
+  return PASTED.find(([pattern]) => pattern.test(line))?.[1];
+}
 
 export interface Parsed {
   /** Absent if the text could not be read. */
@@ -84,7 +95,8 @@ function syntaxFindings(text: string, faults: YAMLError[], positionOf: (at: numb
       code === 'TAG_RESOLVE_FAILED'
         ? `${message}. Quote a value that starts with "!".`
         : (PLAINER_MESSAGES[code] ?? `This is not valid YAML or JSON: ${message}.`);
-    byLine.set(position.line, finding('INVALID', isInTemplate ? QUOTE_TEMPLATES : plain, position));
+    const cause = isInTemplate ? QUOTE_TEMPLATES : pastedIn(line);
+    byLine.set(position.line, finding('INVALID', cause ?? plain, position));
   }
   return [...byLine.values()];
 }
@@ -138,7 +150,8 @@ class Reader {
     const { value } = node;
     // YAML would take `[1 2]` or `None` for text, where the writer of JSON has made a slip.
     if (this.isJson && node.type === 'PLAIN' && typeof value === 'string') {
-      this.fault(node, `${value.slice(0, 60)} is not JSON: quotes or a comma may be missing.`);
+      const slip = `${value.slice(0, 60)} is not JSON: quotes or a comma may be missing.`;
+      this.fault(node, pastedIn(value) ?? slip);
     }
     if (typeof value === 'bigint') return exactInteger(value.toString());
     if (typeof value !== 'number' || Number.isFinite(value)) return value as Json;

@@ -86,6 +86,15 @@ test.each([
   expect(faultsOf(text)).toEqual([expect.stringMatching(expected)]);
 });
 
+test.each([
+  ['```yaml\na: 1\n```', /^1:1 .*code fence/],
+  ['// A note\n{"a": 1}', /^1:1 JSON has no comments/],
+  ['{\n  // A note\n  "a": 1\n}', /^2:3 JSON has no comments/],
+  ['a: 1\nb:\u00A02\nc: 3', /^2:1 .*no-break space/],
+])('what a paste left in %j is named', (text, expected) => {
+  expect(faultsOf(text)[0]).toMatch(expected);
+});
+
 test('findings come together, in order, each at its place', () => {
   const text = [
     'name: p',
