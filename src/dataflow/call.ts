@@ -4,11 +4,11 @@ import { FanfoldError, messageOf } from '../values/errors';
 import type { Awaitable, Json, JsonObject } from '../values/value';
 import { Context, overlap } from './context';
 import { copyOf } from './json';
-import type { Callout } from './machine';
 import type { Change } from './message';
 import { stopwatch, type AddedError, type Ending, type TaskOutcome, type TaskResult } from './outcome';
 import { Rule, type Sight } from './rule';
 import { bindingsOf } from './schema';
+import type { Callout } from './state';
 
 /** What a handler is given. The values that it gets and sets are copies, so it may change them freely. */
 export interface HandlerContext {

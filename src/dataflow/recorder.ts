@@ -57,7 +57,9 @@ export class Recorder {
   ) {
     const scope = run.trace?.snapshot_audit_trail ?? 'none';
     this.shown = Math.min(auditLength(run), { full: Infinity, own: 1, none: 0 }[scope]);
-    if (this.takesSnapshots()) totals.bytes ??= weigh([run.messageId, run.payload]);
+    if (this.takesSnapshots())
+      totals.bytes ??=
+        weigh({ id: run.messageId, payload: run.payload, audit_trail: [], errors: [] }) + 'context'.length;
   }
 
   audit(entry: AuditEntry): void {

@@ -1,7 +1,8 @@
 import { compileDataflow, parseSettings } from '../../dataflow';
-import { Machine, calloutAt, firstState, type Callout, type MachineHost } from '../../dataflow/machine';
+import { Machine, type MachineHost } from '../../dataflow/machine';
 import { assembleMessage, traceOf } from '../../dataflow/recorder';
 import { uuidV7 } from '../../dataflow/settings';
+import { calloutAt, firstState, type Callout } from '../../dataflow/state';
 import type { NodeRun } from '../../engine/run';
 import { formatFinding } from '../../pipeline';
 import type {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { TaskCall, outcomeOf, type CallResult, type Handler } from '../../dataflow/call';
 import { within } from '../../dataflow/integrations/define';
 import { copyOf } from '../../dataflow/json';
-import { calloutAt } from '../../dataflow/machine';
+import { calloutAt } from '../../dataflow/state';
 import { endsWorkflow, errorIn, hardError, hardErrorOf, type Ending } from '../../dataflow/outcome';
 import type { Task } from '../../dataflow/program';
 import { assembleMessage } from '../../dataflow/recorder';

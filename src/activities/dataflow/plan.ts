@@ -1,4 +1,4 @@
-import type { Callout } from '../../dataflow/machine';
+import type { Callout } from '../../dataflow/state';
 import {
   PLAN_VERSION,
   type LoopNode,

@@ -1,7 +1,8 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { CallResult } from '../../dataflow/call';
 import { endingOf } from '../../dataflow/integrations/define';
-import type { Callout, Machine } from '../../dataflow/machine';
+import type { Machine } from '../../dataflow/machine';
+import type { Callout } from '../../dataflow/state';
 import type { LoopTrail } from '../../engine/checkpoint';
 import type { NodeRun } from '../../engine/run';
 import { readJournal } from '../../store/journal';
