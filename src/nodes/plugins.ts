@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { isAbsolute, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isObject } from '../values/collection';
 import { FanfoldError, messageOf } from '../values/errors';
@@ -41,33 +41,33 @@ export async function loadPlugins(plugins: (string | Plugin)[]): Promise<Require
 }
 
 async function importPlugin(source: string): Promise<Plugin> {
+  const specifier = locate(source);
   try {
-    const module = (await import(locate(source))) as Plugin & { default?: Plugin };
+    const module = (await import(specifier)) as Plugin & { default?: Plugin };
     // Node finds only some of a CommonJS module's exports by name, but all of them are on `default`.
     return {
       nodes: module.nodes ?? module.default?.nodes,
       handlers: module.handlers ?? module.default?.handlers,
     };
   } catch (cause) {
-    const { code } = (cause ?? {}) as { code?: string };
-    const isMissing = code === 'ERR_MODULE_NOT_FOUND' || code === 'MODULE_NOT_FOUND';
-    const problem =
-      isMissing && messageOf(cause).includes(` '${source}'`)
-        ? `is neither a file nor an installed package, seen from ${process.cwd()}`
-        : `could not be loaded: ${messageOf(cause)}`;
-    throw new FanfoldError('PLUGIN', `the plugin ${source} ${problem}`, { cause });
+    throw new FanfoldError('PLUGIN', `the plugin ${source} could not be loaded: ${messageOf(cause)}`, {
+      cause,
+    });
   }
 }
 
 /** What to import, so that a name is looked up from the working folder rather than from this file. */
 function locate(source: string): string {
-  const isPath = source.startsWith('.') || isAbsolute(source);
   const require = createRequire(resolve('plugin.js'));
   try {
     return pathToFileURL(require.resolve(existsSync(source) ? resolve(source) : source)).href;
-  } catch (error) {
-    if (isPath) throw error;
-    // `require.resolve` cannot see a package that exports only an `import` condition.
-    return source;
+  } catch (cause) {
+    // A package that exports only an `import` condition is there, but `require.resolve` cannot see into it.
+    if ((cause as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND') return source;
+    throw new FanfoldError(
+      'PLUGIN',
+      `the plugin ${source} is neither a file nor an installed package, seen from ${process.cwd()}`,
+      { cause },
+    );
   }
 }

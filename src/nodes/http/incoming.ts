@@ -54,13 +54,18 @@ export function badResponse(message: string): FanfoldError {
 
 function decompress({ headers, bytes }: Incoming): Awaitable<Buffer> {
   const encoding = header(headers, 'content-encoding')?.toLowerCase();
-  const decompressor = encoding && bytes.length ? DECOMPRESSORS.get(encoding) : undefined;
-  if (!decompressor) return bytes;
-  const maxOutputLength = byteLimit(headers);
-  return decompressor(bytes, { maxOutputLength }).catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(maxOutputLength);
-    throw badResponse(`the response is not valid ${encoding}: ${error.message}`);
-  });
+  return encoding && bytes.length && DECOMPRESSORS.has(encoding)
+    ? inflate(bytes, encoding, byteLimit(headers))
+    : bytes;
+}
+
+async function inflate(bytes: Buffer, encoding: string, limit: number): Promise<Buffer> {
+  try {
+    return await DECOMPRESSORS.get(encoding)!(bytes, { maxOutputLength: limit });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(limit);
+    throw badResponse(`the response is not valid ${encoding}: ${messageOf(error)}`);
+  }
 }
 
 function readText(incoming: Incoming): Awaitable<string> {
