@@ -7,7 +7,8 @@ import { accumulatorActivities, temporalAccumulators } from './activities/accumu
 import { Secrets } from './activities/secrets';
 import type { Services } from './activities/services';
 import { readConnectors, type ConnectorsConfig } from './dataflow';
-import { listenAddress, serveHealth } from './deployment/health';
+import { listenAddress } from './deployment/address';
+import { serveHealth } from './deployment/health';
 import { jsonLog, plainLog, type Log } from './deployment/logging';
 import { installRuntime } from './deployment/runtime';
 import { openTarget, unreachable, type Target, type TargetOptions } from './deployment/target';
@@ -16,6 +17,8 @@ import { loadPlugins, type Plugin } from './nodes/plugins';
 import { Registry } from './nodes/registry';
 import { ITEMS_METRIC } from './protocol/loop';
 import { SEARCH_ATTRIBUTES } from './protocol/pipeline';
+import { markOwner } from './store/owners';
+import type { OutageListener } from './store/objects';
 import { Store } from './store/store';
 import { FanfoldError, messageOf } from './values/errors';
 
@@ -64,13 +67,14 @@ export interface Worker {
 /** A worker for deployment, on a cluster or on the embedded server. */
 export async function createWorker(options: WorkerOptions = {}): Promise<Worker> {
   const log = options.log ?? (await jsonLog());
-  const metricsAddress = options.metrics === undefined ? undefined : listenAddress(options.metrics);
+  const metricsAddress =
+    options.metrics === undefined ? undefined : await listenAddress('metrics', options.metrics);
   const runtime = installRuntime({ log, level: options.temporalLogLevel ?? 'INFO', metricsAddress });
   const target = await openTarget({ notify: (line) => log('info', line), ...options });
   try {
     // Commands then leave their runs to this worker. It may be that another has told them so already.
     await target.server?.claimDev().catch(() => {});
-    const worker = await assemble(target, { ...options, log }, runtime);
+    const worker = await assemble(target, { ...options, log }, runtime, outageLogger(log));
     return { ...worker, run: () => worker.run().finally(() => target.server?.leave()) };
   } catch (error) {
     await target.server?.leave();
@@ -79,27 +83,40 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Worker>
 }
 
 /** The worker in the process of an embedded client. Temporal's own lines would only be noise there. */
-export function createEmbeddedWorker(target: Target, options: ExecutionOptions): Promise<Worker> {
+export function createEmbeddedWorker(
+  target: Target,
+  options: ExecutionOptions,
+  onOutage: OutageListener,
+): Promise<Worker> {
   const log = options.log ?? plainLog(target.notify);
-  return assemble(target, { ...options, log }, installRuntime({ log, level: 'ERROR' }));
+  return assemble(target, { ...options, log }, installRuntime({ log, level: 'ERROR' }), onOutage);
 }
 
 async function assemble(
   target: Target,
   options: WorkerOptions & { log: Log },
   runtime: Runtime,
+  onOutage: OutageListener,
 ): Promise<Worker> {
   const { namespace, taskQueue } = target;
+  const { shutdownGraceMs = SHUTDOWN_GRACE_MS } = options;
   const { nodes, handlers } = await loadPlugins(options.plugins ?? []);
   const connectors = await readConnectors(options.connectors);
   const registry = new Registry(nodes);
   const bounds = await boundsOf(options);
-  const store = await Store.open(target.store);
+  const healthAddress =
+    options.health === undefined ? undefined : await listenAddress('health checks', options.health);
+  const store = await Store.open(target.store, onOutage);
   await store.objects.check();
   const connection = await NativeConnection.connect(target.connection).catch((error: unknown) =>
     Promise.reject(unreachable(target, error)),
   );
   const client = new Client({ connection, namespace });
+  const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace });
+  const owner = target.server
+    ? `the embedded server in ${target.home}`
+    : `the namespace "${namespace}" at ${target.connection.address}`;
+  await markOwner(store.objects.driver, namespaceInfo!.id!, owner);
 
   const common = {
     connection,
@@ -147,8 +164,7 @@ async function assemble(
     if (stopping.signal.aborted) throw new Error('The worker is shutting down.');
     await connection.withDeadline(Date.now() + 3000, () => client.workflowService.getSystemInfo({}));
   }
-  const health =
-    options.health === undefined ? undefined : await serveHealth(listenAddress(options.health), checkHealth);
+  const health = healthAddress && (await serveHealth(healthAddress, checkHealth));
 
   async function release(): Promise<void> {
     health?.close().closeAllConnections();
@@ -162,7 +178,9 @@ async function assemble(
     taskQueue,
     activities: createActivities(services),
     maxConcurrentActivityTaskExecutions: ACTIVITIES_AT_ONCE,
-    shutdownGraceTime: options.shutdownGraceMs ?? SHUTDOWN_GRACE_MS,
+    shutdownGraceTime: shutdownGraceMs,
+    // Only work that waits for a broken store is still there by then. It starts again, as after a crash.
+    shutdownForceTime: shutdownGraceMs + 5000,
     // How soon an activity hears of a Stop.
     maxHeartbeatThrottleInterval: '500ms',
   }).catch(async (error: unknown) => {
@@ -189,6 +207,15 @@ async function boundsOf(options: ExecutionOptions): Promise<EnvironmentOptions> 
   }
   const listed = process.env.FANFOLD_ALLOWED_HOSTS?.match(/[^\s,]+/g) ?? undefined;
   return { root, allowedHosts: options.allowedHosts ?? listed };
+}
+
+function outageLogger(log: Log): OutageListener {
+  let quietUntil = 0;
+  return ({ message }) => {
+    if (Date.now() < quietUntil) return;
+    quietUntil = Date.now() + 30_000;
+    log('error', `${message} Runs wait until it works.`);
+  };
 }
 
 /** Asks by a query, since listing the attributes takes an operator's rights. */

@@ -59,7 +59,7 @@ export abstract class Execution {
     const waiting = new AbortController();
     const keepServed = async (): Promise<void> => {
       while (!(await this.pickUp())) await sleep(LOOK_EVERY_MS, undefined, { signal: waiting.signal });
-      await this.session.workers!.broken;
+      await this.session.workers!.untilTrouble(waiting.signal);
     };
     try {
       await Promise.race([this.closeEvent(), ...(this.session.workers ? [keepServed()] : [])]);

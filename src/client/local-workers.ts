@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { EventEmitter, once } from 'node:events';
 import { ftruncateSync, writeFileSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import path from 'node:path';
@@ -6,6 +7,7 @@ import path from 'node:path';
 import type { Target } from '../deployment/target';
 import type { EmbeddedServer } from '../embedded';
 import { FileLock } from '../embedded/lock';
+import { FanfoldError } from '../values/errors';
 import { parseJson } from '../values/json';
 import type { ExecutionOptions, Worker } from '../worker';
 
@@ -24,15 +26,17 @@ export class LocalWorkers {
   >();
   /** By the options that each is served with. */
   private readonly ownQueues = new Map<string, string>();
-  private fail!: (error: unknown) => void;
-  /** Rejects if a worker breaks, so that nobody waits for its runs. */
-  readonly broken = new Promise<never>((_, reject) => (this.fail = reject));
+  private readonly trouble = new EventEmitter().setMaxListeners(0);
 
   constructor(
     private readonly target: Target & { server: EmbeddedServer },
     private readonly options: ExecutionOptions,
-  ) {
-    this.broken.catch(() => {});
+  ) {}
+
+  /** Rejects when a worker breaks or its store is out, so that nobody waits for its runs in vain. */
+  async untilTrouble(signal?: AbortSignal): Promise<never> {
+    const [error] = (await once(this.trouble, 'trouble', { signal })) as [Error];
+    throw error;
   }
 
   /** The task queue for a new run, with a worker on it. `like` is the queue of a run that the new one repairs. */
@@ -75,13 +79,14 @@ export class LocalWorkers {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(
+    const stopped = Promise.allSettled(
       [...this.serving.values()].map(async (serving) => {
         const { worker, running } = (await serving) ?? {};
         worker?.shutdown();
         await running;
       }),
     );
+    await Promise.race([stopped, this.untilTrouble().catch(() => {})]);
   }
 
   private fileOf(queue: string): string {
@@ -109,12 +114,15 @@ export class LocalWorkers {
       ftruncateSync(held.fd);
       writeFileSync(held.fd, JSON.stringify(rememberedOf(options)));
       const { createEmbeddedWorker } = await import('../worker.js');
-      const worker = await createEmbeddedWorker({ ...this.target, taskQueue }, options);
+      const fail = (error: unknown): void => void this.trouble.emit('trouble', error);
+      const worker = await createEmbeddedWorker({ ...this.target, taskQueue }, options, ({ code, message }) =>
+        fail(new FanfoldError(code, `${message} Nothing is lost: "fanfold resume" goes on with the run.`)),
+      );
       return {
         worker,
         running: worker
           .run()
-          .catch(this.fail)
+          .catch(fail)
           .finally(() => held.close()),
       };
     } catch (error) {

@@ -64,7 +64,7 @@ export class Session {
         `Temporal at ${target.connection.address} has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`,
       );
     }
-    return new Session(target, options, connection, await Store.open(target.store, 0));
+    return new Session(target, options, connection, await Store.open(target.store));
   }
 
   /** The node types that a run gets. `queue` is that of an earlier run, whose plugins are the default. */

@@ -6,6 +6,8 @@ import type { Driver } from './driver';
 /** Every stored object is this line and then JSON. The number is the version of the page format. */
 const HEADER = 'fanfold/1\n';
 const RETRY_EVERY_MS = 500;
+/** A shorter outage is not worth a word. */
+const QUIET_MS = 10_000;
 
 /** The store has failed. That is never an item's failure. */
 export class StoreError extends FanfoldError {
@@ -18,23 +20,26 @@ function keyOf(content: Buffer): string {
   return createHash('sha256').update(content).digest('hex');
 }
 
+/** Is told, again and again, that the store has been failing for a while. */
+export type OutageListener = (error: StoreError) => void;
+
 /** JSON texts under their hashes. */
 export class Objects {
-  /** `patienceMs` is how long a failing driver is tried again, so that a brief outage only slows a run down. */
+  /** With `onOutage`, a failing driver is tried until it works: an outage then holds a run up, and loses nothing. */
   constructor(
     readonly driver: Driver,
-    private readonly patienceMs: number,
+    private readonly onOutage?: OutageListener,
   ) {}
 
   async put(text: string): Promise<string> {
     const content = Buffer.from(HEADER + text);
     const key = keyOf(content);
-    await this.patiently('written', () => this.driver.put(key, content), this.patienceMs);
+    await this.patiently('written', () => this.driver.put(key, content), this.onOutage);
     return key;
   }
 
   async get(key: string): Promise<string> {
-    const content = await this.patiently('read', () => this.driver.get(key), this.patienceMs);
+    const content = await this.patiently('read', () => this.driver.get(key), this.onOutage);
     const page = `Page ${key} in the value store at ${this.driver.location}`;
     if (!content) {
       throw new StoreError(
@@ -52,20 +57,25 @@ export class Objects {
   /** Fails at once if the store cannot be written. */
   async check(): Promise<void> {
     const content = Buffer.from(`${HEADER}null`);
-    await this.patiently('written', () => this.driver.put(keyOf(content), content), 0);
+    await this.patiently('written', () => this.driver.put(keyOf(content), content));
   }
 
-  private async patiently<T>(verb: string, operation: () => Promise<T>, patienceMs: number): Promise<T> {
-    for (const giveUpAt = Date.now() + patienceMs; ; await sleep(RETRY_EVERY_MS)) {
+  private async patiently<T>(
+    verb: string,
+    operation: () => Promise<T>,
+    onOutage?: OutageListener,
+  ): Promise<T> {
+    for (const quietUntil = Date.now() + QUIET_MS; ; await sleep(RETRY_EVERY_MS)) {
       try {
         return await operation();
-      } catch (error) {
-        if (Date.now() < giveUpAt) continue;
+      } catch (cause) {
         const where = `The value store at ${this.driver.location}`;
-        throw new StoreError(
-          `${where} cannot be ${verb}: ${messageOf(error)}. Mend it, or set FANFOLD_STORE.`,
-          error,
+        const error = new StoreError(
+          `${where} cannot be ${verb}: ${messageOf(cause)}. Mend it, or set FANFOLD_STORE.`,
+          cause,
         );
+        if (!onOutage) throw error;
+        if (Date.now() > quietUntil) onOutage(error);
       }
     }
   }

@@ -5,11 +5,10 @@ import type { Packed } from '../values/packed';
 import { setOwn, type Awaitable, type Json, type List, type Value } from '../values/value';
 import { DirectoryDriver } from './directory';
 import type { Driver } from './driver';
-import { Objects } from './objects';
+import { Objects, type OutageListener } from './objects';
 
 export const PAGE_BYTES = 256 * 1024;
 const CACHE_BYTES = 8 * 1024 * 1024;
-const PATIENCE_MS = 20_000;
 
 /**
  * In stored JSON, `{"$fanfold": <Reference>}` stands for a value in the store. A user's own key that
@@ -57,16 +56,16 @@ export class Store {
   /** A value that was read from the store is not written again when it is passed on. */
   private readonly origins = new WeakMap<object, Reference>();
 
-  constructor(driver: Driver, patienceMs = PATIENCE_MS) {
-    this.objects = new Objects(driver, patienceMs);
+  constructor(driver: Driver, onOutage?: OutageListener) {
+    this.objects = new Objects(driver, onOutage);
   }
 
   /** `location` is a directory or `s3://bucket/prefix`. */
-  static async open(location: string, patienceMs?: number): Promise<Store> {
+  static async open(location: string, onOutage?: OutageListener): Promise<Store> {
     if (!location.startsWith('s3://'))
-      return new Store(new DirectoryDriver(path.resolve(location)), patienceMs);
+      return new Store(new DirectoryDriver(path.resolve(location)), onOutage);
     const { S3Driver } = await import('./s3.js');
-    return new Store(new S3Driver(location), patienceMs);
+    return new Store(new S3Driver(location), onOutage);
   }
 
   close(): void {

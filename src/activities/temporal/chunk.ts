@@ -13,6 +13,7 @@ import { DirectLoop } from '../direct/loop';
 import type { Job } from '../job';
 import { engineFailure } from './failures';
 import { Heartbeat } from './heartbeat';
+import { isolate } from './isolation';
 
 const POLL_WHILE_DRAINING_MS = 200;
 /** A chunk's end waits for its slowest item, so it lasts at least this many times as long as one. */
@@ -62,11 +63,15 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
   }
 
   async function attemptAlone(scope: Scope, made: number): Promise<Outcome | undefined> {
-    alone = scope.item!.index;
-    await publish({});
-    const outcome = await host.attemptItem(loop, scope, made);
-    alone = undefined;
-    return outcome;
+    const leave = await isolate(job, true, interrupt);
+    try {
+      alone = scope.item!.index;
+      await publish({});
+      return await host.attemptItem(loop, scope, made);
+    } finally {
+      alone = undefined;
+      leave();
+    }
   }
 
   function attempt(scope: Scope, made: number): Awaitable<Outcome | undefined> {

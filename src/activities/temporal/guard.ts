@@ -8,7 +8,7 @@ import { Interrupt } from '../direct/interrupt';
 import type { Job } from '../job';
 import { expectedFailure } from './failures';
 import { Heartbeat } from './heartbeat';
-import { Isolation } from './isolation';
+import { isolate } from './isolation';
 
 /** Work outside items cannot be run alone to see whether it is to blame, so it is given more rope. */
 const MOST_LOSSES_OUTSIDE_ITEMS = 6;
@@ -16,8 +16,6 @@ const HANDED_OVER: Failure = {
   code: 'WORKER_STOPPED',
   message: 'The worker let go of it, and it will start again',
 };
-
-const isolations = new WeakMap<Job, Isolation>();
 
 export interface Attempt<Result> {
   result: Result;
@@ -64,7 +62,7 @@ export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>
   };
 
   const alone = work.inItem && tries.lost >= LOSSES_BEFORE_SUSPICION;
-  const leave = work.inItem ? await isolationOf(job).enter(alone, interrupt) : undefined;
+  const leave = work.inItem ? await isolate(job, alone, interrupt) : undefined;
   const startedAt = Date.now();
   let done: Attempt<Result> | undefined;
   try {
@@ -89,9 +87,4 @@ export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>
 function report<Result>({ result, failure }: Attempt<Result>): Result {
   if (failure) throw expectedFailure(failure, { result });
   return result;
-}
-
-function isolationOf(job: Job): Isolation {
-  if (!isolations.has(job)) isolations.set(job, new Isolation());
-  return isolations.get(job)!;
 }

@@ -1,8 +1,9 @@
 import { SystemClock } from '../direct/clock';
 import type { Interrupt } from '../direct/interrupt';
+import type { Job } from '../job';
 
-/** Lets an activity that is suspected of killing workers run with nothing else of its run beside it. */
-export class Isolation {
+/** A room that all may share, unless one asks to be alone in it. */
+class Isolation {
   private readonly clock = new SystemClock();
   private running = 0;
   private suspects = 0;
@@ -24,4 +25,19 @@ export class Isolation {
       this.clock.notify();
     };
   }
+}
+
+const runs = new WeakMap<Job, Isolation>();
+const suspects = new Isolation();
+
+/**
+ * Lets work that is suspected of killing workers run with nothing else of its run beside it, and no suspect of
+ * another run, which might be the guilty one. Gives the function to call when the work is done.
+ */
+export async function isolate(job: Job, isSuspect: boolean, interrupt: Interrupt): Promise<() => void> {
+  if (!runs.has(job)) runs.set(job, new Isolation());
+  const leaveRun = await runs.get(job)!.enter(isSuspect, interrupt);
+  if (!isSuspect) return leaveRun;
+  const leaveSuspects = await suspects.enter(true, interrupt);
+  return () => (leaveSuspects(), leaveRun());
 }

@@ -1,0 +1,98 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { inSandbox, until } from '../support/fanfold';
+import { constant, each, send, step } from '../support/pipelines';
+
+const isAlive = (pid: number) =>
+  fs.existsSync('/proc') ? fs.existsSync(`/proc/${pid}/cwd`) : process.kill(pid, 0);
+const expectNoStack = (text: string) => expect(text).not.toMatch(/\n\s+at /);
+
+test.concurrent(
+  'a run prints a summary and what to do next, and leaves nothing running',
+  inSandbox(async (sandbox) => {
+    const file = sandbox.file([
+      each([{}, { statuses: [400] }, { hang: true }], { errorMode: 'continue' }, [send()]),
+    ]);
+    const command = sandbox.start('run', file, '--id', 'first');
+    await until(() => sandbox.api.calls.length === 3);
+    const server = sandbox.serverPid();
+    sandbox.api.release();
+    const { status, stdout, stderr } = await command.exited;
+    expect([status, isAlive(server)]).toEqual([3, false]);
+    expect(stdout).toMatch(/3 items: 2 succeeded, 1 failed \(activity\)[^]*item 1: Send: HTTP 400/);
+    expect(stderr).toContain('fanfold retry first');
+    expect(await sandbox.lines('items', 'first', 'Send', '--status', 'failed')).toMatchObject([
+      { index: 1, code: 'HTTP_400' },
+    ]);
+    expect(await sandbox.json('retry', 'first', '--set-item', '1={"a=b":1}')).toMatchObject({
+      exit: 0,
+      retryOf: 'first',
+    });
+  }),
+);
+
+test.concurrent(
+  'Ctrl-C is a Stop',
+  inSandbox(async (sandbox) => {
+    const command = sandbox.start('run', sandbox.file([each([{}, { hang: true }], {}, [send()])]), '--json');
+    await until(() => sandbox.api.calls.length === 2);
+    void command.kill('SIGINT');
+    expect(await command.json()).toMatchObject({
+      exit: 130,
+      status: 'cancelled',
+      output: { successCount: 1 },
+    });
+  }),
+);
+
+test.concurrent(
+  'bad input is named, with no stack trace',
+  inSandbox(async (sandbox) => {
+    const good = sandbox.write('good.json', sandbox.pipeline([constant('One', 1)]));
+    const typo = sandbox.write(
+      'typo.yaml',
+      'name: t\nnodes:\n  - name: A\n    type: set\n    config: { valu: 1 }\n',
+    );
+    const refused = async (args: string[], message: RegExp) => {
+      const { status, stderr } = await sandbox.fanfold(...args);
+      expect([status, stderr]).toEqual([2, expect.stringMatching(message)]);
+      expectNoStack(stderr);
+    };
+    await refused(['run', typo], /typo\.yaml:5:\d+.*"value"/);
+    await refused(['run', 'absent.yaml'], /absent\.yaml: there is no such file/);
+    await refused(['run', good, '--input', '{oops'], /--input is not JSON/);
+    await refused(['run', good, '--plugin', './absent.js'], /absent\.js/);
+    await refused(['run', good, '--detach'], /fanfold dev/);
+    await refused(['rnu', good], /Did you mean/);
+    sandbox.env.TEMPORAL_CLI_PATH = path.join(sandbox.folder, 'absent');
+    await refused(['run', good], /TEMPORAL_CLI_PATH/);
+  }),
+);
+
+test.concurrent(
+  'a missing file and an unreachable API fail the run by name',
+  inSandbox(async (sandbox) => {
+    sandbox.api.close();
+    const settings = { onError: 'continueExecution' };
+    const { status, stdout, stderr } = await sandbox.fanfold(
+      'run',
+      sandbox.file([step('Rows', 'readFile', { path: 'absent.csv' }, { settings }), send({})]),
+    );
+    expect([status, stdout]).toEqual([1, expect.stringMatching(/absent\.csv[^]*127\.0\.0\.1.*refused/i)]);
+    expectNoStack(stdout + stderr);
+  }),
+);
+
+test.concurrent(
+  'every command has an example in its help',
+  inSandbox(async (sandbox) => {
+    const names = [...(await sandbox.fanfold('--help')).stdout.matchAll(/^ {2}(\w+) \[/gm)]
+      .map(([, name]) => name)
+      .filter((name) => name !== 'help');
+    expect(names.length).toBeGreaterThan(12);
+    for (const name of names)
+      expect((await sandbox.fanfold(name, '--help')).stdout).toMatch(
+        new RegExp(`Examples:\n  fanfold ${name}`),
+      );
+  }),
+);

@@ -1,0 +1,13 @@
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { DirectoryDriver } from '../../src/store/directory';
+import { Store } from '../../src/store/store';
+
+/** A store in a folder that is deleted after the file's tests. */
+export function scratchStore() {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'fanfold-store-'));
+  afterAll(() => fs.rmSync(folder, { recursive: true }));
+  const open = () => new Store(new DirectoryDriver(folder));
+  return { folder, open, store: open() };
+}

@@ -1,0 +1,35 @@
+import { randomUUID } from 'node:crypto';
+import fc from 'fast-check';
+import { DirectHost } from '../../../src/activities/direct/host';
+import { Interrupt } from '../../../src/activities/direct/interrupt';
+import { Job } from '../../../src/activities/job';
+import { Secrets } from '../../../src/activities/secrets';
+import { Registry } from '../../../src/nodes/registry';
+import { compile } from '../../../src/pipeline';
+import { materialize } from '../../../src/values/collection';
+import { expectedResult, loopOf, scenarios } from '../../support/model';
+import { scratchStore } from '../../support/store';
+
+const { store } = scratchStore();
+const registry = new Registry(require('../../support/plugin.cjs').nodes);
+
+async function loopResultOf(loop: object) {
+  const { plan, findings } = compile({ name: 'model', nodes: [loop] } as any, registry);
+  expect(findings).toEqual([]);
+  const execution = randomUUID();
+  const services: any = { store, registry, secrets: new Secrets(new Map()) };
+  const job = new Job(services, { id: 'model', execution, lineage: execution, plan, input: null } as any);
+  const run = await new DirectHost({ job, interrupt: new Interrupt() }).run(plan!.outline.graph[0], {
+    outputs: {},
+  });
+  return materialize(run.output!.result);
+}
+
+test('a loop gives what the sequential model gives, at every concurrency and in any finishing order', async () => {
+  const property = fc.asyncProperty(scenarios(14), async (scenario) => {
+    const expected = expectedResult(scenario);
+    for (const concurrency of [1, 2, 5, 64])
+      expect(await loopResultOf(loopOf(scenario, { concurrency }))).toEqual(expected);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
+});
