@@ -1,7 +1,10 @@
 import type { NodeSource } from '../engine/plan';
 import { itemsOf, type Item, type Output, type Scope } from '../engine/run';
 import type { Reference, Variables } from '../expressions/types';
-import { isList, mapList, materialize, type Collect } from '../values/collection';
+import { StoredCollection } from '../store/store';
+import { Collection, isList, mapList, materialize, type Collect } from '../values/collection';
+import { FanfoldError } from '../values/errors';
+import { LIMITS } from '../values/limits';
 import type { Awaitable, JsonObject, Value, ValueObject } from '../values/value';
 import type { Job } from './job';
 
@@ -30,6 +33,14 @@ function wrapResults(entry: Value): Value {
   return wrapped;
 }
 
+/** The least that a value's collections would take in memory. */
+function pagedBytes(value: Value): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  if (value instanceof Collection)
+    return value instanceof StoredCollection ? value.reference.bytes : value.length * 8;
+  return Object.values(value).reduce<number>((bytes, member) => bytes + pagedBytes(member), 0);
+}
+
 /** `$input`: the outputs that led here, or else the item, or else what led to the enclosing node. */
 export function inputOf(job: Job, scope: Scope): ValueObject[] {
   const { input, item, total, parent } = scope;
@@ -46,21 +57,24 @@ export function inputOf(job: Job, scope: Scope): ValueObject[] {
 
 /** The variables of one node in one scope. */
 export class ScopeVariables implements Variables {
-  readonly collect: Collect;
-
   constructor(
     private readonly job: Job,
     private readonly scope: Scope,
     private readonly source: NodeSource,
     private readonly reads: string[],
+    private readonly collector: { readonly collect: Collect },
     private readonly extra?: ValueObject,
-  ) {
-    this.collect = job.services.store.collect;
+  ) {}
+
+  get collect(): Collect {
+    return this.collector.collect;
   }
 
   /** The same, and these too. */
   with(extra: ValueObject | undefined): ScopeVariables {
-    return extra ? new ScopeVariables(this.job, this.scope, this.source, this.reads, extra) : this;
+    return extra
+      ? new ScopeVariables(this.job, this.scope, this.source, this.reads, this.collector, extra)
+      : this;
   }
 
   secret(name: string): string {
@@ -103,6 +117,13 @@ export class ScopeVariables implements Variables {
     for (const { variable, bare } of references) {
       if (!known.includes(variable) || (bare && GLOBAL_NAMES.includes(variable))) continue;
       if (!Object.hasOwn(variables, variable)) variables[variable] = this.get(variable);
+    }
+    if (pagedBytes(variables) > LIMITS.scriptMemoryBytes) {
+      const limit = `${LIMITS.scriptMemoryBytes / 2 ** 20} MiB`;
+      throw new FanfoldError(
+        'LIMIT',
+        `the lists that the script names are larger than its ${limit}. Loop over them instead`,
+      );
     }
     return materialize(variables) as Awaitable<JsonObject>;
   }

@@ -50,7 +50,7 @@ export class Call implements NodeContext {
     readonly timeoutMs: number | undefined,
   ) {
     this.prepared = site.job.prepare(planNode);
-    this.scopeVariables = new ScopeVariables(site.job, scope, this.prepared.source, planNode.reads);
+    this.scopeVariables = new ScopeVariables(site.job, scope, this.prepared.source, planNode.reads, this);
   }
 
   /** Does a node's work, if its `when` holds. Whatever the work throws becomes the node's failure. */

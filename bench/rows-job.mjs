@@ -1,0 +1,100 @@
+// One job over a CSV file, in a fresh process so that its peak memory is its own. It runs in a scratch folder.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import Database from 'libsql';
+import Papa from 'papaparse';
+import { median, secondsOf } from './measure.mjs';
+
+const [job, file, rowsText] = process.argv.slice(2);
+const rows = Number(rowsText);
+const TABLE = 'create table people (id text, label text)';
+const mapped = { id: '{{ $item.id }}', label: '{{ upper($item.name) }} <{{ $item.email }}>' };
+const map = ({ id, name, email }) => ({ id, label: `${name.toUpperCase()} <${email}>` });
+
+function parse(onRows) {
+  return new Promise((complete, error) =>
+    Papa.parse(fs.createReadStream(file, 'utf8'), {
+      header: true,
+      skipEmptyLines: true,
+      chunk: ({ data }) => onRows(data),
+      complete,
+      error,
+    }),
+  );
+}
+
+async function fanfold(node, config) {
+  const { connect } = await import('../dist/index.js');
+  const client = await connect({ home: 'home' });
+  try {
+    // This starts the worker, whose start-up the cold start measures.
+    await (
+      await client.start({ name: 'warm-up', nodes: [{ name: 'One', type: 'set', config: { value: 1 } }] })
+    ).result();
+    const nodes = [
+      { name: 'Rows', type: 'readFile', config: { path: file } },
+      {
+        name: 'Each',
+        type: 'forEach',
+        config: { sourceArray: '{{ $node["Rows"].result }}', ...config },
+        body: [{ name: 'Map', ...node }],
+      },
+    ];
+    let run;
+    const seconds = await secondsOf(async () => {
+      run = await client.start({ name: 'rows', nodes });
+      const { status, output, error } = await run.result();
+      assert.deepEqual([status, output?.successCount], ['completed', rows], error);
+    });
+    const { maxRSS } = process.resourceUsage();
+    const lookUp = async (indexes) => {
+      const times = [];
+      for (const index of indexes)
+        times.push(await secondsOf(async () => assert.equal((await run.item('Map', index)).index, index)));
+      return median(times);
+    };
+    const near = (share) => [0, 1, 2, 3, 4].map((step) => Math.floor(rows * (share + step / 50)));
+    return {
+      seconds,
+      maxRSS,
+      earlyItemSeconds: await lookUp(near(0)),
+      lateItemSeconds: await lookUp(near(0.9)),
+    };
+  } finally {
+    await client.close();
+  }
+}
+
+const JOBS = {
+  set: () => fanfold({ type: 'set', config: { value: mapped } }, { resultMode: 'all' }),
+  javascript() {
+    const code = 'return { id: $item.id, label: `${$item.name.toUpperCase()} <${$item.email}>` };';
+    return fanfold({ type: 'javascript', config: { code } }, { resultMode: 'all', concurrency: 32 });
+  },
+  bulkInsert() {
+    new Database('people.db').exec(TABLE);
+    return fanfold({ type: 'bulkInsert', config: { url: 'sqlite:people.db', table: 'people', row: mapped } });
+  },
+  async plainMap() {
+    const output = fs.createWriteStream('mapped.jsonl');
+    const seconds = await secondsOf(async () => {
+      await parse((page) => output.write(page.map((row) => `${JSON.stringify(map(row))}\n`).join('')));
+      await once(output.end(), 'finish');
+    });
+    return { seconds };
+  },
+  async plainInsert() {
+    const database = new Database('people.db');
+    database.exec(TABLE);
+    const insert = database.prepare('insert into people values (?, ?)');
+    const seconds = await secondsOf(async () => {
+      database.exec('begin');
+      await parse((page) => page.map(map).forEach(({ id, label }) => insert.run(id, label)));
+      database.exec('commit');
+    });
+    return { seconds };
+  },
+};
+
+process.send(await JOBS[job](), () => process.exit());

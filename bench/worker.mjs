@@ -1,0 +1,8 @@
+// A Fanfold worker in a process of its own, until its parent lets go.
+import { createWorker } from '../dist/index.js';
+
+const worker = await createWorker({ home: process.argv[2], temporalLogLevel: 'ERROR' });
+process.on('disconnect', () => worker.shutdown());
+process.send('ready');
+await worker.run();
+process.exit();
