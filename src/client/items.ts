@@ -20,6 +20,8 @@ export async function* itemLines(
   name: string,
   filter: ItemFilter,
 ): AsyncIterable<ItemLine> {
+  // A run that is waiting for a worker has started no item.
+  if (!record.history.compiled && !record.history.endedAt) return;
   const nodes = record.pathTo(name);
   const innermost = nodes.findLastIndex((node) => node.kind === 'loop');
   if (innermost < 0)
