@@ -184,6 +184,7 @@ export async function startSeaweed(): Promise<Service & { bucket: string; env: R
     's3.config': 's3.json',
     's3.localSocket': path.join(folder, 's3.sock'),
   };
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
   const client = new S3Client({
     endpoint: env.AWS_ENDPOINT_URL_S3,
     region: env.AWS_REGION,

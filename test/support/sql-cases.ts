@@ -177,6 +177,15 @@ export function sqlCases({ db, schema, listTables, bytes }: Flavour) {
       expect(await stored()).toEqual([1, 2, 3]);
     });
 
+    test('writes a cell that is a paged array as JSON', async () => {
+      await db().sql('create table lists (list text)');
+      const list = db().nodes.view(3, async function* () {
+        yield* [[1, 2], [3]];
+      });
+      await db().insert('lists', [{ list }, { list: { inner: list } }]);
+      expect(await db().column('select list from lists')).toEqual(['[1,2,3]', '{"inner":[1,2,3]}']);
+    });
+
     test('sends each row to its own table', async () => {
       await db().sql('create table other (n integer)');
       const rows = ['lines', 'other', 'lines'].map((table, n) => ({ url: db().url, table, row: { n } }));

@@ -6,15 +6,21 @@ import { nodeContext } from './node-context';
 
 /** SQLite's process starts from a compiled file. PostgreSQL is loaded by `import()`, which jest allows in sources only. */
 function nodesFor(url: string) {
-  const folder = `../../${url.startsWith('postgres') ? 'src' : 'dist'}/nodes`;
-  const modules = ['environment', 'sql/bulk-insert', 'sql/sql', 'sql/transaction'];
+  const folder = `../../${url.startsWith('postgres') ? 'src' : 'dist'}`;
+  const modules = [
+    'nodes/environment',
+    'nodes/sql/bulk-insert',
+    'nodes/sql/sql',
+    'nodes/sql/transaction',
+    'values/collection',
+  ];
   return Object.assign({}, ...modules.map((name) => require(`${folder}/${name}`)));
 }
 
 /** Calls the SQL nodes on one database, as one worker would. */
 export class SqlDriver {
   readonly environment;
-  private readonly nodes;
+  readonly nodes;
 
   constructor(
     readonly url: string,

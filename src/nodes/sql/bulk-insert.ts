@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { isObject } from '../../values/collection';
-import type { JsonObject } from '../../values/value';
+import { isObject, materialize } from '../../values/collection';
+import type { JsonObject, Value } from '../../values/value';
 import { defineNode, type Batch, type NodeContext } from '../define';
 import { anyJson } from '../fields';
 import { urlField } from './connect';
@@ -87,7 +87,9 @@ async function insertAll(
   let inserting: Promise<void> | undefined;
   try {
     for await (const page of pages) {
-      const inserts = page.flatMap(({ table, row }): Insert | Insert[] =>
+      // A cell may be a large array, which is still in the value store.
+      const configs = (await materialize(page as Value)) as Config[];
+      const inserts = configs.flatMap(({ table, row }): Insert | Insert[] =>
         Array.isArray(row)
           ? row.map((each) => ({ table, row: each as JsonObject }))
           : { table, row: row as JsonObject },
