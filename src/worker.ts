@@ -154,7 +154,7 @@ async function assemble(
     environment,
     secrets: Secrets.fromEnvironment(process.env, options.secrets),
     log: options.log,
-    countItem: options.metrics === undefined ? undefined : itemCounter(runtime, target),
+    countItem: itemCounter(runtime, target),
     isSearchable: () => hasSearchAttributes(client),
     shutdown: stopping.signal,
     chunkMs: options.chunkMs ?? (Number(process.env.FANFOLD_CHUNK_MS) || CHUNK_MS),

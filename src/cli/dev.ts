@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { plainLog } from '../deployment/logging';
+import { clusterVariable } from '../deployment/target';
 import { FanfoldError } from '../values/errors';
 import { untilSignal } from './exit';
 import { command, executionOptions } from './options';
@@ -14,10 +15,11 @@ export function devCommand(program: Command): void {
     ['dev', 'dev --plugin ./my-nodes.js   # then, elsewhere: fanfold run pipeline.yaml --detach'],
   );
   withUiFlags(dev).action(async (flags: UiFlags) => {
-    if (process.env.TEMPORAL_ADDRESS) {
+    const variable = clusterVariable();
+    if (variable) {
       throw new FanfoldError(
         'USAGE',
-        'dev runs the embedded server, but TEMPORAL_ADDRESS is set. For a cluster, use "worker" and "ui".',
+        `dev runs the embedded server, but ${variable} is set. For a cluster, use "worker" and "ui".`,
       );
     }
     const asked = untilSignal();

@@ -6,6 +6,7 @@ import { count, print, printJson } from './output';
 
 interface Flags extends JsonFlag {
   olderThan?: number;
+  takeOver?: boolean;
   dryRun?: boolean;
 }
 
@@ -15,11 +16,12 @@ export function pruneCommand(program: Command): void {
     'prune --older-than 24h',
   ])
     .option('--older-than <duration>', 'keep all that is younger (default: 10m)', milliseconds)
+    .option('--take-over', 'prune although other namespaces have used the store, and lose their values')
     .option('--dry-run', 'count, and delete nothing')
     .option('--json', 'print the counts as JSON')
-    .action(({ json, olderThan, dryRun }: Flags) =>
+    .action(({ json, olderThan, takeOver, dryRun }: Flags) =>
       withClient({}, async (client) => {
-        const result = await client.prune({ olderThanMs: olderThan, dryRun });
+        const result = await client.prune({ olderThanMs: olderThan, takeOver, dryRun });
         if (json) return printJson(result);
         const size = `${(result.deletedBytes / 2 ** 20).toFixed(1)} MiB`;
         print(

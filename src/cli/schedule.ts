@@ -32,7 +32,7 @@ export function scheduleCommand(program: Command): void {
       return withClient(flags, async (client) => {
         const created = await client.schedules.create(file, { ...flags, input });
         if (flags.json) printJson(created);
-        else print(`Created the schedule ${created.id}. Its next run: ${created.nextRunAt ?? 'none'}.`);
+        else print(`Created the schedule ${created.id}. Its next run: ${created.nextRunAt}.`);
       });
     });
 

@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { temporal as proto } from '@temporalio/proto';
 import { sweep, keysIn } from '../store/sweep';
-import { describe } from './history/describe';
+import { FanfoldError } from '../values/errors';
+import { NOT_FOUND, describe, statusCodeOf } from './history/describe';
 import { EventReader } from './history/events';
 import type { Session } from './session';
 import type { PruneOptions, PruneResult } from './types';
@@ -8,6 +10,8 @@ import type { PruneOptions, PruneResult } from './types';
 const DEFAULT_AGE_MS = 10 * 60_000;
 /** Allows for the clocks of Temporal and of the store to differ. */
 const CLOCK_SKEW_MS = 60_000;
+/** Temporal lists a workflow a moment after it has started. */
+const LISTING_LAG_MS = 2000;
 const RUN_TYPES = ['runPipeline', 'runDataflow'];
 
 /**
@@ -16,8 +20,9 @@ const RUN_TYPES = ['runPipeline', 'runDataflow'];
  */
 export async function prune(
   session: Session,
-  { olderThanMs = DEFAULT_AGE_MS, dryRun }: PruneOptions,
+  { olderThanMs = DEFAULT_AGE_MS, takeOver, dryRun }: PruneOptions,
 ): Promise<PruneResult> {
+  if (!(olderThanMs >= 0)) throw new FanfoldError('USAGE', `The age must be 0 or more, not ${olderThanMs}.`);
   const { temporal, store } = session;
   const { namespace } = temporal.options;
   const roots = new Set<string>();
@@ -25,6 +30,7 @@ export async function prune(
     keysIn(Buffer.from(message).toString('latin1')).forEach((key) => roots.add(key));
   const queues = new Set<string>();
   let before = Date.now() - olderThanMs;
+  if (olderThanMs < LISTING_LAG_MS) await sleep(LISTING_LAG_MS - olderThanMs);
 
   // A closed loop or item has told its parent all that it had, unless the run was terminated.
   const query = `WorkflowType NOT IN ('runLoop', 'runItem') OR ExecutionStatus IN ('Running', 'Terminated')`;
@@ -44,10 +50,22 @@ export async function prune(
     note(proto.api.history.v1.History.encode({ events }).finish());
   }
   for await (const { scheduleId } of temporal.schedule.list()) {
-    const { schedule } = await temporal.workflowService.describeSchedule({ namespace, scheduleId });
-    note(proto.api.schedule.v1.Schedule.encode(schedule!).finish());
+    try {
+      const { schedule } = await temporal.workflowService.describeSchedule({ namespace, scheduleId });
+      note(proto.api.schedule.v1.Schedule.encode(schedule!).finish());
+    } catch (error) {
+      // One that was just deleted is still listed.
+      if (statusCodeOf(error) !== NOT_FOUND) throw error;
+    }
   }
 
+  const { namespaceInfo } = await temporal.workflowService.describeNamespace({ namespace });
+  const swept = await sweep(store.objects.driver, roots, {
+    before,
+    namespaceId: namespaceInfo!.id!,
+    takeOver,
+    dryRun,
+  });
   if (!dryRun) await session.workers?.forgetExcept(queues);
-  return sweep(store.objects.driver, roots, { before, dryRun });
+  return swept;
 }

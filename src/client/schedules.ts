@@ -11,6 +11,8 @@ import { planOf } from './validate';
 
 /** gRPC's status code. */
 const INVALID_ARGUMENT = 3;
+/** A run's id may have 200 bytes, and Temporal adds a timestamp to the schedule's. */
+const LONGEST_ID_BYTES = 175;
 
 /** Temporal Schedules that start pipelines. A schedule keeps the pipeline as it was when it was created. */
 export class Schedules {
@@ -25,6 +27,19 @@ export class Schedules {
     const { name } = planOf(source, await session.registry()).outline;
     await session.requireLastingWorker('A schedule');
     const id = givenId ?? idStem(name);
+    if (!id || id.includes('/') || Buffer.byteLength(id) > LONGEST_ID_BYTES) {
+      throw new FanfoldError(
+        'USAGE',
+        `A schedule's id must have 1 to ${LONGEST_ID_BYTES} bytes and no slash, unlike "${id}".`,
+      );
+    }
+    // Temporal would take a sixth field for the year, where other schedulers take the first for the seconds.
+    if (/^[\d*]\S*(\s+[^\s#]+){5}$/.test(cron.trim())) {
+      throw new FanfoldError(
+        'USAGE',
+        `The schedule "${cron}" has six fields. Give five, from the minute on, or seven, with seconds first and the year last.`,
+      );
+    }
     const argument = await session.pipelineInput({ pipeline: source.text, input: checkInput(input ?? null) });
     try {
       const handle = await session.temporal.schedule.create({
@@ -39,10 +54,13 @@ export class Schedules {
           workflowId: id,
           taskQueue: session.target.taskQueue,
           args: [argument],
+          memo: { pipeline: name },
         },
       });
-      const { info } = await handle.describe();
-      return { id, pipeline: name, cron, nextRunAt: info.nextActionTimes[0]?.toISOString() };
+      const [next] = (await handle.describe()).info.nextActionTimes;
+      if (next) return { id, pipeline: name, cron, nextRunAt: next.toISOString() };
+      await handle.delete();
+      throw new FanfoldError('USAGE', `The schedule "${cron}" names no time that is still to come.`);
     } catch (error) {
       if (error instanceof ScheduleAlreadyRunning) {
         throw new FanfoldError(

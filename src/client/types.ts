@@ -156,6 +156,8 @@ export interface ScheduleSummary {
 export interface PruneOptions {
   /** Younger values are kept, since a run that is just starting may not have named them yet. Default: 10 minutes. */
   olderThanMs?: number;
+  /** Prunes a store that other namespaces have used too, and so deletes what only their runs need. */
+  takeOver?: boolean;
   /** Counts, and deletes nothing. */
   dryRun?: boolean;
 }

@@ -1,30 +1,24 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import { FanfoldError, messageOf } from '../values/errors';
-
-/** `host:port`, from that or from a port alone, which is then on loopback. */
-export function listenAddress(given: string | number): string {
-  return /^\d+$/.test(`${given}`) ? `127.0.0.1:${given}` : `${given}`;
-}
+import { messageOf } from '../values/errors';
+import { cannotServe, formatAddress, type ListenAddress } from './address';
 
 /** Answers `GET /health`: 200 while `check` resolves, and otherwise 503 with the reason. */
-export async function serveHealth(address: string, check: () => Promise<void>): Promise<Server> {
+export async function serveHealth(address: ListenAddress, check: () => Promise<void>): Promise<Server> {
   const server = createServer((request, response) => {
     const answer = (status: number, body: object): unknown =>
       response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
-    if (request.url !== '/health') return void answer(404, { error: 'The only path here is /health.' });
+    if (request.url?.split('?')[0] !== '/health')
+      return void answer(404, { error: 'The only path here is /health.' });
     check().then(
       () => answer(200, { status: 'ok' }),
       (error: unknown) => answer(503, { status: 'unavailable', reason: messageOf(error) }),
     );
   });
   try {
-    const { hostname, port } = new URL(`tcp://${address}`);
-    await once(server.listen(Number(port), hostname.replace(/^\[|\]$/g, '')), 'listening');
+    await once(server.listen(address.port, address.ip), 'listening');
   } catch (cause) {
-    throw new FanfoldError('USAGE', `Cannot serve health checks at ${address}: ${messageOf(cause)}`, {
-      cause,
-    });
+    throw cannotServe('health checks', formatAddress(address), cause);
   }
   return server;
 }

@@ -1,18 +1,20 @@
 import { IllegalStateError, type LogLevel as TemporalLevel } from '@temporalio/common';
 import { DefaultLogger, Runtime, makeTelemetryFilterString } from '@temporalio/worker';
 import type { LogLevel } from '../nodes/define';
+import { cannotServe, formatAddress, type ListenAddress } from './address';
 import { leastLevel, type Log } from './logging';
 
 export interface RuntimeOptions {
   log: Log;
   /** The least level of Temporal's own lines that is logged. */
   level: TemporalLevel;
-  metricsAddress?: string;
+  metricsAddress?: ListenAddress;
 }
 
 /** Sets up Temporal's runtime, of which a process has one. One that the program set up itself is left as it is. */
 export function installRuntime({ log, level, metricsAddress }: RuntimeOptions): Runtime {
   const least = leastLevel() === 'debug' ? 'DEBUG' : level;
+  const bindAddress = metricsAddress && formatAddress(metricsAddress);
   try {
     return Runtime.install({
       // A Ctrl-C is a Stop, for which the worker must go on.
@@ -29,12 +31,11 @@ export function installRuntime({ log, level, metricsAddress }: RuntimeOptions): 
           forward: {},
           filter: makeTelemetryFilterString({ core: least === 'INFO' ? 'WARN' : least, other: 'ERROR' }),
         },
-        metrics: metricsAddress
-          ? { prometheus: { bindAddress: metricsAddress, countersTotalSuffix: true } }
-          : undefined,
+        metrics: bindAddress ? { prometheus: { bindAddress, countersTotalSuffix: true } } : undefined,
       },
     });
   } catch (error) {
+    if (bindAddress) throw cannotServe('metrics', bindAddress, error);
     if (error instanceof IllegalStateError) return Runtime.instance();
     throw error;
   }

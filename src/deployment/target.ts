@@ -40,27 +40,17 @@ export async function openTarget(options: TargetOptions): Promise<Target> {
     taskQueue: options.taskQueue ?? (env.FANFOLD_TASK_QUEUE || 'fanfold'),
     store: options.store ?? (env.FANFOLD_STORE || path.join(home, 'store')),
   };
-  if (options.address || env.TEMPORAL_ADDRESS || env.TEMPORAL_PROFILE) {
-    return { ...common, ...(await clusterOf(options)) };
+  if (options.address || clusterVariable()) {
+    const { findCluster } = await import('./cluster.js');
+    return { ...common, ...(await findCluster(options)) };
   }
   const server = await joinServer({ home, notify });
   return { ...common, server, connection: { address: server.address }, namespace: 'default' };
 }
 
-async function clusterOf(options: TargetOptions): Promise<Pick<Target, 'connection' | 'namespace'>> {
-  const { loadClientConnectConfig } = await import('@temporalio/envconfig');
-  try {
-    const { connectionOptions, namespace } = loadClientConnectConfig();
-    const address = options.address ?? connectionOptions.address ?? 'localhost:7233';
-    return {
-      connection: { ...connectionOptions, address },
-      namespace: options.namespace ?? (namespace || 'default'),
-    };
-  } catch (cause) {
-    throw new FanfoldError('CONNECTION', `The TEMPORAL_* settings cannot be used: ${messageOf(cause)}`, {
-      cause,
-    });
-  }
+/** The variable, if any, that points commands at a cluster. */
+export function clusterVariable(): string | undefined {
+  return ['TEMPORAL_ADDRESS', 'TEMPORAL_PROFILE'].find((name) => process.env[name]);
 }
 
 export function unreachable({ connection, server }: Target, cause: unknown): FanfoldError {

@@ -1,9 +1,20 @@
+import { FanfoldError } from '../values/errors';
 import type { Driver } from './driver';
+import { isOwnerKey, ownerKey } from './owners';
 
 export interface Swept {
   deleted: number;
   deletedBytes: number;
   kept: number;
+}
+
+export interface SweepOptions {
+  before: number;
+  /** The namespace that the roots are from. */
+  namespaceId: string;
+  /** Goes on although other namespaces use the store, and forgets them. */
+  takeOver?: boolean;
+  dryRun?: boolean;
 }
 
 /** All that may be a key in some text. */
@@ -15,14 +26,19 @@ export function keysIn(text: string): string[] {
 export async function sweep(
   driver: Driver,
   roots: Iterable<string>,
-  { before, dryRun }: { before: number; dryRun?: boolean },
+  { before, namespaceId, takeOver, dryRun }: SweepOptions,
 ): Promise<Swept> {
   const unreached = new Set<string>();
   const reached: string[] = [];
+  const otherOwners: string[] = [];
   for await (const { key, modifiedAt } of driver.list()) {
-    if (modifiedAt.getTime() < before) unreached.add(key);
+    if (key === ownerKey(namespaceId)) continue;
+    if (isOwnerKey(key)) otherOwners.push(key);
+    else if (modifiedAt.getTime() < before) unreached.add(key);
     else reached.push(key);
   }
+  if (otherOwners.length && !takeOver) throw await sharedWith(driver, otherOwners);
+
   const total = unreached.size + reached.length;
   const reach = (keys: Iterable<string>): void => {
     for (const key of keys) if (unreached.delete(key)) reached.push(key);
@@ -40,5 +56,16 @@ export async function sweep(
     swept.deleted++;
     swept.deletedBytes += object.bytes;
   }
+  if (!dryRun) for (const key of otherOwners) await driver.delete(key);
   return { ...swept, kept: total - swept.deleted };
+}
+
+async function sharedWith(driver: Driver, ownerKeys: string[]): Promise<FanfoldError> {
+  const owners = await Promise.all(ownerKeys.map((key) => driver.get(key)));
+  return new FanfoldError(
+    'USAGE',
+    `Nothing was deleted: the store at ${driver.location} has been used by ${owners.join(' and ')}, ` +
+      'whose runs cannot be seen from here. Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and FANFOLD_STORE. ' +
+      'If those runs are no longer needed, use --take-over.',
+  );
 }
