@@ -43,7 +43,7 @@ export class PreparedNode {
     }
     if (source.when !== undefined) this.when = compileTemplate(source.when);
 
-    const modes = (this.definition?.fields ?? { sourceArray: 'paged' }) as Record<
+    const modes = (this.definition?.fields ?? { sourceArray: 'paged', url: 'url' }) as Record<
       string,
       FieldMode | undefined
     >;

@@ -71,7 +71,14 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
   );
 
   const { error, fatal } = failuresOf(outline.graph, ended);
-  const failure = fatal ?? stopped ?? (runs.some((run) => run.status === 'interrupted') ? error : undefined);
+  const wasCut = runs.some((run) => run.status === 'interrupted');
+  // The pipeline's timeout is tolerated only if all that it cut short is loops that may fail.
+  const isTolerated =
+    interruption?.cause === 'pipelineTimeout' &&
+    error !== undefined &&
+    !wasCut &&
+    runs.every((run) => run.status !== 'skipped' || run.leads);
+  const failure = fatal ?? (isTolerated ? undefined : (stopped ?? (wasCut ? error : undefined)));
   const hasErrors = Object.values(nodes).some(({ status }) => status !== 'completed' && status !== 'skipped');
   let status: RunStatus = hasErrors ? 'completed_with_errors' : 'completed';
   if (failure) status = interruption?.cause === 'stop' ? 'cancelled' : 'failed';

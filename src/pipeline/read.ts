@@ -137,10 +137,7 @@ class DocumentReader {
       if (node[key] !== undefined) this.invalid({ ...placeOf(draft, key), atKey: true }, message);
     };
     if (!type.hasBody) refuse('body', `Only forEach and transaction have a body, and this is ${type.type}.`);
-    if (type === END_FOR_EACH) {
-      for (const key of ['when', 'settings'])
-        refuse(key, `"${key}" belongs on the For-Each, not on its End.`);
-    }
+    if (type === END_FOR_EACH) refuse('when', '"when" belongs on the For-Each, not on its End.');
     if (type === TRANSACTION && node.body === undefined) this.invalid(placeOf(draft), 'body is required.');
   }
 

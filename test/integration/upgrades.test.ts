@@ -1,0 +1,54 @@
+import { execFile } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { promisify } from 'node:util';
+import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
+import { Job } from '../../src/activities/job';
+import { resultOf } from '../../src/client/history/events';
+import { readJournal } from '../../src/store/journal';
+import { Ledger } from '../../src/store/ledger';
+import { Store } from '../../src/store/store';
+import { DISPATCHES, all } from '../support/pipelines';
+
+const FIXTURES = path.join(__dirname, '../fixtures/histories');
+
+describe.each(fs.readdirSync(FIXTURES))('what %s stored', (name) => {
+  const file = path.join(FIXTURES, name, 'histories.jsonl');
+  const recorded = fs
+    .readFileSync(file, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const resultsIn = (id: string): any[] =>
+    historyFromJSON(recorded.find(({ workflowId }) => workflowId === id).history).events!.flatMap(
+      (event) => resultOf(event) ?? [],
+    );
+
+  test('replays', async () => {
+    const { stdout } = await promisify(execFile)(process.execPath, [
+      path.join(__dirname, '../support/replay.cjs'),
+      file,
+    ]);
+    expect(JSON.parse(stdout)).toEqual({ replayed: recorded.length, failures: [] });
+  });
+
+  test.each(DISPATCHES)('opens: the plan, the checkpoint and the journal (%s)', async (dispatch) => {
+    const store = await Store.open(path.join(FIXTURES, name, 'store'));
+    const results = resultsIn(dispatch);
+    const job = new Job(
+      { store } as any,
+      await store.read(results.find(({ kind }) => kind === 'compiled').job),
+    );
+    const { checkpoint } = resultsIn(`${dispatch}/Each`).findLast(({ kind }) => kind === 'progress');
+    await Ledger.open(store, job.node('Each'), 'standard', checkpoint);
+    await expect(
+      Ledger.open(store, job.node('Each'), 'standard', { ...checkpoint, version: 99 }),
+    ).rejects.toThrow(/upgrade/);
+
+    const [loop]: any = await store.unpack(results.find(({ kind }) => kind === 'report').runs);
+    expect((await all(readJournal(store, loop.trail.journal))).flat()).toMatchObject([
+      { index: 0, runs: [{ output: { result: 'first'.repeat(3000) } }, {}] },
+      { index: 1, attempts: 2, error: { code: 'BUSY' }, item: { value: 'busy' } },
+    ]);
+  });
+});
