@@ -20,6 +20,8 @@ export interface HandlerContext {
   readonly signal: AbortSignal;
   /** The same for every attempt of this call, and different otherwise. */
   readonly idempotencyKey: string;
+  /** The message's payload, which is no part of the context. */
+  readonly payload: Json;
   /** The value at a path of the context, such as `data.order.id`. Undefined if there is none. */
   get(path: string): Json | undefined;
   set(path: string, value: unknown): void;
@@ -38,6 +40,7 @@ export interface CallResult extends TaskResult {
 
 export interface CallHost {
   readonly idempotencyKey: string;
+  readonly payload: Json;
   secret(name: string): string;
 }
 
@@ -117,13 +120,17 @@ export class TaskCall implements Sight {
   /** Its methods need no `this`, so a handler may take it apart. */
   handlerContext(signal: AbortSignal): HandlerContext {
     const { workflow, task, counter } = this.callout;
+    const { idempotencyKey, payload } = this.host;
     return {
       workflowId: workflow.id,
       taskId: task.id,
       loopCounter: counter,
       elementIndex: this.element?.index,
       signal,
-      idempotencyKey: this.host.idempotencyKey,
+      idempotencyKey,
+      get payload() {
+        return copyOf(payload);
+      },
       get: (path) => {
         const value = this.context.get(checkPath(path));
         return value && copyOf(value);

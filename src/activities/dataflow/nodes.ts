@@ -94,7 +94,7 @@ function callNode({ store, secrets, handlers, connectors }: Services, archive: A
       const call = new TaskCall(
         callout,
         state.context,
-        { idempotencyKey, secret },
+        { idempotencyKey, payload: run.payload, secret },
         index === undefined ? undefined : { index, value: element },
       );
 

@@ -168,6 +168,12 @@ describe('a handler', () => {
     expect([result.status, result.audit[0].status]).toEqual(['completed_with_errors', 200]);
   });
 
+  test('can read the payload, but not change it', async () => {
+    const handler = (ctx) => ctx.set('data.last', ctx.payload.pop());
+    const { data, message } = await calling(handler, {}, { message: { payload: [1, 2] } });
+    expect([data.last, message.payload]).toEqual([2, [1, 2]]);
+  });
+
   test('changes the message only through set', async () => {
     const { data, audit } = await calling(
       (ctx) => {
