@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { Run } from '../client';
 import type { DataflowOptions, DataflowRun } from '../client/dataflow';
 import type { Change, ExecutionStep, ExecutionTrace, TraceOptions } from '../dataflow';
 import type { DataflowReport } from '../protocol/dataflow';
@@ -6,7 +7,7 @@ import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
 import type { Interrupts } from './connection';
 import { EXIT } from './exit';
-import { stopOnInterrupt } from './follow';
+import { follow, stopOnInterrupt } from './follow';
 import { jsonArgument, repeated, wholeNumber, type JsonFlag } from './options';
 import { count, print, printJson, quoted, table } from './output';
 
@@ -111,12 +112,13 @@ export function settingsOf(flags: DataflowFlags): DataflowOptions {
   };
 }
 
-/** Stays with a run until it ends, prints its report, and sets the exit status by it. */
-export async function followDataflow(
-  run: DataflowRun,
+/** Stays with a run of either kind until it ends, prints its report, and sets the exit status by it. */
+export async function followAny(
+  run: Run | DataflowRun,
   interrupts: Interrupts,
   { json }: JsonFlag,
 ): Promise<void> {
+  if ('watch' in run) return follow(run, interrupts, { json });
   stopOnInterrupt(run, interrupts);
   const report = await run.result();
   if (report.code === 'INVALID' && !report.message) throw new FanfoldError('INVALID', report.error!);

@@ -3,8 +3,7 @@ import type { Command } from 'commander';
 import { NotEnabledError, formatFinding } from '../client';
 import { holdsDataflow } from '../client/validate';
 import { withClient } from './connection';
-import { checkFlagsFit, followDataflow, settingsOf, withDataflowFlags, type DataflowFlags } from './dataflow';
-import { follow } from './follow';
+import { checkFlagsFit, followAny, settingsOf, withDataflowFlags, type DataflowFlags } from './dataflow';
 import {
   command,
   jsonArgument,
@@ -59,6 +58,6 @@ async function runFile(file: string, flags: Flags, self: Command): Promise<void>
       : await client.start(file, { input, id, limit, detach });
     if (detach) return json ? printJson({ id: run.id, status: (await run.report()).status }) : print(run.id);
     say(`Run ${run.id}`);
-    await ('watch' in run ? follow(run, interrupts, flags) : followDataflow(run, interrupts, flags));
+    await followAny(run, interrupts, flags);
   });
 }
