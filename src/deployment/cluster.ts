@@ -37,12 +37,13 @@ function readSettings(options: TargetOptions): Cluster {
 }
 
 /** The SDK takes any `TEMPORAL_TLS` but `true` and `1` for "off", and would then send the API key in the clear. */
-function variables(): NodeJS.ProcessEnv {
-  const given = Object.fromEntries(Object.entries(process.env).filter(([, value]) => value));
+function variables(): Record<string, string> {
+  const given: Record<string, string> = {};
+  for (const [name, value] of Object.entries(process.env)) if (value) given[name] = value;
   const tls = given.TEMPORAL_TLS?.toLowerCase();
   if (tls && !['true', '1', 'false', '0'].includes(tls))
     throw new Error(`TEMPORAL_TLS is "${given.TEMPORAL_TLS}", and must be true or false`);
-  return { ...given, TEMPORAL_TLS: tls };
+  return tls ? { ...given, TEMPORAL_TLS: tls } : given;
 }
 
 /** One call without retries. The SDK's own way to connect waits out its timeout, and then gives no reason. */
