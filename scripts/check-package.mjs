@@ -35,6 +35,9 @@ const PIPELINE = {
 };
 const SQUARES = [1, 4, 9];
 
+/** Finds the package in a `require`, an `import()` or a call of what `createRequire` gives. */
+const IMPORT = /(?:\brequire|\bimport|\(__filename\))\(["']((?:@[\w-]+\/)?\w[\w.:-]*)/g;
+
 const NAMES = '{ connect, createWorker, defineNode, evaluateLogic, validate, z }';
 const PROGRAM = `
 const double = defineNode({
@@ -92,7 +95,7 @@ function checkDependencies(installed) {
     const isBundle = file === 'workflow-bundle.js' || file.startsWith(path.join('ui', 'web'));
     if (isBundle || !file.endsWith('.js')) continue;
     const code = fs.readFileSync(path.join(installed, 'dist', file), 'utf8');
-    for (const [, name] of code.matchAll(/\b(?:require|import)\(["']((?:@[\w-]+\/)?\w[\w.:-]*)/g))
+    for (const [, name] of code.matchAll(IMPORT))
       if (!isBuiltin(name) && !name.startsWith('node:')) imported.add(name);
   }
   // Fastify's own range for it admits releases that need Node 22.

@@ -7,6 +7,7 @@ type Cluster = Pick<Target, 'connection' | 'namespace'>;
 
 const ANSWER_TIMEOUT_MS = 5000;
 // gRPC status codes.
+const DEADLINE_EXCEEDED = 4;
 const NOT_FOUND = 5;
 const PERMISSION_DENIED = 7;
 const UNAUTHENTICATED = 16;
@@ -68,7 +69,7 @@ function explain(error: unknown, address: string, namespace: string): string {
     return `Temporal at ${address} has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`;
   if (code === PERMISSION_DENIED || code === UNAUTHENTICATED)
     return `Temporal at ${address} refuses access to the namespace "${namespace}" (${details}). Check TEMPORAL_API_KEY and TEMPORAL_NAMESPACE.`;
-  const reason = details
+  const reason = (code === DEADLINE_EXCEEDED ? `no answer in ${ANSWER_TIMEOUT_MS / 1000} s` : details)
     .replace(/^No connection established\. Last error: (Error: )?/, '')
     .replace(/\.? Resolution note: $/, '')
     .split('\n')[0];

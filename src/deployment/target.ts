@@ -1,5 +1,5 @@
 import path from 'node:path';
-import type { NativeConnectionOptions } from '@temporalio/worker';
+import type { TLSConfig } from '@temporalio/client';
 import { joinServer, type EmbeddedServer } from '../embedded';
 import { FanfoldError, messageOf } from '../values/errors';
 
@@ -20,7 +20,13 @@ export interface TargetOptions {
 }
 
 export interface Target {
-  connection: Pick<NativeConnectionOptions, 'tls' | 'apiKey' | 'metadata'> & { address: string };
+  /** Spelt out, since the worker package's own types do not compile for those who check libraries. */
+  connection: {
+    address: string;
+    tls?: TLSConfig | boolean | null;
+    apiKey?: string;
+    metadata?: Record<string, string | Buffer>;
+  };
   namespace: string;
   taskQueue: string;
   home: string;
