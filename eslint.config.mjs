@@ -27,7 +27,7 @@ const LAYERS = {
     'deployment',
     'protocol',
   ],
-  ui: ['values', 'client'],
+  ui: ['values', 'engine', 'nodes', 'pipeline', 'client'],
   cli: ['values', 'deployment', 'client', 'ui'],
   protocol: ['values', 'engine'],
 };

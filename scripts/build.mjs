@@ -27,4 +27,5 @@ async function bundleWorkflows() {
 
 compile();
 await bundleWorkflows();
+await import('./build-web.mjs');
 await fs.chmod(path.join(dist, 'cli/main.js'), 0o755);

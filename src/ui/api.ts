@@ -1,0 +1,125 @@
+import type { ItemLine, RunReport, RunStatus } from '../client';
+import type { Change, Message } from '../dataflow';
+import type { HistoryDetail } from '../engine/plan';
+import type { Finding, NodeTypeDescription } from '../pipeline';
+import type { JsonSchema } from '../pipeline/shape';
+import type { JsonObject } from '../values/value';
+
+// What the server and the pages say to each other.
+
+export type { Frame, ItemLine, Iteration, NodeReport, RunStatus, RunSummary } from '../client';
+export type { Edit } from './design/edits';
+export type { Change, Finding, JsonSchema, NodeTypeDescription };
+
+export type Path = (string | number)[];
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+/** A pipeline as it is drawn. Both spellings of a loop give a head, the nodes inside, and an end. */
+export interface Diagram<Node extends DiagramNode = DiagramNode> {
+  nodes: Node[];
+  edges: DiagramEdge[];
+}
+
+export interface DiagramNode {
+  /** Its name, if it has one of its own. */
+  id: string;
+  name: string;
+  type: string;
+  kind: 'step' | 'loop' | 'transaction' | 'end';
+  /** The head of the region that it is in. For an end, that is the one it closes. */
+  parent?: string;
+  /** Its ways out, if it routes. Null stands for any branch. */
+  branches?: (string | null)[];
+  position?: Point;
+  /** It closes a `body`, and is not in the document itself. */
+  generated?: boolean;
+}
+
+export interface DiagramEdge {
+  from: string;
+  to: string;
+  branch?: string;
+  /** It stands for no `after`: it only shows where a `body` begins or ends. */
+  fixed?: boolean;
+}
+
+export interface PipelineRunView {
+  kind: 'pipeline';
+  /** Without the outputs, which are fetched one at a time. */
+  report: RunReport;
+  temporalUrl?: string;
+  /** These two are absent until a worker has taken the run up. */
+  diagram?: Diagram;
+  historyDetail?: HistoryDetail;
+}
+
+export interface DataflowRunView {
+  kind: 'dataflow';
+  report: { id: string; status: RunStatus; error?: string };
+  temporalUrl?: string;
+  /** From the trace, or from the audit trail of a run that has none. */
+  steps: TraceStep[];
+  trace: 'whole' | 'truncated' | 'none';
+  message?: Omit<Message, 'audit_trail'>;
+}
+
+export type RunView = PipelineRunView | DataflowRunView;
+
+export interface TraceStep {
+  workflow: string;
+  task: string | null;
+  status: 'completed' | 'skipped' | 'failed';
+  durationMs?: number;
+  loopCounter?: number;
+  elementIndex?: number;
+  /** Absent if they were not recorded. */
+  changes?: Change[];
+}
+
+/** Consecutive iterations of a node, without their items and outputs. */
+export interface ItemPage {
+  lines: (ItemLine & { path: number[] })[];
+  hasEarlier: boolean;
+  hasLater: boolean;
+}
+
+export interface PipelineFile {
+  text: string;
+  /** Tells, at the next save, whether the file has changed on disk. */
+  version: string;
+}
+
+export interface PipelineListing {
+  root: string;
+  files: { path: string; name: string }[];
+}
+
+export interface Catalog {
+  types: NodeTypeDescription[];
+  node: JsonSchema;
+  document: JsonSchema;
+}
+
+export interface DesignNode extends DiagramNode {
+  /** Where it is in the document. For a generated end, where its head is. */
+  path: Path;
+  /** As it is written, without its body. */
+  written: JsonObject;
+  orphan?: boolean;
+}
+
+/** A pipeline's text, and all that the designer shows of it. */
+export interface Design {
+  text: string;
+  enabled: boolean;
+  findings: Finding[];
+  /** Without its nodes. Absent if the text cannot be read as an object. */
+  document?: JsonObject;
+  diagram: Diagram<DesignNode>;
+  /** The node that the edit added. */
+  added?: string;
+}

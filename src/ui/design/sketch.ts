@@ -1,0 +1,106 @@
+import type { Registry } from '../../nodes/registry';
+import { ask, type Draft } from '../../pipeline/draft';
+import { Findings } from '../../pipeline/findings';
+import { readLinks } from '../../pipeline/links';
+import { pairLoops } from '../../pipeline/pairing';
+import { readDocument } from '../../pipeline/read';
+import { nodeSchema } from '../../pipeline/schema';
+import { FanfoldError } from '../../values/errors';
+import type { Json, JsonObject } from '../../values/value';
+import type { DesignNode, Diagram, DiagramEdge } from '../api';
+import { commitOf, framingEdges, reservedId } from '../diagram';
+
+/** A document's nodes and edges as the compiler's first passes see them, which they do whatever its faults. */
+export class Sketch {
+  readonly diagram: Diagram<DesignNode>;
+  readonly drafts: Draft[];
+  private readonly byName: Map<string, Draft>;
+  /** The nodes in each `body` as it is written, before the loops are paired. */
+  private readonly bodies: Map<Draft, Draft[]>;
+
+  constructor(
+    private readonly document: Json,
+    registry: Registry,
+  ) {
+    const ignored = new Findings();
+    const drafts = readDocument(document, registry, ignored);
+    const links = readLinks(drafts, ignored);
+    this.drafts = drafts.all;
+    this.byName = drafts.byName;
+    const containers = drafts.all.filter(({ end, kind }) => end || kind === 'transaction');
+    this.bodies = new Map(containers.map((draft) => [draft, draft.body]));
+    pairLoops(drafts, links, ignored);
+
+    const edges = links.map(({ from, to, branch }): DiagramEdge => {
+      const leaves = !from.path.every((step, at) => to.path[at] === step);
+      const plain = branchesOf(from)?.plain;
+      return {
+        from: leaves ? this.exitOf(from) : this.idOf(from),
+        to: this.idOf(to),
+        branch: branch ?? plain,
+      };
+    });
+    for (const [head, body] of this.bodies) {
+      const members = body.map((member) => ({ entry: this.idOf(member), exit: this.exitOf(member) }));
+      edges.push(...framingEdges(this.idOf(head), this.exitOf(head), members, edges));
+    }
+    this.diagram = { nodes: drafts.all.flatMap((draft) => this.tilesOf(draft)), edges };
+  }
+
+  /** The written node behind a tile. `isExit` is false only for the head of a `body`, whose edges lead inside. */
+  find(id: string): { draft: Draft; isExit: boolean } {
+    const written = this.drafts.filter((draft) => !isGenerated(draft));
+    const draft = written.find((each) => this.idOf(each) === id || this.exitOf(each) === id);
+    if (!draft) throw new FanfoldError('NOT_FOUND', `The pipeline has no node "${id}".`);
+    return { draft, isExit: this.exitOf(draft) === id };
+  }
+
+  idOf(draft: Draft): string {
+    return this.hasOwnName(draft) ? draft.name! : reservedId(draft.index);
+  }
+
+  /** The tile from which the edges to the nodes after it start. */
+  exitOf(draft: Draft): string {
+    if (!this.bodies.has(draft)) return this.idOf(draft);
+    return draft.end ? this.idOf(draft.end) : commitOf(this.idOf(draft)).id;
+  }
+
+  hasOwnName(draft: Draft): boolean {
+    return !!draft.name && this.byName.get(draft.name) === draft;
+  }
+
+  has(name: string): boolean {
+    return this.byName.has(name);
+  }
+
+  private tilesOf(draft: Draft): DesignNode[] {
+    const { path, kind, parent, orphan } = draft;
+    const generated = isGenerated(draft);
+    const node = path.reduce<Json>((value, step) => (value as JsonObject)[step], this.document) as JsonObject;
+    const { body, ...written } = generated ? ({} as JsonObject) : node;
+    const branches = branchesOf(draft);
+    const tile: DesignNode = {
+      id: this.idOf(draft),
+      name: draft.name ?? '',
+      type: generated ? 'endForEach' : (draft.type?.type ?? String(written.type ?? '')),
+      // An End that closes nothing is drawn as any other node.
+      kind: kind === 'end' && parent?.end !== draft ? 'step' : kind,
+      parent: parent && this.idOf(parent),
+      branches: branches && [...new Set(branches.names), ...(branches.plain ? [] : [null])],
+      position: nodeSchema.shape.position.safeParse(written.position).data,
+      generated,
+      orphan,
+      path,
+      written,
+    };
+    return kind === 'transaction' ? [tile, { ...commitOf(tile.id), path, written: {} }] : [tile];
+  }
+}
+
+export function isGenerated({ kind, type }: Draft): boolean {
+  return kind === 'end' && !type;
+}
+
+export function branchesOf({ type, config }: Draft): { names: string[]; plain?: string } | undefined {
+  return ask(() => type?.branches?.(config));
+}

@@ -1,0 +1,157 @@
+import { isDeepStrictEqual } from 'node:util';
+import { diff3Merge } from 'node-diff3';
+import {
+  Scalar,
+  YAMLMap,
+  YAMLSeq,
+  isAlias,
+  isCollection,
+  isMap,
+  isScalar,
+  isSeq,
+  parseDocument,
+  visit,
+} from 'yaml';
+import type { Document, Node } from 'yaml';
+import { parseText } from '../../pipeline';
+import { isObject } from '../../values/collection';
+import { FanfoldError } from '../../values/errors';
+import type { Json, JsonObject } from '../../values/value';
+import type { Path } from '../api';
+import { printerFor } from './print';
+
+/** Where a node's new key goes among those that it has. A `body` reads best at the end. */
+const KEY_ORDER = [
+  'name',
+  'type',
+  'description',
+  'after',
+  'when',
+  'vars',
+  'config',
+  'settings',
+  'position',
+  'body',
+  'nodes',
+];
+
+export function refusal(message: string): FanfoldError {
+  return new FanfoldError('INVALID', message);
+}
+
+/** A pipeline's text as a syntax tree, which can be changed and printed with the rest of the text left alone. */
+export class Source {
+  /** The document before any change. */
+  readonly value: JsonObject;
+  private readonly tree: Document;
+  private readonly print: (tree: Document) => string;
+  private readonly reprinted: string;
+
+  constructor(private readonly text: string) {
+    const { value = null } = parseText(text);
+    if (!isObject(value)) throw refusal('The text cannot be read as a pipeline. Mend it under Source first.');
+    this.value = value as JsonObject;
+    this.tree = parseDocument(text, {
+      schema: 'core',
+      intAsBigInt: true,
+      stringKeys: true,
+      uniqueKeys: false,
+    });
+    this.print = printerFor(text);
+    this.reprinted = this.print(this.tree);
+  }
+
+  /**
+   * A printer has its own ideas of spacing and folding. Merging the old text with the new print, over
+   * the old print as their base, confines those to the lines that the change touched.
+   */
+  toString(): string {
+    const printed = this.print(this.tree);
+    const [ours, base, theirs] = [this.text, this.reprinted, printed].map((text) => text.split('\n'));
+    const merged = diff3Merge(ours, base, theirs)
+      .flatMap(({ ok, conflict }) => ok ?? conflict!.b)
+      .join('\n');
+    // Lines from two texts may differ in their indentation, and so mean something else together.
+    return isDeepStrictEqual(parseText(merged).value, parseText(printed).value) ? merged : printed;
+  }
+
+  /** The map at a path, made ready to be changed. */
+  mapAt(path: Path): YAMLMap {
+    return this.open(path, YAMLMap) as YAMLMap;
+  }
+
+  listAt(path: Path): YAMLSeq {
+    const list = this.open(path, YAMLSeq) as YAMLSeq;
+    if (!list.items.length) list.flow = false;
+    return list;
+  }
+
+  /** Undefined removes the value. */
+  set(path: Path, value: Json | undefined): void {
+    const key = path.at(-1)!;
+    const holder = this.open(path.slice(0, -1), typeof key === 'number' ? YAMLSeq : YAMLMap);
+    if (isMap(holder))
+      this.put(holder, String(key), value, path.length === 1 || typeof path.at(-2) === 'number');
+    else if (value === undefined) holder.delete(key);
+    else holder.set(key, this.create(value, holder.get(key, true)));
+  }
+
+  /** Sets a key of a node, or of the document. */
+  put(map: YAMLMap, key: string, value: Json | undefined, isOrdered = true): void {
+    if (value === undefined) return void map.delete(key);
+    const node = this.create(value, map.get(key, true));
+    if (isCollection(node) && (key === 'after' || key === 'position')) node.flow = true;
+    this.place(map, key, node, isOrdered);
+  }
+
+  /** A tree for a value, with the comments, anchor and style of the one that it replaces. */
+  create(value: Json, old?: unknown): Node {
+    const node = this.tree.createNode(value, { aliasDuplicateObjects: false }) as Node;
+    if (isScalar(old) || isCollection(old)) {
+      const { comment, commentBefore, spaceBefore, anchor } = old;
+      Object.assign(node, { comment, commentBefore, spaceBefore, anchor });
+    }
+    if (isCollection(node) && isCollection(old) && old.items.length) node.flow = old.flow;
+    if (isScalar(node) && isScalar(old) && typeof old.value === 'string' && typeof value === 'string') {
+      if (!value.includes('\n') && old.type !== Scalar.PLAIN) node.type = old.type;
+    }
+    return node;
+  }
+
+  /** Changes every string that is a value. */
+  replaceText(replace: (text: string) => string): void {
+    visit(this.tree, {
+      Scalar(key, node) {
+        if (key !== 'key' && typeof node.value === 'string') node.value = replace(node.value);
+      },
+    });
+  }
+
+  private place(map: YAMLMap, key: string, node: Node, isOrdered: boolean): void {
+    const later = isOrdered && KEY_ORDER.includes(key) ? KEY_ORDER.slice(KEY_ORDER.indexOf(key) + 1) : [];
+    const at = map.has(key) ? -1 : map.items.findIndex((pair) => later.includes(String(pair.key)));
+    if (at > 0) map.items.splice(at, 0, this.tree.createPair(key, node));
+    else map.set(map.has(key) ? key : new Scalar(key), node);
+  }
+
+  /** What is missing on the way is made. What came through an alias or a merge gets a copy of its own. */
+  private open(path: Path, Kind: typeof YAMLMap | typeof YAMLSeq): YAMLMap | YAMLSeq {
+    let holder = this.tree.contents as YAMLMap | YAMLSeq;
+    let value: Json | undefined = this.value;
+    for (const [at, step] of path.entries()) {
+      const wantsList = at === path.length - 1 ? Kind === YAMLSeq : typeof path[at + 1] === 'number';
+      const isWanted: (node: unknown) => boolean = wantsList ? isSeq : isMap;
+      value = value && Object.hasOwn(value as object, step) ? (value as JsonObject)[step] : undefined;
+      let node: unknown = holder.get(step, true);
+      if (!isWanted(node)) {
+        const copy = this.create(node === undefined || isAlias(node) ? (value ?? null) : null);
+        node = isWanted(copy) ? copy : this.create(wantsList ? [] : {});
+        if (isMap(holder))
+          this.place(holder, String(step), node as Node, at === 0 || typeof path[at - 1] === 'number');
+        else holder.set(step, node);
+      }
+      holder = node as YAMLMap | YAMLSeq;
+    }
+    return holder;
+  }
+}

@@ -1,0 +1,105 @@
+import { useState, type ReactNode } from 'react';
+import type { Change, DataflowRunView, TraceStep } from '../../api';
+import { formatCount, formatDuration, plural } from '../format';
+import { Empty, Loading } from '../parts/states';
+import { StatusSign } from '../parts/status';
+import { ErrorText, Value } from '../parts/value';
+
+const STEPS_AT_A_TIME = 100;
+const NOTES = {
+  whole: undefined,
+  truncated: 'The trace reached its size limit, so later steps lack their snapshots.',
+  none: 'This run has no trace, so these steps are its audit trail. Run it with --trace for skipped steps and timings.',
+};
+
+export function DataflowTrace({ view }: { view: DataflowRunView }): ReactNode {
+  const { report, steps, message, trace } = view;
+  const [shown, setShown] = useState(STEPS_AT_A_TIME);
+  if (report.status === 'running') return <Loading>The trace appears when the run ends…</Loading>;
+  if (!message) return <Empty title="This run left no message">{report.error}</Empty>;
+
+  return (
+    <div className="workspace">
+      <section className="trace" aria-label="Trace">
+        <h2>{plural(steps.length, 'step')}</h2>
+        <ErrorText {...report} />
+        {NOTES[trace] && <p className="note">{NOTES[trace]}</p>}
+        <ol>
+          {steps.slice(0, shown).map((step, at) => (
+            <Step key={at} {...step} />
+          ))}
+        </ol>
+        {shown < steps.length && (
+          <button onClick={() => setShown(shown + STEPS_AT_A_TIME)}>
+            Show more ({formatCount(steps.length - shown)} left)
+          </button>
+        )}
+      </section>
+      <aside className="panel" aria-label="Message">
+        <h2>The message at the end</h2>
+        {message.errors.slice(0, STEPS_AT_A_TIME).map(({ code, message: text, task_id: task }, at) => (
+          <ErrorText key={at} code={code} error={task ? `${task}: ${text}` : text} />
+        ))}
+        {message.errors.length > STEPS_AT_A_TIME && <Value label="All errors" value={message.errors} />}
+        {Object.entries({ ...message.context, payload: message.payload }).map(([name, value]) => (
+          <Value key={name} label={name} value={value} />
+        ))}
+      </aside>
+    </div>
+  );
+}
+
+function Step({
+  workflow,
+  task,
+  status,
+  durationMs,
+  loopCounter,
+  elementIndex,
+  changes,
+}: TraceStep): ReactNode {
+  const details = [
+    loopCounter !== undefined && `loop ${loopCounter}`,
+    elementIndex !== undefined && `element ${elementIndex}`,
+    status === 'skipped' ? 'skipped' : changes && plural(changes.length, 'change'),
+    durationMs !== undefined && formatDuration(durationMs),
+  ];
+  return (
+    <li className="trace-step">
+      <header>
+        <StatusSign status={status} />
+        <strong>{task ?? workflow}</strong>
+        <span className="muted grow">{task === null ? 'the whole workflow' : `in ${workflow}`}</span>
+        <span className="muted">{details.filter(Boolean).join(' · ')}</span>
+      </header>
+      {!!changes?.length && <Changes changes={changes} />}
+    </li>
+  );
+}
+
+function Changes({ changes }: { changes: Change[] }): ReactNode {
+  return (
+    <table>
+      <thead>
+        <tr>
+          <th>Path</th>
+          <th>Before</th>
+          <th>After</th>
+        </tr>
+      </thead>
+      <tbody>
+        {changes.map(({ path, old_value: before, new_value: after, removed }, at) => (
+          <tr key={at}>
+            <td>{path}</td>
+            <td className="muted">
+              <div>{JSON.stringify(before)}</div>
+            </td>
+            <td>
+              <div>{removed ? <em>removed</em> : JSON.stringify(after)}</div>
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
