@@ -1,14 +1,15 @@
 import type { Command } from 'commander';
 import type { Run } from '../client';
+import type { DataflowRun } from '../client/dataflow';
 import { withClient } from './connection';
+import { followAny } from './dataflow';
 import { EXIT } from './exit';
-import { follow } from './follow';
 import { command, withWorkerFlags, type JsonFlag, type WorkerFlags } from './options';
 import { printJson, quoted, say } from './output';
 
 type Flags = JsonFlag & WorkerFlags;
 
-async function confirm(run: Run, message: string, { json }: JsonFlag): Promise<void> {
+async function confirm(run: Run | DataflowRun, message: string, { json }: JsonFlag): Promise<void> {
   if (json) printJson(await run.report());
   else say(message);
 }
@@ -19,11 +20,11 @@ export function stopCommand(program: Command): void {
   ]);
   withWorkerFlags(stop.option('--json', 'print the report as JSON')).action((id: string, flags: Flags) =>
     withClient(flags, async (client, interrupts) => {
-      const run = await client.run(id);
+      const run = await client.anyRun(id);
       await run.stop();
       if (!(await run.pickUp())) return confirm(run, `Stopping ${id}.`, flags);
       say(`The command that ran ${id} is gone, so this one winds it up.`);
-      await follow(run, interrupts, flags);
+      await followAny(run, interrupts, flags);
       process.exitCode = EXIT.completed;
     }),
   );
@@ -34,7 +35,7 @@ export function pauseCommand(program: Command): void {
     .option('--json', 'print the report as JSON')
     .action((id: string, flags: JsonFlag) =>
       withClient({}, async (client) => {
-        const run = await client.run(id);
+        const run = await client.anyRun(id);
         await run.pause();
         await confirm(run, `Paused. To go on: fanfold resume ${quoted(id)}`, flags);
       }),
@@ -50,9 +51,11 @@ export function resumeCommand(program: Command): void {
   );
   withWorkerFlags(resume.option('--json', 'print the report as JSON')).action((id: string, flags: Flags) =>
     withClient(flags, async (client, interrupts) => {
-      const run = await client.run(id);
+      const run = await client.anyRun(id);
       await run.resume();
-      await ((await run.pickUp()) ? follow(run, interrupts, flags) : confirm(run, `Resumed ${id}.`, flags));
+      await ((await run.pickUp())
+        ? followAny(run, interrupts, flags)
+        : confirm(run, `Resumed ${id}.`, flags));
     }),
   );
 }

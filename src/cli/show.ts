@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { withClient } from './connection';
+import { dataflowSummary } from './dataflow';
 import { command, type JsonFlag } from './options';
 import { print, printJson } from './output';
 import { summaryOf } from './summary';
@@ -12,9 +13,9 @@ export function showCommand(program: Command): void {
     .option('--json', 'print the report as JSON')
     .action((id: string, { json }: JsonFlag) =>
       withClient({}, async (client) => {
-        const report = await (await client.run(id)).report();
+        const report = await (await client.anyRun(id)).report();
         if (json) printJson(report);
-        else print(summaryOf(report));
+        else print('nodes' in report ? summaryOf(report) : dataflowSummary(report));
       }),
     );
 }

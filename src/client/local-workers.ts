@@ -12,7 +12,7 @@ import { parseJson } from '../values/json';
 import type { ExecutionOptions, Worker } from '../worker';
 
 /** What a queue's file remembers of its worker, for whoever picks up or retries one of its runs. */
-type Remembered = { root?: string; plugins?: string[] };
+type Remembered = { root?: string; plugins?: string[]; connectors?: string };
 
 /**
  * The workers in an embedded client's own process. Each client has a task queue to itself, so that clients
@@ -59,11 +59,12 @@ export class LocalWorkers {
   /** This client's options, or where it was given none, those that a queue was last served with. */
   async optionsFor(queue: string | undefined): Promise<ExecutionOptions> {
     const text = queue && (await fs.readFile(this.fileOf(queue), 'utf8').catch(() => ''));
-    const { root, plugins } = text ? (parseJson(text) as Remembered) : ({} as Remembered);
+    const { root, plugins, connectors } = text ? (parseJson(text) as Remembered) : ({} as Remembered);
     const { options } = this;
     return {
       ...options,
       root: options.root ?? root,
+      connectors: options.connectors ?? connectors,
       plugins: options.plugins?.length ? options.plugins : plugins,
     };
   }
@@ -132,8 +133,12 @@ export class LocalWorkers {
   }
 }
 
-function rememberedOf({ root = '.', plugins = [] }: ExecutionOptions): Remembered {
-  return { root: path.resolve(root), plugins: plugins.filter((plugin) => typeof plugin === 'string') };
+function rememberedOf({ root = '.', plugins = [], connectors }: ExecutionOptions): Remembered {
+  return {
+    root: path.resolve(root),
+    plugins: plugins.filter((plugin) => typeof plugin === 'string'),
+    connectors: typeof connectors === 'string' ? path.resolve(connectors) : undefined,
+  };
 }
 
 /** Undefined if another holds it. */

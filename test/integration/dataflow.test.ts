@@ -225,10 +225,28 @@ test.each([
     await first.kill();
 
     api.mended = true;
-    const { exit, message } = await sandbox.json(...args);
+    const { exit, message } = await sandbox.json('resume', 'crash');
+    expect((await sandbox.json('show', 'crash')).message).toEqual(message);
     expect([exit, message.context.data]).toEqual([0, { items, count: 1, all: items }]);
     expect(api.sent().slice(total)).toEqual([hung]);
     expect(new Set(api.calls.map(({ headers }) => headers['idempotency-key'])).size).toBe(total);
+  }),
+);
+
+test(
+  'a run can be shown, paused and stopped from another command',
+  inSandbox(async (sandbox) => {
+    const connectors = sandbox.write('c.json', { api: { base_url: sandbox.api.url } });
+    const file = sandbox.write('w.json', workflow([mark('first'), send({ hang: true })]));
+    const running = sandbox.start('run', file, '--id', 'slow', '--connectors', connectors, '--json');
+    await until(() => sandbox.api.calls.length);
+    expect((await sandbox.fanfold('show', 'slow')).stdout).toBe('slow: running\n');
+    expect((await sandbox.fanfold('pause', 'slow')).status).toBe(0);
+    expect((await sandbox.fanfold('stop', 'slow')).status).toBe(0);
+    expect(await running.json()).toMatchObject({
+      exit: 130,
+      message: { context: { data: { first: true } } },
+    });
   }),
 );
 
