@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { Api } from '../support/api';
 import { SHORT_HISTORIES, startCluster } from '../support/cluster';
@@ -9,6 +10,7 @@ import { DISPATCHES, all, constant, each, range, send, step } from '../support/p
 jest.setTimeout(240_000);
 
 const PLUGIN = path.join(__dirname, '../support/plugin.cjs');
+const plugin = require(PLUGIN);
 const CONCURRENCY = 4;
 const ITEMS = 24;
 /** What one lost worker may repeat. */
@@ -126,7 +128,7 @@ test.concurrent(
   'only the item that keeps killing its worker fails',
   inSandbox(async (sandbox) => {
     let worker = await sandbox.worker('--plugin', PLUGIN);
-    const client = await sandbox.connect({ plugins: [require(PLUGIN)] });
+    const client = await sandbox.connect({ plugins: [plugin] });
     const body = [
       send({ id: '{{ $item }}', delayMs: 50 }),
       step('Crash', 'crash', {}, { when: '{{ $item == 2 }}' }),
@@ -135,15 +137,19 @@ test.concurrent(
       client.start(
         sandbox.pipeline([each(range(6), { dispatch, concurrency: 3, errorMode: 'continue' }, body)]),
       );
-    const reports = Promise.all((await Promise.all(DISPATCHES.map(start))).map((run) => run.result()));
-    while (!Array.isArray(await Promise.race([reports, worker.exited])))
-      worker = sandbox.start('worker', '--plugin', PLUGIN);
-    for (const { output } of await reports)
+    const runs = await Promise.all(DISPATCHES.map(start));
+    const reports = () => Promise.all(runs.map((run) => run.report()));
+    await until(async () => {
+      if (worker.child.signalCode) worker = sandbox.start('worker', '--plugin', PLUGIN);
+      await sleep(300);
+      return (await reports()).every(({ status }) => status !== 'running');
+    });
+    for (const { output } of await reports())
       expect(output).toMatchObject({ successCount: 5, errors: [{ index: 2, code: 'WORKER_LOST' }] });
   }),
 );
 
-test.concurrent(
+test(
   'continuing as new every few items changes nothing',
   inSandbox(async (sandbox) => {
     const { address, stop } = await startCluster(SHORT_HISTORIES);

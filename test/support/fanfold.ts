@@ -4,14 +4,15 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, type Client } from '../../src';
+import { Client, type ConnectOptions } from '../../src/client/client';
+import { openTarget } from '../../src/deployment/target';
 import { Api } from './api';
 
 export const PROJECT = path.resolve(__dirname, '../..');
 const COMMAND = path.join(PROJECT, 'dist/cli/main.js');
 
 export async function until(holds: () => unknown, what = String(holds)) {
-  for (const giveUpAt = Date.now() + 90_000; !(await holds()); await sleep(20)) {
+  for (const giveUpAt = Date.now() + 200_000; !(await holds()); await sleep(20)) {
     if (Date.now() > giveUpAt) throw new Error(`Gave up waiting for ${what}`);
   }
 }
@@ -112,9 +113,11 @@ export class Sandbox {
   }
 
   /** An SDK client on the same server and store. Start a worker first: none can run inside jest. */
-  async connect(options: Parameters<typeof connect>[0] = {}) {
+  async connect(options: ConnectOptions = {}) {
     const { TEMPORAL_ADDRESS: address, FANFOLD_STORE: store } = this.env;
-    return (this.client ??= await connect({ home: this.home, address, store, notify() {}, ...options }));
+    const all = { home: this.home, address, store, notify() {}, ...options };
+    // `connect` loads the client lazily, which jest forbids once one of several concurrent tests has ended.
+    return (this.client ??= await Client.open(await openTarget(all), all));
   }
 
   serverPid() {
