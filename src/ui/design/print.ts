@@ -12,7 +12,7 @@ export function printerFor(text: string): (tree: Document) => string {
     indent: listIndent || 2,
     indentSeq: listIndent > 0,
     lineWidth: 0,
-    flowCollectionPadding: !/: \{\w/.test(text),
+    flowCollectionPadding: text.split(/: \{ \w/).length >= text.split(/: \{\w/).length,
   };
   return (tree) => {
     try {

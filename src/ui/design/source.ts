@@ -39,6 +39,10 @@ export function refusal(message: string): FanfoldError {
   return new FanfoldError('INVALID', message);
 }
 
+function memberOf(value: Json | undefined, key: string | number): Json | undefined {
+  return value && Object.hasOwn(value as object, key) ? (value as JsonObject)[key] : undefined;
+}
+
 /** A pipeline's text as a syntax tree, which can be changed and printed with the rest of the text left alone. */
 export class Source {
   /** The document before any change. */
@@ -82,7 +86,12 @@ export class Source {
 
   listAt(path: Path): YAMLSeq {
     const list = this.open(path, YAMLSeq) as YAMLSeq;
-    if (!list.items.length) list.flow = false;
+    const [first] = list.items;
+    if (!first) list.flow = false;
+    // The parser gives the comment above the first node to the list, where it would stay if that node moved.
+    if (isMap(first) && list.commentBefore && !first.commentBefore) {
+      [first.commentBefore, list.commentBefore] = [list.commentBefore, undefined];
+    }
     return list;
   }
 
@@ -90,6 +99,9 @@ export class Source {
   set(path: Path, value: Json | undefined): void {
     const key = path.at(-1)!;
     const holder = this.open(path.slice(0, -1), typeof key === 'number' ? YAMLSeq : YAMLMap);
+    if (this.revise(holder.get(key, true), path.reduce(memberOf, this.value), value)) return;
+    // Several lines, such as a script, are unreadable between braces.
+    if (typeof value === 'string' && value.includes('\n')) holder.flow = false;
     if (isMap(holder))
       this.put(holder, String(key), value, path.length === 1 || typeof path.at(-2) === 'number');
     else if (value === undefined) holder.delete(key);
@@ -107,6 +119,12 @@ export class Source {
   /** A tree for a value, with the comments, anchor and style of the one that it replaces. */
   create(value: Json, old?: unknown): Node {
     const node = this.tree.createNode(value, { aliasDuplicateObjects: false }) as Node;
+    // Unquoted, this key would be read as a merge.
+    visit(node, {
+      Pair(_, { key }) {
+        if (isScalar(key) && key.value === '<<') key.type = Scalar.QUOTE_DOUBLE;
+      },
+    });
     if (isScalar(old) || isCollection(old)) {
       const { comment, commentBefore, spaceBefore, anchor } = old;
       Object.assign(node, { comment, commentBefore, spaceBefore, anchor });
@@ -127,6 +145,22 @@ export class Source {
     });
   }
 
+  /** Changes a map or a list member by member, which keeps the comments inside. False if the node must be replaced. */
+  private revise(node: unknown, old: Json | undefined, value: Json | undefined): boolean {
+    if (isDeepStrictEqual(old, value)) return true;
+    if (!isCollection(node) || typeof value !== 'object' || !value) return false;
+    if (isSeq(node) !== Array.isArray(value) || node.has('<<') || '<<' in value) return false;
+
+    if (isSeq(node)) node.items.splice((value as Json[]).length);
+    else node.items = node.items.filter(({ key }) => Object.hasOwn(value, String(key)));
+    for (const [name, member] of Object.entries(value)) {
+      const key = isSeq(node) ? Number(name) : name;
+      const own: unknown = node.get(key, true);
+      if (!this.revise(own, memberOf(old, key), member)) node.set(key, this.create(member, own));
+    }
+    return true;
+  }
+
   private place(map: YAMLMap, key: string, node: Node, isOrdered: boolean): void {
     const later = isOrdered && KEY_ORDER.includes(key) ? KEY_ORDER.slice(KEY_ORDER.indexOf(key) + 1) : [];
     const at = map.has(key) ? -1 : map.items.findIndex((pair) => later.includes(String(pair.key)));
@@ -141,7 +175,7 @@ export class Source {
     for (const [at, step] of path.entries()) {
       const wantsList = at === path.length - 1 ? Kind === YAMLSeq : typeof path[at + 1] === 'number';
       const isWanted: (node: unknown) => boolean = wantsList ? isSeq : isMap;
-      value = value && Object.hasOwn(value as object, step) ? (value as JsonObject)[step] : undefined;
+      value = memberOf(value, step);
       let node: unknown = holder.get(step, true);
       if (!isWanted(node)) {
         const copy = this.create(node === undefined || isAlias(node) ? (value ?? null) : null);

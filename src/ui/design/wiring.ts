@@ -78,10 +78,7 @@ export class Wiring {
     const at = list.items.indexOf(map);
     list.items.splice(at, 1);
     this.byMap.delete(map);
-    if (at > 0) return;
-    // The parser gives the comment above the first item to the list.
-    list.commentBefore = undefined;
-    if (isMap(list.items[0])) list.items[0].spaceBefore = false;
+    if (at === 0 && isMap(list.items[0])) list.items[0].spaceBefore = false;
   }
 
   write(): void {

@@ -55,7 +55,8 @@ export function runRoutes(app: FastifyInstance, client: Client): void {
 
   app.post('/api/runs', async ({ body }) => {
     const { text, ...options } = start.parse(body);
-    return { id: (await client.start(documentOf(text), options)).id };
+    const pipeline = documentOf(text);
+    return { id: (await client.start(pipeline, options)).id };
   });
 
   app.get('/api/run', async ({ query }) => {

@@ -106,6 +106,7 @@ function Leaf({ name, schema, value, isRequired, example, onSet }: FieldProps): 
           }
           placeholder={textOfValue(fallback ?? (isRequired ? example : undefined), takesOnlyText)}
           value={textOfValue(value, takesOnlyText)}
+          isUnfinished={(text) => looksLikeBrokenJson(valueOfText(text, false))}
           onCommit={(text) => onSet([], valueOfText(text, takesOnlyText))}
         />
       )}

@@ -1,4 +1,4 @@
-import { useId, type ReactNode } from 'react';
+import { useId, useState, type ReactNode } from 'react';
 import type { Json, JsonObject } from '../../../values/value';
 import type { Catalog, DesignNode, Diagram, DiagramEdge, Edit, Finding, JsonSchema, Path } from '../../api';
 import { FindingList } from './findings';
@@ -69,15 +69,15 @@ function Fields(props: NodePanelProps): ReactNode {
   return (
     <>
       <p className="muted">
-        <code>{node.type}</code> <Prose text={type?.description} />
+        <code>{node.type}</code> · <Prose text={type?.description} />
       </p>
       <div className="field">
         <label htmlFor={nameId}>name</label>
         <TextInput
           id={nameId}
           value={node.name}
-          waitsForBlur
-          onCommit={(name) => edit({ op: 'rename', id: node.id, name })}
+          isUnfinished={() => true}
+          onCommit={async (name) => name === node.name || edit({ op: 'rename', id: node.id, name })}
         />
       </div>
       <Form schema={basics} value={config} examples={type?.example} onSet={setIn('config')} />
@@ -123,9 +123,10 @@ function sectionsOf({ kind }: DesignNode, known: JsonSchema, config: JsonObject)
 
 /** The way to connect nodes without a pointer. */
 function Connections({ node, diagram: { nodes, edges }, edit }: NodePanelProps): ReactNode {
+  const [chosen, setChosen] = useState('');
   const labelOf = ({ from, branch }: DiagramEdge): string => {
-    const { name, kind, generated, parent } = nodes.find(({ id }) => id === from)!;
-    const source = kind === 'end' && generated && name === 'Commit' ? `Commit of ${parent}` : name;
+    const { name, type, generated, parent } = nodes.find(({ id }) => id === from)!;
+    const source = generated && type === 'transaction' ? `Commit of ${parent}` : name;
     return branch === undefined ? source : `${source} → ${branch}`;
   };
   const incoming = edges.filter(({ to }) => to === node.id);
@@ -135,6 +136,7 @@ function Connections({ node, diagram: { nodes, edges }, edit }: NodePanelProps):
       branches.map((branch) => ({ from: id, to: node.id, branch: branch ?? undefined })),
     )
     .filter((edge) => !incoming.some(({ from, branch }) => from === edge.from && branch === edge.branch));
+  const wanted = offered.find((edge) => labelOf(edge) === chosen);
 
   return (
     <div className="field" role="group" aria-label="Waits for">
@@ -154,18 +156,24 @@ function Connections({ node, diagram: { nodes, edges }, edit }: NodePanelProps):
           </span>
         ))}
       </div>
-      <select
-        aria-label="Connect from"
-        value=""
-        onChange={({ target }) => void edit({ op: 'connect', ...offered[+target.value] })}
-      >
-        <option value="">Connect from…</option>
-        {offered.map((edge, at) => (
-          <option key={at} value={at}>
-            {labelOf(edge)}
-          </option>
-        ))}
-      </select>
+      <div className="buttons">
+        <select
+          className="grow"
+          aria-label="Connect from"
+          value={chosen}
+          onChange={({ target }) => setChosen(target.value)}
+        >
+          <option value="">Choose a node…</option>
+          {offered.map((edge, at) => (
+            <option key={at} value={labelOf(edge)}>
+              {labelOf(edge)}
+            </option>
+          ))}
+        </select>
+        <button aria-disabled={!wanted} onClick={() => void (wanted && edit({ op: 'connect', ...wanted }))}>
+          Connect
+        </button>
+      </div>
     </div>
   );
 }

@@ -15,8 +15,8 @@ interface TextInputProps extends HTMLAttributes<HTMLElement> {
   placeholder?: string;
   /** Enter makes a new line. Otherwise it commits, and Shift+Enter makes one. */
   isMultiline?: boolean;
-  /** A pause in the typing commits nothing. */
-  waitsForBlur?: boolean;
+  /** A pause in the typing does not commit such a text. Leaving the field does. */
+  isUnfinished?(text: string): boolean;
 }
 
 /** It shows what is being typed for as long as it has the focus, so that the server's echo never moves the caret. */
@@ -24,7 +24,7 @@ export function TextInput({
   value,
   onCommit,
   isMultiline,
-  waitsForBlur,
+  isUnfinished,
   ...attributes
 }: TextInputProps): ReactNode {
   const [typed, setTyped] = useState<string>();
@@ -34,9 +34,7 @@ export function TextInput({
 
   function send(): void {
     clearTimeout(timer.current);
-    if (unsent.current !== undefined && unsent.current !== (waitsForBlur ? value : undefined)) {
-      sending.current = onCommit(unsent.current);
-    }
+    if (unsent.current !== undefined) sending.current = onCommit(unsent.current);
     unsent.current = undefined;
   }
   function finish(): void {
@@ -47,7 +45,7 @@ export function TextInput({
     setTyped(text);
     unsent.current = text;
     clearTimeout(timer.current);
-    if (!waitsForBlur) timer.current = window.setTimeout(send, PAUSE_MS);
+    if (!isUnfinished?.(text)) timer.current = window.setTimeout(send, PAUSE_MS);
   }
   function onKeyDown(event: KeyboardEvent): void {
     if (event.key !== 'Enter' || isMultiline || event.shiftKey || event.nativeEvent.isComposing) return;

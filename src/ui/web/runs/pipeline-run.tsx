@@ -1,4 +1,4 @@
-import { useMemo, useState, type ReactNode } from 'react';
+import { useEffect, useMemo, useState, type ReactNode } from 'react';
 import type { Json } from '../../../values/value';
 import type { DiagramNode, PipelineRunView } from '../../api';
 import { Canvas } from '../canvas/canvas';
@@ -14,13 +14,17 @@ import { stateOf, type NodeState } from './node-state';
 interface PipelineRunProps {
   view: PipelineRunView;
   onOpen(id: string): void;
+  /** The frames know of the end before the next report does. */
+  onEnd(): void;
   /** Absent unless the run can be retried. */
   onRetry?(setItems: Record<string, Json>): void;
 }
 
-export function PipelineRun({ view, onOpen, onRetry }: PipelineRunProps): ReactNode {
+export function PipelineRun({ view, onOpen, onEnd, onRetry }: PipelineRunProps): ReactNode {
   const { report } = view;
   const live = useLive(report.id);
+  const isBehind = live.hasEnded && report.status === 'running';
+  useEffect(() => void (isBehind && onEnd()), [isBehind, onEnd]);
   const [selected, setSelected] = useState<string>();
   // A run's diagram never changes, though every answer brings a new copy of it.
   const diagram = useMemo(() => view.diagram, [view.diagram === undefined]);

@@ -9,7 +9,7 @@ import { DataflowTrace } from './dataflow-trace';
 import { PipelineRun } from './pipeline-run';
 import { TemporalLink } from './run-list';
 
-const REFRESH_MS = 500;
+const REFRESH_MS = 1000;
 
 interface RunPageProps {
   id: string;
@@ -83,7 +83,7 @@ function Run({
         <Banner actions={<button onClick={action.dismiss}>Dismiss</button>}>{action.error.message}</Banner>
       )}
       {view.kind === 'pipeline' ? (
-        <PipelineRun view={view} onOpen={onOpen} onRetry={canRetry ? retry : undefined} />
+        <PipelineRun view={view} onEnd={reload} onOpen={onOpen} onRetry={canRetry ? retry : undefined} />
       ) : (
         <DataflowTrace view={view} />
       )}

@@ -1,0 +1,255 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import fc from 'fast-check';
+import { stringify } from 'yaml';
+import { Registry } from '../../../src/nodes/registry';
+import { compile, parseText } from '../../../src/pipeline';
+import { applyEdit, type Edit } from '../../../src/ui/design/edits';
+import { designOf } from '../../../src/ui/design/view';
+import { diagramOf } from '../../../src/ui/runs/diagram';
+import { FanfoldError } from '../../../src/values/errors';
+
+const registry = new Registry([]);
+const edit = (text: string, ...edits: Edit[]) =>
+  edits.reduce((so, each) => applyEdit(so, each, registry).text, text);
+const valueOf = (text: string): any => parseText(text).value;
+const spell = ({ from, branch, to }: any) => `${from}${branch ? `:${branch}` : ''} > ${to}`;
+const edgesOf = (text: string) => [...new Set(designOf(text, registry).diagram.edges.map(spell))].sort();
+const set = (name: string, more?: object) => ({ name, type: 'set', config: { value: 1 }, ...more });
+const loop = (name: string, body?: object[]) => ({
+  name,
+  type: 'forEach',
+  config: { sourceArray: [1] },
+  body,
+});
+const pipeline = (...nodes: object[]) => stringify({ name: 'p', nodes }, { aliasDuplicateObjects: false });
+
+const WRITTEN = `# The head.
+name:   "spaced"    # as typed
+
+vars:
+  big: 12345678901234567890
+  hex: 0x1F
+  limits:
+    low: 1   # never below
+    high: 9  # never above
+  text: >
+    folded by
+    hand
+  shared: &shared {value: 1}
+
+nodes:
+  # About A.
+  - name: A
+    type: set
+    config:
+      value: 'one'   # the first
+
+  # About B.
+  - name: B
+    type: set
+    config: *shared
+
+  - {name: C, type: set, config: {value: [1,2,   3]}}
+# The foot.
+`;
+
+describe('the text around an edit', () => {
+  test('stays as it was written', () => {
+    expect(edit(WRITTEN, { op: 'set', path: ['nodes', 0, 'config', 'value'], value: 'two' })).toBe(
+      WRITTEN.replace(`'one'   # the first`, `'two' # the first`),
+    );
+    expect(edit(WRITTEN, { op: 'add', type: 'log', after: 'A' })).toBe(
+      WRITTEN.replace('  # About B.', '  - name: Log\n    type: log\n\n  # About B.'),
+    );
+  });
+
+  test('keeps the comments inside a value that is set as a whole', () => {
+    const vars = { ...valueOf(WRITTEN).vars, limits: { low: 1, high: 9, step: 2 } };
+    const edited = edit(WRITTEN, { op: 'set', path: ['vars'], value: vars });
+    expect(valueOf(edited).vars).toEqual(vars);
+    expect(edited).toMatch(
+      /big: 12345678901234567890\n {2}hex: 0x1F\n.*\n.*never below\n.*never above\n {4}step: 2\n/,
+    );
+  });
+
+  test("loses a removed node's comment, and no other", () => {
+    const comments = edit(WRITTEN, { op: 'remove', id: 'A' }).match(/# .*/g);
+    expect(comments).toEqual(WRITTEN.match(/# .*/g)!.filter((line) => !/About A|the first/.test(line)));
+  });
+
+  test('gives an alias a copy of its own, and refuses to remove an anchor that is in use', () => {
+    const edited = valueOf(edit(WRITTEN, { op: 'set', path: ['nodes', 1, 'config', 'value'], value: 2 }));
+    expect([edited.vars.shared, edited.nodes[1].config]).toEqual([{ value: 1 }, { value: 2 }]);
+    expect(() => edit(WRITTEN, { op: 'set', path: ['vars'] })).toThrow('anchor');
+  });
+
+  test.each([
+    ['four spaces', { indent: 4 }],
+    ['lists that are not indented', { indentSeq: false }],
+  ])('follows %s', (_, style) => {
+    const text = stringify({ name: 'p', nodes: [set('A')] }, style);
+    const nodes = [set('A'), { name: 'Log', type: 'log' }];
+    expect(edit(text, { op: 'add', type: 'log' })).toBe(stringify({ name: 'p', nodes }, style));
+  });
+
+  test('stays JSON, with its own indentation and order', () => {
+    const text = `{\n\t"name": "p",\n\t"vars": {"2": 1.50, "1": 12345678901234567890},\n\t"nodes": [\n\t\t{ "name": "A", "type": "log" }\n\t]\n}`;
+    expect(edit(text, { op: 'rename', id: 'A', name: 'The "B"' })).toBe(text.replace('"A"', '"The \\"B\\""'));
+    expect(JSON.parse(edit(text, { op: 'add', type: 'forEach' })).nodes).toHaveLength(3);
+  });
+
+  test('survives adding a node to each example and removing it again', () => {
+    const folder = path.join(__dirname, '../../../examples');
+    const files = fs
+      .readdirSync(folder, { recursive: true, encoding: 'utf8' })
+      .filter((file) => file.endsWith('.yaml'));
+    expect(files.length).toBeGreaterThan(3);
+    for (const text of files.map((file) => fs.readFileSync(path.join(folder, file), 'utf8'))) {
+      const { text: longer, added } = applyEdit(text, { op: 'add', type: 'forEach' }, registry);
+      expect(edit(longer, { op: 'remove', id: added! })).toBe(text);
+    }
+  });
+
+  test('reads back any value that is set, in YAML and in JSON', () => {
+    const texts = fc.constantFrom(WRITTEN, JSON.stringify(valueOf(WRITTEN), null, 2));
+    const json = fc.jsonValue({ maxDepth: 3 }).map((value) => valueOf(JSON.stringify([value]))[0]);
+    const values = fc.oneof(
+      json,
+      fc.constantFrom('a\n  b\n', 'null', '1e3', ' #x', '{{ a }}', { '<<': { a: 1 } }),
+    );
+    fc.assert(
+      fc.property(texts, fc.constantFrom(0, 1, 2), values, values, (text, at, first, value) => {
+        const where = ['nodes', at, 'config', 'value'];
+        const edited = edit(
+          text,
+          { op: 'set', path: where, value: first },
+          { op: 'set', path: where, value },
+        );
+        const wanted = structuredClone(valueOf(JSON.stringify(valueOf(text))));
+        wanted.nodes[at].config.value = value;
+        expect(valueOf(edited)).toEqual(wanted);
+      }),
+      { seed: 8, numRuns: 150 },
+    );
+  });
+});
+
+describe('the graph', () => {
+  const routed = pipeline(
+    { name: 'If', type: 'condition', config: { if: true } },
+    loop('L', [set('X'), set('Y', { after: [] })]),
+    set('Z'),
+  );
+
+  test('is drawn alike from a document and from a run, in both spellings of a loop', () => {
+    const paired = pipeline(
+      { name: 'If', type: 'condition', config: { if: true } },
+      loop('L'),
+      set('X'),
+      set('Y', { after: 'L' }),
+      { name: 'End L', type: 'endForEach', after: ['X', 'Y'] },
+      set('Z'),
+    );
+    const wanted = ['End L > Z', 'If:true > L', 'L > X', 'L > Y', 'X > End L', 'Y > End L'];
+    for (const text of [routed, paired]) {
+      expect(edgesOf(text)).toEqual(wanted);
+      expect(diagramOf(compile(text, registry).plan!.outline).edges.map(spell).sort()).toEqual(wanted);
+    }
+  });
+
+  test('takes a new node at the start of a body, after its End, and on a free branch', () => {
+    const added = (after: string) =>
+      edgesOf(edit(routed, { op: 'add', type: 'log', after })).filter((edge) => edge.includes('Log'));
+    expect(added('L')).toEqual(['L > Log', 'Log > X', 'Log > Y']);
+    expect(added('End L')).toEqual(['End L > Log', 'Log > Z']);
+    expect(added('If')).toEqual(['If:false > Log']);
+  });
+
+  test('writes an `after` only where the order does not say it', () => {
+    const cut = edit(pipeline(set('A'), set('B'), set('C')), { op: 'disconnect', from: 'A', to: 'B' });
+    expect(valueOf(cut).nodes.map(({ after }: any) => after)).toEqual([undefined, [], undefined]);
+    expect(edit(cut, { op: 'connect', from: 'A', to: 'B' })).toBe(pipeline(set('A'), set('B'), set('C')));
+  });
+
+  test('moves a loose node into the body that it is connected to, and refuses what cannot be', () => {
+    const loose = edit(
+      routed,
+      { op: 'disconnect', from: 'End L', to: 'Z' },
+      { op: 'connect', from: 'X', to: 'Z' },
+    );
+    expect(valueOf(loose).nodes[1].body.at(-1)).toEqual(set('Z', { after: 'X' }));
+    expect(() => edit(routed, { op: 'connect', from: 'X', to: 'Z' })).toThrow('outside this body');
+    expect(() => edit(routed, { op: 'connect', from: 'Z', to: 'X' })).toThrow('cycle');
+    expect(() => edit(routed, { op: 'remove', id: 'End L' })).toThrow('goes only with it');
+    expect(() => edit(routed, { op: 'rename', id: 'Z', name: 'X' })).toThrow('is taken');
+  });
+
+  test('follows a new name in edges, templates and rules', () => {
+    const value = [
+      '{{ $node["End L"].results }}',
+      '{{ $node.X }} $node.Xylophone',
+      { $logic: { var: 'node.End L.results' } },
+    ];
+    const text = pipeline(loop('L', [set('X')]), set('Z', { after: 'End L', config: { value } }));
+    const renamed = edit(
+      text,
+      { op: 'rename', id: 'L', name: 'M' },
+      { op: 'rename', id: 'X', name: 'The Y' },
+    );
+    expect(compile(renamed, registry).findings).toEqual([]);
+    expect(valueOf(renamed).nodes[1].config.value).toEqual([
+      '{{ $node["End M"].results }}',
+      '{{ $node["The Y"] }} $node.Xylophone',
+      { $logic: { var: 'node.End M.results' } },
+    ]);
+  });
+
+  test('lets a duplicate name be mended, and nothing else until it is', () => {
+    const text = pipeline(set('A'), set('A'));
+    const { id } = designOf(text, registry).diagram.nodes[1];
+    expect(() => edit(text, { op: 'add', type: 'log' })).toThrow('a name of its own');
+    expect(edit(text, { op: 'rename', id, name: 'B' })).toBe(pipeline(set('A'), set('B')));
+  });
+
+  test('gains or loses just the edge that is asked for, and never a cycle or a loose name, whatever came before', () => {
+    const types = fc.constantFrom('set', 'forEach', 'condition', 'transaction', 'endForEach');
+    const step = fc.tuple(
+      fc.constantFrom('add', 'add', 'remove', 'connect', 'disconnect'),
+      fc.nat(),
+      fc.nat(),
+      types,
+    );
+    fc.assert(
+      fc.property(fc.array(step, { maxLength: 10 }), (steps) => {
+        let text = routed;
+        for (const [op, a, b, type] of steps) {
+          const { nodes, edges } = designOf(text, registry).diagram;
+          const free = edges.filter(({ fixed }) => !fixed);
+          if (!free.length) return;
+          const [one, other] = [nodes[a % nodes.length], nodes[b % nodes.length]];
+          const edge =
+            op === 'connect'
+              ? { from: one.id, to: other.id, branch: one.branches?.[b % 2] ?? undefined }
+              : free[a % free.length];
+          try {
+            text = edit(text, { op, type, after: one.id, id: one.id, ...edge } as Edit);
+          } catch (error) {
+            expect(error).toBeInstanceOf(FanfoldError);
+            continue;
+          }
+          const { diagram, findings } = designOf(text, registry);
+          expect(findings.filter(({ message }) => /cycle|no node|is inside|no branch/.test(message))).toEqual(
+            [],
+          );
+          const now = new Set(diagram.edges.filter(({ fixed }) => !fixed).map(spell));
+          const wanted = new Set(free.map(spell));
+          if (op === 'disconnect') wanted.delete(spell(edge));
+          if (op === 'connect' && !edges.map(spell).includes(spell(edge))) wanted.add(spell(edge));
+          if (op === 'connect' || op === 'disconnect') expect(now).toEqual(wanted);
+        }
+      }),
+      { seed: 8, numRuns: 150 },
+    );
+  });
+});
