@@ -1,7 +1,7 @@
 import type { NodeSource } from '../engine/plan';
 import { itemsOf, type Item, type Output, type Scope } from '../engine/run';
 import type { Reference, Variables } from '../expressions/types';
-import { StoredCollection } from '../store/store';
+import { StoredCollection } from '../store/stored-collection';
 import { Collection, isList, mapList, materialize, type Collect } from '../values/collection';
 import { FanfoldError } from '../values/errors';
 import { LIMITS } from '../values/limits';

@@ -1,4 +1,4 @@
-import { entryOf } from '../engine/outcome';
+import { entryNames, entryOf } from '../engine/outcome';
 import type { LoopNode, PlanNode } from '../engine/plan';
 import { SKIPPED, type NodeRun } from '../engine/run';
 import { readJournal, type JournalFilter } from '../store/journal';
@@ -88,7 +88,7 @@ function runFor(loop: LoopNode, inside: PlanNode[], item: ItemRecord, total: num
     const outermost = runInside(loop, runs, inside[0]);
     return inside.slice(1).reduce((run, node, at) => runInside(inside[at], run.body, node), outermost);
   }
-  const { _loop, ...result } = entryOf(loop.body, item, total);
+  const { _loop, ...result } = entryOf(entryNames(loop.body), item, total);
   return {
     status: error ? 'failed' : 'completed',
     error,

@@ -11,7 +11,6 @@ import { Store } from '../store/store';
 import { hasCollection } from '../values/collection';
 import { FanfoldError } from '../values/errors';
 import type { ExecutionOptions } from '../worker';
-import { NOT_FOUND, statusCodeOf } from './history/describe';
 import { LocalWorkers } from './local-workers';
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -50,19 +49,13 @@ export class Session {
 
   /** Takes over the target, and leaves its server if it fails. */
   static async open(target: Target, options: ExecutionOptions): Promise<Session> {
-    const { namespace } = target;
     const connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT_MS });
     try {
       await connection.ensureConnected();
-      if (!target.server) await connection.workflowService.describeNamespace({ namespace });
     } catch (error) {
       await connection.close();
       await target.server?.leave();
-      if (statusCodeOf(error) !== NOT_FOUND) throw unreachable(target, error);
-      throw new FanfoldError(
-        'CONNECTION',
-        `Temporal at ${target.connection.address} has no namespace "${namespace}". Check TEMPORAL_NAMESPACE.`,
-      );
+      throw unreachable(target, error);
     }
     return new Session(target, options, connection, await Store.open(target.store));
   }

@@ -25,10 +25,7 @@ export function compileDataflow(source: Json, provisions?: Provisions): Dataflow
       : { value: source, findings: [], locate: undefined };
   if (value === undefined) return { findings };
   const { program, issues } = load(value, provisions);
-  const all = [
-    ...findings,
-    ...issues.map(({ path, ...issue }) => ({ ...issue, ...locate?.({ path }) }) as Finding),
-  ];
+  const all = [...findings, ...issues.map(({ path, ...issue }) => ({ ...issue, ...locate?.({ path }) }))];
   all.sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
   return program && !findings.length ? { findings: all, document: value, program } : { findings: all };
 }

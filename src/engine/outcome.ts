@@ -53,13 +53,20 @@ export function failedOutcome(body: Graph, index: number, attempts: number, fail
   return { index, attempts, durationMs: 0, runs, ...failuresOf(body, runs), fatal: failure };
 }
 
+/** By position in a body: the name under which each node stands in entries. One that only stages has none. */
+export type EntryNames = (string | null)[];
+
+export function entryNames(body: Graph): EntryNames {
+  return body.map((node) => ((node as StepNode).batch ? null : outputName(node)));
+}
+
 /** An element of a LoopResult's `results`. */
-export function entryOf(body: Graph, { index, runs }: Outcome, total: number): ValueObject {
+export function entryOf(names: EntryNames, { index, runs }: Outcome, total: number): ValueObject {
   const entry: ValueObject = { _loop: { index, total } };
-  for (let position = 0; position < body.length; position++) {
-    const node = body[position];
-    if (runs[position].status === 'skipped' || (node as StepNode).batch) continue;
-    entry[outputName(node)] = runs[position].output?.result ?? null;
+  for (let position = 0; position < names.length; position++) {
+    const name = names[position];
+    if (name !== null && runs[position].status !== 'skipped')
+      entry[name] = runs[position].output?.result ?? null;
   }
   return entry;
 }

@@ -12,7 +12,8 @@ const SEVERITIES = {
 export type FindingCode = keyof typeof SEVERITIES;
 
 export interface Finding {
-  code: FindingCode;
+  /** For a pipeline, a `FindingCode`. Dataflow workflows have codes of their own. */
+  code: string;
   severity: 'error' | 'disables' | 'warning';
   message: string;
   node?: string;

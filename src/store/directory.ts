@@ -20,10 +20,10 @@ export class DirectoryDriver implements Driver {
     const target = this.pathOf(key);
     const folder = path.dirname(target);
     const draft = `${target}.${randomUUID()}.tmp`;
-    await fs.mkdir(folder, { recursive: true });
+    // Temporal is told of the key next, so the content must be on the disk first.
+    const write = (): Promise<void> => fs.writeFile(draft, content, { flush: true });
     try {
-      // Temporal is told of the key next, so the content must be on the disk first.
-      await fs.writeFile(draft, content, { flush: true });
+      await write().catch(() => fs.mkdir(folder, { recursive: true }).then(write));
       await fs.rename(draft, target);
     } catch (error) {
       await fs.rm(draft, { force: true });

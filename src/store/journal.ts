@@ -1,6 +1,8 @@
 import type { JournalPage, JournalState } from '../engine/checkpoint';
+import type { Awaitable } from '../values/value';
+import { PAGE_BYTES, Slicer } from './paging';
 import { isFailed, readRecord, type ItemRecord, type StoredRecord } from './records';
-import { PAGE_BYTES, type Store } from './store';
+import type { Store } from './store';
 
 // A loop's journal is the one record of its items: results, errors, staged values, history and repair
 // are all read from it. Records are appended as items finish, so a checkpoint never has to hold those
@@ -15,48 +17,67 @@ type Earlier = Pick<JournalState, 'earlier' | 'pages'>;
 
 export const EMPTY_JOURNAL: JournalState = { pages: [], tail: '' };
 
+/** The lowest and the highest index among some records, and how many of them failed. */
+type Span = [lowest: number, highest: number, failed: number];
+
+function spanOf(records: StoredRecord[]): Span {
+  let [lowest, highest, failed] = [Infinity, -1, 0];
+  for (const record of records) {
+    lowest = Math.min(lowest, record[0]);
+    highest = Math.max(highest, record[0]);
+    if (isFailed(record)) failed++;
+  }
+  return [lowest, highest, failed];
+}
+
 export class JournalWriter {
-  private lowest = Infinity;
-  private highest = -1;
-  private failed = 0;
   private state: JournalState;
+  /** That of the tail. */
+  private span: Span;
+  /** Records are encoded as they come, since text is far less work for the garbage collector. */
+  private readonly slicer: Slicer<StoredRecord>;
+  private readonly unsaved: [Span, Awaitable<string>][] = [];
 
   constructor(
     private readonly store: Store,
     state: JournalState,
   ) {
     this.state = { ...state };
-    if (state.tail) for (const record of JSON.parse(`[${state.tail}]`) as StoredRecord[]) this.note(record);
+    this.span = spanOf(JSON.parse(`[${state.tail}]`) as StoredRecord[]);
+    this.slicer = new Slicer(
+      (records) => store.encode(records),
+      (records, text) => this.unsaved.push([spanOf(records), text]),
+    );
   }
 
-  /** One call at a time. */
-  async append(records: StoredRecord[]): Promise<JournalState> {
-    for (const record of records) {
-      const encoded = this.store.encode(record);
+  add(record: StoredRecord): void {
+    this.slicer.add(record);
+  }
+
+  /** The state with exactly the records that were added before the call. One call at a time. */
+  async save(): Promise<JournalState> {
+    this.slicer.flush();
+    for (const [[lowest, highest, failed], encoded] of this.unsaved.splice(0)) {
       const text = typeof encoded === 'string' ? encoded : await encoded;
       this.state.tail = this.state.tail ? `${this.state.tail},${text}` : text;
-      this.note(record);
+      this.span = [Math.min(this.span[0], lowest), Math.max(this.span[1], highest), this.span[2] + failed];
       if (this.state.tail.length > PAGE_BYTES * 2) await this.turnPage();
     }
     if (this.state.tail.length > TAIL_BYTES) await this.turnPage();
     return { ...this.state };
   }
 
-  private note(record: StoredRecord): void {
-    this.lowest = Math.min(this.lowest, record[0]);
-    this.highest = Math.max(this.highest, record[0]);
-    if (isFailed(record)) this.failed++;
-  }
-
   private async turnPage(): Promise<void> {
     const { earlier, tail } = this.state;
-    const key = await this.store.objects.put(`[${tail}]`);
-    const pages: JournalPage[] = [...this.state.pages, [key, this.lowest, this.highest, this.failed]];
+    const pages: JournalPage[] = [
+      ...this.state.pages,
+      [await this.store.objects.put(`[${tail}]`), ...this.span],
+    ];
     this.state =
       pages.length > RECENT_PAGES
         ? { earlier: await this.store.write({ earlier, pages }), pages: [], tail: '' }
         : { earlier, pages, tail: '' };
-    [this.lowest, this.highest, this.failed] = [Infinity, -1, 0];
+    this.span = spanOf([]);
   }
 }
 

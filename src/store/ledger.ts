@@ -6,7 +6,7 @@ import type { HistoryDetail, LoopNode } from '../engine/plan';
 import type { Item, Outcome } from '../engine/run';
 import { FanfoldError } from '../values/errors';
 import { EMPTY_JOURNAL, JournalWriter } from './journal';
-import { recordWriter, type RecordWriter, type StoredRecord } from './records';
+import { recordWriter, type RecordWriter } from './records';
 import type { Store } from './store';
 
 const SAMPLES_INLINE_BYTES = 4096;
@@ -40,7 +40,7 @@ function copyOf({ counts, samples }: Live): Live {
 export class Ledger {
   private readonly toRecord: RecordWriter;
   private readonly journal: JournalWriter;
-  private unsaved: StoredRecord[] = [];
+
   private samples: Checkpoint['samples'];
   private sampledAt = 0;
   private samplesAreStale = false;
@@ -73,7 +73,7 @@ export class Ledger {
   }
 
   add(item: Item, outcome: Outcome): void {
-    this.unsaved.push(this.toRecord(item, outcome));
+    this.journal.add(this.toRecord(item, outcome));
     observe(this.live, this.loop.body, outcome);
     this.samplesAreStale = true;
   }
@@ -83,14 +83,12 @@ export class Ledger {
    * and a fold that was ahead of its journal would lose them.
    */
   async checkpoint(fold: FoldState, pace: Pace, { final = false } = {}): Promise<Checkpoint> {
-    const records = this.unsaved;
-    this.unsaved = [];
     const copied = JSON.parse(JSON.stringify({ fold, pace })) as Pick<Checkpoint, 'fold' | 'pace'>;
     const { counts, samples } = copyOf(this.live);
     const resample = this.samplesAreStale && (final || Date.now() - this.sampledAt >= SAMPLES_EVERY_MS);
     if (resample) [this.sampledAt, this.samplesAreStale] = [Date.now(), false];
 
-    const journal = await this.journal.append(records);
+    const journal = await this.journal.save();
     if (resample) this.samples = await this.store.pack(samples, SAMPLES_INLINE_BYTES);
     return { version: CHECKPOINT_VERSION, ...copied, journal, counts, samples: this.samples };
   }

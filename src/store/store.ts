@@ -1,13 +1,15 @@
 import path from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { Collection, MARKER, isObject, pagesOf, type Pages } from '../values/collection';
+import { Collection, MARKER, isObject, pagesOf, type Collect } from '../values/collection';
 import type { Packed } from '../values/packed';
-import { setOwn, type Awaitable, type Json, type List, type Value } from '../values/value';
+import { setOwn, type Awaitable, type Json, type Value } from '../values/value';
 import { DirectoryDriver } from './directory';
 import type { Driver } from './driver';
+import { collectInto } from './list-writer';
 import { Objects, type OutageListener } from './objects';
+import { PAGE_BYTES } from './paging';
+import { StoredCollection, type ListReference } from './stored-collection';
 
-export const PAGE_BYTES = 256 * 1024;
 const CACHE_BYTES = 8 * 1024 * 1024;
 
 /**
@@ -15,8 +17,6 @@ const CACHE_BYTES = 8 * 1024 * 1024;
  * starts with `$fanfold` is stored with one `_` added, so no data can pass for a reference.
  */
 export type Reference = { value: string; bytes: number } | ListReference;
-type ListReference = { list: string; length: number; bytes: number };
-type PageList = [key: string, length: number][];
 
 const MARK_IN_TEXT = `"${MARKER}`;
 
@@ -24,34 +24,12 @@ export function referenceIn(packed: unknown): Reference | undefined {
   return isObject(packed) && Object.hasOwn(packed, MARKER) ? (packed[MARKER] as Reference) : undefined;
 }
 
-export class StoredCollection extends Collection {
-  constructor(
-    private readonly store: Store,
-    readonly reference: ListReference,
-  ) {
-    super();
-  }
-
-  get length(): number {
-    return this.reference.length;
-  }
-
-  async *pages(start = 0): AsyncIterable<Value[]> {
-    let skip = start;
-    for (const [key, length] of await this.store.read<PageList>(this.reference.list)) {
-      if (skip < length) {
-        const page = await this.store.read<Value[]>(key);
-        yield skip > 0 ? page.slice(skip) : page;
-      }
-      skip -= length;
-    }
-  }
-}
-
 /** Keeps large values out of Temporal: each is stored once, under its hash, and travels as a reference. */
 export class Store {
   readonly objects: Objects;
   private readonly cache = new LRUCache<string, { value: unknown }>({ maxSize: CACHE_BYTES });
+  /** A value is cached from its second reading on. Most pages are read once, and are best let die young. */
+  private readonly readOnce = new LRUCache<string, true>({ max: 4096 });
   private readonly reading = new Map<string, Promise<unknown>>();
   /** A value that was read from the store is not written again when it is passed on. */
   private readonly origins = new WeakMap<object, Reference>();
@@ -92,7 +70,8 @@ export class Store {
   private async load(key: string): Promise<unknown> {
     const text = await this.objects.get(key);
     const value = await this.decode(text);
-    this.cache.set(key, { value }, { size: text.length + 1 });
+    if (this.readOnce.has(key)) this.cache.set(key, { value }, { size: text.length + 1 });
+    else this.readOnce.set(key, true);
     return value;
   }
 
@@ -146,40 +125,7 @@ export class Store {
     return text.includes(MARK_IN_TEXT) ? this.revive(parsed) : parsed;
   }
 
-  readonly collect = async (pages: Pages): Promise<List> => {
-    const stored: PageList = [];
-    const total = { bytes: 0 };
-    let length = 0;
-    let open = { elements: [] as Value[], texts: [] as string[], size: 0 };
-    let writing: Promise<unknown> = Promise.resolve();
-    // One page is written while the next is made.
-    const flush = async (): Promise<void> => {
-      await writing;
-      const text = `[${open.texts.join(',')}]`;
-      const count = open.elements.length;
-      open = { elements: [], texts: [], size: 0 };
-      total.bytes += Buffer.byteLength(text);
-      writing = this.objects.put(text).then((key) => stored.push([key, count]));
-      writing.catch(() => {});
-    };
-
-    // Elements are encoded one by one, so that where a page ends depends on the content alone.
-    for await (const page of pages) {
-      for (const element of page) {
-        const encoded = this.encode(element, total);
-        const text = typeof encoded === 'string' ? encoded : await encoded;
-        open.elements.push(element);
-        open.texts.push(text);
-        open.size += text.length + 1;
-        length++;
-        if (open.size > PAGE_BYTES) await flush();
-      }
-    }
-    if (open.elements.length === length) return open.elements;
-    if (open.elements.length) await flush();
-    await writing;
-    return new StoredCollection(this, { list: await this.write(stored), length, bytes: total.bytes });
-  };
+  readonly collect: Collect = (pages) => collectInto(this, pages);
 
   private async pageArrays(value: Value): Promise<Value> {
     if (Array.isArray(value)) return this.collect([value]);

@@ -1,18 +1,16 @@
 import type { Checkpoint, LoopTrail, Source } from '../../engine/checkpoint';
 import { Fold, digestOf, type FoldState } from '../../engine/fold';
-import { entryOf, errorEntryOf } from '../../engine/outcome';
+
 import { outputName, type LoopNode, type StepNode } from '../../engine/plan';
 import { itemsOf, type NodeRun, type Output, type Scope } from '../../engine/run';
-import { verdictOf, type Interruption, type Verdict } from '../../engine/verdict';
+import { verdictOf, type Interruption } from '../../engine/verdict';
 import { compactJournal, findRecord, readJournal } from '../../store/journal';
 import { liveOf } from '../../store/ledger';
 import type { Store } from '../../store/store';
-import type { List, Value, ValueObject } from '../../values/value';
+
 import { commitBatch, joinedConsumers, stagedRows } from './batch';
 import type { Site } from './call';
-
-/** The result modes that promise constant memory list only this many errors. */
-const MOST_ERRORS = 100;
+import { loopResult } from './loop-result';
 
 export interface Closing {
   source: Source;
@@ -76,59 +74,6 @@ async function foldTheRest(
     }
   }
   return fold.state;
-}
-
-async function loopResult(
-  store: Store,
-  loop: LoopNode,
-  trail: LoopTrail,
-  fold: FoldState,
-  verdict: Verdict,
-): Promise<ValueObject> {
-  const { successCount, errorCount } = fold;
-  const { partial, stopReason, dropsResults } = verdict;
-  const results = dropsResults ? null : await resultsOf(store, loop, trail, fold);
-  const result: ValueObject = { results, count: trail.total, successCount, errorCount, partial };
-  if (stopReason) result.stopReason = stopReason;
-  if (errorCount) {
-    const most =
-      loop.policy.resultMode === 'none' || loop.policy.resultMode === 'last' ? MOST_ERRORS : Infinity;
-    result.errors = await store.collect(errorPages(store, trail, most));
-    if (errorCount > most) result.errorsTruncated = true;
-  }
-  return result;
-}
-
-async function resultsOf(
-  store: Store,
-  loop: LoopNode,
-  trail: LoopTrail,
-  { lastAtEnd }: FoldState,
-): Promise<List | null> {
-  const { resultMode } = loop.policy;
-  if (!trail.total) return [];
-  if (resultMode === 'none' || resultMode === 'errorsOnly') return null;
-  if (lastAtEnd === undefined) return [];
-
-  const filter = { from: resultMode === 'last' ? lastAtEnd : 0, through: lastAtEnd };
-  async function* entries(): AsyncIterable<Value[]> {
-    for await (const records of readJournal(store, trail.journal, filter)) {
-      yield records.filter(({ fatal }) => !fatal).map((record) => entryOf(loop.body, record, trail.total));
-    }
-  }
-  return store.collect(entries());
-}
-
-async function* errorPages(
-  store: Store,
-  { journal, stoppedAt }: LoopTrail,
-  most: number,
-): AsyncIterable<Value[]> {
-  let left = most;
-  for await (const records of readJournal(store, journal, { through: stoppedAt, failedOnly: true })) {
-    yield records.slice(0, left).map((record) => errorEntryOf(record, record.item!));
-    if ((left -= records.length) <= 0) return;
-  }
 }
 
 /** Of each body node that is read after the loop: its output for the highest index that it ran for. */

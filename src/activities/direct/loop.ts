@@ -10,10 +10,12 @@ import { SystemClock } from './clock';
 import type { Opening } from './open-loop';
 import { entriesOf } from './source';
 
-/** Items that never wait would keep the event loop from the worker's heartbeats. */
-const YIELD_EVERY_MS = 25;
+/** Items that never wait would keep the event loop from heartbeats, and from writing checkpoints meanwhile. */
+const YIELD_EVERY_MS = 4;
+/** Reading the clock is a measurable part of a quick item. */
+const CLOCK_EVERY_ITEMS = 8;
 /** Where repeating an item is invisible, saving is only a matter of memory and of the live view. */
-const LOOSE_WINDOW = 4096;
+const LOOSE_WINDOW = 16_384;
 const SAVE_EVERY_MS = 100;
 
 export interface DirectLoopOptions {
@@ -93,12 +95,12 @@ export class DirectLoop implements LoopHost {
     this.ledger.add(item, outcome);
     this.recorded++;
     this.site.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
-    if (this.options.window?.(item) || this.recorded - this.saved >= LOOSE_WINDOW / 2) this.save();
+    if (this.options.window?.(item) || this.recorded - this.saved >= LOOSE_WINDOW / 4) this.save();
   }
 
   ready(inFlight: number, item: Item): boolean {
     if (inFlight + this.recorded - this.saved >= (this.options.window?.(item) ?? LOOSE_WINDOW)) return false;
-    if (performance.now() < this.yieldAt) return true;
+    if (!this.yielding && (item.index % CLOCK_EVERY_ITEMS || performance.now() < this.yieldAt)) return true;
     if (!this.yielding) {
       this.yielding = true;
       setImmediate(() => {

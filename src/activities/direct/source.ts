@@ -5,7 +5,8 @@ import type { SourceConfig } from '../../engine/plan';
 import type { Item } from '../../engine/run';
 import { readJournal } from '../../store/journal';
 import type { ItemRecord } from '../../store/records';
-import { StoredCollection, type Store } from '../../store/store';
+import type { Store } from '../../store/store';
+import { StoredCollection } from '../../store/stored-collection';
 import { checkItem } from '../../values/check';
 import {
   isList,

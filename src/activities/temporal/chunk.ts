@@ -90,11 +90,14 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
     return hasEffects || caution ? 2 * loop.policy.concurrency : undefined;
   }
 
-  const closing = (): boolean =>
-    cancelled ||
-    shutdown.aborted ||
-    (items!.driver.reached > 0 &&
-      Date.now() - startedAt > Math.max(chunkMs, slowestMs * CHUNK_TO_SLOWEST_ITEM));
+  let isDue = false;
+  const lookAtClock = (): void => {
+    isDue ||=
+      (items?.driver.reached ?? 0) > 0 &&
+      Date.now() - startedAt > Math.max(chunkMs, slowestMs * CHUNK_TO_SLOWEST_ITEM);
+  };
+  const timer = setInterval(lookAtClock, Math.min(chunkMs, 100));
+  const closing = (): boolean => cancelled || isDue || shutdown.aborted;
 
   context.cancellationSignal.addEventListener('abort', () =>
     context.cancellationDetails?.cancelRequested ? void onCancel() : interrupt.fire(),
@@ -123,6 +126,7 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
     throw engineFailure(error, (text) => secrets.hideText(text), heartbeat.details);
   } finally {
     ended = true;
+    clearInterval(timer);
     heartbeat.stop();
   }
 }

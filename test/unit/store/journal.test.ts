@@ -22,7 +22,9 @@ const recordOf = (index: number): any => [
 async function journalOf(order: number[], batch: number) {
   let state = EMPTY_JOURNAL;
   for (let at = 0; at < order.length; at += batch) {
-    state = await new JournalWriter(store, state).append(order.slice(at, at + batch).map(recordOf));
+    const writer = new JournalWriter(store, state);
+    for (const index of order.slice(at, at + batch)) writer.add(recordOf(index));
+    state = await writer.save();
   }
   return state;
 }

@@ -3,7 +3,7 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { referenceIn } from '../../../src/store/store';
 import { Collection, elementAt, materialize } from '../../../src/values/collection';
-import { range } from '../../support/pipelines';
+import { all, range } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';
 
 const { store, folder, open } = scratchStore();
@@ -29,6 +29,25 @@ test("a user's large array is read a page at a time", async () => {
   const unpacked: any = await open().unpack(packed);
   expect(unpacked.rows).toBeInstanceOf(Collection);
   expect(await elementAt(unpacked.rows, 19_999)).toEqual(rows[19_999]);
+});
+
+test('rows come back as they were from any position, whichever of them fit a table', async () => {
+  const odd = fc.constantFrom<any>(
+    { id: 1, text: '' },
+    { text: 'a', id: 'b' },
+    { id: 'a' },
+    { id: '\x7f', text: '' },
+    { id: '"$fanfold', text: '\ud800' },
+    null,
+  );
+  const property = fc.asyncProperty(fc.nat(3500), odd, fc.nat(2999), async (at, row, start) => {
+    const rows = range(3000).map((id) => (id === at ? row : { id: `${id}`, text: 'é'.repeat(id % 600) }));
+    const list = (await store.collect([rows.slice(0, 1000), rows.slice(1000)])) as Collection;
+    for (let reading = 0; reading < 4; reading++) {
+      expect(JSON.stringify((await all(list.pages(start))).flat())).toBe(JSON.stringify(rows.slice(start)));
+    }
+  });
+  await fc.assert(property, { seed: 1, numRuns: 25 });
 });
 
 test("an array in the engine's own structures stays an array, however large", async () => {
