@@ -135,6 +135,45 @@ test('changes only what was edited, and refuses to overwrite a newer file', asyn
   await button('Load the file from disk').click();
   await button('Source').click();
   await until(async () => (await field('Source').inputValue()) === newer);
+  await field('Source').fill(newer.replace('type: condition', 'type: conditon'));
+  await sees('Did you mean "condition"?');
+  await app.shoot('source');
+});
+
+test('edits lists and variants in forms, and tests with an input and a limit', async () => {
+  const nodes = [
+    {
+      name: 'Each',
+      type: 'forEach',
+      config: { sourceArray: '{{ $trigger.result }}' },
+      body: [{ name: 'Route', type: 'switch' }],
+    },
+  ];
+  await app.open('pipelines', app.sandbox.write('forms.json', { name: 'forms', nodes }));
+  await tile('Route').click();
+  await button('Add to branches').click();
+  await field('branches 1').getByLabel('name').fill('first');
+  await field('if').fill('{{ $index == 0 }}');
+  await tile('Route').getByText('first', { exact: true }).waitFor();
+
+  await tile('Each').click();
+  await app.page.getByText('More loop options').click();
+  await field('by').selectOption('split');
+  await field('separator').fill(',');
+  await button('Close').click();
+  await field('input').fill('a,b,c,d');
+  await field('limit').fill('3');
+  await button('Test').click();
+  await app.endsAs('Completed');
+  await tile('Route').getByText('3x').waitFor();
+
+  await app.open('runs');
+  await sees('forms');
+  await app.open('pipelines', 'forms.json');
+  await save();
+  const [each] = JSON.parse(app.sandbox.read('forms.json')).nodes;
+  expect(each.config.iterate).toEqual({ by: 'split', separator: ',' });
+  expect(each.body[0].config).toEqual({ branches: [{ name: 'first', if: '{{ $index == 0 }}' }] });
 });
 
 test('drops, connects and moves nodes with the pointer', async () => {
@@ -153,4 +192,15 @@ test('drops, connects and moves nodes with the pointer', async () => {
   expect(start.position.x).toBeLessThan(before.x);
   expect(end.position).toEqual({ x: head.position.x + 400, y: head.position.y });
   expect(head.after).toBeUndefined();
+
+  await tile('Start').press('ArrowRight');
+  await save();
+  expect(JSON.parse(app.sandbox.read('pointer.json')).nodes[0].position.x).toBeGreaterThan(start.position.x);
+
+  await field('For each to End For each').click({ force: true });
+  await app.page.keyboard.press('Delete');
+  await tile('End For each').getByText('No For-Each').waitFor();
+  await button('Tidy up').click();
+  await save();
+  expect(app.sandbox.read('pointer.json')).not.toContain('position');
 });

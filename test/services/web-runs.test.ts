@@ -166,11 +166,26 @@ test('reaches the iterations of an inner loop by keyboard', async () => {
   await sees('301', 'Output');
 });
 
+test('reaches the last iteration of a loop in a transaction', async () => {
+  const body = [loop('Each', { sourceArray: '{{ 1..30 }}' }, set('Row', 1))];
+  const run = await start([{ name: 'Store', type: 'transaction', config: { url: 'sqlite:a.db' }, body }]);
+  await run.result();
+  await app.open('runs', run.id);
+  await tile('Row').click();
+  await button('Last').click();
+  await sees(/^Iteration 30$/);
+});
+
 test('shows a dataflow run as its steps, each with its changes', async () => {
   const mappings = [{ path: 'data.total', logic: { '*': [6, 7] } }];
   const tasks = [
     { id: 'multiply', name: 'Multiply', function: { name: 'map', input: { mappings } } },
     { id: 'never', name: 'Never', condition: false, function: { name: 'map', input: { mappings } } },
+    {
+      id: 'divide',
+      name: 'Divide',
+      function: { name: 'map', input: { mappings: [{ path: 'data.x', logic: { '/': ['x', 0] } }] } },
+    },
   ];
   const file = app.sandbox.write('workflow.json', { id: 'sums', name: 'Sums', tasks });
   const { id } = await app.sandbox.json('run', file, '--trace');
@@ -179,4 +194,5 @@ test('shows a dataflow run as its steps, each with its changes', async () => {
   await steps.first().waitFor();
   expect(await steps.nth(0).getByRole('cell').allTextContents()).toEqual(['data.total', 'null', '42']);
   expect(await steps.nth(1).textContent()).toMatch(/never.*skipped/);
+  expect(await steps.nth(2).getByRole('img').getAttribute('aria-label')).toBe('Failed');
 });

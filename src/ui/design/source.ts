@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { diff3Merge } from 'node-diff3';
 import {
   Scalar,
   YAMLMap,
@@ -18,6 +17,7 @@ import { isObject } from '../../values/collection';
 import { FanfoldError } from '../../values/errors';
 import type { Json, JsonObject } from '../../values/value';
 import type { Path } from '../api';
+import { mergeLines } from './merge';
 import { printerFor } from './print';
 
 /** Where a node's new key goes among those that it has. A `body` reads best at the end. */
@@ -71,10 +71,7 @@ export class Source {
    */
   toString(): string {
     const printed = this.print(this.tree);
-    const [ours, base, theirs] = [this.text, this.reprinted, printed].map((text) => text.split('\n'));
-    const merged = diff3Merge(ours, base, theirs)
-      .flatMap(({ ok, conflict }) => ok ?? conflict!.b)
-      .join('\n');
+    const merged = mergeLines(this.text, this.reprinted, printed);
     // Lines from two texts may differ in their indentation, and so mean something else together.
     return isDeepStrictEqual(parseText(merged).value, parseText(printed).value) ? merged : printed;
   }

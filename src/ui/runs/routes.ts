@@ -7,6 +7,7 @@ import { DataflowRun } from '../../client/dataflow';
 import { anyJson } from '../../nodes/fields';
 import { parseText } from '../../pipeline';
 import { FanfoldError } from '../../values/errors';
+import { LIMITS } from '../../values/limits';
 import type { Json } from '../../values/value';
 import { itemPage } from './item-pages';
 import { dataflowView, pipelineView } from './views';
@@ -24,7 +25,7 @@ const ofRun = z.object({ id: z.string().min(1) });
 const ofNode = ofRun.extend({ node: z.string() });
 const ofItem = ofNode.extend({ path: indexes });
 const ofPage = ofNode.extend({
-  total: z.coerce.number().int().min(0),
+  total: z.coerce.number().int().min(0).default(LIMITS.loopItems),
   from: indexes.optional(),
   before: indexes.optional(),
   failedOnly: z.stringbool().optional(),

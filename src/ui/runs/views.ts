@@ -24,8 +24,19 @@ export async function dataflowView(run: DataflowRun): Promise<DataflowRunView> {
 
   const { audit_trail: audit, ...rest } = message;
   const audited = new Map(audit.map((entry) => [placeOf(entry), entry]));
-  const steps = (trace?.steps ?? audit).map((step) => stepOf(step, audited.get(placeOf(step))));
+  const traced = new Set(trace?.steps.map(placeOf));
+  // A trace ends before the task that stopped the run.
+  const untraced = trace
+    ? audit.slice(-1).filter((entry) => hasFailed(entry) && !traced.has(placeOf(entry)))
+    : audit;
+  const steps = [...(trace?.steps ?? []), ...untraced].map((step) =>
+    stepOf(step, audited.get(placeOf(step))),
+  );
   return { ...view, steps, trace: trace ? (trace.truncated ? 'truncated' : 'whole') : 'none', message: rest };
+}
+
+function hasFailed({ status }: AuditEntry): boolean {
+  return status >= 400;
 }
 
 function placeOf(step: ExecutionStep | AuditEntry): string {
@@ -35,11 +46,11 @@ function placeOf(step: ExecutionStep | AuditEntry): string {
 /** A trace has no statuses, and changes only on request. The audit trail supplies what it lacks. */
 function stepOf(step: ExecutionStep | AuditEntry, entry: AuditEntry | undefined): TraceStep {
   const { result, duration_us: micros } = step as Partial<ExecutionStep>;
-  const hasFailed = entry !== undefined && entry.status >= 400;
+
   return {
     workflow: step.workflow_id,
     task: step.task_id,
-    status: result === 'skipped' ? 'skipped' : hasFailed ? 'failed' : 'completed',
+    status: result === 'skipped' ? 'skipped' : entry && hasFailed(entry) ? 'failed' : 'completed',
     durationMs: micros === undefined ? undefined : micros / 1000,
     loopCounter: step.loop_counter,
     elementIndex: step.element_index,

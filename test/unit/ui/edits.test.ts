@@ -99,6 +99,12 @@ describe('the text around an edit', () => {
     expect(JSON.parse(edit(text, { op: 'add', type: 'forEach' })).nodes).toHaveLength(3);
   });
 
+  test('stays as it was written in a pipeline of the largest size', () => {
+    const nodes = Array.from({ length: 999 }, (_, at) => set(`N${at}`));
+    const text = pipeline(...nodes).replaceAll('value: 1', 'value:  1');
+    expect(edit(text, { op: 'rename', id: 'N500', name: 'Middle' })).toBe(text.replace('N500', 'Middle'));
+  });
+
   test('survives adding a node to each example and removing it again', () => {
     const folder = path.join(__dirname, '../../../examples');
     const files = fs

@@ -75,6 +75,12 @@ describe('who is answered', () => {
     expect(await call('runs', { text: '../other.yaml' })).toMatchObject({ status: 400, code: 'INVALID' });
   });
 
+  test('a second app on the default port takes a free one', async () => {
+    const servers = [await serve(), await serve()];
+    await Promise.all(servers.map((each) => each.close()));
+    expect(servers[0].url).not.toBe(servers[1].url);
+  });
+
   test('a port that was asked for and is taken is named', async () => {
     const { port } = new URL(server.url);
     await expect(serve(+port)).rejects.toThrow(`port ${port}: it is in use`);

@@ -108,7 +108,12 @@ function Flow({ diagram, selected, onSelect, editing, children }: CanvasProps): 
   }
 
   return (
-    <section className={`canvas ${isEditable ? 'editable' : ''}`} aria-label="Canvas" onKeyDown={onKeyDown}>
+    <section
+      className={`canvas ${isEditable ? 'editable' : ''}`}
+      aria-label="Canvas"
+      tabIndex={-1}
+      onKeyDown={onKeyDown}
+    >
       <ReactFlow
         nodes={nodes}
         edges={edges}

@@ -36,6 +36,15 @@ export function Board({
       { op: 'add', type, after: now.design.diagram.nodes.find(({ id }) => id === now.selected)?.id },
     ]);
 
+  const documentForm = (...keys: string[]): ReactNode =>
+    document && (
+      <Form
+        schema={pick(catalog.document, keys)}
+        value={document}
+        onSet={(path, value) => edit([{ op: 'set', path, value }])}
+      />
+    );
+
   const decoration: Decoration = {
     tone: (each) => toneOf(findingsOf(each)),
     mark: (each) => {
@@ -120,13 +129,11 @@ export function Board({
           <>
             <h2>Pipeline</h2>
             <FindingList findings={findings} showPlace onSelect={onSelect} />
-            {document && (
-              <Form
-                schema={pick(catalog.document, ['name', 'description', 'vars', 'settings'])}
-                value={document}
-                onSet={(path, value) => edit([{ op: 'set', path, value }])}
-              />
-            )}
+            {documentForm('name', 'description', 'vars')}
+            <details>
+              <summary>Timeout, history and failures</summary>
+              {documentForm('settings')}
+            </details>
             {children}
           </>
         )}

@@ -143,12 +143,14 @@ function Designer({ session, catalog }: { session: Session; catalog: Catalog }):
           onSelect={session.select}
           edit={(edits) => attempt(session.edit(edits))}
         >
-          <h3>For “Test”, and not saved</h3>
-          <Form
-            schema={TEST_OPTIONS}
-            value={options as Json}
-            onSet={async ([key], value) => setOptions((old) => ({ ...old, [key]: value }))}
-          />
+          <details open>
+            <summary>For “Test” (not saved)</summary>
+            <Form
+              schema={TEST_OPTIONS}
+              value={options as Json}
+              onSet={async ([key], value) => setOptions((old) => ({ ...old, [key]: value }))}
+            />
+          </details>
         </Board>
       )}
       {tab === 'Source' && (

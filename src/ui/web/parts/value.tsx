@@ -38,7 +38,8 @@ export function ErrorText({ code, error }: { code?: string; error?: string }): R
   if (error === undefined) return null;
   return (
     <p className="callout failed">
-      {code && <code>{code}</code>} {error}
+      {code && <code>{code}: </code>}
+      {error}
     </p>
   );
 }

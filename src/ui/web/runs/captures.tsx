@@ -3,7 +3,7 @@ import { formatCount, plural } from '../format';
 import { StatusBadge } from '../parts/status';
 import { ErrorText, Facts, Value } from '../parts/value';
 import { nearest, type Capture } from './live';
-import { Navigator, type Scope } from './navigator';
+import { Navigator, PAST_THE_END, type Scope } from './navigator';
 
 interface CapturesProps extends Scope {
   captures: Capture[];
@@ -32,7 +32,7 @@ export function Captures({ captures, count, onUse, ...scope }: CapturesProps): R
         hasEarlier={at > 0}
         hasLater={at < captures.length - 1}
         onStep={(by) => pick(captures[at + by])}
-        onJump={(path) => pick(nearest(captures, path), path[0] >= scope.total)}
+        onJump={(path) => pick(nearest(captures, path), path[0] === PAST_THE_END)}
       />
       {captures.length < count && (
         <p className="note">

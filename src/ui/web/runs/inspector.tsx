@@ -74,7 +74,7 @@ function Iterations({
   const hasLive = node.kind !== 'loop';
   const hasHistory = view.historyDetail !== 'minimal';
   const source = !hasLive ? 'history' : !hasHistory ? 'live' : (choice ?? (isOpen ? 'live' : 'history'));
-  const scope = { depth: loops.length, total: state(loops[0]).items?.total ?? 0 };
+  const scope = { depth: loops.length, total: state(loops[0]).items?.total };
   const onCorrect = (index: number, item: Json): void => onRetry?.({ [`${loops[0].name}:${index}`]: item });
 
   return (

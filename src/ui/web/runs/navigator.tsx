@@ -1,11 +1,15 @@
 import { useState, type ReactNode, type SubmitEvent } from 'react';
+import { LIMITS } from '../../../values/limits';
 import { formatCount } from '../format';
+
+/** An index past the end of any loop. */
+export const PAST_THE_END = LIMITS.loopItems;
 
 export interface Scope {
   /** How many loops the node is in. */
   depth: number;
-  /** The items of the outermost. */
-  total: number;
+  /** The items of the outermost. Not known for a loop in a transaction. */
+  total?: number;
 }
 
 /** Iterations are counted from 1, and indexes from 0. */
@@ -35,7 +39,7 @@ export function Navigator({
     event.preventDefault();
     const numbers = typed.replaceAll(',', '').match(/\d+/g) ?? [];
     if (numbers.length)
-      onJump(numbers.slice(0, depth).map((number) => Math.min(Math.max(+number - 1, 0), 2 ** 31)));
+      onJump(numbers.slice(0, depth).map((number) => Math.min(Math.max(+number - 1, 0), PAST_THE_END)));
     setTyped('');
   }
   // A button that became disabled under the keyboard's focus would lose it.
@@ -55,7 +59,7 @@ export function Navigator({
     <form className="navigator" onSubmit={jump}>
       <h3>
         Iteration {numberOf(path)}
-        {depth === 1 && <span className="muted"> of {formatCount(total)}</span>}
+        {depth === 1 && total !== undefined && <span className="muted"> of {formatCount(total)}</span>}
       </h3>
       {button('First', '«', hasEarlier, () => onJump([0]))}
       {button('Previous', '‹', hasEarlier, () => onStep(-1))}
@@ -66,7 +70,7 @@ export function Navigator({
         onChange={(event) => setTyped(event.target.value)}
       />
       {button('Next', '›', hasLater, () => onStep(1))}
-      {button('Last', '»', hasLater, () => onJump([total]))}
+      {button('Last', '»', hasLater, () => onJump([PAST_THE_END]))}
     </form>
   );
 }

@@ -1,0 +1,37 @@
+import { inSandbox, until } from '../support/fanfold';
+
+test(
+  'ui serves its pages, runs a text with its own worker, streams the frames, and ends though a page is watching',
+  inSandbox(async (sandbox) => {
+    const ui = sandbox.start('ui', '--port', '0');
+    await until(() => ui.stdout.includes('\n') || ui.child.exitCode !== null, 'the address');
+    const [url] = /http:\S+/.exec(ui.stdout)!;
+
+    const page = await (await fetch(url)).text();
+    const assets = [...page.matchAll(/(?:src|href)="(.*?)"/g)].map(([, asset]) => asset);
+    expect(assets).toEqual(['/icon.svg', '/main.css', '/main.js']);
+    for (const asset of assets) expect((await fetch(url + asset)).status).toBe(200);
+
+    async function framesOf(body: object) {
+      const each = { name: 'Each', type: 'forEach', config: { sourceArray: [1, 2] }, body: [body] };
+      const started = await fetch(`${url}/api/runs`, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify({ text: JSON.stringify(sandbox.pipeline([each])) }),
+      });
+      return fetch(`${url}/api/run/frames?${new URLSearchParams((await started.json()) as any)}`);
+    }
+    const events = await (
+      await framesOf({ name: 'Twice', type: 'set', config: { value: '{{ $item * 2 }}' } })
+    ).text();
+    const frames = [...events.matchAll(/^data: (.*)$/gm)].map(([, frame]) => JSON.parse(frame));
+    expect(frames.filter(({ type }) => type === 'iteration').map(({ output }) => output)).toEqual([2, 4]);
+    expect(frames.at(-1)).toEqual({ type: 'end', status: 'completed' });
+
+    const watching = (await framesOf({ name: 'Long', type: 'wait', config: { duration: '1h' } }))
+      .text()
+      .catch(() => 'cut off');
+    expect((await ui.kill('SIGTERM')).status).toBe(0);
+    expect(await watching).toBe('cut off');
+  }),
+);
