@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import type { Pace } from '../engine/pace';
 import { PLAN_VERSION, allNodes, type Plan, type PlanNode } from '../engine/plan';
 import { itemsOf, type Scope } from '../engine/run';
 import type { Manifest } from '../protocol/pipeline';
@@ -18,6 +19,7 @@ export class Job {
   private readonly nodes: Map<string, PlanNode>;
   private readonly prepared = new Map<string, PreparedNode>();
   private readonly keyStems = new Map<string, string>();
+  private readonly paces = new Map<string, Pace>();
   private readonly mostAtOnce: number;
 
   constructor(
@@ -52,6 +54,12 @@ export class Job {
     return prepared;
   }
 
+  /** An inner loop runs once for each outer item, and on this worker all of those keep to one rate limit. */
+  paceOf({ name }: PlanNode): Pace {
+    if (!this.paces.has(name)) this.paces.set(name, { nextStartAt: 0, heldUntil: 0 });
+    return this.paces.get(name)!;
+  }
+
   /** The largest value that travels in a payload. The more that can be in flight at once, the smaller it is. */
   inlineBytes(where: 'top' | 'loop'): number {
     const share =
@@ -66,7 +74,7 @@ export class Job {
 
   idempotencyKey(node: string, scope: Scope): string {
     const items = itemsOf(scope);
-    const stemOf = `${items.length ? this.manifest.lineage : this.manifest.execution}/${node}`;
+    const stemOf = `${(!items.length && this.manifest.repair?.unsettled?.[node]) || this.lineageOf(scope)}/${node}`;
     let key = this.keyStems.get(stemOf);
     if (!key)
       this.keyStems.set(stemOf, (key = createHash('sha256').update(stemOf).digest('hex').slice(0, 24)));

@@ -1,8 +1,10 @@
 import type { Checkpoint, Source } from '../engine/checkpoint';
+import { FIRST_SAMPLES } from '../engine/live';
 import { dispatchFor, type Entry } from '../engine/loop';
 import { failedOutcome } from '../engine/outcome';
-import type { LoopNode } from '../engine/plan';
-import type { Item, Outcome, Scope } from '../engine/run';
+import { awaitSlot } from '../engine/pace';
+import { keepsResults, type LoopNode } from '../engine/plan';
+import { itemsOf, type Item, type NodeRun, type Outcome, type Scope } from '../engine/run';
 import type { Interruption } from '../engine/verdict';
 import type { ChunkInput, ItemResult, OpenedLoop, Place, Progress } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
@@ -10,11 +12,13 @@ import type { Tries } from '../protocol/tries';
 import { Ledger } from '../store/ledger';
 import { packRun } from '../store/runs';
 import { referenceIn } from '../store/store';
+import type { Site } from './direct/call';
+import { SystemClock } from './direct/clock';
 import { closeLoop } from './direct/close-loop';
 import { DirectHost } from './direct/host';
 import { openLoop } from './direct/open-loop';
 import { entriesOf } from './direct/source';
-import type { Jobs } from './job';
+import type { Job, Jobs } from './job';
 import { lostNode, nodeAttempt, unpackScope } from './node-activities';
 import { runChunk } from './temporal/chunk';
 import { guard, type Attempt } from './temporal/guard';
@@ -23,6 +27,8 @@ import { guard, type Attempt } from './temporal/guard';
 const ENTRY_BYTES_AT_ONCE = 64 * 1024;
 /** An item that travels as a reference takes no room, but does take time to store. */
 const STORED_BYTES_AT_ONCE = 16 * 1024 * 1024;
+
+const LARGEST_SAMPLE_BYTES = 64 * 1024;
 
 /** The activities of `runLoop`. */
 export function loopActivities(jobs: Jobs) {
@@ -100,6 +106,7 @@ export function loopActivities(jobs: Jobs) {
         policy: retries ? loop.policy.itemRetry : undefined,
         async attempt(site, { made, since }) {
           const scope = { ...(await store.unpack<Scope>(place.scope)), outputs: {} };
+          if (itemsOf(scope).length > 1) await keepPace(site, loop);
           const outcome = await new DirectHost({ ...site, bookmark: undefined }).attemptItem(
             loop,
             scope,
@@ -107,7 +114,12 @@ export function loopActivities(jobs: Jobs) {
           );
           if (!outcome) return undefined;
           const runs = [];
-          for (const run of outcome.runs) runs.push(await packRun(store, run, job.inlineBytes('loop')));
+          for (const [position, run] of outcome.runs.entries()) {
+            const kept = isWorthStoring(job, loop, scope, position, run)
+              ? run
+              : { ...run, output: { result: null } };
+            runs.push(await packRun(store, kept, job.inlineBytes('loop')));
+          }
           return attemptOf({ ...outcome, runs, durationMs: since ? Date.now() - since : outcome.durationMs });
         },
         lost: (failure, { made }) => attemptOf(failedOutcome(loop.body, item.index, made + 1, failure)),
@@ -176,6 +188,33 @@ export function loopActivities(jobs: Jobs) {
       });
     },
   };
+}
+
+/** Each outer item has a workflow of its own for an inner loop, and none knows of the others' rate. */
+async function keepPace({ job, interrupt }: Site, loop: LoopNode): Promise<void> {
+  const clock = new SystemClock();
+  const unlisten = interrupt.listen(() => clock.notify());
+  await awaitSlot(job.paceOf(loop), loop.policy.ratePerSecond, clock, () => interrupt.fired).finally(
+    unlisten,
+  );
+}
+
+/** A large output that the loop does not keep would be stored only for the live view to pass over it. */
+function isWorthStoring(
+  job: Job,
+  loop: LoopNode,
+  { item, total }: Scope,
+  position: number,
+  { output }: NodeRun,
+): boolean {
+  if (!output || output.loop || item!.index < FIRST_SAMPLES || item!.index === total! - 1) return true;
+  if (
+    keepsResults(loop) ||
+    job.plan.outline.historyDetail === 'full' ||
+    loop.exports.includes(loop.body[position].name)
+  )
+    return true;
+  return JSON.stringify(output.result).length <= LARGEST_SAMPLE_BYTES;
 }
 
 /** Of the loop's own input, items see only the metadata. */

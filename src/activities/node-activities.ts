@@ -22,11 +22,11 @@ export async function unpackScope(job: Job, { node, scope }: Place): Promise<Sco
   return job.services.store.unpack<Scope>({ ...scope, input });
 }
 
-export function isInItem({ scope }: Place): boolean {
+function isInItem({ scope }: Place): boolean {
   return scope.parent !== undefined;
 }
 
-export async function nodeResult(job: Job, place: Place, run: NodeRun): Promise<NodeResult> {
+async function nodeResult(job: Job, place: Place, run: NodeRun): Promise<NodeResult> {
   const inlineBytes = job.inlineBytes(isInItem(place) ? 'loop' : 'top');
   return { kind: 'node', node: place.node, run: await packRun(job.services.store, run, inlineBytes) };
 }

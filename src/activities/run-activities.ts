@@ -54,7 +54,7 @@ export function runActivities(services: Services) {
     /** A cancelled workflow has no result and loses its details, so the report is kept as this activity's result. */
     async recordReport(report: Report, runs: NodeRun[]): Promise<Recorded> {
       // The report matters most when the store is what failed. Only a retry needs the runs.
-      const sealed = report.code === 'STORE' ? runs : await store.seal(runs).catch(() => runs);
+      const sealed = report.code === 'STORE' ? runs : await store.seal(runs);
       return { kind: 'report', report, runs: sealed as Recorded['runs'] };
     },
   };

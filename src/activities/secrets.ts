@@ -15,6 +15,8 @@ function spellingsOf(secret: string): string[] {
 
 function mapText(value: Value, convert: (text: string) => string): Value {
   if (typeof value === 'string') return convert(value);
+  // An API may echo a secret of digits as a number.
+  if (typeof value === 'number') return convert(`${value}`) === HIDDEN ? HIDDEN : value;
   if (typeof value !== 'object' || value === null || value instanceof Collection) return value;
   if (Array.isArray(value)) return value.map((element) => mapText(element, convert));
   const copy: ValueObject = {};

@@ -1,6 +1,7 @@
 import type { NodeSource } from '../engine/plan';
 import { itemsOf, type Item, type Output, type Scope } from '../engine/run';
 import type { Reference, Variables } from '../expressions/types';
+import { GLOBAL_VARIABLES, LOOP_VARIABLES } from '../pipeline/placement';
 import { StoredCollection } from '../store/stored-collection';
 import { Collection, isList, mapList, materialize, type Collect } from '../values/collection';
 import { FanfoldError } from '../values/errors';
@@ -8,8 +9,6 @@ import { LIMITS } from '../values/limits';
 import type { Awaitable, JsonObject, Value, ValueObject } from '../values/value';
 import type { Job } from './job';
 
-const GLOBAL_NAMES = ['node', 'input', 'trigger', 'vars', 'execution'];
-const LOOP_NAMES = ['item', 'index', 'key'];
 const NO_METADATA: ValueObject = Object.freeze({});
 
 const loopViews = new WeakMap<Output, ValueObject>();
@@ -115,7 +114,7 @@ export class ScopeVariables implements Variables {
     const known = this.names();
     const variables: ValueObject = {};
     for (const { variable, bare } of references) {
-      if (!known.includes(variable) || (bare && GLOBAL_NAMES.includes(variable))) continue;
+      if (!known.includes(variable) || (bare && GLOBAL_VARIABLES.includes(variable))) continue;
       if (!Object.hasOwn(variables, variable)) variables[variable] = this.get(variable);
     }
     if (pagedBytes(variables) > LIMITS.scriptMemoryBytes) {
@@ -129,9 +128,9 @@ export class ScopeVariables implements Variables {
   }
 
   private names(): string[] {
-    const inLoop = this.innermost() ? LOOP_NAMES : [];
+    const inLoop = this.innermost() ? LOOP_VARIABLES : [];
     return [
-      ...GLOBAL_NAMES,
+      ...GLOBAL_VARIABLES,
       ...inLoop,
       ...Object.keys(this.source.variables),
       ...Object.keys(this.extra ?? {}),

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import type { ItemFilter } from '../client';
 import { withClient } from './connection';
 import { command, wholeNumber } from './options';
-import { jsonLines, printStream } from './output';
+import { jsonLines, printStream, say } from './output';
 
 const STATUSES = ['completed', 'completed_with_errors', 'failed', 'skipped'];
 
@@ -26,6 +26,8 @@ export function itemsCommand(program: Command): void {
       withClient({}, async (client) => {
         const run = await client.run(id);
         const filter = { status, index };
+        if (index !== undefined && !(await run.item(node, index)))
+          say(`Item ${index} has no record in "${node}".`);
         await printStream(
           format === 'csv' ? run.itemsAsCsv(node, filter) : jsonLines(run.items(node, filter)),
         );

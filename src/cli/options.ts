@@ -62,7 +62,7 @@ export function jsonArgument(flag: string, text: string): Json {
   try {
     return parseJson(json);
   } catch (error) {
-    const hint = file === undefined ? ` For a file, write ${flag} @file.` : '';
+    const hint = file === undefined ? ` For a file, write @ and its path in place of the JSON.` : '';
     throw new FanfoldError('USAGE', `${file ?? flag} is not JSON: ${messageOf(error)}.${hint}`);
   }
 }

@@ -13,7 +13,7 @@ class Meter {
   saidAt = Date.now();
   bar?: SingleBar;
 
-  describe({ succeeded, failed, total }: LoopFrame): string {
+  describe({ succeeded, failed, total, paused }: LoopFrame): string {
     const [now, done] = [Date.now(), succeeded + failed];
     this.samples.push([now, done]);
     while (this.samples.length > 2 && now - this.samples[1][0] > RATE_OVER_MS) this.samples.shift();
@@ -21,7 +21,8 @@ class Meter {
     const rate = ((done - doneThen) * 1000) / (now - since);
 
     const parts = [`${count(done)}/${count(total)}`];
-    if (rate) {
+    if (paused) parts.push('paused');
+    else if (rate) {
       parts.push(`${rate < 10 ? rate.toFixed(1) : count(Math.round(rate))}/s`);
       parts.push(`ETA ${formatDuration(Math.ceil((total - done) / rate) * 1000)}`);
     }

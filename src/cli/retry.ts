@@ -42,5 +42,5 @@ export function retryCommand(program: Command): void {
 function correctionOf(text: string): [place: string, item: Json] {
   const [, place, json] = /^(.*?\d+)=(.*)$/s.exec(text) ?? [];
   if (!place) throw new FanfoldError('USAGE', `--set-item takes <index>=<json>, not "${text}".`);
-  return [place, jsonArgument(`--set-item ${place}=`, json)];
+  return [place, jsonArgument(`The item given for ${place}`, json)];
 }

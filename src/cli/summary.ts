@@ -4,7 +4,7 @@ import { isObject } from '../values/collection';
 import type { JsonObject } from '../values/value';
 import { count, quoted, table } from './output';
 
-const MOST_OUTPUT_LINES = 30;
+const MOST_OUTPUT_LINES = 20;
 const LONGEST_LINE = 160;
 const ERRORS_SHOWN = 5;
 
@@ -18,14 +18,14 @@ function cut(line: string): string {
   return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line;
 }
 
-function detailOf({ items, dispatch, count: ran, failedCount }: NodeReport): string {
+function detailOf({ status, items, dispatch, count: ran, failedCount }: NodeReport): string {
   if (!items) return ran ? `${count(ran)}x${failedCount ? `, ${count(failedCount)} failed` : ''}` : '';
   const { total, succeeded, failed } = items;
   const left = total - succeeded - failed;
   const parts = [
     `${count(succeeded)} succeeded`,
     failed && `${count(failed)} failed`,
-    left && `${count(left)} not run`,
+    left && `${count(left)} ${status === 'running' ? 'to go' : 'not run'}`,
   ];
   return `${count(total, 'item')}: ${parts.filter(Boolean).join(', ')} (${dispatch})`;
 }
@@ -54,11 +54,21 @@ function outputLines(output: RunReport['output']): string[] {
   return ['Output:', ...lines.slice(0, MOST_OUTPUT_LINES).map(cut), ...rest];
 }
 
+/** A LoopResult without results says no more than the table does. */
+function isOnlyCounts(output: RunReport['output']): boolean {
+  return isObject(output) && output.results === null && 'successCount' in output;
+}
+
 /** A report for a person. */
 export function summaryOf(report: RunReport): string {
   const { id, status, paused, durationMs, error, output } = report;
   const nodes = Object.entries(report.nodes);
-  const rows = nodes.map(([name, node]) => [name, node.status, duration(node.durationMs), detailOf(node)]);
+  const rows = nodes.map(([name, node]) => [
+    name,
+    node.status,
+    node.reused ? 'reused' : duration(node.durationMs),
+    detailOf(node),
+  ]);
   const blocks = [
     [
       `${id}: ${paused ? 'paused' : status}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`,
@@ -69,7 +79,7 @@ export function summaryOf(report: RunReport): string {
       node.error && !error?.endsWith(node.error) ? [`${name}: ${node.error}`] : [],
     ),
     error ? [`Error: ${error}`] : [],
-    output === null ? [] : outputLines(output),
+    output === null || isOnlyCounts(output) ? [] : outputLines(output),
   ];
   return blocks
     .map((lines) => lines.join('\n'))
@@ -81,7 +91,12 @@ export function summaryOf(report: RunReport): string {
 export function hintsFor({ id, nodes }: RunReport): string[] {
   const [name, node] =
     Object.entries(nodes).find(([, { items }]) => items && items.succeeded < items.total) ?? [];
-  if (!name) return [];
+  if (!name) {
+    const [inner] = Object.entries(nodes).find(([, { failedCount }]) => failedCount) ?? [];
+    return inner
+      ? [`See the failed items: fanfold items ${quoted(id)} ${quoted(inner)} --status failed`]
+      : [];
+  }
   const failed = node!.items!.failed
     ? [`See the failed items:  fanfold items ${quoted(id)} ${quoted(name)} --status failed`]
     : [];

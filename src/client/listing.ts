@@ -1,12 +1,12 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import type { RunMemo } from '../protocol/pipeline';
+import { RUN_TYPES, type RunMemo } from '../protocol/pipeline';
 import { FanfoldError } from '../values/errors';
 import { didYouMean } from '../values/suggest';
 import type { Session } from './session';
 import type { RunFilter, RunStatus, RunSummary } from './types';
 
 const DEFAULT_LIMIT = 100;
-const QUERY = `WorkflowType IN ('runPipeline', 'runDataflow') AND ExecutionStatus != 'ContinuedAsNew'`;
+const QUERY = `WorkflowType IN ('${RUN_TYPES.join("', '")}') AND ExecutionStatus != 'ContinuedAsNew'`;
 
 /** Runs, the open ones first and then the newest. It filters by the memo, which needs no set-up in a cluster. */
 export async function listRuns(

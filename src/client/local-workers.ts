@@ -3,7 +3,6 @@ import { EventEmitter, once } from 'node:events';
 import { ftruncateSync, writeFileSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import path from 'node:path';
-
 import type { Target } from '../deployment/target';
 import type { EmbeddedServer } from '../embedded';
 import { FileLock } from '../embedded/lock';
@@ -12,7 +11,7 @@ import { parseJson } from '../values/json';
 import type { ExecutionOptions, Worker } from '../worker';
 
 /** What a queue's file remembers of its worker, for whoever picks up or retries one of its runs. */
-type Remembered = { root?: string; plugins?: string[]; connectors?: string };
+type Remembered = { root?: string; plugins?: string[]; connectors?: string; allowedHosts?: string[] };
 
 /**
  * The workers in an embedded client's own process. Each client has a task queue to itself, so that clients
@@ -59,11 +58,14 @@ export class LocalWorkers {
   /** This client's options, or where it was given none, those that a queue was last served with. */
   async optionsFor(queue: string | undefined): Promise<ExecutionOptions> {
     const text = queue && (await fs.readFile(this.fileOf(queue), 'utf8').catch(() => ''));
-    const { root, plugins, connectors } = text ? (parseJson(text) as Remembered) : ({} as Remembered);
+    const { root, plugins, connectors, allowedHosts } = text
+      ? (parseJson(text) as Remembered)
+      : ({} as Remembered);
     const { options } = this;
     return {
       ...options,
       root: options.root ?? root,
+      allowedHosts: options.allowedHosts ?? allowedHosts,
       connectors: options.connectors ?? connectors,
       plugins: options.plugins?.length ? options.plugins : plugins,
     };
@@ -133,8 +135,9 @@ export class LocalWorkers {
   }
 }
 
-function rememberedOf({ root = '.', plugins = [], connectors }: ExecutionOptions): Remembered {
+function rememberedOf({ root = '.', plugins = [], connectors, allowedHosts }: ExecutionOptions): Remembered {
   return {
+    allowedHosts,
     root: path.resolve(root),
     plugins: plugins.filter((plugin) => typeof plugin === 'string'),
     connectors: typeof connectors === 'string' ? path.resolve(connectors) : undefined,

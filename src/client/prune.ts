@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { temporal as proto } from '@temporalio/proto';
+import { RUN_TYPES } from '../protocol/pipeline';
 import { sweep, keysIn } from '../store/sweep';
 import { FanfoldError } from '../values/errors';
 import { NOT_FOUND, describe, statusCodeOf } from './history/describe';
@@ -12,7 +13,6 @@ const DEFAULT_AGE_MS = 10 * 60_000;
 const CLOCK_SKEW_MS = 60_000;
 /** Temporal lists a workflow a moment after it has started. */
 const LISTING_LAG_MS = 2000;
-const RUN_TYPES = ['runPipeline', 'runDataflow'];
 
 /**
  * Deletes the stored values that nothing in Temporal leads to. Any text in a history that looks like a key

@@ -1,5 +1,5 @@
 import { OWN_ITEMS } from '../engine/live';
-import { allNodes, type LoopNode } from '../engine/plan';
+import { allNodes, keepsResults, type LoopNode } from '../engine/plan';
 import { nodeReports, type Report } from '../engine/report';
 import type { ItemCounts } from '../engine/run';
 import { isList, materialize, pagesOf } from '../values/collection';
@@ -19,7 +19,7 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
 
   const nodes: RunReport['nodes'] = {};
   for (const [node, { output, ...rest }] of Object.entries(packed.nodes)) {
-    nodes[node] = rest;
+    nodes[node] = compiled?.reused[node] ? { ...rest, reused: true } : rest;
     if (output !== undefined)
       nodes[node].output = await shownOutput(store, output, { run: id, node }, ends.has(node));
   }
@@ -101,10 +101,7 @@ export async function* resultsOf(record: RunRecord, name: string): AsyncIterable
   const value = node.kind === 'loop' ? (whole as ValueObject).results : whole;
   if (node.kind === 'loop' && value === null) {
     const { resultMode } = node.policy;
-    const why =
-      resultMode === 'all' || resultMode === 'last'
-        ? 'partialResultsOnError is false'
-        : `its resultMode is ${resultMode}`;
+    const why = keepsResults(node) ? 'partialResultsOnError is false' : `its resultMode is ${resultMode}`;
     throw new FanfoldError('NOT_KEPT', `"${node.name}" kept no results, since ${why}.`);
   }
   for await (const page of pagesOf(isList(value) ? value : [value]))

@@ -6,6 +6,7 @@ import {
 import { unreachable, type Target } from '../deployment/target';
 import { loadPlugins } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
+import { summaryOf } from '../protocol/ids';
 import type { PipelineInput, Request } from '../protocol/pipeline';
 import { Store } from '../store/store';
 import { hasCollection } from '../values/collection';
@@ -84,14 +85,15 @@ export class Session {
     }
     if (detach) await this.requireLastingWorker('A detached run');
     const taskQueue = (await this.workers?.queueForNewRun(repairs)) ?? this.target.taskQueue;
+    if (taskQueue === this.target.taskQueue) this.checkOptionsAreMoot();
     try {
       await this.temporal.workflow.start(workflowType, {
         workflowId: id,
         taskQueue,
         args: [argument],
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        staticSummary: [...name].slice(0, 90).join(''),
-        memo: { pipeline: [...name].slice(0, 200).join('') },
+        staticSummary: summaryOf(name),
+        memo: { pipeline: summaryOf(name) },
       });
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
@@ -99,6 +101,18 @@ export class Session {
     }
     await this.warnIfUnserved(taskQueue);
     return true;
+  }
+
+  /** Another process's worker has its own options. A guard that would not hold must not be taken on trust. */
+  private checkOptionsAreMoot(): void {
+    const whose = this.target.server ? '"fanfold dev"' : "the cluster's workers";
+    if (this.options.allowedHosts)
+      throw new FanfoldError(
+        'USAGE',
+        `This run is left to ${whose}, so the allowed hosts must be set there.`,
+      );
+    if (this.options.root)
+      this.target.notify(`This run is left to ${whose}, so the root given here has no effect.`);
   }
 
   async requireLastingWorker(what: string): Promise<void> {
@@ -129,7 +143,7 @@ export class Session {
     const base = this.target.server?.uiUrl ?? process.env.TEMPORAL_UI_URL;
     const [namespace, workflow] = [this.target.namespace, id].map(encodeURIComponent);
     return base
-      ? `${base.replace(/\/$/, '')}/namespaces/${namespace}/workflows/${workflow}/${runId}/history`
+      ? `${base.replace(/\/$/, '')}/namespaces/${namespace}/workflows/${workflow}/${runId}/timeline`
       : undefined;
   }
 

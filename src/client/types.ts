@@ -127,6 +127,7 @@ export interface ProgressFrame {
 export interface LoopFrame extends ItemCounts {
   type: 'loop';
   node: string;
+  paused: boolean;
   ended: boolean;
 }
 

@@ -37,6 +37,7 @@ class LoopSampler {
   /** By node: the count in its latest frame. */
   private readonly counted = new Map<string, number>();
   private isDone = false;
+  private wasPaused = false;
 
   constructor(
     private readonly record: RunRecord,
@@ -49,8 +50,14 @@ class LoopSampler {
     if (!view) return;
     for (const { name } of allNodes(this.loop.body)) yield* this.nodeFrames(name, view, ended);
     const counts = itemCountsOf(view);
-    if (this.hasGrown(this.loop.name, counts.succeeded + counts.failed) || ended) {
-      yield { type: 'loop', node: this.loop.name, ...counts, ended };
+    const { paused } = this.record.history;
+    if (
+      this.hasGrown(this.loop.name, counts.succeeded + counts.failed) ||
+      ended ||
+      paused !== this.wasPaused
+    ) {
+      this.wasPaused = paused;
+      yield { type: 'loop', node: this.loop.name, ...counts, paused, ended };
     }
   }
 

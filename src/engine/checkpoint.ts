@@ -1,8 +1,9 @@
 import type { Packed } from '../values/packed';
 import type { List, Value } from '../values/value';
+import type { Covered } from './coverage';
 import type { FoldState } from './fold';
 import type { Live } from './live';
-import type { Pace } from './loop';
+import type { Pace } from './pace';
 
 export const CHECKPOINT_VERSION = 1;
 
@@ -21,6 +22,8 @@ export interface Checkpoint {
 export interface JournalState {
   /** The key of a stored list of the pages before `pages`. */
   earlier?: string;
+  /** The highest index in those earlier pages. */
+  earlierHighest?: number;
   pages: JournalPage[];
   /** The records that do not fill a page yet, as JSON with commas between. */
   tail: string;
@@ -46,6 +49,6 @@ export interface LoopTrail {
   live?: Live;
   /** Only for an outermost loop. */
   source?: Source;
-  /** By cumulative consumer: the ranges of indexes, ends excluded, whose rows are committed. */
-  committed?: Record<string, [number, number][]>;
+  /** By cumulative consumer: the items whose rows are committed. */
+  committed?: Record<string, Covered>;
 }

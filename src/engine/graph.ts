@@ -53,9 +53,12 @@ class Walk {
   private readonly begun: boolean[];
   /** Nodes that pass on the right to run in a halted scope: a loop that was cut short, and what follows it. */
   private rescuers?: Set<number>;
+  /** Nodes that ended as soon as they began. They count as running until their siblings have begun too. */
+  private readonly atOnce: { position: number; run: NodeRun; rescued: boolean }[] = [];
   private firstOpen = 0;
   private running = 0;
   private halted = false;
+  private rescueHasFailed = false;
   private broken?: { error: unknown };
   private settle?: () => void;
 
@@ -80,21 +83,28 @@ class Walk {
     return this.runs;
   }
 
-  /** One pass is enough, since a node comes after all that it waits for. */
+  /**
+   * Starts all that is ready before it looks at any result. Otherwise a node that ends at once would overtake
+   * its siblings in an activity, as it cannot in a workflow, and the dispatch would change the outcome.
+   */
   private advance(): void {
-    const { order, begun, runs } = this;
+    const { order, begun, runs, atOnce } = this;
     const most = this.host.nodesAtOnce ?? NODES_AT_ONCE;
-    while (begun[order[this.firstOpen]]) this.firstOpen++;
-    for (let at = this.firstOpen; at < order.length && this.running < most && !this.broken; at++) {
-      const position = order[at];
-      if (begun[position] || this.graph[position].after.some((edge) => !runs[edge.from])) continue;
-      begun[position] = true;
-      try {
-        this.begin(position);
-      } catch (error) {
-        this.broken = { error };
+    do {
+      for (let ended; (ended = atOnce.shift()); this.running--)
+        this.end(ended.position, ended.run, ended.rescued);
+      while (begun[order[this.firstOpen]]) this.firstOpen++;
+      for (let at = this.firstOpen; at < order.length && this.running < most && !this.broken; at++) {
+        const position = order[at];
+        if (begun[position] || this.graph[position].after.some((edge) => !runs[edge.from])) continue;
+        begun[position] = true;
+        try {
+          this.begin(position);
+        } catch (error) {
+          this.broken = { error };
+        }
       }
-    }
+    } while (atOnce.length);
     if (!this.running) this.settle?.();
   }
 
@@ -113,9 +123,9 @@ class Walk {
     const input = isRoot ? undefined : leading.map((edge) => this.runs[edge.from].output ?? NO_OUTPUT);
     const started = this.host.run(node, { parent, item, total, outputs, input });
     const run = andThen(started, (ran) => (ran.holdMs === undefined ? ran : this.hold(node, ran)));
-    if (!(run instanceof Promise)) return this.end(position, run, rescued);
-
     this.running++;
+    if (!(run instanceof Promise)) return void this.atOnce.push({ position, run, rescued });
+
     const resume = (): void => {
       this.running--;
       this.advance();
@@ -141,8 +151,8 @@ class Walk {
     if (run.output) this.scope.outputs[outputName(node)] = run.output;
     if (run.exports) Object.assign(this.scope.outputs, run.exports);
     if (run.status === 'interrupted' || isFatal(node, run)) this.halted = true;
-    const cutShort =
-      node.kind === 'loop' && run.output && (run.status === 'failed' || this.host.interrupted());
+    if (rescued && this.blocks(position)) this.rescueHasFailed = true;
+    const cutShort = node.kind === 'loop' && run.output && (isFatal(node, run) || this.host.interrupted());
     if (cutShort || rescued) (this.rescuers ??= new Set()).add(position);
   }
 
@@ -164,6 +174,6 @@ class Walk {
     const followsRescuer = [...leading, ...node.after.filter((edge) => edge.orderOnly)].some((edge) =>
       this.rescuers?.has(edge.from),
     );
-    return followsRescuer && !node.after.some((edge) => this.blocks(edge.from));
+    return followsRescuer && !this.rescueHasFailed && !node.after.some((edge) => this.blocks(edge.from));
   }
 }

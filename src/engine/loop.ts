@@ -2,24 +2,16 @@ import type { Pages } from '../values/collection';
 import type { Awaitable } from '../values/value';
 import type { Clock } from './clock';
 import { digestOf, type Digest, type Fold } from './fold';
+import { awaitSlot, claimSlot, nextSlot, type Pace } from './pace';
 import type { Dispatch, LoopPolicy } from './plan';
 import { retryDelay } from './retry';
 import type { Item, Outcome } from './run';
 
 /** How far items may run ahead of the oldest unfinished one. It bounds the fold's memory. */
 const MOST_AHEAD = 10_000;
-/** Timers are coarser than a fast rate's spacing, so such a rate may catch up by this much. */
-const TIMER_SLACK_MS = 10;
 
 /** An item to run, or one that has run already: before a crash, or in the run that this one repairs. */
 export type Entry = Item | { index: number; known: Digest };
-
-/** The clocks that space out attempts. They are part of the checkpoint. */
-export interface Pace {
-  nextStartAt: number;
-  /** From a `Retry-After`. */
-  heldUntil: number;
-}
 
 export interface LoopHost {
   readonly clock: Clock;
@@ -96,37 +88,21 @@ export class LoopDriver {
     );
   }
 
+  /** Claims the right to start the item now, if there is room and a slot is due. */
   private takeTurn(item: Item): boolean {
-    return this.hasRoom(item) && this.takeSlot();
+    if (!this.hasRoom(item)) return false;
+    const { pace, policy } = this;
+    if (!policy.ratePerSecond && !pace.heldUntil) return true;
+    const now = this.host.clock.now();
+    if (now < nextSlot(pace)) return false;
+    claimSlot(pace, policy.ratePerSecond, now);
+    return true;
   }
 
   private awaitTurn(item: Item): Promise<void> {
     const { clock } = this.host;
-    if (this.hasRoom(item)) return clock.until(() => this.ends(item), this.msToSlot());
-    return clock.until(() => this.ends(item) || this.hasRoom(item));
-  }
-
-  private msToSlot(): number {
-    return Math.max(
-      1,
-      Math.ceil(Math.max(this.pace.nextStartAt, this.pace.heldUntil) - this.host.clock.now()),
-    );
-  }
-
-  /** Claims the right to start an attempt now, under the rate limit and any `Retry-After`. */
-  private takeSlot(): boolean {
-    const { pace } = this;
-    const { ratePerSecond } = this.policy;
-    if (!ratePerSecond && !pace.heldUntil) return true;
-    const now = this.host.clock.now();
-    if (now < pace.nextStartAt || now < pace.heldUntil) return false;
-    if (ratePerSecond) {
-      const spacing = 1000 / ratePerSecond;
-      // Keeping to the grid stops late timers from adding up. After a real gap the grid starts anew.
-      const onGrid = now - pace.nextStartAt <= Math.max(spacing / 2, TIMER_SLACK_MS);
-      pace.nextStartAt = (onGrid ? pace.nextStartAt : now) + spacing;
-    }
-    return true;
+    if (!this.hasRoom(item)) return clock.until(() => this.ends(item) || this.hasRoom(item));
+    return clock.until(() => this.ends(item), Math.max(1, Math.ceil(nextSlot(this.pace) - clock.now())));
   }
 
   private start(item: Item): void {
@@ -159,7 +135,7 @@ export class LoopDriver {
       const delay = retryDelay(this.policy.itemRetry, outcome.fatal, outcome.attempts, clock.random);
       if (delay === undefined) return outcome;
       if (delay) await clock.until(pointless, delay);
-      while (!pointless() && !this.takeSlot()) await clock.until(pointless, this.msToSlot());
+      if (!pointless()) await awaitSlot(this.pace, this.policy.ratePerSecond, clock, pointless);
       if (pointless()) return this.fold.admits(item.index) ? undefined : outcome;
 
       const next = await host.attempt(item, outcome.attempts);

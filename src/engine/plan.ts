@@ -156,3 +156,7 @@ export function* allNodes(graph: Graph): Generator<PlanNode> {
 export function outputName(node: PlanNode): string {
   return node.kind === 'loop' ? node.end : node.name;
 }
+
+export function keepsResults({ policy }: LoopNode): boolean {
+  return policy.resultMode === 'all' || policy.resultMode === 'last';
+}

@@ -20,6 +20,8 @@ export interface NodeReport<Output = Value> {
   /** For a node in a loop: the number of items that it ran for, and failed for. */
   count?: number;
   failedCount?: number;
+  /** A retry took it over from the run that it repairs. */
+  reused?: true;
   durationMs?: number;
 }
 

@@ -42,6 +42,16 @@ export interface NodeRun {
   items?: ItemCounts;
   /** A transaction's runs, by position in its body. */
   body?: NodeRun[];
+  /** The key under which a transaction's run is stored. Naming it here keeps it from being pruned. */
+  receipt?: string;
+  /** For a top-level cumulative consumer: the rows that it was given, in this run and in those that it repairs. */
+  inserted?: Inserted[];
+}
+
+export interface Inserted {
+  /** A digest of where the rows went. */
+  target: string;
+  rows: List;
 }
 
 export interface ItemCounts {

@@ -59,6 +59,8 @@ export interface Batch<Config> {
   pages(): AsyncIterable<Config[]>;
   /** Commits that share a lineage add to each other's files. It is the same across the attempts of one run. */
   readonly lineage: string;
+  /** If there is one, keep its `text` with the commit. When the key was committed before, pass the text kept then to `found`. */
+  readonly note?: { text: string; found(text: string): void };
 }
 
 interface Declaration<Schema extends z.ZodObject> {

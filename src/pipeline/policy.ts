@@ -42,9 +42,11 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
     concurrency: transactionAround(loop) ? 1 : config.concurrency,
     ...(config.rateLimit && { ratePerSecond: config.rateLimit.perSecond }),
     stopOnFirst,
-    ...(config.errorMode === 'continueWithRetry' && {
-      itemRetry: retryPolicy(config.itemRetryConfig, true, true),
-    }),
+    // In a transaction, a second attempt would commit the statements of the first along with its own.
+    ...(config.errorMode === 'continueWithRetry' &&
+      !transactionAround(loop) && {
+        itemRetry: retryPolicy(config.itemRetryConfig, true, true),
+      }),
     maxErrorCount: stopOnFirst ? 0 : config.maxErrorCount,
     errorThresholdPercent: stopOnFirst ? 0 : config.errorThresholdPercent,
     errorThresholdMinItems: config.errorThresholdMinItems,

@@ -23,3 +23,8 @@ export function childId(parentId: string, step: string | number): string {
   const characters = [...id];
   return `${characters.slice(0, 25).join('')}~${fingerprint(id)}~${characters.slice(-25).join('')}`;
 }
+
+/** The start of a text, short enough for a summary or a Keyword whatever its characters. */
+export function summaryOf(text: string): string {
+  return [...text].slice(0, 90).join('');
+}

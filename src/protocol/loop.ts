@@ -80,6 +80,8 @@ export interface Caution {
   suspect?: true;
   /** This item lost its worker while it ran alone. */
   guilty?: number;
+  /** Losses in a row before any item was known to have started. */
+  idleLosses?: number;
 }
 
 /** A memo field of a loop. It tells a cancelled chunk to finish its items, rather than to interrupt them. */

@@ -1,7 +1,7 @@
 import type { LoopTrail } from '../engine/checkpoint';
 import type { Outline, Plan } from '../engine/plan';
 import type { Report, RunStatus } from '../engine/report';
-import type { ItemCounts, NodeRun } from '../engine/run';
+import type { Inserted, ItemCounts, NodeRun } from '../engine/run';
 import type { Packed } from '../values/packed';
 import type { Json, Value } from '../values/value';
 
@@ -10,6 +10,11 @@ import type { Json, Value } from '../values/value';
 
 export const PAUSE_SIGNAL = 'pause';
 export const RESUME_SIGNAL = 'resume';
+/** A memo field of any paused workflow. */
+export const PAUSED_MEMO = 'paused';
+
+/** The workflow types that are whole runs. */
+export const RUN_TYPES = ['runPipeline', 'runDataflow'];
 
 /** Keyword search attributes. They are set only where they are registered; the memo always has the same. */
 export const SEARCH_ATTRIBUTES = { pipeline: 'FanfoldPipeline', status: 'FanfoldStatus' } as const;
@@ -50,6 +55,10 @@ export interface Repair {
   reused: Record<string, NodeRun>;
   /** By name: the outermost loops that go on from where they were. */
   loops: Record<string, PriorLoop>;
+  /** By name: what the cumulative consumers that run again were given before. */
+  inserted?: Record<string, Inserted[]>;
+  /** By name: the nodes whose effect may or may not have happened, and the `execution` whose keys they keep. */
+  unsettled?: Record<string, string>;
 }
 
 export interface PriorLoop {

@@ -1,5 +1,7 @@
 /** An activity that has lost this many workers runs alone, and is blamed if it loses one more. */
 export const LOSSES_BEFORE_SUSPICION = 2;
+/** Work outside items cannot be run alone to see whether it is to blame, so it is given more rope. */
+export const MOST_IDLE_LOSSES = 6;
 
 /**
  * Temporal counts a lost worker as an attempt, and Fanfold must not. So an activity keeps its own

@@ -13,7 +13,7 @@ import type { Store } from './store';
 const TAIL_BYTES = 8 * 1024;
 const RECENT_PAGES = 8;
 
-type Earlier = Pick<JournalState, 'earlier' | 'pages'>;
+type Earlier = Pick<JournalState, 'earlier' | 'earlierHighest' | 'pages'>;
 
 export const EMPTY_JOURNAL: JournalState = { pages: [], tail: '' };
 
@@ -68,25 +68,26 @@ export class JournalWriter {
   }
 
   private async turnPage(): Promise<void> {
-    const { earlier, tail } = this.state;
-    const pages: JournalPage[] = [
-      ...this.state.pages,
-      [await this.store.objects.put(`[${tail}]`), ...this.span],
-    ];
-    this.state =
-      pages.length > RECENT_PAGES
-        ? { earlier: await this.store.write({ earlier, pages }), pages: [], tail: '' }
-        : { earlier, pages, tail: '' };
+    const { tail, ...list } = this.state;
+    list.pages = [...list.pages, [await this.store.objects.put(`[${tail}]`), ...this.span]];
+    this.state = { ...(list.pages.length > RECENT_PAGES ? await putAway(this.store, list) : list), tail: '' };
     this.span = spanOf([]);
   }
 }
 
-async function allPages(store: Store, state: Earlier): Promise<JournalPage[]> {
+async function putAway(store: Store, list: Earlier): Promise<Earlier> {
+  const earlierHighest = list.pages.reduce(
+    (most, [, , highest]) => Math.max(most, highest),
+    list.earlierHighest ?? -1,
+  );
+  return { earlier: await store.write(list), earlierHighest, pages: [] };
+}
+
+/** The pages, less some that hold nothing from `from` on. A long loop's next chunk must not read the whole chain. */
+async function pagesFrom(store: Store, state: Earlier, from: number): Promise<JournalPage[]> {
   const lists = [state.pages];
-  for (let { earlier } = state; earlier;) {
-    const list: Earlier = await store.read<Earlier>(earlier);
-    lists.push(list.pages);
-    earlier = list.earlier;
+  for (let list = state; list.earlier && list.earlierHighest! >= from; lists.push(list.pages)) {
+    list = await store.read<Earlier>(list.earlier);
   }
   return lists.reverse().flat();
 }
@@ -94,7 +95,7 @@ async function allPages(store: Store, state: Earlier): Promise<JournalPage[]> {
 /** The same journal with its chain of page lists made one, so that any record is two reads away. */
 export async function compactJournal(store: Store, state: JournalState): Promise<JournalState> {
   if (!state.earlier) return state;
-  return { earlier: await store.write({ pages: await allPages(store, state) }), pages: [], tail: state.tail };
+  return { ...(await putAway(store, { pages: await pagesFrom(store, state, 0) })), tail: state.tail };
 }
 
 export interface JournalFilter {
@@ -112,7 +113,7 @@ export async function* readJournal(
 ): AsyncGenerator<ItemRecord[]> {
   const isWanted = (record: StoredRecord): boolean =>
     record[0] >= from && record[0] <= through && (!failedOnly || isFailed(record));
-  const pages = (await allPages(store, state))
+  const pages = (await pagesFrom(store, state, from))
     .filter(([, lowest, highest, failed]) => highest >= from && lowest <= through && (!failedOnly || failed))
     .sort((a, b) => a[1] - b[1]);
 

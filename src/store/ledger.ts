@@ -1,16 +1,18 @@
 import { CHECKPOINT_VERSION, type Checkpoint } from '../engine/checkpoint';
 import { emptyFold, type FoldState } from '../engine/fold';
 import { observe, type Live } from '../engine/live';
-import type { Pace } from '../engine/loop';
+import type { Pace } from '../engine/pace';
 import type { HistoryDetail, LoopNode } from '../engine/plan';
 import type { Item, Outcome } from '../engine/run';
 import { FanfoldError } from '../values/errors';
 import { EMPTY_JOURNAL, JournalWriter } from './journal';
 import { recordWriter, type RecordWriter } from './records';
-import type { Store } from './store';
+import { referenceIn, type Store } from './store';
 
 const SAMPLES_INLINE_BYTES = 4096;
 const SAMPLES_EVERY_MS = 100;
+/** Samples that are too large to travel are stored anew each time, so they are taken less often. */
+const STORED_SAMPLES = { leastMs: 1000, mostMs: 60_000, bytesPerMs: 50 };
 
 export function firstCheckpoint(): Checkpoint {
   const pace = { nextStartAt: 0, heldUntil: 0 };
@@ -42,7 +44,7 @@ export class Ledger {
   private readonly journal: JournalWriter;
 
   private samples: Checkpoint['samples'];
-  private sampledAt = 0;
+  private sampleAt = 0;
   private samplesAreStale = false;
 
   private constructor(
@@ -85,11 +87,17 @@ export class Ledger {
   async checkpoint(fold: FoldState, pace: Pace, { final = false } = {}): Promise<Checkpoint> {
     const copied = JSON.parse(JSON.stringify({ fold, pace })) as Pick<Checkpoint, 'fold' | 'pace'>;
     const { counts, samples } = copyOf(this.live);
-    const resample = this.samplesAreStale && (final || Date.now() - this.sampledAt >= SAMPLES_EVERY_MS);
-    if (resample) [this.sampledAt, this.samplesAreStale] = [Date.now(), false];
+    const resample = this.samplesAreStale && (final || Date.now() >= this.sampleAt);
+    if (resample) this.samplesAreStale = false;
 
     const journal = await this.journal.save();
-    if (resample) this.samples = await this.store.pack(samples, SAMPLES_INLINE_BYTES);
+    if (resample) {
+      this.samples = await this.store.pack(samples, SAMPLES_INLINE_BYTES);
+      const { leastMs, mostMs, bytesPerMs } = STORED_SAMPLES;
+      const bytes = referenceIn(this.samples)?.bytes;
+      this.sampleAt =
+        Date.now() + (bytes ? Math.min(mostMs, Math.max(leastMs, bytes / bytesPerMs)) : SAMPLES_EVERY_MS);
+    }
     return { version: CHECKPOINT_VERSION, ...copied, journal, counts, samples: this.samples };
   }
 }

@@ -1,4 +1,4 @@
-import { outputName, type Graph, type HistoryDetail, type LoopNode } from '../engine/plan';
+import { keepsResults, outputName, type Graph, type HistoryDetail, type LoopNode } from '../engine/plan';
 import { SKIPPED, type Item, type NodeRun, type Outcome } from '../engine/run';
 import type { Value } from '../values/value';
 
@@ -21,7 +21,7 @@ export type RecordWriter = (item: Item, outcome: Outcome) => StoredRecord;
 
 export function recordWriter(loop: LoopNode, detail: HistoryDetail): RecordWriter {
   const isFull = detail === 'full';
-  const keepsResults = isFull || loop.policy.resultMode === 'all' || loop.policy.resultMode === 'last';
+  const keepsOutputs = isFull || keepsResults(loop);
   const exported = new Set(loop.exports);
 
   function trim(graph: Graph, position: number, run: NodeRun): NodeRun {
@@ -29,7 +29,7 @@ export function recordWriter(loop: LoopNode, detail: HistoryDetail): RecordWrite
     const { output, trail, body, exports, branch, leads, ...trimmed }: NodeRun = run;
     const kept: NodeRun = trimmed;
     if (output && exported.has(outputName(node))) kept.output = output;
-    else if (output && keepsResults) kept.output = { result: output.result, loop: output.loop };
+    else if (output && keepsOutputs) kept.output = { result: output.result, loop: output.loop };
     else if (output?.loop) kept.output = { result: null, loop: true };
     if (trail) kept.trail = { ...trail, live: undefined };
     if (body && node.kind === 'transaction') kept.body = body.map((inner, at) => trim(node.body, at, inner));
@@ -44,7 +44,7 @@ export function recordWriter(loop: LoopNode, detail: HistoryDetail): RecordWrite
     if (!isTerse[position] || run.status !== 'completed' || run.attempts || run.staged) {
       return trim(loop.body, position, run);
     }
-    return keepsResults ? [run.durationMs ?? 0, run.output?.result ?? null] : (run.durationMs ?? 0);
+    return keepsOutputs ? [run.durationMs ?? 0, run.output?.result ?? null] : (run.durationMs ?? 0);
   }
 
   return (item, { index, durationMs, runs, attempts, error, fatal }) => {

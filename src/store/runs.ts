@@ -17,6 +17,7 @@ export async function packRun(store: Store, run: NodeRun, inlineBytes: number): 
     trail: await pack(run.trail),
     body: await pack(run.body),
   };
+  packed.inserted = await pack(run.inserted);
   if (run.output) packed.output = await packOutput(run.output);
   if (run.exports) {
     packed.exports = {};

@@ -11,9 +11,11 @@ import {
 } from '@temporalio/workflow';
 import type { Activities } from '../activities';
 import type { RetryPolicy } from '../engine/plan';
+import { summaryOf } from '../protocol/ids';
 import { LOSSES_BEFORE_SUSPICION, type FailureDetails, type Tries } from '../protocol/tries';
 
-const SUMMARY_LENGTH = 90;
+/** A worker that has been silent for this long is taken to be lost. */
+const LOST_AFTER_MS = 8000;
 /** Attempts on top of the user's, for Temporal to spend on lost workers. */
 const SPARE_ATTEMPTS = LOSSES_BEFORE_SUSPICION + 1;
 /** A lost worker's work must start again soon, whatever back-off the user has set for failures. */
@@ -22,20 +24,18 @@ const LONGEST_DELAY_AFTER_LOSS_MS = 1000;
 /** Users' timeouts are kept inside activities, so that a Temporal timeout always means a lost worker. */
 const OPTIONS = {
   startToCloseTimeout: '3650 days',
-  heartbeatTimeout: '8s',
+
   cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 } satisfies ActivityOptions;
-
-export function summaryOf(text: string): string {
-  return [...text].slice(0, SUMMARY_LENGTH).join('');
-}
 
 export function local(summary: string): Activities {
   return proxyLocalActivities<Activities>({ startToCloseTimeout: '25m', summary: summaryOf(summary) });
 }
 
-export function remote(summary: string, retry: ActivityOptions['retry']): Activities {
-  return proxyActivities<Activities>({ ...OPTIONS, summary: summaryOf(summary), retry });
+/** `atOnce` is how many such activities the workflow runs. The more there are, the less often each can heartbeat. */
+export function remote(summary: string, retry: ActivityOptions['retry'], atOnce = 1): Activities {
+  const heartbeatTimeout = Math.max(LOST_AFTER_MS, atOnce * 40);
+  return proxyActivities<Activities>({ ...OPTIONS, heartbeatTimeout, summary: summaryOf(summary), retry });
 }
 
 /**
@@ -57,12 +57,17 @@ function temporalPolicy(policy: RetryPolicy | undefined): ActivityOptions['retry
  * to blame. Undefined means that it was cancelled.
  */
 export async function guarded<Result>(
-  { summary, policy, made = 0 }: { summary: string; policy?: RetryPolicy; made?: number },
+  {
+    summary,
+    policy,
+    made = 0,
+    atOnce,
+  }: { summary: string; policy?: RetryPolicy; made?: number; atOnce?: number },
   call: (activities: Activities, tries: Tries) => Promise<Result>,
 ): Promise<Result | undefined> {
   for (let tries: Tries = { made, lost: 0 }; !CancellationScope.current().consideredCancelled;) {
     try {
-      return await call(remote(summary, temporalPolicy(policy)), tries);
+      return await call(remote(summary, temporalPolicy(policy), atOnce), tries);
     } catch (error) {
       if (isCancellation(error)) return undefined;
       const cause = error instanceof ActivityFailure ? error.cause : undefined;

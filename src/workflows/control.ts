@@ -5,11 +5,12 @@ import {
   setHandler,
   sleep,
   startChild,
+  upsertMemo,
   type ChildWorkflowOptions,
   type Workflow,
   type WorkflowResultType,
 } from '@temporalio/workflow';
-import { PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/pipeline';
+import { PAUSED_MEMO, PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/pipeline';
 
 const pause = defineSignal(PAUSE_SIGNAL);
 const resume = defineSignal(RESUME_SIGNAL);
@@ -41,6 +42,7 @@ export class Control {
   private readonly children = new Set<string>();
 
   constructor(public paused: boolean) {
+    if (paused) upsertMemo({ [PAUSED_MEMO]: true });
     setHandler(pause, () => this.setPaused(true), {
       description: 'Starts no more items, and interrupts none',
     });
@@ -80,6 +82,7 @@ export class Control {
   private setPaused(paused: boolean): void {
     if (paused === this.paused) return;
     this.paused = paused;
+    upsertMemo({ [PAUSED_MEMO]: paused || null });
     for (const workflowId of this.children) this.tell(workflowId);
   }
 

@@ -2,9 +2,9 @@ import { CancellationScope, isCancellation, sleep, workflowInfo } from '@tempora
 import type { GraphHost } from '../engine/graph';
 import type { LoopNode, PlanNode } from '../engine/plan';
 import { INTERRUPTED, type NodeRun, type Output, type Scope } from '../engine/run';
-import { childId } from '../protocol/ids';
+import { childId, summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
-import { guarded, local, summaryOf } from './activities';
+import { guarded, local } from './activities';
 import { detachedScope, type Control } from './control';
 import type { runLoop } from './loop';
 

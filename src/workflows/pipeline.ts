@@ -1,9 +1,10 @@
-import { CancellationScope, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { runGraph } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
 import { itemsIn, reportOf, type Report } from '../engine/report';
-import type { NodeRun, Scope } from '../engine/run';
+import { INTERRUPTED, type NodeRun, type Scope } from '../engine/run';
 import { stopAfter, type Interruption } from '../engine/verdict';
+import { summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
 import type { Compiled, PipelineInput } from '../protocol/pipeline';
 import { local } from './activities';
@@ -20,6 +21,7 @@ class RunHost extends TemporalHost {
   readonly outlivesInterruption = true;
   interruption?: Interruption;
   private graceHasBegun = false;
+  private readonly running = new Set<PlanNode>();
   private readonly runDeadline: LoopInput['runDeadline'];
 
   constructor(
@@ -45,15 +47,29 @@ class RunHost extends TemporalHost {
       this.graceHasBegun = true;
       atTime(Date.now() + GRACE_MS, () => this.interrupt());
     }
+    const { interruption } = this;
+    this.showRunning(() => this.running.add(node));
     try {
-      return this.compiled.reused[node.name] ?? (await super.run(node, scope));
+      const run = this.compiled.reused[node.name] ?? (await super.run(node, scope));
+      // A wait that was interrupted before its timer began must not begin it in the time for clean-up.
+      return run.holdMs !== undefined && this.interruption !== interruption ? INTERRUPTED : run;
     } catch (error) {
       return { status: 'failed', error: causeOf(error) };
+    } finally {
+      this.showRunning(() => this.running.delete(node));
     }
   }
 
   protected override loopLimits(): Pick<LoopInput, 'runDeadline' | 'interruption'> {
     return { runDeadline: this.runDeadline, interruption: this.interruption };
+  }
+
+  private showRunning(change: () => void): void {
+    change();
+    const lines = [...this.running].map(({ name, kind }) =>
+      kind === 'loop' ? `${summaryOf(name)} (its counts are on its child workflow)` : summaryOf(name),
+    );
+    setCurrentDetails(lines.length ? `Running: ${lines.join(', ')}` : '');
   }
 
   private interruptFor(interruption: Interruption): void {

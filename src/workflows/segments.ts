@@ -5,6 +5,7 @@ import {
   condition,
   isCancellation,
   metricMeter,
+  sleep,
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -14,7 +15,7 @@ import { LoopDriver, type Entry } from '../engine/loop';
 import { failedOutcome } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
 import type { Item, Outcome } from '../engine/run';
-import { childId } from '../protocol/ids';
+import { childId, summaryOf } from '../protocol/ids';
 import {
   DRAINING_MEMO,
   ITEMS_METRIC,
@@ -23,9 +24,10 @@ import {
   type OpenedLoop,
   type Progress,
 } from '../protocol/loop';
-import { detailsOf, guarded, local, remote, summaryOf } from './activities';
+import { MOST_IDLE_LOSSES, WORKER_LOST } from '../protocol/tries';
+import { detailsOf, guarded, local, remote } from './activities';
 import type { Control } from './control';
-import { causeOf } from './failures';
+import { causeOf, workflowFailure } from './failures';
 import type { runItem } from './item';
 
 // A segment takes a loop from one checkpoint to the next. It is a chunk, or as many items as one
@@ -42,6 +44,10 @@ export interface LoopState {
   /** The fold as it is now, while it is ahead of the checkpoint. */
   fold?: FoldState;
 }
+
+// One workflow task's commands must fit in 4 MB.
+const PAGES_IN_A_TASK = 8;
+const CHILD_BYTES_IN_A_TASK = 512 * 1024;
 
 const clock: Clock = {
   now: () => Date.now(),
@@ -64,37 +70,51 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
   state.fold = fold.state;
 
   async function* entries(): AsyncIterable<Entry[]> {
-    for (let from = checkpoint.fold.next; from < total;) {
+    for (let [from, pages] = [checkpoint.fold.next, 0]; from < total;) {
+      // Items that a retry passes over start nothing, so nothing else would end a task before it is too large.
+      if (++pages % PAGES_IN_A_TASK === 0) await sleep(1, { summary: 'Yield' });
       const page = await local(`Read items from ${from}`).readEntries(job, opened, from);
       from += page.length;
       yield page;
     }
   }
 
+  // Each child is given the loop's plan. Its start brings the next task, in which more can start.
+  const mostStarts =
+    opened.dispatch === 'child' ? CHILD_BYTES_IN_A_TASK / JSON.stringify(loop).length : Infinity;
+  let task = { at: 0, starts: 0 };
+  const thisTask = (): typeof task => {
+    const at = workflowInfo().historyLength;
+    return task.at === at ? task : (task = { at, starts: 0 });
+  };
+
   const hasMoved = (): boolean => driver.reached > 0 || fold.state.next > checkpoint.fold.next;
   const driver: LoopDriver = new LoopDriver(loop.policy, fold, pace, {
     clock,
-    attempt: (item, made) =>
-      new CancellationScope({ cancellable: true, parent: items }).run(() => attemptItem(state, item, made)),
+    attempt(item, made) {
+      thisTask().starts++;
+      return new CancellationScope({ cancellable: true, parent: items }).run(() =>
+        attemptItem(state, item, made),
+      );
+    },
     record(item, outcome) {
       finished.push([item, outcome]);
       counter.add(1, { loop: loop.name, status: outcome.error ? 'failed' : 'completed' });
       onOutcome();
     },
-    ready: () => !control.paused,
+    ready: () => !control.paused && thisTask().starts < mostStarts,
     closing: () => items.consideredCancelled || (workflowInfo().continueAsNewSuggested && hasMoved()),
     interrupted: () => items.consideredCancelled,
   });
-  await driver.run(entries());
-
-  const saved = await local('Save outcomes').saveOutcomes(
-    job,
-    loop.name,
-    { ...checkpoint, fold: fold.state, pace },
-    finished,
-  );
-  state.opened = { ...opened, checkpoint: saved.checkpoint };
-  state.fold = undefined;
+  try {
+    await driver.run(entries());
+  } finally {
+    // Even if the engine has failed, a retry must know what has finished.
+    const reached = { ...checkpoint, fold: fold.state, pace };
+    const saved = await local('Save outcomes').saveOutcomes(job, loop.name, reached, finished);
+    state.opened = { ...opened, checkpoint: saved.checkpoint };
+    state.fold = undefined;
+  }
 }
 
 async function attemptItem(
@@ -108,8 +128,9 @@ async function attemptItem(
   if (opened.dispatch === 'activity') {
     // Temporal's retries would not pass through the rate limit, so under one the driver makes them.
     const policy = loop.policy.ratePerSecond ? undefined : loop.policy.itemRetry;
-    const result = await guarded({ summary, policy, made }, (activities, tries) =>
-      activities.runItem({ job, node: loop.name, scope }, tries, policy !== undefined),
+    const result = await guarded(
+      { summary, policy, made, atOnce: Math.min(loop.policy.concurrency, opened.total) },
+      (activities, tries) => activities.runItem({ job, node: loop.name, scope }, tries, policy !== undefined),
     );
     return result?.outcome;
   }
@@ -169,7 +190,10 @@ export async function runChunk(state: LoopState): Promise<void> {
     const cause = error instanceof ActivityFailure ? error.cause : undefined;
     if (cause instanceof TimeoutFailure) {
       progress = cause.lastHeartbeatDetails as Progress | undefined;
-      state.caution = afterLoss(state, progress);
+      const idleLosses =
+        progress && progress.reached > opened.checkpoint.fold.next ? 0 : (caution?.idleLosses ?? 0) + 1;
+      state.caution = { ...afterLoss(state, progress), idleLosses };
+      if (idleLosses >= MOST_IDLE_LOSSES) throw workflowFailure(WORKER_LOST);
     } else if (!isCancellation(error)) {
       progress = detailsOf<Progress>(error);
       throw error;

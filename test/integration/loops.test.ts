@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import http from 'node:http';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -134,6 +136,37 @@ describe.each(DISPATCHES)('dispatch: %s', (dispatch) => {
     },
   );
 
+  test.concurrent('a pause reaches an inner loop', async () => {
+    const inner = {
+      ...each(
+        range(3).map((id) => ({ id, hang: id === 0 })),
+        {},
+        [send()],
+      ),
+      name: 'Inner',
+    };
+    const { api, run } = await engine.start([each([1], { dispatch }, [inner])]);
+    await until(() => api.calls.length);
+    await run.pause();
+    await sleep(3000);
+    api.release();
+    await sleep(1000);
+    expect(api.calls).toHaveLength(1);
+    await run.resume();
+    expect([(await run.result()).status, api.sent()]).toEqual(['completed', [0, 1, 2]]);
+  });
+
+  test.concurrent('nodes that are ready together start together, however quick one of them is', async () => {
+    const body = [constant('First', 1), step('Bad', 'fail', { message: 'bad' }), send({}, { after: [] })];
+    expect((await engine.run([each([1], { dispatch }, body)])).api.calls).toHaveLength(1);
+  });
+
+  test.concurrent("an inner loop's rate limit holds across outer items", async () => {
+    const inner = { ...each([{}], { rateLimit: { perSecond: 2 } }, [send()]), name: 'Inner' };
+    const { api } = await engine.run([each(range(5), { dispatch, concurrency: 5 }, [inner])]);
+    expect(api.calls[4].at - api.calls[0].at).toBeGreaterThan(1200);
+  });
+
   test.concurrent('a batch commits in index order, and a failed loop rolls it back', async () => {
     const write = (file: string) =>
       step('Write', 'writeFile', { path: file, value: { id: '{{ $item.id }}' } });
@@ -196,4 +229,33 @@ test.concurrent('a source that is no collection fails the loop, with no LoopResu
     error: expect.stringMatching(/^Each: .* a number/),
     nodes: { After: { status: 'skipped' } },
   });
+});
+
+test.concurrent('a failure after a failed loop halts the rest', async () => {
+  const loop = each([1], {}, [step('Bad', 'fail', { message: 'bad' })]);
+  const later = [
+    step('Worse', 'fail', { message: 'worse' }),
+    step('Wait', 'wait', { duration: 2 }, { after: 'End Each' }),
+    send({}),
+  ];
+  expect((await engine.run([loop, ...later])).api.calls).toEqual([]);
+});
+
+test.concurrent('a retry of a paginated request goes on from the page that failed', async () => {
+  const paginate = { items: '{{ [1] }}', next: '{{ $response.headers["x-next"] }}' };
+  const pages: string[] = [];
+  const server = http.createServer(({ url }, response) => {
+    const isBusy = pages.push(url!) === 2;
+    response.writeHead(isBusy ? 503 : 200, url === '/1' ? { 'x-next': '/2' } : {}).end();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${(server.address() as any).port}/1`;
+  const { report } = await engine.run([
+    step('All', 'http', { url, paginate }, { settings: { retryOnFail: true } }),
+  ]);
+  server.close().closeAllConnections();
+  expect([report.output, pages]).toEqual([
+    [1, 1],
+    ['/1', '/2', '/2'],
+  ]);
 });

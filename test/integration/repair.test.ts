@@ -113,3 +113,108 @@ test.concurrent('a trial takes only the first items', async () => {
   const { api, report } = await engine.run([each(ITEMS, tolerant, [send()])], {}, { limit: 1 });
   expect([report.status, api.sent()]).toEqual(['completed', [0]]);
 });
+
+describe('rows are committed once, and none is lost', () => {
+  const table = (name: string) => {
+    const url = `sqlite:${name}.db`;
+    return {
+      url,
+      create: step('Create', 'sql', { url, query: 'create table done (id integer)' }),
+      insert: (row: unknown = { id: '{{ $item.id }}' }) =>
+        step('Insert', 'bulkInsert', { url, table: 'done', row }),
+      read: step('Read', 'sql', {
+        url,
+        query: 'select group_concat(id) as ids from (select id from done order by id)',
+      }),
+    };
+  };
+  const inner = (config: object, body: object[]) => ({
+    ...each('{{ $item }}', { errorMode: 'continue', ...config }, body),
+    name: 'Inner',
+  });
+  const failOuter = (more?: object) =>
+    step(
+      'Check',
+      'fail',
+      { message: 'some failed' },
+      { when: '{{ $node["End Inner"]._metadata.errorCount > 0 }}', ...more },
+    );
+  async function retried(nodes: object[]) {
+    const { api, run } = await engine.run(nodes);
+    api.mended = true;
+    return (await (await run.retry()).result()).output;
+  }
+
+  test.concurrent('when a child batch runs again with more items', async () => {
+    const { create, insert, read } = table('child');
+    const write = step('Write', 'writeFile', { path: 'child.jsonl', value: '{{ $item.id }}' });
+    const loop = each([ITEMS], {}, [inner({ batchMode: 'always' }, [send(), insert(), write]), failOuter()]);
+    expect(await retried([create, loop, read])).toEqual([{ ids: '0,1,2' }]);
+    expect(engine.sandbox.read('child.jsonl')).toBe('0\n2\n1\n');
+  });
+
+  test.concurrent('when a failed item had committed some of its inner rows', async () => {
+    const { create, insert, read } = table('joined');
+    const loop = each([ITEMS, [{ id: 3 }]], {}, [
+      inner({}, [send(), insert()]),
+      failOuter({ settings: { onError: 'continueExecution' } }),
+    ]);
+    expect(await retried([create, loop, read])).toEqual([{ ids: '0,1,2,3' }]);
+  });
+
+  test.concurrent('when they are inserted after the loop', async () => {
+    const { create, insert, read } = table('after');
+    const loop = each([...ITEMS, { id: 1 }], tolerant, [
+      send(),
+      step('Rows', 'buildArray', { value: { id: '{{ $item.id }}' } }),
+    ]);
+    expect(await retried([create, loop, insert(resultOf('Rows')), read])).toEqual([{ ids: '0,1,1,2' }]);
+  });
+
+  test.concurrent('when an item fails in a transaction that would retry it', async () => {
+    const { url, create, read } = table('attempts');
+    const body = [
+      step('Add', 'sql', { query: 'insert into done values (1)' }),
+      send({ statuses: [503, 200] }),
+    ];
+    const transaction = step(
+      'Both',
+      'transaction',
+      { url },
+      {
+        body: [each([1], { errorMode: 'continueWithRetry' }, body)],
+        settings: { onError: 'continueExecution' },
+      },
+    );
+    const { report } = await engine.run([create, transaction, read]);
+    expect([report.output, report.nodes['End Each'].output.errorCount]).toEqual([[{ ids: null }], 1]);
+  });
+
+  test.concurrent('when a file was begun before the loop', async () => {
+    const write = (name: string, value: unknown) => step(name, 'writeFile', { path: 'begun.jsonl', value });
+    await retried([write('Head', 'head'), each(ITEMS, tolerant, [send(), write('Row', '{{ $item.id }}')])]);
+    expect(engine.sandbox.read('begun.jsonl')).toBe('"head"\n0\n1\n2\n');
+  });
+
+  test.concurrent('when a later loop without side effects reads them', async () => {
+    const later = {
+      ...each('{{ $node["End Each"].results }}', {}, [
+        step('Ids', 'buildArray', { value: '{{ $item.Send.id }}' }),
+      ]),
+      name: 'Later',
+    };
+    expect(
+      await retried([each(ITEMS, tolerant, [send()]), later, constant('After', resultOf('Ids'))]),
+    ).toEqual([0, 1, 2]);
+  });
+});
+
+test.concurrent('a request that was interrupted is sent again under its key', async () => {
+  const { api, run } = await engine.start([send({ id: 0, hang: true })]);
+  await until(() => api.calls.length);
+  await run.stop();
+  await run.result();
+  api.mended = true;
+  await (await run.retry()).result();
+  expect(keysOf(api, 0)).toEqual([keysOf(api, 0)[0], keysOf(api, 0)[0]]);
+});

@@ -59,3 +59,14 @@ test('what is past a limit is refused by name', async () => {
     '16 MiB',
   );
 });
+
+test('children that each carry a large plan are not all started in one message', async () => {
+  const idle = range(400).map((at) =>
+    constant(`${'Never '.repeat(30)}${at}`, 1, { after: { node: 'Route', branch: 'false' } }),
+  );
+  const loop = each(range(40), { dispatch: 'child', concurrency: 40 }, [
+    step('Route', 'condition', { if: true }),
+    ...idle,
+  ]);
+  expect((await engine.run([loop])).report.output).toMatchObject({ successCount: 40 });
+});

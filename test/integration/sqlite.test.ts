@@ -125,7 +125,7 @@ test('text that is not UTF-8 fails its own query only', async () => {
 });
 
 test.each([
-  ['sqlite:missing/data.db', /missing\/data\.db cannot be opened/],
+  ['sqlite:missing/data.db', /SQLite database cannot be opened/],
   ['sqlite:notes.txt', /not a database/],
   ['mysql://me:hunter2@127.0.0.1/shop', /^url must be postgres:\/\/… or sqlite:<path>$/],
 ])('explains the url %s', async (url, message) => {

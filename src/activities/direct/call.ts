@@ -30,6 +30,8 @@ export interface Site {
   job: Job;
   interrupt: Interrupt;
   transaction?: unknown;
+  /** Whether the run is paused, which holds back the items of the loops inside. */
+  isPaused?(): boolean;
   /** Only for a node that has the activity to itself. */
   bookmark?: Bookmark;
 }
@@ -38,6 +40,8 @@ export interface Site {
 export class Call implements NodeContext {
   readonly prepared: PreparedNode;
   readonly scopeVariables: ScopeVariables;
+  /** A commit that adds to one which was made already takes the next round, and so another key. */
+  round = 0;
   private controller?: AbortController;
   private metadata?: ValueObject;
   private branch?: string;
@@ -138,7 +142,8 @@ export class Call implements NodeContext {
   }
 
   get idempotencyKey(): string {
-    return this.site.job.idempotencyKey(this.node, this.scope);
+    const key = this.site.job.idempotencyKey(this.node, this.scope);
+    return this.round ? `${key}_${this.round}` : key;
   }
 
   get signal(): AbortSignal {

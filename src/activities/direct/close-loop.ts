@@ -8,7 +8,7 @@ import { compactJournal, findRecord, readJournal } from '../../store/journal';
 import { liveOf } from '../../store/ledger';
 import type { Store } from '../../store/store';
 
-import { commitBatch, joinedConsumers, stagedRows } from './batch';
+import { commitBatch, handedUp } from './batch';
 import type { Site } from './call';
 import { loopResult } from './loop-result';
 
@@ -99,15 +99,12 @@ async function lastOutputs(
 async function endBatches(site: Site, loop: LoopNode, scope: Scope, run: NodeRun): Promise<NodeRun> {
   const { store } = site.job.services;
   const trail = run.trail!;
-  for (const name of loop.commits) {
-    const consumer = site.job.node<StepNode>(name);
-    const { run: commit, committed } = await commitBatch(
-      site,
-      consumer,
-      scope,
-      trail,
-      trail.committed?.[name],
-    );
+  // A database is likelier to refuse than a disk, and a refusal leaves the consumers after it uncommitted.
+  const consumers = loop.commits.map((name) => site.job.node<StepNode>(name));
+  const goesFirst = ({ type }: StepNode): number => Number(type === 'bulkInsert');
+  for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
+    const { name } = consumer;
+    const commit = await commitBatch(site, consumer, scope, trail);
     if (commit.status === 'interrupted') return commit;
     if (commit.error) {
       const { code, message } = commit.error;
@@ -116,9 +113,6 @@ async function endBatches(site: Site, loop: LoopNode, scope: Scope, run: NodeRun
       return { ...run, status: 'failed', error, inner: { ...run.inner, [name]: tally } };
     }
     run.exports![name] = commit.output!;
-    if (committed && trail.committed) trail.committed[name] = committed;
   }
-  for (const name of joinedConsumers(loop))
-    (run.staged ??= {})[name] = await store.collect(stagedRows(store, trail, name));
-  return run;
+  return { ...run, staged: await handedUp(store, loop, trail) };
 }

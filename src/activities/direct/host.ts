@@ -76,6 +76,7 @@ export class DirectHost implements GraphHost {
     try {
       const items = await DirectLoop.open(site, loop, scope, opening, {
         attempt: (itemScope, made) => host.attemptItem(loop, itemScope, made),
+        isPaused: site.isPaused,
       });
       const checkpoint = await items.run();
       if (this.interrupted()) return INTERRUPTED;

@@ -2,7 +2,7 @@ import type { Checkpoint } from '../../engine/checkpoint';
 import { Fold } from '../../engine/fold';
 import { LoopDriver, type LoopHost } from '../../engine/loop';
 import type { LoopNode } from '../../engine/plan';
-import type { Item, Outcome, Scope } from '../../engine/run';
+import { itemsOf, type Item, type Outcome, type Scope } from '../../engine/run';
 import { Ledger } from '../../store/ledger';
 import type { Awaitable } from '../../values/value';
 import type { Site } from './call';
@@ -25,6 +25,8 @@ export interface DirectLoopOptions {
   /** The most items that may be in flight or finished but unpublished, counting this one. */
   window?(item: Item): number | undefined;
   closing?(): boolean;
+  /** True holds back the next item. It is asked again ten times a second. */
+  isPaused?(): boolean;
 }
 
 /** Runs a loop's items inside an activity: a chunk of an outer loop, or the whole of an inner one. */
@@ -50,7 +52,7 @@ export class DirectLoop implements LoopHost {
     private readonly options: DirectLoopOptions,
   ) {
     this.fold = new Fold(loop, structuredClone(opening.checkpoint.fold));
-    this.pace = { ...opening.checkpoint.pace };
+    this.pace = itemsOf(scope).length ? site.job.paceOf(loop) : { ...opening.checkpoint.pace };
     this.driver = new LoopDriver(loop.policy, this.fold, this.pace, this);
   }
 
@@ -70,7 +72,7 @@ export class DirectLoop implements LoopHost {
   async run(): Promise<Checkpoint> {
     const { source, checkpoint } = this.opening;
     const unlisten = this.site.interrupt.listen(() => this.clock.notify());
-    const timer = setInterval(() => this.save(), SAVE_EVERY_MS);
+    const timer = setInterval(() => (this.options.isPaused?.(), this.save()), SAVE_EVERY_MS);
     try {
       await this.driver.run(
         entriesOf(this.site.job.services.store, source, checkpoint.journal, checkpoint.fold.next),
@@ -99,6 +101,7 @@ export class DirectLoop implements LoopHost {
   }
 
   ready(inFlight: number, item: Item): boolean {
+    if (this.options.isPaused?.()) return false;
     if (inFlight + this.recorded - this.saved >= (this.options.window?.(item) ?? LOOSE_WINDOW)) return false;
     if (!this.yielding && (item.index % CLOCK_EVERY_ITEMS || performance.now() < this.yieldAt)) return true;
     if (!this.yielding) {

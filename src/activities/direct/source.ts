@@ -65,7 +65,8 @@ async function select(
   if (iterate?.by === 'keys') {
     if (!isObject(source)) throw wrongSource(source, 'an object to iterate by keys', nullHint);
     const [only, except] = [iterate.only && new Set(iterate.only), new Set(iterate.except)];
-    return { items: Object.keys(source).filter((key) => (only?.has(key) ?? true) && !except.has(key)) };
+    const keys = Object.keys(source).filter((key) => (only?.has(key) ?? true) && !except.has(key));
+    return { keyed: true, items: keys.map((key) => [key, key]) };
   }
   if (iterate?.by === 'split') {
     if (typeof source !== 'string') throw wrongSource(source, 'a string to split', nullHint);

@@ -1,12 +1,13 @@
 import type { StepNode } from '../../engine/plan';
 import type { NodeRun, Scope } from '../../engine/run';
-import type { ConsumerDefinition } from '../../nodes/define';
+
 import { checkItem } from '../../values/check';
-import { isList, mapList, materialize } from '../../values/collection';
+import { materialize } from '../../values/collection';
 import { andThen, type Awaitable, type ValueObject } from '../../values/value';
 import { parseConfig } from '../prepared-node';
-import { commitRows } from './batch';
+
 import { Call, type Site } from './call';
+import { commitAlone } from './unbatched';
 
 /** One attempt at a node that has no body. */
 export function attemptStep(site: Site, node: StepNode, scope: Scope): Awaitable<NodeRun> {
@@ -24,16 +25,6 @@ function perform(call: Call): Awaitable<NodeRun> {
       ? Promise.resolve(result).then((value) => call.completed(value))
       : call.completed(result);
   });
-}
-
-function commitAlone(call: Call, definition: ConsumerDefinition, config: ValueObject): Promise<NodeRun> {
-  const { row } = definition.batch;
-  const { [row]: value, ...shared } = config;
-  return commitRows(
-    call,
-    shared,
-    mapList(isList(value) ? value : [value], (element) => ({ [row]: element })),
-  );
 }
 
 /** A row that cannot be committed fails its own item here, rather than the whole batch later. */

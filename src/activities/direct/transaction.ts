@@ -36,11 +36,11 @@ export function attemptTransaction(
       const run = conclude(
         node,
         inner,
-        await runGraph(node.body, inner, hostAt({ job: site.job, interrupt, transaction })),
+        await runGraph(node.body, inner, hostAt({ ...site, interrupt, transaction, bookmark: undefined })),
       );
       return { commit: run.status === 'completed', receipt: await store.write(run) };
     });
-    return { ...(await store.read<NodeRun>(receipt)) };
+    return { ...(await store.read<NodeRun>(receipt)), receipt };
   });
 }
 
@@ -51,7 +51,11 @@ function conclude(node: TransactionNode, { outputs }: Scope, body: NodeRun[]): N
 
   const failures = failuresOf(node.body, body);
   const error = failures.fatal ?? failures.error ?? toleratedFailure(inner);
-  if (error) return { status: 'failed', error, inner, body };
+  if (error) {
+    // What was read or committed is void, but a LoopResult still says which item failed.
+    const exports = Object.fromEntries(Object.entries(outputs).filter(([, output]) => output.loop));
+    return { status: 'failed', error, inner, body, exports };
+  }
 
   const staged = Object.assign({}, ...body.map((run) => run.staged)) as NodeRun['staged'];
   const output = outputs[outputName(node.body.at(-1)!)] ?? { result: null };

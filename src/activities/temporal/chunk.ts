@@ -14,6 +14,7 @@ import type { Job } from '../job';
 import { engineFailure } from './failures';
 import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
+import { isPaused, readMemo } from './memo';
 
 const POLL_WHILE_DRAINING_MS = 200;
 /** A chunk's end waits for its slowest item, so it lasts at least this many times as long as one. */
@@ -35,7 +36,7 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
     reached: checkpoint.fold.next,
   });
   const interrupt = new Interrupt();
-  const site = { job, interrupt };
+  const site = { job, interrupt, isPaused: () => isPaused(context) };
   const host = new DirectHost(site);
   const startedAt = Date.now();
   const hasEffects = loop.body.some(({ callsOut }) => callsOut);
@@ -131,13 +132,8 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
   }
 }
 
-/** Signals do not reach activities, so a pause comes as a cancellation with its reason in the memo. */
-async function isDraining({ client, info, cancellationDetails }: Context): Promise<boolean> {
-  if (cancellationDetails?.workerShutdown) return false;
-  const { workflowId, runId } = info.workflowExecution!;
-  const description = await client.workflow
-    .getHandle(workflowId, runId)
-    .describe()
-    .catch(() => undefined);
-  return description?.status.name === 'RUNNING' && description.memo?.[DRAINING_MEMO] === true;
+/** A pause comes as a cancellation with its reason in the memo. In doubt, no item is interrupted yet. */
+async function isDraining(context: Context): Promise<boolean> {
+  const memo = await readMemo(context);
+  return !memo || memo[DRAINING_MEMO] === true;
 }

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import type { RetryPolicy } from '../../engine/plan';
 import { retryDelay } from '../../engine/retry';
-import { LOSSES_BEFORE_SUSPICION, WORKER_LOST, type Tries } from '../../protocol/tries';
+import { LOSSES_BEFORE_SUSPICION, MOST_IDLE_LOSSES, WORKER_LOST, type Tries } from '../../protocol/tries';
 import type { Failure } from '../../values/errors';
 import type { Site } from '../direct/call';
 import { Interrupt } from '../direct/interrupt';
@@ -9,9 +9,8 @@ import type { Job } from '../job';
 import { expectedFailure } from './failures';
 import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
+import { isPaused } from './memo';
 
-/** Work outside items cannot be run alone to see whether it is to blame, so it is given more rope. */
-const MOST_LOSSES_OUTSIDE_ITEMS = 6;
 const HANDED_OVER: Failure = {
   code: 'WORKER_STOPPED',
   message: 'The worker let go of it, and it will start again',
@@ -44,7 +43,7 @@ export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>
   const { attempt, heartbeatDetails } = context.info;
   const { alone: wasAlone, ...last } = (heartbeatDetails as Tries | undefined) ?? carried;
   const tries = { ...last, lost: carried.lost + attempt - 1 - (last.made - carried.made) };
-  if (wasAlone || (!work.inItem && tries.lost >= MOST_LOSSES_OUTSIDE_ITEMS))
+  if (wasAlone || (!work.inItem && tries.lost >= MOST_IDLE_LOSSES))
     return report(work.lost(WORKER_LOST, tries));
 
   const interrupt = new Interrupt();
@@ -67,7 +66,8 @@ export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>
   let done: Attempt<Result> | undefined;
   try {
     if (alone && !interrupt.fired) await save({ alone });
-    if (!interrupt.fired) done = await work.attempt({ job, interrupt, bookmark }, tries);
+    if (!interrupt.fired)
+      done = await work.attempt({ job, interrupt, bookmark, isPaused: () => isPaused(context) }, tries);
   } finally {
     heartbeat.stop();
     leave?.();
@@ -79,7 +79,12 @@ export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>
   }
   const delay = retryDelay(work.policy, done.fatal, tries.made + 1, Math.random);
   if (delay === undefined) return report(done);
-  const next: Tries = { made: tries.made + 1, lost: tries.lost, since: tries.since ?? startedAt };
+  const next: Tries = {
+    made: tries.made + 1,
+    lost: tries.lost,
+    since: tries.since ?? startedAt,
+    saved: bookmark.key,
+  };
   heartbeat.note(next);
   throw expectedFailure(done.fatal!, { tries: next }, delay);
 }

@@ -5,18 +5,44 @@ import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/clien
 /** Cancellation travels in the replies to heartbeats, so this is part of how long a Stop takes. */
 const KEEP_ALIVE_MS = 400;
 const RESEND_AFTER_MS = 250;
+/** Each heartbeat is a write to its workflow's one record, so many activities must share a budget. */
+const MS_FOR_EACH_ACTIVITY = 15;
+
+const beating = new Set<Heartbeat<unknown>>();
 
 export type Acknowledgement = 'recorded' | 'cancelled' | 'replaced';
 
 /** Keeps an activity alive, and records its details in Temporal. */
 export class Heartbeat<Details> {
-  private readonly timer: NodeJS.Timeout;
+  private timer!: NodeJS.Timeout;
+  private isHurried = false;
 
   constructor(
     private readonly context: Context,
     public details: Details,
   ) {
-    this.timer = setInterval(() => context.heartbeat(this.details), KEEP_ALIVE_MS);
+    beating.add(this);
+    this.schedule();
+    context.cancellationSignal.addEventListener('abort', () => this.hurryOthers());
+  }
+
+  private schedule(): void {
+    const longest = (this.context.info.heartbeatTimeoutMs ?? Infinity) / 3;
+    const shared = Math.min(longest, beating.size * MS_FOR_EACH_ACTIVITY);
+    // Activities that began together should not beat together.
+    const ms = Math.max(KEEP_ALIVE_MS, shared * (0.5 + Math.random() / 2));
+    this.timer = setTimeout(() => (this.context.heartbeat(this.details), this.schedule()), ms);
+  }
+
+  /** One that hears of a cancellation has the rest of its workflow's activities ask now. */
+  private hurryOthers(): void {
+    if (this.isHurried || !this.context.cancellationDetails?.cancelRequested) return;
+    for (const other of beating) {
+      if (other.context.info.workflowExecution?.runId !== this.context.info.workflowExecution?.runId)
+        continue;
+      other.isHurried = true;
+      if (other !== this) other.context.heartbeat(other.details);
+    }
   }
 
   /** Leaves the sending to the SDK, which throttles it, but always sends it along with a failure. */
@@ -42,6 +68,7 @@ export class Heartbeat<Details> {
   }
 
   stop(): void {
-    clearInterval(this.timer);
+    beating.delete(this);
+    clearTimeout(this.timer);
   }
 }

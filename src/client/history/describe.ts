@@ -15,7 +15,7 @@ export function statusCodeOf(error: unknown): number | undefined {
   return error instanceof Error && error.cause ? statusCodeOf(error.cause) : undefined;
 }
 
-export function isOutage(error: unknown): boolean {
+function isOutage(error: unknown): boolean {
   const code = statusCodeOf(error);
   return code === UNAVAILABLE || code === DEADLINE_EXCEEDED;
 }

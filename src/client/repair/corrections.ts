@@ -16,7 +16,7 @@ export async function correctItems(
   corrections: Record<string, Json>,
 ): Promise<void> {
   for (const [place, given] of Object.entries(corrections)) {
-    const { name, index } = locate(repair, place);
+    const { name, index } = await locate(store, repair, place);
     const { trail } = repair.loops[name];
     const record = await findRecord(store, trail.journal, index);
     if (index >= trail.total)
@@ -34,18 +34,28 @@ export async function correctItems(
   }
 }
 
-function locate({ of, loops }: Repair, place: string): { name: string; index: number } {
+async function locate(
+  store: Store,
+  { of, loops }: Repair,
+  place: string,
+): Promise<{ name: string; index: number }> {
   const names = Object.keys(loops);
   const match = /^(?:(.*):)?(\d+)$/s.exec(place);
   if (!match) throw refusal(of, `"${place}" is neither an item's index nor <loop name>:<index>.`);
   if (!names.length) throw refusal(of, 'it has no loop whose items could be corrected.');
-  if (match[1] === undefined && names.length > 1) {
+  const index = Number(match[2]);
+  const open = [];
+  for (const [name, { trail }] of Object.entries(loops)) {
+    const record = await findRecord(store, trail.journal, index);
+    if (record ? record.error : index < trail.total) open.push(name);
+  }
+  if (match[1] === undefined && open.length > 1) {
     throw refusal(
       of,
-      `several loops run again, so say whose item ${place} is meant, as in "${names[0]}:${place}".`,
+      `item ${place} of several loops runs again, so say whose is meant, as in "${open[0]}:${place}".`,
     );
   }
-  const name = match[1] ?? names[0];
+  const name = match[1] ?? open[0] ?? names[0];
   if (!names.includes(name)) throw refusal(of, `no loop "${name}" runs again.${didYouMean(name, names)}`);
-  return { name, index: Number(match[2]) };
+  return { name, index };
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { orderOf } from '../../engine/graph';
 import {
   allNodes,
+  keepsResults,
   outputName,
   type Edge,
   type Graph,
@@ -54,17 +55,24 @@ class Planner {
       }
       this.redone.add(position);
       if (node.kind === 'loop') afterLoops.add(position);
-      if (was) this.redo(was, node);
+      if (was) this.redo(was, node, isStale);
     }
 
-    if (!this.redone.size)
-      this.refuse('no node and no item of an outermost loop failed, so there is nothing to run.');
-    this.checkFilesAreWhole();
+    if (!this.redone.size) this.refuse(`there is nothing to run. ${this.whyNothingIsLeft()}`);
+    this.keepFilesWhole();
     return this.repair;
   }
 
   private refuse(reason: string): never {
     throw refusal(this.repair.of, reason);
+  }
+
+  private whyNothingIsLeft(): string {
+    if (this.past.manifest.limit !== undefined) return 'It was a trial: start a run without --limit.';
+    const tallies = [...this.past.nodes.values()].flatMap(({ run }) => Object.entries(run.inner ?? {}));
+    const [inner] = tallies.find(([, { failed }]) => failed) ?? [];
+    if (!inner) return 'No node and no item failed.';
+    return `"${inner}" failed only inside outer items that succeeded, and a retry runs whole items of the outermost loops.`;
   }
 
   private upstreamOf(nodes: PlanNode[], found = new Set<number>()): Set<number> {
@@ -112,14 +120,23 @@ class Planner {
     this.repair.reused[node.name] = run;
   }
 
-  private redo(was: PastNode, node: PlanNode): void {
-    if (was.node.kind === 'transaction') this.checkRolledBackWhole(was);
+  private redo(was: PastNode, node: PlanNode, isStale: boolean): void {
+    const { execution, repair: earlier } = this.past.manifest;
+    const { name } = node;
+    const { status, error, inserted = earlier?.inserted?.[name] } = was.run;
+    if (inserted) (this.repair.inserted ??= {})[name] = inserted;
+    // Its request may have arrived, or its commit gone through. With the same key it has its effect once.
+    const isUnsettled = status === 'interrupted' || error?.code === 'TIMEOUT' || error?.code === 'CONNECTION';
+    if (isUnsettled && !isStale)
+      (this.repair.unsettled ??= {})[name] = earlier?.unsettled?.[name] ?? execution;
+    if (was.node.kind === 'transaction') this.checkCanRunAgain(was);
     if (!was.loop) return;
     const { hasSuccess, ...prior } = was.loop;
     const obstacle =
       node.kind === 'loop' ? this.obstacleTo(was.node as LoopNode, node) : 'it is no longer a loop';
     if (!obstacle) this.repair.loops[node.name] = prior;
-    else if (hasSuccess)
+    // Without side effects, nobody can tell that a loop runs afresh over what an earlier one now gives.
+    else if (hasSuccess && (was.node.callsOut || !isStale))
       this.refuse(`the items of "${node.name}" that succeeded cannot be reused, since ${obstacle}.`);
   }
 
@@ -147,8 +164,6 @@ class Planner {
         return `its source comes from "${outputName(read)}", which runs again and may give other items`;
     }
 
-    const keepsResults = ({ policy }: LoopNode): boolean =>
-      policy.resultMode === 'all' || policy.resultMode === 'last';
     if (plan.outline.historyDetail !== 'full') {
       if (keepsResults(loop) && !keepsResults(old)) return 'their results were not kept';
       if (this.next.outline.historyDetail === 'full') return 'their full history was not kept';
@@ -174,8 +189,15 @@ class Planner {
     }
   }
 
-  private checkRolledBackWhole({ node, run }: PastNode): void {
-    if (run.status === 'completed') return;
+  private checkCanRunAgain({ node, run }: PastNode): void {
+    if (run.status === 'completed') {
+      const insert = [...allNodes([node])].find(({ type }) => type === 'bulkInsert');
+      if (insert)
+        this.refuse(
+          `"${node.name}" has committed, and would run again after the loop, so "${insert.name}" would insert its rows twice.`,
+        );
+      return;
+    }
     const lasting = [...allNodes([node])].find(({ kind, name, type, callsOut }) => {
       const tally = run.inner?.[name];
       const mayHaveSucceeded = run.status === 'interrupted' || (tally && tally.ran > tally.failed);
@@ -189,18 +211,21 @@ class Planner {
       );
   }
 
-  /** A retry replaces a file at its first commit, which would lose what a reused node wrote there. */
-  private checkFilesAreWhole(): void {
+  /** A retry replaces a file at its first commit, so whatever else wrote to that file must write again. */
+  private keepFilesWhole(): void {
     const writers = (nodes: Graph): PlanNode[] =>
       [...allNodes(nodes)].filter(({ type }) => type === 'writeFile');
     const pathOf = ({ name }: PlanNode): unknown => this.next.sources[name].config.path;
     const reused = this.graph.filter(({ name }) => this.repair.reused[name]?.output);
     for (const writer of writers([...this.redone].map((position) => this.graph[position]))) {
-      const other = writers(reused).find((node) => pathOf(node) === pathOf(writer));
-      if (other)
-        this.refuse(
-          `"${writer.name}" would replace the file that "${other.name}" began, and "${other.name}" does not run again.`,
-        );
+      for (const other of writers(reused).filter((node) => pathOf(node) === pathOf(writer))) {
+        if (!reused.includes(other)) {
+          this.refuse(
+            `"${writer.name}" would replace the file that "${other.name}" began, and "${other.name}" does not run again.`,
+          );
+        }
+        delete this.repair.reused[other.name];
+      }
     }
   }
 }

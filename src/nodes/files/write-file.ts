@@ -37,7 +37,10 @@ export const writeFileNode = defineNode({
       const spool = new Spool(ledger.folder);
       try {
         const targets = await sortByFile(batch, context, ledger, spool);
-        await commitAll(targets, (target) => commitFile(target, ledger, context));
+        const earlier = batch.note && (await ledger.note(context.idempotencyKey));
+        if (earlier) batch.note!.found(earlier);
+        else await commitAll(targets, (target) => commitFile(target, ledger, context));
+        if (batch.note && !earlier) await ledger.keepNote(context.idempotencyKey, batch.note.text);
         const paths = targets.map(({ path }) => path);
         const count = targets.reduce((sum, target) => sum + target.count, 0);
         return { ...(paths.length === 1 ? { path: paths[0] } : { paths }), count };

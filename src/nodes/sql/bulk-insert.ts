@@ -70,11 +70,13 @@ async function commitOnce(
   })();
   const receipt = await runTransaction(environment, { url, key, signal }, async (transaction) => {
     const count = await transaction.use(signal, (session) => insertAll(session, pages, signal));
-    return { commit: count > 0, receipt: String(count) };
+    return { commit: count > 0, receipt: JSON.stringify({ count, note: batch.note?.text }) };
   });
   // The host learns which items are committed as their rows are read, also if an earlier attempt inserted them.
   while (!(await pages.next()).done) signal.throwIfAborted();
-  return Number(receipt);
+  const { count, note } = JSON.parse(receipt) as { count: number; note?: string };
+  if (note !== undefined) batch.note?.found(note);
+  return count;
 }
 
 /** Reads each page while the database inserts the one before. */

@@ -43,7 +43,9 @@ function open(): Libsql.Database {
   try {
     database = new Libsql(file);
   } catch (cause) {
-    throw new Error(`${file} cannot be opened: it must be a file, in a folder that exists`, { cause });
+    throw new Error('the SQLite database cannot be opened: it must be a file, in a folder that exists', {
+      cause,
+    });
   }
   database.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
   return database;

@@ -74,10 +74,8 @@ export class Ledger {
     return text === undefined ? undefined : (JSON.parse(text) as Intent);
   }
 
-  async intend(file: string, intent: Intent): Promise<void> {
-    const path = join(this.folder, this.idOf(file));
-    await writeFile(`${path}.new`, JSON.stringify(intent), { flush: true });
-    await rename(`${path}.new`, path);
+  intend(file: string, intent: Intent): Promise<void> {
+    return this.replace(this.idOf(file), JSON.stringify(intent));
   }
 
   async isDone(file: string, key: string): Promise<boolean> {
@@ -86,6 +84,21 @@ export class Ledger {
 
   markDone(file: string, key: string): Promise<void> {
     return writeFile(this.receipt(file, key), '');
+  }
+
+  /** The note that was kept once every file of a commit was done. */
+  note(key: string): Promise<string | undefined> {
+    return readFile(join(this.folder, `note.${digest(key)}`), 'utf8').catch(ifMissing);
+  }
+
+  keepNote(key: string, text: string): Promise<void> {
+    return this.replace(`note.${digest(key)}`, text);
+  }
+
+  private async replace(name: string, text: string): Promise<void> {
+    const path = join(this.folder, name);
+    await writeFile(`${path}.new`, text, { flush: true });
+    await rename(`${path}.new`, path);
   }
 
   private receipt(file: string, key: string): string {
