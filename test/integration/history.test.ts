@@ -69,7 +69,7 @@ test.concurrent('a rejects file reads back as the failed rows', async () => {
   const rows = [
     { id: '1', status: 'a "b",\nc' },
     { id: '2', status: 'fine' },
-    { id: '3', note: 'x' },
+    { id: '3', note: '-7.50' },
   ];
   const { run } = await engine.run([
     each(rows, { errorMode: 'continue' }, [
