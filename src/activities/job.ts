@@ -54,7 +54,7 @@ export class Job {
     return prepared;
   }
 
-  /** An inner loop runs once for each outer item, and on this worker all of those keep to one rate limit. */
+  /** The rate limit as this worker keeps it for a loop, however many times that runs at once as an inner one. */
   paceOf({ name }: PlanNode): Pace {
     if (!this.paces.has(name)) this.paces.set(name, { nextStartAt: 0, heldUntil: 0 });
     return this.paces.get(name)!;

@@ -4,7 +4,7 @@ import { dispatchFor, type Entry } from '../engine/loop';
 import { failedOutcome } from '../engine/outcome';
 import { awaitSlot } from '../engine/pace';
 import { keepsResults, type LoopNode } from '../engine/plan';
-import { itemsOf, type Item, type NodeRun, type Outcome, type Scope } from '../engine/run';
+import { type Item, type NodeRun, type Outcome, type Scope } from '../engine/run';
 import type { Interruption } from '../engine/verdict';
 import type { ChunkInput, ItemResult, OpenedLoop, Place, Progress } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
@@ -13,7 +13,7 @@ import { Ledger } from '../store/ledger';
 import { packRun } from '../store/runs';
 import { referenceIn } from '../store/store';
 import type { Site } from './direct/call';
-import { SystemClock } from './direct/clock';
+import { SystemClock, sleep } from './direct/clock';
 import { closeLoop } from './direct/close-loop';
 import { DirectHost } from './direct/host';
 import { openLoop } from './direct/open-loop';
@@ -91,7 +91,11 @@ export function loopActivities(jobs: Jobs) {
     },
 
     /** Runs a whole body for one item. With `retries`, Temporal repeats it as the loop's error mode says. */
-    async runItem(place: Place, carried: Tries, retries: boolean): Promise<ItemResult> {
+    async runItem(
+      place: Place,
+      carried: Tries,
+      { retries, waitMs }: { retries: boolean; waitMs?: number },
+    ): Promise<ItemResult> {
       const job = await jobs.get(place.job);
       const { store } = job.services;
       const loop = job.node<LoopNode>(place.node);
@@ -106,7 +110,8 @@ export function loopActivities(jobs: Jobs) {
         policy: retries ? loop.policy.itemRetry : undefined,
         async attempt(site, { made, since }) {
           const scope = { ...(await store.unpack<Scope>(place.scope)), outputs: {} };
-          if (itemsOf(scope).length > 1) await keepPace(site, loop);
+          if (waitMs) await sleep(waitMs, site.interrupt);
+          if (loop.policy.ratePerSecond) await keepPace(site, loop);
           const outcome = await new DirectHost({ ...site, bookmark: undefined }).attemptItem(
             loop,
             scope,
@@ -190,7 +195,7 @@ export function loopActivities(jobs: Jobs) {
   };
 }
 
-/** Each outer item has a workflow of its own for an inner loop, and none knows of the others' rate. */
+/** Spaces out the items that reach this worker together: late ones, and those of one inner loop's several workflows. */
 async function keepPace({ job, interrupt }: Site, loop: LoopNode): Promise<void> {
   const clock = new SystemClock();
   const unlisten = interrupt.listen(() => clock.notify());

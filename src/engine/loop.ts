@@ -15,11 +15,13 @@ export type Entry = Item | { index: number; known: Digest };
 
 export interface LoopHost {
   readonly clock: Clock;
+  /** For a host whose timers are slow: it is handed an item this long before its slot, and waits out the rest. */
+  readonly leadMs?: number;
   /**
    * Makes the item's next attempt, after `made` earlier ones. A host may make several, if it follows the
    * same policy. Undefined means that the item was interrupted.
    */
-  attempt(item: Item, made: number): Awaitable<Outcome | undefined>;
+  attempt(item: Item, made: number, waitMs?: number): Awaitable<Outcome | undefined>;
   record(item: Item, outcome: Outcome): void;
   /** False holds back the next item for now. */
   ready(inFlight: number, item: Item): boolean;
@@ -65,7 +67,7 @@ export class LoopDriver {
           if (this.ends(entry)) return;
           this.fold.add(entry.known);
         } else {
-          while (!this.ends(entry) && !this.takeTurn(entry)) await this.awaitTurn(entry);
+          while (!this.ends(entry) && !this.mayStart(entry)) await this.awaitTurn(entry);
           if (this.ends(entry)) return;
           this.start(entry);
         }
@@ -88,26 +90,30 @@ export class LoopDriver {
     );
   }
 
-  /** Claims the right to start the item now, if there is room and a slot is due. */
-  private takeTurn(item: Item): boolean {
-    if (!this.hasRoom(item)) return false;
-    const { pace, policy } = this;
-    if (!policy.ratePerSecond && !pace.heldUntil) return true;
-    const now = this.host.clock.now();
-    if (now < nextSlot(pace)) return false;
-    claimSlot(pace, policy.ratePerSecond, now);
-    return true;
+  private mayStart(item: Item): boolean {
+    const slot = nextSlot(this.pace);
+    return this.hasRoom(item) && (!slot || slot <= this.host.clock.now() + (this.host.leadMs ?? 0));
   }
 
   private awaitTurn(item: Item): Promise<void> {
-    const { clock } = this.host;
+    const { clock, leadMs = 0 } = this.host;
     if (!this.hasRoom(item)) return clock.until(() => this.ends(item) || this.hasRoom(item));
-    return clock.until(() => this.ends(item), Math.max(1, Math.ceil(nextSlot(this.pace) - clock.now())));
+    // Waking late enough for several slots to be in reach saves timers.
+    const waitMs = Math.max(1, Math.ceil(nextSlot(this.pace) - leadMs / 2 - clock.now()));
+    return clock.until(() => this.ends(item) || (leadMs > 0 && this.mayStart(item)), waitMs);
+  }
+
+  /** Claims the next slot, and says how far off it is. */
+  private claim(): number {
+    const { ratePerSecond } = this.policy;
+    if (!ratePerSecond && !this.pace.heldUntil) return 0;
+    const now = this.host.clock.now();
+    return Math.ceil(claimSlot(this.pace, ratePerSecond, now) - now);
   }
 
   private start(item: Item): void {
     this.reached = item.index + 1;
-    const first = this.host.attempt(item, 0);
+    const first = this.host.attempt(item, 0, this.claim());
     if (!(first instanceof Promise) && !first?.error) return this.settle(item, first);
     this.inFlight++;
     void this.follow(item, first);

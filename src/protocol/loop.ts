@@ -51,6 +51,8 @@ export interface ItemInput extends Pick<LoopInput, 'job' | 'loop' | 'paused'> {
   scope: Scope;
   /** The attempts made so far. */
   made: number;
+  /** How long until the item's slot under the rate limit. */
+  waitMs?: number;
 }
 
 /** What came of an item's activity or child workflow. A failed one has it as the details of its failure. */

@@ -7,12 +7,14 @@ import { workflowFailure } from './failures';
 import { TemporalHost } from './host';
 
 /** One attempt at one item, under `dispatch: child`. */
-export async function runItem({ job, loop, scope, made, paused }: ItemInput): Promise<ItemResult> {
+export async function runItem({ job, loop, scope, made, waitMs, paused }: ItemInput): Promise<ItemResult> {
   const item = scope.item!;
-  const startedAt = Date.now();
+
   const host = new TemporalHost(job, new Control(paused));
   onCancel(() => host.interrupt());
 
+  if (waitMs) await host.sleep(waitMs, loop);
+  const startedAt = Date.now();
   const runs = await runGraph(loop.body, scope, host);
   const outcome = outcomeOf(loop.body, item.index, runs, made + 1, Date.now() - startedAt);
   const result: ItemResult = { kind: 'item', item, outcome };

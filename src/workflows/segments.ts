@@ -49,6 +49,9 @@ export interface LoopState {
 const PAGES_IN_A_TASK = 8;
 const CHILD_BYTES_IN_A_TASK = 512 * 1024;
 
+/** A server fires only a few timers a second for one workflow, so under a rate limit items wait for themselves. */
+const LEAD_MS = 600;
+
 const clock: Clock = {
   now: () => Date.now(),
   random: () => Math.random(),
@@ -91,10 +94,11 @@ export async function runItems(state: LoopState, onOutcome: () => void): Promise
   const hasMoved = (): boolean => driver.reached > 0 || fold.state.next > checkpoint.fold.next;
   const driver: LoopDriver = new LoopDriver(loop.policy, fold, pace, {
     clock,
-    attempt(item, made) {
+    leadMs: LEAD_MS,
+    attempt(item, made, waitMs) {
       thisTask().starts++;
       return new CancellationScope({ cancellable: true, parent: items }).run(() =>
-        attemptItem(state, item, made),
+        attemptItem(state, item, made, waitMs || undefined),
       );
     },
     record(item, outcome) {
@@ -121,6 +125,7 @@ async function attemptItem(
   { job, loop, control, items, opened }: LoopState,
   item: Item,
   made: number,
+  waitMs: number | undefined,
 ): Promise<Outcome | undefined> {
   const scope = { parent: opened.scope, item, total: opened.total, outputs: {} };
   const summary = `${loop.name} [${item.index}]`;
@@ -130,7 +135,8 @@ async function attemptItem(
     const policy = loop.policy.ratePerSecond ? undefined : loop.policy.itemRetry;
     const result = await guarded(
       { summary, policy, made, atOnce: Math.min(loop.policy.concurrency, opened.total) },
-      (activities, tries) => activities.runItem({ job, node: loop.name, scope }, tries, policy !== undefined),
+      (activities, tries) =>
+        activities.runItem({ job, node: loop.name, scope }, tries, { retries: policy !== undefined, waitMs }),
     );
     return result?.outcome;
   }
@@ -145,6 +151,7 @@ async function attemptItem(
       loop,
       scope,
       made,
+      waitMs,
     });
     if (outcome || items.consideredCancelled) return outcome;
   } catch (error) {

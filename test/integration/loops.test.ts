@@ -161,6 +161,14 @@ describe.each(DISPATCHES)('dispatch: %s', (dispatch) => {
     expect((await engine.run([each([1], { dispatch }, body)])).api.calls).toHaveLength(1);
   });
 
+  test.concurrent('a rate limit spaces out the items, and each runs once', async () => {
+    const { api } = await engine.run([
+      each(range(12), { dispatch, concurrency: 12, rateLimit: { perSecond: 4 } }, [send()]),
+    ]);
+    expect(api.calls).toHaveLength(12);
+    expect(api.calls[11].at - api.calls[0].at).toBeGreaterThan(1500);
+  });
+
   test.concurrent("an inner loop's rate limit holds across outer items", async () => {
     const inner = { ...each([{}], { rateLimit: { perSecond: 2 } }, [send()]), name: 'Inner' };
     const { api } = await engine.run([each(range(5), { dispatch, concurrency: 5 }, [inner])]);
