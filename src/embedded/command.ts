@@ -15,6 +15,9 @@ const DYNAMIC_CONFIG = {
   // Without these two, short waits, retries and continue-as-new each take a second.
   'history.timerProcessorMaxTimeShift': '10ms',
   'history.workflowIdReuseMinimalInterval': '0s',
+  // The one shard looks for new tasks only 20 times a second, and an item in a child workflow needs four looks.
+  'history.transferProcessorMaxPollRPS': 500,
+  'history.timerProcessorMaxPollRPS': 500,
   // By default finished tasks are deleted every 30 s. A server that never lives so long redoes them all at each start.
   'history.transferProcessorUpdateAckInterval': '1s',
   'history.timerProcessorUpdateAckInterval': '1s',
