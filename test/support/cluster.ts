@@ -26,4 +26,5 @@ export const SHORT_HISTORIES = {
   'limit.historyCount.suggestContinueAsNew': 25,
   'history.workflowIdReuseMinimalInterval': '0s',
   'history.timerProcessorMaxTimeShift': '10ms',
+  'history.transferProcessorMaxPollRPS': 500,
 };
