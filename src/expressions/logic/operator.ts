@@ -8,8 +8,8 @@ export type Deferred = (scope: Scope) => Json;
 /** Gets the values of its arguments. */
 export interface EagerOperator {
   run(args: Json[], scope: Scope): Json;
-  /** One expression that yields an array may stand for the argument list. */
-  spreads?: boolean;
+  /** One expression that yields an array may stand for the argument list: if it is `bare`, or in brackets too. */
+  spreads?: 'bare' | 'always';
 }
 
 /** Gets its arguments as they were written, once, and evaluates them itself. */

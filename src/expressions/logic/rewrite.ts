@@ -87,7 +87,9 @@ export class Rewriter {
         return { [`${PREFIX}val`]: [splitPath(args[0])] };
       }
       const list = args.map((arg) => this.rewrite(arg));
-      return { [PREFIX + name]: bare && operator.spreads ? list : [list] };
+      const isLone = args.length === 1 && !Array.isArray(args[0]);
+      const spreads = operator.spreads === 'always' ? isLone : bare && operator.spreads;
+      return { [PREFIX + name]: spreads ? list : [list] };
     }
     if (bare && !operator?.allowsBare) return { [LAZY]: [name, malformed('expected a list of arguments')] };
     if (operator) {

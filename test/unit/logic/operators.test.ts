@@ -138,6 +138,7 @@ const RESULTS: Record<string, [any, any][]> = {
   arrays: [
     [{ in: [{ kg: 1, fruit: 'lime' }, crates] }, true],
     [{ merge: [[1, null], null, 2, [[3]]] }, [1, 2, [3]]],
+    [{ merge: { if: [true, [[1], [2]]] } }, [[1], [2]]],
     [{ slice: [slots, -2] }, [9, 2]],
     [{ slice: [slots, -9, 9, 2] }, [4, 2]],
     [{ sort: [['b', 10, true, 9, null, 'a', false]] }, [null, false, true, 9, 10, 'a', 'b']],
@@ -234,3 +235,16 @@ test.each<[any, string]>([
     expect.objectContaining({ code: 'EXPRESSION', message: expect.stringContaining(message) }),
   );
 });
+
+test.each(['+', '-', '*', '/', '%', 'min', 'max'])(
+  '"%s" spreads a lone expression, in brackets or not',
+  (name) => {
+    const list = [17, 5, 3];
+    const spread = [{ var: 'list' }, [{ var: 'list' }]].map((args) =>
+      evaluateLogic({ [name]: args }, { list }),
+    );
+    expect(spread).toEqual(Array(2).fill(evaluateLogic({ [name]: list })));
+    expect(() => evaluateLogic({ [name]: [list] })).toThrow();
+    expect(() => evaluateLogic({ [name]: [{ var: 'list' }, 1] }, { list })).toThrow('an array');
+  },
+);

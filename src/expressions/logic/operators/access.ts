@@ -58,8 +58,8 @@ export const ACCESS: Operators = {
       return value === undefined ? fallback : value;
     },
   },
-  val: { spreads: true, run: (segments, scope) => readSegments(segments, scope) ?? null },
-  exists: { spreads: true, run: (segments, scope) => readSegments(segments, scope) !== undefined },
+  val: { spreads: 'bare', run: (segments, scope) => readSegments(segments, scope) ?? null },
+  exists: { spreads: 'bare', run: (segments, scope) => readSegments(segments, scope) !== undefined },
   missing: { run: (args, scope) => absent(Array.isArray(args[0]) ? args[0] : args, scope) },
   missing_some: {
     run([needed, paths], scope) {

@@ -54,7 +54,7 @@ const divide: Combine = (a, b) => {
 /** Folds from the left. A lone operand is combined with `unit`, so `-` negates and `/` inverts. */
 function fold(combine: Combine, fewest: number, unit: number): Operator {
   return {
-    spreads: true,
+    spreads: 'always',
     run(args, { budget }) {
       if (args.length < fewest) throw invalidArguments(`expected ${fewest} or more operands`);
       for (const operand of args) budget.scan(operand);
@@ -65,7 +65,7 @@ function fold(combine: Combine, fewest: number, unit: number): Operator {
 
 function extreme(pick: (a: number, b: number) => number): Operator {
   return {
-    spreads: true,
+    spreads: 'always',
     run(args) {
       if (!args.length) throw invalidArguments('expected 1 or more operands');
       const other = args.findIndex((operand) => typeof operand !== 'number');

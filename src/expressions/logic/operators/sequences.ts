@@ -46,7 +46,7 @@ function onText(arity: number, run: (texts: string[], budget: Budget) => Json): 
 /** Operators on strings and arrays. */
 export const SEQUENCES: Operators = {
   cat: {
-    spreads: true,
+    spreads: 'bare',
     run(args, { budget }) {
       let text = '';
       for (const arg of args) {
@@ -85,7 +85,6 @@ export const SEQUENCES: Operators = {
     return parts;
   }),
   merge: {
-    spreads: true,
     run(args, { budget }) {
       const merged: Json[] = [];
       for (const arg of args) {
