@@ -45,9 +45,10 @@ function dataflowOptions(): Option[] {
     new Option('--trace-timings', 'trace only timings and changes'),
     new Option('--no-snapshots', 'leave the message out of each step'),
     new Option('--no-mapping-contexts', 'leave out the context before each mapping'),
-    new Option('--max-snapshot-bytes <n>', 'the budget for all snapshots (default: 64 MiB)').argParser(
-      wholeNumber,
-    ),
+    new Option(
+      '--max-snapshot-bytes <n>',
+      'the budget for all snapshots, or 0 for no limit (default: 64 MiB)',
+    ).argParser(wholeNumber),
     new Option('--redact <path>', 'show this context path as null in snapshots (repeatable)').argParser(
       repeated,
     ),

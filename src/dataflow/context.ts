@@ -86,11 +86,7 @@ export class Context {
     if (segments.length > LIMITS.valueDepth)
       throw new FanfoldError('LIMIT', `a path has more than the limit of ${LIMITS.valueDepth} segments`);
     const bytes = this.keep(value, segments.length - 1);
-    const change = {
-      path,
-      old_value: segments.reduce<Json | undefined>(childOf, this.root) ?? null,
-      new_value: value,
-    };
+    const change = { path, old_value: this.get(path) ?? null, new_value: value };
     if (path && this.allows(segments)) {
       putChild(this.ownParent(segments), segments.at(-1)!, value);
       this.edits.push([path, value]);

@@ -1,8 +1,8 @@
-import { toFailure } from '../values/errors';
+import { messageOf } from '../values/errors';
 import type { JsonObject } from '../values/value';
 import type { Change, ErrorInfo } from './message';
 
-export const HALT_STATUS = 299;
+const HALT_STATUS = 299;
 
 /** What comes before the text of each kind of hard error. A handler's own code has nothing. */
 const PREFIXES = new Map([
@@ -55,7 +55,7 @@ export function hardError(code: string, text: string): HardError {
 /** Whatever a function threw, under its own code if it has one. */
 export function hardErrorOf(thrown: unknown): HardError {
   const { code, status, detail } = (thrown ?? {}) as Record<string, unknown>;
-  const { message } = toFailure(thrown);
+  const message = messageOf(thrown);
   const error = hardError(
     typeof code === 'string' && code ? code : 'TASK_ERROR',
     code === 'HTTP_ERROR' ? `${typeof status === 'number' ? status : 0} - ${message}` : message,

@@ -5,9 +5,6 @@ import type { AuditEntry, ErrorInfo, ExecutionStep, ExecutionTrace, Message } fr
 import type { TaskResult } from './outcome';
 import type { Settings } from './settings';
 
-/** The budget when none is set. Each snapshot holds the whole message, so a long run's would fill any memory. */
-export const DEFAULT_SNAPSHOT_BYTES = 64 * 2 ** 20;
-
 /** All that is fixed when a run starts. */
 export interface Run extends Omit<Settings, 'message'> {
   messageId: string;
@@ -124,7 +121,7 @@ export class Recorder {
   private affords(value: Json, besides = 0): boolean {
     const { totals } = this;
     if (totals.truncated) return false;
-    const left = (this.run.trace!.max_snapshot_bytes || DEFAULT_SNAPSHOT_BYTES) - totals.spent;
+    const left = (this.run.trace!.max_snapshot_bytes || Infinity) - totals.spent;
     const bytes = besides + weigh(value, { mostBytes: left });
     if (bytes <= left) totals.spent += bytes;
     else Object.assign(totals, { truncated: true, entryBytes: undefined });

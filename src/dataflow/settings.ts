@@ -8,6 +8,9 @@ import type { JsonObject } from '../values/value';
 import { isJsonObject, weigh } from './json';
 import { optional } from './rule';
 
+/** Each snapshot holds the whole message, so without a budget a long run's would fill any memory. */
+const DEFAULT_SNAPSHOT_BYTES = 64 * 2 ** 20;
+
 const object = z.custom<JsonObject>(isJsonObject, 'expected an object');
 
 /** An object that has only these fields. A mistyped one would otherwise be lost without a word. */
@@ -33,7 +36,8 @@ const traceOptions = closed({
   snapshots: z.boolean().default(true),
   mapping_contexts: z.boolean().default(true),
   changes: z.boolean().default(false),
-  max_snapshot_bytes: z.int().min(0).default(0),
+  /** 0 is no limit. */
+  max_snapshot_bytes: z.int().min(0).default(DEFAULT_SNAPSHOT_BYTES),
   redact_paths: z.array(z.string()).default([]),
   snapshot_audit_trail: z.enum(['full', 'own', 'none']).default('full'),
 });

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import fs from 'node:fs';
+import http from 'node:http';
 import path from 'node:path';
 import { Client as TemporalClient, Connection } from '@temporalio/client';
 import { temporal as proto } from '@temporalio/proto';
@@ -33,22 +35,27 @@ describe('with a worker', () => {
   let client: Awaited<ReturnType<Sandbox['connect']>>;
   let temporal: TemporalClient;
   const apis: Api[] = [];
+  const notFound: unknown[] = [];
+  const empty = http.createServer(({ url }, response) => (notFound.push(url), response.writeHead(404).end()));
   afterEach(() => apis.splice(0).forEach((api) => api.close()));
 
   beforeAll(async () => {
     sandbox = await Sandbox.open();
     sandbox.env.FANFOLD_SECRET_TOKEN = 'open-sesame';
     const api = { base_url: sandbox.api.url, headers: { authorization: { secret: 'TOKEN' } } };
+    await once(empty.listen(0, '127.0.0.1'), 'listening');
+    const absent = { base_url: `http://127.0.0.1:${(empty.address() as any).port}` };
     await sandbox.worker(
       '--plugin',
       sandbox.write('h.cjs', HANDLERS),
       '--connectors',
-      sandbox.write('c.json', { api }),
+      sandbox.write('c.json', { api, absent }),
     );
     client = await sandbox.connect();
     temporal = new TemporalClient({ connection: await Connection.connect({ address: client.address }) });
   });
   afterAll(async () => {
+    empty.close().closeAllConnections();
     await temporal.connection.close();
     await sandbox.close();
   });
@@ -62,6 +69,24 @@ describe('with a worker', () => {
     const tasks = [task('t', 'post', { url: api.url }, forEach(concurrency)), mark('after')];
     return { api, run: await client.startDataflow(workflow(tasks), { message: { data: { items } } }) };
   }
+
+  test('a fan-out of enrich skips a failed request, and ends at a failed expression', async () => {
+    const input = {
+      connector: 'absent',
+      path: { upper: { '+': [{ var: 'temp_data.p' }] } },
+      merge_path: 'temp_data.out',
+      on_error: 'skip',
+    };
+    const run = await client.startDataflow(workflow([task('t', 'enrich', input, forEach(1))]), {
+      message: { data: { items: [1, 2, 'x', 4] } },
+    });
+    const { message } = await run.result();
+    expect(message!.errors).toMatchObject([
+      { code: 'LOGIC_ERROR', element_index: 2 },
+      { code: 'WORKFLOW_ERROR' },
+    ]);
+    expect(notFound).toEqual(['/1', '/2']);
+  });
 
   test('any Temporal client can start a run, and built-ins cost no round trip each', async () => {
     const handle = await temporal.workflow.start('runDataflow', {

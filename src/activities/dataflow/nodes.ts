@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { TaskCall, outcomeOf, type CallResult, type Handler } from '../../dataflow/call';
-import { within } from '../../dataflow/integrations/define';
+import { endingOf, within } from '../../dataflow/integrations/define';
 import { copyOf } from '../../dataflow/json';
 import { calloutAt } from '../../dataflow/state';
 import { endsWorkflow, errorIn, hardError, hardErrorOf, type Ending } from '../../dataflow/outcome';
@@ -10,12 +10,12 @@ import { defineNode, type NodeContext, type NodeDefinition } from '../../nodes/d
 import { anyJson } from '../../nodes/fields';
 import { Registry } from '../../nodes/registry';
 import { checkItem } from '../../values/check';
-import { FanfoldError, messageOf } from '../../values/errors';
+import { FanfoldError, messageOf, toFailure } from '../../values/errors';
 import type { Json, Value } from '../../values/value';
 import type { Secrets } from '../secrets';
 import type { Services } from '../services';
 import type { Archive } from './archive';
-import { CALL_TYPE, GATE_TYPE } from './plan';
+import { CALL_TYPE, GATE_TYPE, skipsFailure } from './plan';
 
 /** As for a plugin's node. */
 const HANDLER_TIMEOUT_MS = 600_000;
@@ -106,13 +106,15 @@ function callNode({ store, secrets, handlers, connectors }: Services, archive: A
             call.context.root,
             task.for_each ? { audit: [], errors: [] } : await archive.records(saved.state),
           );
-        await task.integration.run(task.config, call, {
-          environment,
-          connectors,
-          signal,
-          idempotencyKey,
-          message,
-        });
+        const outside = { environment, connectors, signal, idempotencyKey, message };
+        try {
+          await task.integration.run(task.config, call, outside);
+        } catch (error) {
+          if (!skipsFailure(callout) || signal.aborted) throw error;
+          // Only what would be skipped fails the node. Anything else must reach the gate.
+          ending = endingOf(toFailure(error), true);
+          if (ending === 'skip') throw error;
+        }
       } else {
         const { name } = task.function;
         ending = await runHandler(
@@ -141,7 +143,7 @@ const gateNode = defineNode({
   config: z.object({}),
   usesInput: true,
   run(_, { input }) {
-    const { stop } = input as unknown as Called;
+    const stop = (input as Partial<Called> | null)?.stop;
     if (stop !== undefined) throw new FanfoldError('FAN_OUT_ENDS', stop);
     return null;
   },

@@ -74,7 +74,11 @@ export function planFor(callout: Callout, saved: Saved): Plan {
 
   // An integration that fails has written nothing, so its failure can be the item's. A handler that halts or
   // fails has writes to fold. So its call succeeds, and a second node fails the item, to stop the loop.
-  const call = step('Call', CALL_TYPE);
+  // An integration that skips failures needs that node too: a failed request lets the loop go on, and a failed
+  // expression does not. Its item never fails for a request, so the retries are the node's.
+  const skips = skipsFailure(callout) && !task.continue_on_error;
+  const isGated = !task.integration || skips;
+  const call = step('Call', CALL_TYPE, skips ? { retry, onError: 'continueExecution' } : {});
   const gate = step('Fold', GATE_TYPE, { after: [{ from: 0 }], callsOut: false });
   const loop: LoopNode = {
     kind: 'loop',
@@ -85,13 +89,13 @@ export function planFor(callout: Callout, saved: Saved): Plan {
     onError: 'stopPipeline',
     reads: [],
     callsOut: true,
-    body: task.integration ? [call] : [call, gate],
+    body: isGated ? [call, gate] : [call],
     exports: [],
     commits: [],
     policy: {
       concurrency: Math.min(task.for_each.max_concurrency, MOST_CONCURRENCY),
-      stopOnFirst: !task.integration || !(task.continue_on_error || skipsFailure(callout)),
-      itemRetry: retry,
+      stopOnFirst: isGated || !task.continue_on_error,
+      itemRetry: isGated ? undefined : retry,
       maxErrorCount: 0,
       errorThresholdPercent: 0,
       errorThresholdMinItems: 0,

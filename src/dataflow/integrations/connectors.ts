@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { formatFinding, parseText } from '../../pipeline';
 import { FanfoldError, messageOf } from '../../values/errors';
 import { didYouMean } from '../../values/suggest';
-import type { JsonObject } from '../../values/value';
 import { isJsonObject } from '../json';
 import { rule, rulesByName } from '../rule';
 import { closed, parseOrRefuse } from '../settings';
@@ -41,10 +40,7 @@ export class Connectors {
       );
     for (const [name, written] of Object.entries(config)) {
       const schema = isJsonObject(written) && 'brokers' in written ? kafka : http;
-      this.byName.set(
-        name,
-        parseOrRefuse(schema, written as JsonObject, `The connector "${name}" is invalid`),
-      );
+      this.byName.set(name, parseOrRefuse(schema, written, `The connector "${name}" is invalid`));
     }
   }
 

@@ -1,7 +1,6 @@
 import type { z } from 'zod';
 import type { Environment } from '../../nodes/environment';
-import type { Failure } from '../../values/errors';
-import { FanfoldError } from '../../values/errors';
+import { FanfoldError, type Failure } from '../../values/errors';
 import { formatDuration } from '../../values/duration';
 import type { TaskCall } from '../call';
 import type { Message } from '../message';

@@ -140,6 +140,35 @@ describe('in a fan-out', () => {
     expect(new Set(callsTo('each').map(({ headers }) => headers['idempotency-key'])).size).toBe(4);
   });
 
+  test.each([
+    ['expression', { throw: 'oops' }, 'LOGIC_ERROR'],
+    ['path', '../admin', 'VALIDATION_ERROR'],
+  ])('enrich skips failed requests, but a bad %s stops further calls', async (name, bad, code) => {
+    const good = {
+      cat: [name, '?reply=1&n=', { var: 'temp_data.p_index' }, '&plan=', { var: 'temp_data.p' }],
+    };
+    const input = {
+      path: { if: [{ var: 'temp_data.p' }, good, bad] },
+      merge_path: 'temp_data.out',
+      on_error: 'skip',
+    };
+    const for_each = {
+      over: ['404', '503,200', null, '200'],
+      as: 'p',
+      collect: 'temp_data.out',
+      into: 'data.all',
+    };
+
+    const stopped = await using('enrich', input, { for_each });
+    expect([stopped.data.all, codes(stopped), callsTo(name).length]).toEqual([
+      [null, 1, null, null],
+      [code, 'WORKFLOW_ERROR'],
+      1 + 2,
+    ]);
+    const continued = await using('enrich', input, { for_each, continue_on_error: true });
+    expect([continued.data.all, codes(continued)]).toEqual([[null, 1, null, 1], [code]]);
+  });
+
   test('a failure stops further calls', async () => {
     const { data, status } = await fanOut('stops', ['200', '400', '200']);
     expect([status, data.all, callsTo('stops').length]).toEqual(['failed', [1, null, null], 2]);

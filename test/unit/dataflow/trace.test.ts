@@ -1,3 +1,6 @@
+import { Context } from '../../../src/dataflow/context';
+import { Recorder } from '../../../src/dataflow/recorder';
+import { parseSettings } from '../../../src/dataflow/settings';
 import { map, mark, run, task, workflow } from './driver';
 
 const workflows = [
@@ -134,6 +137,26 @@ test('the budget counts 8 bytes a node plus keys and strings, and the steps outl
   };
   expect(await kept(two)).toEqual([true, true, false, false]);
   expect(await kept(two - 1)).toEqual([true, false, false, false]);
+});
+
+test('a budget of 0 is no limit', async () => {
+  const message = { data: { text: 'x'.repeat(2 ** 20) } };
+  const kept = (trace: object) => {
+    const { trace: options } = parseSettings({ trace });
+    const recorder = new Recorder({ messageId: 'm', payload: null, audit: 'all', trace: options } as any, {
+      audit: 0,
+      errors: 0,
+      spent: 0,
+    });
+    for (let step = 0; step < 70; step++)
+      recorder.executed(
+        { workflow_id: 'w', task_id: 't' },
+        { ending: 'success' } as any,
+        new Context(message),
+      );
+    return recorder.records.steps.filter(({ snapshot }) => snapshot).length;
+  };
+  expect([kept({}), kept({ max_snapshot_bytes: 0 })]).toEqual([63, 70]);
 });
 
 test('once the budget is exceeded, a snapshot that would fit is dropped too', async () => {
