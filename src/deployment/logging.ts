@@ -1,24 +1,26 @@
-import type { LogLevel } from '../nodes/define';
+import { LOG_LEVELS, type LogLevel } from '../system/log-level';
 import { FanfoldError } from '../values/errors';
 
 export type Log = (level: LogLevel, message: string, fields?: Record<string, unknown>) => void;
 
-const LEVELS: LogLevel[] = ['debug', 'info', 'warn', 'error'];
-
 export function leastLevel(): LogLevel {
   const level = (process.env.FANFOLD_LOG_LEVEL || 'info').toLowerCase() as LogLevel;
-  if (LEVELS.includes(level)) return level;
-  throw new FanfoldError('USAGE', `FANFOLD_LOG_LEVEL is "${level}". It must be one of ${LEVELS.join(', ')}.`);
+  if (LOG_LEVELS.includes(level)) return level;
+  throw new FanfoldError(
+    'USAGE',
+    `FANFOLD_LOG_LEVEL is "${level}". It must be one of ${LOG_LEVELS.join(', ')}.`,
+  );
 }
 
 /** Lines for a person at a terminal. */
 export function plainLog(write: (line: string) => void): Log {
-  const least = LEVELS.indexOf(leastLevel());
+  const least = LOG_LEVELS.indexOf(leastLevel());
   return (level, message, { node, item, error } = {}) => {
-    if (LEVELS.indexOf(level) < least) return;
-    const place =
-      node === undefined ? '' : `${String(node)}${item === undefined ? '' : ` [${String(item)}]`}: `;
-    write(`${level}: ${place}${message}${error === undefined ? '' : `: ${String(error)}`}`);
+    if (LOG_LEVELS.indexOf(level) < least) return;
+    const index = item === undefined ? '' : ` [${String(item)}]`;
+    const place = node === undefined ? '' : `${String(node)}${index}: `;
+    const cause = error === undefined ? '' : `: ${String(error)}`;
+    write(`${level}: ${place}${message}${cause}`);
   };
 }
 

@@ -1,6 +1,6 @@
 import { IllegalStateError, type LogLevel as TemporalLevel } from '@temporalio/common';
 import { DefaultLogger, Runtime, makeTelemetryFilterString } from '@temporalio/worker';
-import type { LogLevel } from '../nodes/define';
+import type { LogLevel } from '../system/log-level';
 import { cannotServe, formatAddress, type ListenAddress } from './address';
 import { leastLevel, type Log } from './logging';
 

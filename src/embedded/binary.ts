@@ -3,8 +3,8 @@ import { accessSync, constants, mkdirSync, readdirSync, renameSync, rmSync, stat
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { FileLock } from '../system/lock';
 import { FanfoldError, messageOf } from '../values/errors';
-import { FileLock } from './lock';
 
 export interface Notifying {
   /** Takes a line that the user should see, such as why a start is slow. */

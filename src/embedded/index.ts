@@ -1,10 +1,10 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { FileLock } from '../system/lock';
 import { FanfoldError, messageOf } from '../values/errors';
 import type { Notifying } from './binary';
 import type { Ports } from './command';
-import { FileLock } from './lock';
 import { HOST } from './namespace';
 import { DevServer } from './server';
 

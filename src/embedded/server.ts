@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { FileLock } from '../system/lock';
 import { FanfoldError, messageOf } from '../values/errors';
 import { findTemporal, type Notifying } from './binary';
 import { DATABASE, freePorts, serverArguments, serverEnvironment, type Ports } from './command';
-import { FileLock } from './lock';
 import { prepareNamespace } from './namespace';
 
 const POLL_MS = 10;
@@ -111,7 +111,10 @@ export class DevServer {
       if (child.pid === undefined) throw this.failure(messageOf((await once(child, 'error'))[0]));
       fs.writeSync(inherited.fd, JSON.stringify({ ...ports, pid: child.pid }), 0);
       fs.writeFileSync(this.path('server.pid'), `${child.pid}\n`);
-      this.child = child.once('exit', () => this.child === child && (this.child = undefined));
+      this.child = child;
+      child.once('exit', () => {
+        if (this.child === child) this.child = undefined;
+      });
       child.unref();
     } finally {
       inherited.close();

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { LogLevel } from '../system/log-level';
 import type { Collect } from '../values/collection';
 import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../values/value';
 import type { Environment } from './environment';
@@ -49,7 +50,7 @@ export interface NodeContext {
   holdFor(ms: number): void;
 }
 
-export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
+export type { LogLevel };
 
 /** What a batch consumer commits. */
 export interface Batch<Config> {

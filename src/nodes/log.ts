@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { LOG_LEVELS } from '../system/log-level';
 import type { Json } from '../values/value';
 import { defineNode } from './define';
 import { anyJson } from './fields';
@@ -13,7 +14,7 @@ export const logNode = defineNode({
   description: "Writes a line to the worker's log.",
   config: z.strictObject({
     message: anyJson.describe('The line. What is not text is written as JSON.'),
-    level: z.enum(['debug', 'info', 'warn', 'error']).default('info').describe('How severe it is.'),
+    level: z.enum(LOG_LEVELS).default('info').describe('How severe it is.'),
   }),
   usesInput: true,
   result: "Its input's result.",

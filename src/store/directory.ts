@@ -1,13 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs/promises';
 import path from 'node:path';
-import type { Driver, StoredObject } from './driver';
-
-const KEY = /^[0-9a-f]{64}$/;
-
-function orMissing(error: NodeJS.ErrnoException): undefined {
-  if (error.code !== 'ENOENT') throw error;
-}
+import { orMissing, syncFolder } from '../system/files';
+import { isKey, type Driver, type StoredObject } from './driver';
 
 export class DirectoryDriver implements Driver {
   constructor(readonly location: string) {}
@@ -29,9 +24,7 @@ export class DirectoryDriver implements Driver {
       await fs.rm(draft, { force: true });
       throw error;
     }
-    if (process.platform === 'win32') return;
-    const entries = await fs.open(folder);
-    await entries.sync().finally(() => entries.close());
+    await syncFolder(folder);
   }
 
   get(key: string): Promise<Buffer | undefined> {
@@ -47,7 +40,7 @@ export class DirectoryDriver implements Driver {
     for (const folder of (await fs.readdir(this.location).catch(orMissing)) ?? []) {
       if (!/^[0-9a-f]{2}$/.test(folder)) continue;
       for (const name of await fs.readdir(path.join(this.location, folder))) {
-        const object = KEY.test(name) && (await this.stat(name));
+        const object = isKey(name) && (await this.stat(name));
         if (object) yield object;
       }
     }

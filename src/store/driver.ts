@@ -17,3 +17,8 @@ export interface StoredObject {
   bytes: number;
   modifiedAt: Date;
 }
+
+/** A store's folder or prefix may hold other things, which `list` leaves out. */
+export function isKey(name: string): boolean {
+  return /^[0-9a-f]{64}$/.test(name);
+}

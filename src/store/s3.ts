@@ -7,9 +7,8 @@ import {
   paginateListObjectsV2,
 } from '@aws-sdk/client-s3';
 import { FanfoldError } from '../values/errors';
-import type { Driver, StoredObject } from './driver';
+import { isKey, type Driver, type StoredObject } from './driver';
 
-const KEY = /^[0-9a-f]{64}$/;
 const CONNECT_TIMEOUT_MS = 5000;
 const SILENCE_TIMEOUT_MS = 20_000;
 /** For one operation, with the SDK's retries and the reading of the body. */
@@ -75,7 +74,7 @@ export class S3Driver implements Driver {
     for await (const { Contents = [] } of paginateListObjectsV2({ client: this.client }, listing)) {
       for (const { Key, Size, LastModified } of Contents) {
         const key = Key!.slice(this.prefix.length);
-        if (KEY.test(key)) yield { key, bytes: Size!, modifiedAt: LastModified! };
+        if (isKey(key)) yield { key, bytes: Size!, modifiedAt: LastModified! };
       }
     }
   }

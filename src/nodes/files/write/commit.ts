@@ -1,6 +1,7 @@
 import { createReadStream, type BigIntStats } from 'node:fs';
 import { mkdir, open, rename, rm, rmdir, writeFile, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { syncFolder } from '../../../system/files';
 import type { NodeContext } from '../../define';
 import { fileError } from '../errors';
 import { isInside } from '../paths';
@@ -188,8 +189,7 @@ async function replace(
     }
     throw error;
   }
-  // Windows cannot sync a folder.
-  if (process.platform !== 'win32') await withFile(folder, 'r', (handle) => handle.sync());
+  await syncFolder(folder);
 }
 
 async function withFile(

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { BigIntStats } from 'node:fs';
 import { mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
+import { orMissing } from '../../../system/files';
 import { explain } from '../errors';
 import { isInside } from '../paths';
 import type { Contents } from './layouts';
@@ -70,7 +71,7 @@ export class Ledger {
   }
 
   async intent(file: string): Promise<Intent | undefined> {
-    const text = await readFile(join(this.folder, this.idOf(file)), 'utf8').catch(ifMissing);
+    const text = await readFile(join(this.folder, this.idOf(file)), 'utf8').catch(orMissing);
     return text === undefined ? undefined : (JSON.parse(text) as Intent);
   }
 
@@ -88,7 +89,7 @@ export class Ledger {
 
   /** The note that was kept once every file of a commit was done. */
   note(key: string): Promise<string | undefined> {
-    return readFile(join(this.folder, `note.${digest(key)}`), 'utf8').catch(ifMissing);
+    return readFile(join(this.folder, `note.${digest(key)}`), 'utf8').catch(orMissing);
   }
 
   keepNote(key: string, text: string): Promise<void> {
@@ -121,11 +122,7 @@ export class Ledger {
 }
 
 export function statIfPresent(path: string): Promise<BigIntStats | undefined> {
-  return stat(path, { bigint: true }).catch(ifMissing);
-}
-
-function ifMissing(error: NodeJS.ErrnoException): undefined {
-  if (error.code !== 'ENOENT') throw error;
+  return stat(path, { bigint: true }).catch(orMissing);
 }
 
 function digest(text: string): string {

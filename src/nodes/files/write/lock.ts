@@ -1,8 +1,3 @@
-import { open } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
-
-const POLL_MS = 10;
-
 /** The last in line for each lock, so that only one caller in this process polls for it. */
 const lastInLine = new Map<string, Promise<unknown>>();
 
@@ -10,14 +5,14 @@ const lastInLine = new Map<string, Promise<unknown>>();
 export function withLock<T>(lockFile: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
   const hold = async (): Promise<T> => {
     signal.throwIfAborted();
-    const { tryLock } = await import('fs-native-extensions');
-    const handle = await open(lockFile, 'a');
+    // Its native module is loaded only by those who write.
+    const { FileLock } = await import('../../../system/lock.js');
+    const lock = new FileLock(lockFile);
     try {
-      // `waitForLock` cannot be aborted.
-      while (!tryLock(handle.fd)) await sleep(POLL_MS, undefined, { signal });
+      await lock.acquire({ signal });
       return await work();
     } finally {
-      await handle.close();
+      lock.close();
     }
   };
   const turn = (lastInLine.get(lockFile) ?? Promise.resolve()).then(hold, hold).finally(() => {
