@@ -36,11 +36,6 @@ export function accumulatorActivities(store: Store): AccumulatorActivities {
   return { sealValues: (values) => store.seal<unknown>(values) };
 }
 
-/** Keeps the state of each `buffer` and `aggregator` in a workflow of its own. */
-export function temporalAccumulators(options: AccumulatorOptions): Accumulators {
-  return new TemporalAccumulators(options);
-}
-
 interface Queued {
   entry: Entry;
   signal: AbortSignal;
@@ -48,7 +43,8 @@ interface Queued {
   reject(error: unknown): void;
 }
 
-class TemporalAccumulators implements Accumulators {
+/** Keeps the state of each `buffer` and `aggregator` in a workflow of its own. */
+export class TemporalAccumulators implements Accumulators {
   /** The entries that wait for the update in flight, by workflow id. */
   private readonly queues = new Map<string, Queued[]>();
 

@@ -243,6 +243,20 @@ describe('a worker', () => {
     const { status, stderr } = await sandbox.fanfold('worker', flag, given());
     expect([status, stderr]).toEqual([2, expect.stringMatching(message)]);
   });
+
+  test('that fails to start leaves no connection open', async () => {
+    // Temporal's runtime shuts down with its last connection, and only then can it be installed again.
+    const script = `require(${JSON.stringify(PROJECT)}).createWorker({ health: '${health}' }).catch((error) => {
+      require('@temporalio/worker').Runtime.install({});
+      console.log(error.message);
+    })`;
+    const { stdout } = await promisify(execFile)(process.execPath, ['-e', script], {
+      cwd: PROJECT,
+      env: sandbox.env,
+      timeout: 60_000,
+    });
+    expect(stdout).toMatch(/Cannot serve health checks at .* in use/);
+  });
 });
 
 describe('schedules', () => {
