@@ -76,8 +76,9 @@ function constantName(step: Step | undefined): string | undefined {
 }
 
 function describeArity([least, most]: Builtin['arity']): string {
-  const count = least === most ? least : most === Infinity ? `at least ${least}` : `${least} or ${most}`;
-  return `${count} argument${least === 1 && (most === 1 || most === Infinity) ? '' : 's'}`;
+  const counted = (count: number): string => `${count} argument${count === 1 ? '' : 's'}`;
+  if (least === most) return counted(least);
+  return most === Infinity ? `at least ${counted(least)}` : `${least} or ${most} arguments`;
 }
 
 /** Turns one expression into closures, and notes what it names and what is wrong with it. */

@@ -73,8 +73,12 @@ export function evaluateAll(
 ): Awaitable<Value[]> {
   while (values.length < codes.length) {
     const value = codes[values.length](run, element, index);
-    if (value instanceof Promise)
-      return value.then((ready) => (values.push(ready), evaluateAll(codes, run, element, index, values)));
+    if (value instanceof Promise) {
+      return value.then((ready) => {
+        values.push(ready);
+        return evaluateAll(codes, run, element, index, values);
+      });
+    }
     values.push(value);
   }
   return values;

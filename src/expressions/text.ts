@@ -4,7 +4,7 @@ import type { Evaluation } from './evaluation';
 import { scan } from './lists';
 
 /** Text that is paid for as it grows. */
-export class TextBuilder {
+class TextBuilder {
   text = '';
 
   constructor(private readonly run: Evaluation) {}

@@ -164,12 +164,13 @@ const TYPE_NAMES: Record<string, string> = {
   record: 'an object',
 };
 
+function describeFound(value: Json): string {
+  if (Array.isArray(value)) return 'a list';
+  return isObject(value) ? 'an object' : JSON.stringify(value).slice(0, 60);
+}
+
 function explain(issue: Issue, value: Json): string {
-  const found = Array.isArray(value)
-    ? 'a list'
-    : isObject(value)
-      ? 'an object'
-      : JSON.stringify(value).slice(0, 60);
+  const found = describeFound(value);
   const expected = (what: string[]): string => `expected ${[...new Set(what)].join(' or ')}, found ${found}`;
   const named = ({ expected: type }: z.core.$ZodIssueInvalidType): string => TYPE_NAMES[type] ?? type;
   const choices = choicesOf(issue);

@@ -127,7 +127,10 @@ class Reader {
       }
       return this.anchors.get(node.source) ?? null;
     }
-    const value = isMap(node) ? this.object(node) : isSeq(node) ? this.array(node) : this.scalar(node);
+    let value: Json;
+    if (isMap(node)) value = this.object(node);
+    else if (isSeq(node)) value = this.array(node);
+    else value = this.scalar(node);
     if (node.anchor) this.anchors.set(node.anchor, value);
     return value;
   }

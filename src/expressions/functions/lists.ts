@@ -57,7 +57,10 @@ const filter: Pass = (run, list, each) =>
   );
 
 const map: Pass = (run, list, each) => {
-  const pay = (value: Value): Value => (run.spendOnValue(value), value);
+  const pay = (value: Value): Value => {
+    run.spendOnValue(value);
+    return value;
+  };
   return transform(run, list, (element, index) => andThen(each(element, index), pay));
 };
 

@@ -139,11 +139,17 @@ export class Sandbox {
     const { 0: name, 1: message, 2: stack, 3: transient } = fields;
     if (name === 'InternalError' && /^(out of memory|string too long)$/.test(message))
       return { kind: 'memory' };
-    const line = Number(LINE.exec(stack)?.[1]);
-    const place =
-      line > code.split('\n').length ? ' (at the end of the code)' : line ? ` (line ${line})` : '';
-    return threw(`${name === 'Error' ? '' : `${name}: `}${message}${place}`, transient === 'true');
+    return threw(
+      `${name === 'Error' ? '' : `${name}: `}${message}${placeIn(code, stack)}`,
+      transient === 'true',
+    );
   }
+}
+
+function placeIn(code: string, stack: string): string {
+  const line = Number(LINE.exec(stack)?.[1]);
+  if (!line) return '';
+  return line > code.split('\n').length ? ' (at the end of the code)' : ` (line ${line})`;
 }
 
 function threw(message: string, transient = false): ScriptOutcome {

@@ -1,5 +1,6 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { FanfoldError } from '../../values/errors';
 import type { JsonObject } from '../../values/value';
 import {
@@ -60,7 +61,9 @@ class Connection {
     signal.throwIfAborted();
     if (!this.isAlive) throw errorOf(this.explain('earlier in this transaction'));
     let killer: NodeJS.Timeout | undefined;
-    const cancel = (): void => void (killer = setTimeout(() => void this.kill(), GRACE_MS));
+    const cancel = (): void => {
+      killer = setTimeout(() => void this.kill(), GRACE_MS);
+    };
     signal.addEventListener('abort', cancel);
     const { inTransaction, page, error } = await new Promise<Reply>((resolve) => {
       this.answer = resolve;
@@ -159,7 +162,7 @@ export class SqliteDatabase implements Database {
   /** Lets a cancelled transaction roll back first, so that it leaves no journal beside the file. */
   async close(): Promise<void> {
     this.isClosed = true;
-    const limit = new Promise((resolve) => setTimeout(resolve, 4 * GRACE_MS).unref());
+    const limit = sleep(4 * GRACE_MS, undefined, { ref: false });
     await Promise.race([this.turns.take().then((endTurn) => endTurn()), limit]);
     clearTimeout(this.idleTimer);
     await this.connection?.kill();

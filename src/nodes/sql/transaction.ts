@@ -35,7 +35,8 @@ export class Transaction {
   /** Waits for a statement that is still being cancelled. */
   async end(): Promise<void> {
     this.ended = true;
-    (await this.turns.take())();
+    const endTurn = await this.turns.take();
+    endTurn();
   }
 }
 

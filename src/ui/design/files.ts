@@ -10,6 +10,7 @@ import type { PipelineFile, PipelineListing } from '../api';
 
 const EXTENSION = /\.(ya?ml|json)$/i;
 const BYTE_ORDER_MARK = '\uFEFF';
+const TOO_LARGE = `a pipeline may have ${LIMITS.pipelineBytes / 2 ** 20} MiB at most.`;
 /** The root may be a home folder. The search goes level by level, and gives up after this many folders. */
 const MOST_FOLDERS = 2000;
 
@@ -84,8 +85,7 @@ export class PipelineFiles {
     }
     const mark = old?.saved.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK : '';
     const saved = mark + (old?.saved.includes('\r\n') ? text.replace(/\r?\n/g, '\r\n') : text);
-    if (Buffer.byteLength(saved) > LIMITS.pipelineBytes)
-      throw fileError(file, 'a pipeline may have 1 MiB at most.');
+    if (Buffer.byteLength(saved) > LIMITS.pipelineBytes) throw fileError(file, TOO_LARGE);
     if (pipelineName(text) === undefined) {
       throw fileError(
         file,
@@ -129,7 +129,7 @@ export class PipelineFiles {
     try {
       const stats = await fs.stat(real);
       if (!stats.isFile()) throw fileError(file, 'it is not a file.');
-      if (stats.size > LIMITS.pipelineBytes) throw fileError(file, 'a pipeline may have 1 MiB at most.');
+      if (stats.size > LIMITS.pipelineBytes) throw fileError(file, TOO_LARGE);
       const saved = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(
         await fs.readFile(real),
       );

@@ -91,7 +91,8 @@ export class Wiring {
       // An `after` that came through a merge cannot be deleted, only overridden.
       const isImplied =
         isDeepStrictEqual(waits, this.implied(node)) && (!node.written || node.map.has('after'));
-      this.source.put(node.map, 'after', isImplied ? undefined : edges.length === 1 ? edges[0] : edges);
+      const after = edges.length === 1 ? edges[0] : edges;
+      this.source.put(node.map, 'after', isImplied ? undefined : after);
     }
   }
 

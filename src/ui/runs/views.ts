@@ -32,7 +32,8 @@ export async function dataflowView(run: DataflowRun): Promise<DataflowRunView> {
   const steps = [...(trace?.steps ?? []), ...untraced].map((step) =>
     stepOf(step, audited.get(placeOf(step))),
   );
-  return { ...view, steps, trace: trace ? (trace.truncated ? 'truncated' : 'whole') : 'none', message: rest };
+  const extent = trace?.truncated ? 'truncated' : 'whole';
+  return { ...view, steps, trace: trace ? extent : 'none', message: rest };
 }
 
 function hasFailed({ status }: AuditEntry): boolean {
@@ -46,11 +47,11 @@ function placeOf(step: ExecutionStep | AuditEntry): string {
 /** A trace has no statuses, and changes only on request. The audit trail supplies what it lacks. */
 function stepOf(step: ExecutionStep | AuditEntry, entry: AuditEntry | undefined): TraceStep {
   const { result, duration_us: micros } = step as Partial<ExecutionStep>;
-
+  const ending = entry && hasFailed(entry) ? 'failed' : 'completed';
   return {
     workflow: step.workflow_id,
     task: step.task_id,
-    status: result === 'skipped' ? 'skipped' : entry && hasFailed(entry) ? 'failed' : 'completed',
+    status: result === 'skipped' ? 'skipped' : ending,
     durationMs: micros === undefined ? undefined : micros / 1000,
     loopCounter: step.loop_counter,
     elementIndex: step.element_index,

@@ -29,7 +29,7 @@ export function heightOf({ branches = [] }: DiagramNode): number {
   return TILE_HEIGHT + branches.length * BRANCH_HEIGHT;
 }
 
-export function isHead({ kind }: DiagramNode): boolean {
+function isHead({ kind }: DiagramNode): boolean {
   return kind === 'loop' || kind === 'transaction';
 }
 

@@ -62,18 +62,16 @@ function Designer({ session, catalog }: { session: Session; catalog: Catalog }):
       if (key !== 's' && !isUndo) return;
       event.preventDefault();
       flushTyping();
-      void attempt(!isUndo ? session.save() : event.shiftKey ? session.redo() : session.undo());
+      if (isUndo) void attempt(event.shiftKey ? session.redo() : session.undo());
+      else void attempt(session.save());
     }
     addEventListener('keydown', onKeyDown);
     return () => removeEventListener('keydown', onKeyDown);
   });
 
   const tabs: Tab[] = runId ? ['Canvas', 'Source', 'Test run'] : ['Canvas', 'Source'];
-  const verdict = design.enabled
-    ? design.findings.length
-      ? 'completed_with_errors'
-      : 'completed'
-    : 'failed';
+  const whenEnabled = design.findings.length ? 'completed_with_errors' : 'completed';
+  const verdict = design.enabled ? whenEnabled : 'failed';
   return (
     <div className="screen">
       <header className="bar">

@@ -73,7 +73,8 @@ function Iterations({
   // The frames of a For-Each are about the loop as a whole, and not about its items.
   const hasLive = node.kind !== 'loop';
   const hasHistory = view.historyDetail !== 'minimal';
-  const source = !hasLive ? 'history' : !hasHistory ? 'live' : (choice ?? (isOpen ? 'live' : 'history'));
+  const wanted = choice ?? (isOpen ? 'live' : 'history');
+  const source = hasLive && (!hasHistory || wanted === 'live') ? 'live' : 'history';
   const scope = { depth: loops.length, total: state(loops[0]).items?.total };
   const onCorrect = (index: number, item: Json): void => onRetry?.({ [`${loops[0].name}:${index}`]: item });
 

@@ -25,10 +25,10 @@ export interface Live {
   hasEnded: boolean;
 }
 
-export const NOTHING_YET: Live = { nodes: new Map(), loops: new Map(), hasEnded: false };
+const NOTHING_YET: Live = { nodes: new Map(), loops: new Map(), hasEnded: false };
 
 /** A frame that comes twice, as it does after a reconnection, changes nothing. */
-export function withFrame(live: Live, frame: Frame): Live {
+function withFrame(live: Live, frame: Frame): Live {
   if (frame.type === 'end') return { ...live, hasEnded: true };
   if (frame.type === 'loop') return { ...live, loops: new Map(live.loops).set(frame.node, frame) };
 

@@ -37,18 +37,17 @@ export function RunList(): ReactNode {
         </select>
       </header>
       <Loaded from={runs}>
-        {(all) =>
-          all.some(matches) ? (
-            <RunTable runs={all.filter(matches)} />
-          ) : status || search ? (
-            <Empty title="No run matches" />
-          ) : (
+        {(all) => {
+          const shown = all.filter(matches);
+          if (shown.length) return <RunTable runs={shown} />;
+          if (status || search) return <Empty title="No run matches" />;
+          return (
             <Empty title="No runs yet">
               Start one with <code>fanfold run pipeline.yaml</code>, or{' '}
               <a href={hrefOf('pipelines')}>open a pipeline</a> and test it.
             </Empty>
-          )
-        }
+          );
+        }}
       </Loaded>
     </div>
   );
