@@ -5,18 +5,31 @@ import tseslint from 'typescript-eslint';
 /** Each layer, and the layers that it may import. */
 const LAYERS = {
   values: [],
+  system: [],
+  protocol: ['values', 'engine'],
   engine: ['values'],
   expressions: ['values'],
-  store: ['values', 'engine'],
-  nodes: ['values', 'engine', 'expressions'],
+  store: ['values', 'system', 'engine'],
+  nodes: ['values', 'system', 'engine', 'expressions'],
   pipeline: ['values', 'engine', 'expressions', 'nodes'],
   dataflow: ['values', 'engine', 'expressions', 'nodes', 'pipeline'],
-  workflows: ['values', 'engine'],
-  activities: ['values', 'engine', 'expressions', 'nodes', 'pipeline', 'dataflow', 'store', 'protocol'],
-  embedded: ['values'],
-  deployment: ['values', 'embedded'],
+  workflows: ['values', 'engine', 'protocol'],
+  activities: [
+    'values',
+    'system',
+    'engine',
+    'expressions',
+    'nodes',
+    'pipeline',
+    'dataflow',
+    'store',
+    'protocol',
+  ],
+  embedded: ['values', 'system'],
+  deployment: ['values', 'system', 'embedded'],
   client: [
     'values',
+    'system',
     'engine',
     'expressions',
     'nodes',
@@ -29,9 +42,17 @@ const LAYERS = {
   ],
   ui: ['values', 'engine', 'nodes', 'pipeline', 'client'],
   cli: ['values', 'deployment', 'client', 'ui'],
-  protocol: ['values', 'engine'],
+  worker: ['values', 'nodes', 'dataflow', 'store', 'protocol', 'activities', 'deployment'],
 };
-LAYERS.workflows.push('protocol');
+
+/** The further layers whose types alone a layer may import. The worker is slow to load, so it is loaded with `import()`. */
+const TYPES_ONLY = {
+  protocol: ['dataflow'],
+  workflows: ['activities'],
+  client: ['worker'],
+  ui: ['dataflow'],
+  cli: ['dataflow', 'protocol', 'worker'],
+};
 
 const NODE = { regex: '^node:', message: 'This layer must run in the workflow sandbox.' };
 const TEMPORAL = { regex: '^@temporalio/', message: 'This layer must not depend on Temporal.' };
@@ -40,6 +61,7 @@ const ALSO_BANNED = {
   engine: [NODE, TEMPORAL],
   protocol: [NODE, TEMPORAL],
   workflows: [NODE],
+  system: [TEMPORAL],
   expressions: [TEMPORAL],
   store: [TEMPORAL],
   nodes: [TEMPORAL],
@@ -49,17 +71,17 @@ const ALSO_BANNED = {
 
 const importRules = Object.entries(LAYERS).map(([layer, allowed]) => {
   const others = Object.keys(LAYERS).filter((other) => other !== layer && !allowed.includes(other));
-  const wrongWay = {
-    regex: `^(\\.\\./)+(${others.join('|')})(/|$)`,
-    allowTypeImports: layer !== 'engine' && layer !== 'values',
+  const wrongWay = others.map((other) => ({
+    regex: `^(\\.\\./)+${other}(/|$)`,
+    allowTypeImports: TYPES_ONLY[layer]?.includes(other) ?? false,
     message: `src/${layer} may import only: ${allowed.join(', ') || 'itself'}.`,
-  };
+  }));
   return {
     files: [`src/${layer}/**/*.{ts,tsx}`],
     rules: {
       '@typescript-eslint/no-restricted-imports': [
         'error',
-        { patterns: [wrongWay, ...(ALSO_BANNED[layer] ?? [])] },
+        { patterns: [...wrongWay, ...(ALSO_BANNED[layer] ?? [])] },
       ],
     },
   };
