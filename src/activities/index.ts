@@ -1,5 +1,6 @@
 import { CancelledFailure } from '@temporalio/common';
 import { Archive, DataflowRegistry, dataflowActivities } from './dataflow';
+import { itemActivities } from './item-activities';
 import { Jobs } from './job';
 import { loopActivities } from './loop-activities';
 import { nodeActivities } from './node-activities';
@@ -16,6 +17,7 @@ function allActivities(services: Services) {
     ...runActivities(services),
     ...nodeActivities(jobs),
     ...loopActivities(jobs),
+    ...itemActivities(jobs),
     ...dataflowActivities(services, archive),
   };
 }

@@ -1,36 +1,26 @@
 import type { Checkpoint, Source } from '../engine/checkpoint';
-import { FIRST_SAMPLES } from '../engine/live';
 import { dispatchFor, type Entry } from '../engine/loop';
-import { failedOutcome } from '../engine/outcome';
-import { awaitSlot } from '../engine/pace';
-import { keepsResults, type LoopNode } from '../engine/plan';
-import { type Item, type NodeRun, type Outcome, type Scope } from '../engine/run';
+import type { LoopNode } from '../engine/plan';
+import type { Item, Outcome, Scope } from '../engine/run';
 import type { Interruption } from '../engine/verdict';
-import type { ChunkInput, ItemResult, OpenedLoop, Place, Progress } from '../protocol/loop';
+import type { OpenedLoop, Place, Progress } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import type { Tries } from '../protocol/tries';
 import { Ledger } from '../store/ledger';
-import { packRun } from '../store/runs';
 import { referenceIn } from '../store/store';
-import type { Site } from './direct/call';
-import { SystemClock, sleep } from './direct/clock';
 import { closeLoop } from './direct/close-loop';
-import { DirectHost } from './direct/host';
 import { openLoop } from './direct/open-loop';
 import { entriesOf } from './direct/source';
-import type { Job, Jobs } from './job';
+import type { Jobs } from './job';
 import { lostNode, nodeAttempt, unpackScope } from './node-activities';
-import { runChunk } from './temporal/chunk';
-import { guard, type Attempt } from './temporal/guard';
+import { guard } from './temporal/guard';
 
 /** A workflow is handed about this much of its entries at a time. */
 const ENTRY_BYTES_AT_ONCE = 64 * 1024;
 /** An item that travels as a reference takes no room, but does take time to store. */
 const STORED_BYTES_AT_ONCE = 16 * 1024 * 1024;
 
-const LARGEST_SAMPLE_BYTES = 64 * 1024;
-
-/** The activities of `runLoop`. */
+/** The activities that keep a loop's books: its source, its journal and its End. */
 export function loopActivities(jobs: Jobs) {
   return {
     async openLoop(place: Place, carried: Tries): Promise<OpenedLoop | NodeResult> {
@@ -70,12 +60,8 @@ export function loopActivities(jobs: Jobs) {
       const { store } = job.services;
       const entries: Entry[] = [];
       let [bytes, storedBytes] = [0, 0];
-      for await (const page of entriesOf(
-        store,
-        await store.unpack<Source>(opened.source),
-        opened.checkpoint.journal,
-        from,
-      )) {
+      const source = await store.unpack<Source>(opened.source);
+      for await (const page of entriesOf(store, source, opened.checkpoint.journal, from)) {
         for (const entry of page) {
           const packed =
             'known' in entry
@@ -88,51 +74,6 @@ export function loopActivities(jobs: Jobs) {
         }
       }
       return entries;
-    },
-
-    /** Runs a whole body for one item. With `retries`, Temporal repeats it as the loop's error mode says. */
-    async runItem(
-      place: Place,
-      carried: Tries,
-      { retries, waitMs }: { retries: boolean; waitMs?: number },
-    ): Promise<ItemResult> {
-      const job = await jobs.get(place.job);
-      const { store } = job.services;
-      const loop = job.node<LoopNode>(place.node);
-      const item = place.scope.item!;
-      const attemptOf = (outcome: Outcome): Attempt<ItemResult> => ({
-        result: { kind: 'item', item, outcome },
-        failure: outcome.error,
-        fatal: outcome.fatal,
-      });
-      return guard(job, carried, {
-        inItem: true,
-        policy: retries ? loop.policy.itemRetry : undefined,
-        async attempt(site, { made, since }) {
-          const scope = { ...(await store.unpack<Scope>(place.scope)), outputs: {} };
-          if (waitMs) await sleep(waitMs, site.interrupt);
-          if (loop.policy.ratePerSecond) await keepPace(site, loop);
-          const outcome = await new DirectHost({ ...site, bookmark: undefined }).attemptItem(
-            loop,
-            scope,
-            made,
-          );
-          if (!outcome) return undefined;
-          const runs = [];
-          for (const [position, run] of outcome.runs.entries()) {
-            const kept = isWorthStoring(job, loop, scope, position, run)
-              ? run
-              : { ...run, output: { result: null } };
-            runs.push(await packRun(store, kept, job.inlineBytes('loop')));
-          }
-          return attemptOf({ ...outcome, runs, durationMs: since ? Date.now() - since : outcome.durationMs });
-        },
-        lost: (failure, { made }) => attemptOf(failedOutcome(loop.body, item.index, made + 1, failure)),
-      });
-    },
-
-    async runChunk(input: ChunkInput): Promise<Progress> {
-      return runChunk(await jobs.get(input.job), input);
     },
 
     /** A local activity. It moves the outcomes that a workflow has gathered from its history into the journal. */
@@ -180,12 +121,8 @@ export function loopActivities(jobs: Jobs) {
             checkpoint: opened.checkpoint,
             interruption,
           };
-          const attempt = await nodeAttempt(
-            job,
-            place,
-            await closeLoop(site, job.node<LoopNode>(node), scope, closing),
-            tries,
-          );
+          const run = await closeLoop(site, job.node<LoopNode>(node), scope, closing);
+          const attempt = await nodeAttempt(job, place, run, tries);
           // The loop may have failed, but closing it has not.
           return attempt && { result: attempt.result };
         },
@@ -193,33 +130,6 @@ export function loopActivities(jobs: Jobs) {
       });
     },
   };
-}
-
-/** Spaces out the items that reach this worker together: late ones, and those of one inner loop's several workflows. */
-async function keepPace({ job, interrupt }: Site, loop: LoopNode): Promise<void> {
-  const clock = new SystemClock();
-  const unlisten = interrupt.listen(() => clock.notify());
-  await awaitSlot(job.paceOf(loop), loop.policy.ratePerSecond, clock, () => interrupt.fired).finally(
-    unlisten,
-  );
-}
-
-/** A large output that the loop does not keep would be stored only for the live view to pass over it. */
-function isWorthStoring(
-  job: Job,
-  loop: LoopNode,
-  { item, total }: Scope,
-  position: number,
-  { output }: NodeRun,
-): boolean {
-  if (!output || output.loop || item!.index < FIRST_SAMPLES || item!.index === total! - 1) return true;
-  if (
-    keepsResults(loop) ||
-    job.plan.outline.historyDetail === 'full' ||
-    loop.exports.includes(loop.body[position].name)
-  )
-    return true;
-  return JSON.stringify(output.result).length <= LARGEST_SAMPLE_BYTES;
 }
 
 /** Of the loop's own input, items see only the metadata. */

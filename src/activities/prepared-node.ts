@@ -78,7 +78,12 @@ export class PreparedNode {
         const { name, evaluate } = this.fields[at];
         if (wanted && !wanted(name)) continue;
         const value = evaluate(variables);
-        if (value instanceof Promise) return value.then((ready) => ((config[name] = ready), from(at + 1)));
+        if (value instanceof Promise) {
+          return value.then((ready) => {
+            config[name] = ready;
+            return from(at + 1);
+          });
+        }
         config[name] = value;
       }
       return config;

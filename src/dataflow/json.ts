@@ -4,10 +4,6 @@ import { compareCodePoints, setOwn, type Json, type JsonObject } from '../values
 
 const NODE_BYTES = 8;
 
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 /** A string as it is, and anything else as compact JSON. */
 export function textOf(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value);

@@ -3,9 +3,8 @@ import { compileLogic } from '../expressions/logic';
 import { anyJson } from '../nodes/fields';
 import { typeOf } from '../values/collection';
 import { FanfoldError, messageOf } from '../values/errors';
-import type { Json, JsonObject } from '../values/value';
+import { isJsonObject, type Json, type JsonObject } from '../values/value';
 import type { Context } from './context';
-import { isJsonObject } from './json';
 
 /** What a rule is evaluated against. */
 export interface Sight {

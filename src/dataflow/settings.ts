@@ -4,8 +4,8 @@ import { anyJson } from '../nodes/fields';
 import { FanfoldError } from '../values/errors';
 import { LIMITS } from '../values/limits';
 import { didYouMean } from '../values/suggest';
-import type { JsonObject } from '../values/value';
-import { isJsonObject, weigh } from './json';
+import { isJsonObject, type JsonObject } from '../values/value';
+import { weigh } from './json';
 import { optional } from './rule';
 
 /** Each snapshot holds the whole message, so without a budget a long run's would fill any memory. */

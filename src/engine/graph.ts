@@ -91,8 +91,11 @@ class Walk {
     const { order, begun, runs, atOnce } = this;
     const most = this.host.nodesAtOnce ?? NODES_AT_ONCE;
     do {
-      for (let ended; (ended = atOnce.shift()); this.running--)
-        this.end(ended.position, ended.run, ended.rescued);
+      while (atOnce.length) {
+        const { position, run, rescued } = atOnce.shift()!;
+        this.running--;
+        this.end(position, run, rescued);
+      }
       while (begun[order[this.firstOpen]]) this.firstOpen++;
       for (let at = this.firstOpen; at < order.length && this.running < most && !this.broken; at++) {
         const position = order[at];
@@ -131,8 +134,14 @@ class Walk {
       this.advance();
     };
     run.then(
-      (ran) => (this.end(position, ran, rescued), resume()),
-      (error: unknown) => ((this.broken ??= { error }), resume()),
+      (ran) => {
+        this.end(position, ran, rescued);
+        resume();
+      },
+      (error: unknown) => {
+        this.broken ??= { error };
+        resume();
+      },
     );
   }
 

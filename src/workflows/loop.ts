@@ -13,9 +13,11 @@ import { stopAfter, type Interruption } from '../engine/verdict';
 import { PROGRESS_QUERY, type LoopInput, type LoopProgress, type OpenedLoop } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import { guarded } from './activities';
+import { runChunk } from './chunk-segment';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { causeOf } from './failures';
-import { runChunk, runItems, type LoopState } from './segments';
+import { runItems } from './item-segment';
+import type { LoopState } from './loop-state';
 
 const progressQuery = defineQuery<LoopProgress | undefined>(PROGRESS_QUERY);
 

@@ -112,7 +112,11 @@ export function commitBatch(
       added.add(error ? path : [path[0]]);
       return row;
     });
-    const run = await commitRows(call, shared, () => ((added = new Coverage()), rows()));
+    const run = await commitRows(call, shared, () => {
+      // A consumer may read its rows more than once.
+      added = new Coverage();
+      return rows();
+    });
     trail.committed![name] = new Coverage(before.ranges, added.ranges).ranges;
     return run;
   }

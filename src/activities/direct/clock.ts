@@ -21,8 +21,13 @@ export function after(ms: number, action: () => void): () => void {
 export function sleep(ms: number, interrupt: Interrupt): Promise<boolean> {
   if (interrupt.fired) return Promise.resolve(false);
   return new Promise((resolve) => {
-    const cancel = after(ms, () => (unlisten(), resolve(true)));
-    const unlisten = interrupt.listen(() => (cancel(), resolve(false)));
+    const wake = (hasSlept: boolean): void => {
+      cancel();
+      unlisten();
+      resolve(hasSlept);
+    };
+    const cancel = after(ms, () => wake(true));
+    const unlisten = interrupt.listen(() => wake(false));
   });
 }
 

@@ -72,7 +72,11 @@ export class DirectLoop implements LoopHost {
   async run(): Promise<Checkpoint> {
     const { source, checkpoint } = this.opening;
     const unlisten = this.site.interrupt.listen(() => this.clock.notify());
-    const timer = setInterval(() => (this.options.isPaused?.(), this.save()), SAVE_EVERY_MS);
+    const timer = setInterval(() => {
+      // Asking keeps the answer fresh for when a slow item ends.
+      this.options.isPaused?.();
+      this.save();
+    }, SAVE_EVERY_MS);
     try {
       await this.driver.run(
         entriesOf(this.site.job.services.store, source, checkpoint.journal, checkpoint.fold.next),

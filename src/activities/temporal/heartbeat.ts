@@ -31,7 +31,10 @@ export class Heartbeat<Details> {
     const shared = Math.min(longest, beating.size * MS_FOR_EACH_ACTIVITY);
     // Activities that began together should not beat together.
     const ms = Math.max(KEEP_ALIVE_MS, shared * (0.5 + Math.random() / 2));
-    this.timer = setTimeout(() => (this.context.heartbeat(this.details), this.schedule()), ms);
+    this.timer = setTimeout(() => {
+      this.context.heartbeat(this.details);
+      this.schedule();
+    }, ms);
   }
 
   /** One that hears of a cancellation has the rest of its workflow's activities ask now. */

@@ -39,5 +39,8 @@ export async function isolate(job: Job, isSuspect: boolean, interrupt: Interrupt
   const leaveRun = await runs.get(job)!.enter(isSuspect, interrupt);
   if (!isSuspect) return leaveRun;
   const leaveSuspects = await suspects.enter(true, interrupt);
-  return () => (leaveSuspects(), leaveRun());
+  return () => {
+    leaveSuspects();
+    leaveRun();
+  };
 }

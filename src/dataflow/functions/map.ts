@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { typeOf } from '../../values/collection';
 import { messageOf } from '../../values/errors';
-import type { Json } from '../../values/value';
-import { isJsonObject } from '../json';
+import { isJsonObject, type Json } from '../../values/value';
 import { ROOTS } from '../message';
 import { optional, recordedRule } from '../rule';
 import { defineBuiltin, type Desk } from './define';

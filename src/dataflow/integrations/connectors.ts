@@ -1,9 +1,9 @@
+import { isJsonObject } from '../../values/value';
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { formatFinding, parseText } from '../../pipeline';
 import { FanfoldError, messageOf } from '../../values/errors';
 import { didYouMean } from '../../values/suggest';
-import { isJsonObject } from '../json';
 import { rule, rulesByName } from '../rule';
 import { closed, parseOrRefuse } from '../settings';
 

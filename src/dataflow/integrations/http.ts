@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { sendRequest, type HttpRequest } from '../../nodes/http/request';
 import { FanfoldError } from '../../values/errors';
-import type { Json } from '../../values/value';
+import { isJsonObject, type Json } from '../../values/value';
 import type { TaskCall } from '../call';
-import { isJsonObject, textOf } from '../json';
+import { textOf } from '../json';
 import { optional, recordedRule, rule, rulesByName, type Rule } from '../rule';
 import { closed } from '../settings';
 import { defineIntegration, oneSpelling, within, type Outside } from './define';

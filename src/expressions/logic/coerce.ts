@@ -1,17 +1,13 @@
 import { truthy } from 'json-logic-js';
-import type { Json, JsonObject } from '../../values/value';
+import { isJsonObject, type Json, type JsonObject } from '../../values/value';
 import type { Budget } from './budget';
 import { invalidArguments, kindOf, notANumber } from './fault';
 
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 
-export function isObject(value: Json | undefined): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 /** Standard JSONLogic truthiness, except that `{}` is false. */
 export function isTruthy(value: Json | undefined, budget?: Budget): boolean {
-  if (!isObject(value)) return truthy(value);
+  if (!isJsonObject(value)) return truthy(value);
   const keys = Object.keys(value);
   budget?.scan(keys);
   return keys.length > 0;

@@ -1,6 +1,6 @@
-import type { Json } from '../../values/value';
+import { isJsonObject, type Json } from '../../values/value';
 import { type Budget, checkDepth, STEPS_PER_ELEMENT } from './budget';
-import { isObject, toText } from './coerce';
+import { toText } from './coerce';
 
 /** Same type and same content. The order of an object's keys does not matter. */
 export function isSame(a: Json, b: Json, budget: Budget, depth = 1): boolean {
@@ -13,7 +13,7 @@ export function isSame(a: Json, b: Json, budget: Budget, depth = 1): boolean {
   if (Array.isArray(a) && Array.isArray(b)) {
     return a.length === b.length && a.every((member, at) => isSame(member, b[at], budget, depth + 1));
   }
-  if (!isObject(a) || !isObject(b)) return false;
+  if (!isJsonObject(a) || !isJsonObject(b)) return false;
   const keys = Object.keys(a);
   const { length } = Object.keys(b);
   budget.spend(keys.length + length);
@@ -28,7 +28,7 @@ export function identityOf(value: Json, budget: Budget): string {
   if (typeof value !== 'object') return `${typeof value}:${toText(value, budget)}`;
   budget.walk(value);
   return JSON.stringify(value, (_, member: Json) =>
-    isObject(member)
+    isJsonObject(member)
       ? Object.fromEntries(Object.entries(member).sort(([a], [b]) => (a < b ? -1 : 1)))
       : member,
   );

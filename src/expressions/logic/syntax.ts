@@ -1,8 +1,7 @@
 import { get_operator, is_logic } from 'json-logic-js';
 import { FanfoldError, messageOf } from '../../values/errors';
-import type { Json, JsonObject } from '../../values/value';
+import { isJsonObject, type Json, type JsonObject } from '../../values/value';
 import { checkDepth } from './budget';
-import { isObject } from './coerce';
 import { OPERATORS } from './operators';
 
 const MAX_RULE_PARTS = 1_000_000;
@@ -41,9 +40,9 @@ function partsOf(rule: Json): { calls: Call[]; templates: JsonObject[] } {
     }
     if (typeof part !== 'object' || part === null) return;
     checkDepth(depth, 'A JSONLogic rule');
-    const call = isObject(part) ? callIn(part) : undefined;
+    const call = isJsonObject(part) ? callIn(part) : undefined;
     if (call) calls.push(call);
-    else if (isObject(part)) templates.push(part);
+    else if (isJsonObject(part)) templates.push(part);
     for (const member of call?.args ?? Object.values(part)) visit(member, depth + 1);
   };
   visit(rule, 1);

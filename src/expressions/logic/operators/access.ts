@@ -1,5 +1,5 @@
-import type { Json, JsonObject } from '../../../values/value';
-import { expectString, isObject, toNumber, toText } from '../coerce';
+import { isJsonObject, type Json, type JsonObject } from '../../../values/value';
+import { expectString, toNumber, toText } from '../coerce';
 import { invalidArguments, kindOf } from '../fault';
 import type { Operator, Operators } from '../operator';
 import type { Scope } from '../scope';
@@ -43,7 +43,7 @@ function listing(row: (key: string, value: Json) => Json): Operator {
   return {
     run([object = null], { budget }) {
       if (object === null) return [];
-      if (!isObject(object)) throw invalidArguments(`expected an object but got ${kindOf(object)}`);
+      if (!isJsonObject(object)) throw invalidArguments(`expected an object but got ${kindOf(object)}`);
       const keys = Object.keys(object);
       budget.spend(keys.length);
       return keys.map((key) => row(key, object[key]));

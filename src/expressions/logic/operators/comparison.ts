@@ -1,6 +1,6 @@
-import { compareCodePoints, type Json } from '../../../values/value';
+import { isJsonObject, compareCodePoints, type Json } from '../../../values/value';
 import type { Budget } from '../budget';
-import { isObject, numberIn, toNumber } from '../coerce';
+import { numberIn, toNumber } from '../coerce';
 import { isSame } from '../equality';
 import { kindOf, notANumber } from '../fault';
 import { malformed, type Operator, type Operators } from '../operator';
@@ -31,7 +31,7 @@ const isLooselyEqual: Test = (a, b, budget) => {
   if (typeof a === 'number' || typeof b === 'number') return order(a, b, budget) === 0;
   if (typeof a !== 'object' && typeof b !== 'object') return numberIn(a) === numberIn(b);
   if (isSame(a, b, budget)) return true;
-  if (isObject(a) && isObject(b)) return false;
+  if (isJsonObject(a) && isJsonObject(b)) return false;
   throw notANumber(`cannot loosely compare ${kindOf(a)} with ${kindOf(b)} that differs; use "===" or "!=="`);
 };
 

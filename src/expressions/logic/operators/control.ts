@@ -1,6 +1,6 @@
-import type { Json } from '../../../values/value';
+import { isJsonObject, type Json } from '../../../values/value';
 import type { Budget } from '../budget';
-import { isObject, isTruthy, toText } from '../coerce';
+import { isTruthy, toText } from '../coerce';
 import { isSame } from '../equality';
 import { Fault } from '../fault';
 import { type Deferred, type LazyOperator, malformed, type Operators } from '../operator';
@@ -86,7 +86,7 @@ export const CONTROL: Operators = {
   try: { allowsBare: true, iterates: true, prepare: (args, defer) => orElse(args.map(defer)) },
   throw: {
     run([thrown = null], { budget }) {
-      const caught = isObject(thrown) ? thrown : { type: thrown };
+      const caught = isJsonObject(thrown) ? thrown : { type: thrown };
       throw new Fault(caught, toText(caught.type ?? thrown, budget));
     },
   },

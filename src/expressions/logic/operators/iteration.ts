@@ -1,6 +1,6 @@
-import { compareCodePoints, type Json } from '../../../values/value';
+import { isJsonObject, compareCodePoints, type Json } from '../../../values/value';
 import { STEPS_PER_ELEMENT } from '../budget';
-import { isObject, isTruthy } from '../coerce';
+import { isTruthy } from '../coerce';
 import { identityOf } from '../equality';
 import { invalidArguments, kindOf } from '../fault';
 import { type Deferred, type LazyOperator, malformed, type Operators } from '../operator';
@@ -18,12 +18,12 @@ interface Row {
 function elementsOf(source: Json): Json[] {
   if (Array.isArray(source)) return source;
   if (source === null) return [];
-  if (isObject(source)) return Object.values(source);
+  if (isJsonObject(source)) return Object.values(source);
   throw invalidArguments(`expected an array but got ${kindOf(source)}`);
 }
 
 function visitor(source: Json, body: Deferred, scope: Scope): Visit {
-  const keys = isObject(source) ? Object.keys(source) : undefined;
+  const keys = isJsonObject(source) ? Object.keys(source) : undefined;
   if (keys) scope.budget.spend(keys.length);
   return (element, index) => body(scope.enter(element, index, keys?.[index]));
 }
@@ -55,7 +55,7 @@ function quantifier(decide: (elements: Json[], holds: Predicate) => boolean): La
 
 const filter = iterator((source, visit, scope) => {
   const holds = predicate(visit, scope);
-  if (!isObject(source)) return elementsOf(source).filter(holds);
+  if (!isJsonObject(source)) return elementsOf(source).filter(holds);
   return Object.fromEntries(Object.entries(source).filter(([, value], index) => holds(value, index)));
 });
 

@@ -1,49 +1,15 @@
-import {
-  ActivityFailure,
-  CancellationScope,
-  TimeoutFailure,
-  condition,
-  isCancellation,
-  metricMeter,
-  sleep,
-  upsertMemo,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { CancellationScope, condition, metricMeter, sleep, workflowInfo } from '@temporalio/workflow';
 import type { Clock } from '../engine/clock';
 import { Fold, type FoldState } from '../engine/fold';
 import { LoopDriver, type Entry } from '../engine/loop';
 import { failedOutcome } from '../engine/outcome';
-import type { LoopNode } from '../engine/plan';
 import type { Item, Outcome } from '../engine/run';
 import { childId, summaryOf } from '../protocol/ids';
-import {
-  DRAINING_MEMO,
-  ITEMS_METRIC,
-  type Caution,
-  type ItemResult,
-  type OpenedLoop,
-  type Progress,
-} from '../protocol/loop';
-import { MOST_IDLE_LOSSES, WORKER_LOST } from '../protocol/tries';
-import { detailsOf, guarded, local, remote } from './activities';
-import type { Control } from './control';
-import { causeOf, workflowFailure } from './failures';
+import { ITEMS_METRIC, type ItemResult } from '../protocol/loop';
+import { detailsOf, guarded, local } from './activities';
+import { causeOf } from './failures';
 import type { runItem } from './item';
-
-// A segment takes a loop from one checkpoint to the next. It is a chunk, or as many items as one
-// workflow's history has room for. Both run in a scope that cannot be cancelled.
-
-export interface LoopState {
-  readonly job: string;
-  readonly loop: LoopNode;
-  readonly control: Control;
-  /** Cancelled by a timeout or a Stop. */
-  readonly items: CancellationScope;
-  opened: OpenedLoop;
-  caution?: Caution;
-  /** The fold as it is now, while it is ahead of the checkpoint. */
-  fold?: FoldState;
-}
+import type { LoopState } from './loop-state';
 
 // One workflow task's commands must fit in 4 MB.
 const PAGES_IN_A_TASK = 8;
@@ -165,56 +131,4 @@ async function attemptItem(
     code: 'STOPPED',
     message: 'it was cancelled in Temporal',
   });
-}
-
-/** Runs one chunk, until it ends by itself, or is drained by a pause, interrupted, or lost with its worker. */
-export async function runChunk(state: LoopState): Promise<void> {
-  const { job, loop, control, items, opened, caution } = state;
-  const scope = new CancellationScope();
-  let ended = false;
-
-  // Temporal's own retry would lose the details if a Stop came after a crash, so the workflow retries.
-  const activities = remote(`${loop.name} [${opened.checkpoint.fold.next}…]`, { maximumAttempts: 1 });
-  const chunk = scope
-    .run(() => activities.runChunk({ job, node: loop.name, opened, caution }))
-    .finally(() => (ended = true));
-  chunk.catch(() => {});
-
-  await condition(() => ended || control.paused || items.consideredCancelled);
-  const drains = !ended && !items.consideredCancelled;
-  if (drains) upsertMemo({ [DRAINING_MEMO]: true });
-  if (!ended) scope.cancel();
-  if (drains) {
-    await condition(() => ended || items.consideredCancelled);
-    upsertMemo({ [DRAINING_MEMO]: null });
-  }
-
-  let progress: Progress | undefined;
-  try {
-    progress = await chunk;
-    if (caution && progress.checkpoint.fold.next >= caution.below) state.caution = undefined;
-  } catch (error) {
-    const cause = error instanceof ActivityFailure ? error.cause : undefined;
-    if (cause instanceof TimeoutFailure) {
-      progress = cause.lastHeartbeatDetails as Progress | undefined;
-      const idleLosses =
-        progress && progress.reached > opened.checkpoint.fold.next ? 0 : (caution?.idleLosses ?? 0) + 1;
-      state.caution = { ...afterLoss(state, progress), idleLosses };
-      if (idleLosses >= MOST_IDLE_LOSSES) throw workflowFailure(WORKER_LOST);
-    } else if (!isCancellation(error)) {
-      progress = detailsOf<Progress>(error);
-      throw error;
-    }
-  } finally {
-    if (progress) state.opened = { ...opened, checkpoint: progress.checkpoint };
-  }
-}
-
-/** Narrows down which item is killing workers, if one is. A loss somewhere new casts suspicion on none. */
-function afterLoss({ loop, opened, caution }: LoopState, progress: Progress | undefined): Caution {
-  if (caution && progress?.alone !== undefined) return { ...caution, guilty: progress.alone };
-  const { reached = caution?.below ?? 0, checkpoint = opened.checkpoint } = progress ?? {};
-  const below = Math.max(reached, checkpoint.fold.next) + 2 * loop.policy.concurrency;
-  if (!caution || checkpoint.fold.next >= caution.below) return { below };
-  return { ...caution, below: Math.max(below, caution.below), suspect: true };
 }
