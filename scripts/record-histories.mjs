@@ -72,8 +72,13 @@ for await (const { workflowId, runId } of temporal.workflow.list()) {
 }
 fs.writeFileSync(
   path.join(target, 'histories.jsonl'),
-  `${histories.join('\n').replaceAll(os.hostname(), 'host')}\n`,
+  `${histories.join('\n').replaceAll(`@${os.hostname()}`, '@host')}\n`,
 );
 await connection.close();
+await fanfold.prune({ olderThanMs: 0 });
 await fanfold.close();
+// A worker's mark of ownership names its home, which is of no use to anyone else.
+for (const name of fs.readdirSync(path.join(target, 'store/00'))) {
+  if (name.startsWith('0'.repeat(32))) fs.rmSync(path.join(target, 'store/00', name));
+}
 fs.rmSync(home, { recursive: true });

@@ -3,14 +3,12 @@ import { allNodes, type Plan } from '../engine/plan';
 import type { Report } from '../engine/report';
 import type { NodeRun } from '../engine/run';
 import type { Registry } from '../nodes/registry';
-import { compile, formatFinding } from '../pipeline';
+import { compile, summarizeFindings } from '../pipeline';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
 import { packRun } from '../store/runs';
 import { checkInput } from '../values/check';
 import { Job } from './job';
 import type { Services } from './services';
-
-const MOST_FINDINGS_SHOWN = 20;
 
 /** The activities that begin and end a run. */
 export function runActivities(services: Services) {
@@ -30,8 +28,7 @@ export function runActivities(services: Services) {
         throw invalid('runPipeline takes {pipeline, input}, and was given no pipeline.');
       const { plan, findings } = compile(pipeline, registry);
       if (!plan) {
-        const shown = findings.slice(0, MOST_FINDINGS_SHOWN).map((finding) => formatFinding(finding));
-        throw invalid(['The pipeline is not enabled.', ...shown].join('\n'));
+        throw invalid(summarizeFindings('The pipeline is not enabled.', findings));
       }
       exportCommits(plan, registry);
 

@@ -9,13 +9,10 @@ import { describe, throughOutage } from './history/describe';
 import { EventReader, resultOf } from './history/events';
 import { RunHistory } from './history/run-history';
 import { newRunId } from './ids';
-import type { Session } from './session';
+import { PLAIN_REQUEST_BYTES, type Session } from './session';
 import { textOf } from './source';
 import type { PipelineSource, StartOptions } from './types';
 import { NotEnabledError, localProvisions } from './validate';
-
-/** A request up to this size is passed as it is, so that Temporal's UI shows it. */
-const PLAIN_REQUEST_BYTES = 32 * 1024;
 
 export interface DataflowOptions extends GivenSettings, Pick<StartOptions, 'id' | 'detach'> {}
 

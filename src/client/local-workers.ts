@@ -5,7 +5,7 @@ import fs from 'node:fs/promises';
 import path from 'node:path';
 import type { Target } from '../deployment/target';
 import type { EmbeddedServer } from '../embedded';
-import { FileLock } from '../embedded/lock';
+import { FileLock } from '../system/lock';
 import { FanfoldError } from '../values/errors';
 import { parseJson } from '../values/json';
 import type { ExecutionOptions, Worker } from '../worker';

@@ -16,7 +16,7 @@ import { LocalWorkers } from './local-workers';
 
 const CONNECT_TIMEOUT_MS = 5000;
 /** A request up to this size is passed as it is, so that Temporal's UI shows it. */
-const PLAIN_REQUEST_BYTES = 32 * 1024;
+export const PLAIN_REQUEST_BYTES = 32 * 1024;
 /** Leaves room for the ids of loops and retries within the 255 bytes that SQL clusters allow. */
 const LONGEST_ID_BYTES = 200;
 /** Temporal's `TASK_QUEUE_TYPE_WORKFLOW`. */

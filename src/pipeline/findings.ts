@@ -78,3 +78,8 @@ export function formatPath(path: Path): string {
   );
   return steps.join('').replace(/^\./, '');
 }
+
+/** A heading and the first findings, short enough for a failure in Temporal. */
+export function summarizeFindings(heading: string, findings: Finding[]): string {
+  return [heading, ...findings.slice(0, 20).map((finding) => formatFinding(finding))].join('\n');
+}

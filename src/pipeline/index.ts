@@ -1,6 +1,6 @@
 export { compile, type Compilation } from './compile';
 export { describeNodeTypes, pipelineJsonSchema, type NodeTypeDescription } from './describe';
-export { formatFinding, type Finding, type FindingCode } from './findings';
+export { formatFinding, summarizeFindings, type Finding, type FindingCode } from './findings';
 export type { PipelineDocument, PipelineNode } from './schema';
 export { sourceConfigSchema } from './structural-types';
 export { parseText } from './text';

@@ -6,7 +6,7 @@ import { retrySchema, type NodeSettings } from './schema';
 import { loopPolicySchema } from './structural-types';
 
 const DEFAULT_TIMEOUT_MS = 600_000;
-const CHUNK_ABOVE = { withSideEffects: 1000, without: 100 };
+export const CHUNK_ABOVE = { withSideEffects: 1000, without: 100 };
 /** A chunk waits inside its activity, where a wait does not survive a restart. */
 const LONGEST_HOLD_IN_A_CHUNK_MS = 60_000;
 

@@ -70,6 +70,8 @@ export async function assemble(
       taskQueue: target.taskQueue,
       activities: createActivities(services),
       maxConcurrentActivityTaskExecutions: ACTIVITIES_AT_ONCE,
+      // An eager activity skips the task queue. On a cluster, many of them would leave the other workers idle.
+      maxEagerActivityReservationsPerWorkflowTask: target.server ? 64 : undefined,
       shutdownGraceTime: shutdownGraceMs,
       // Only work that waits for a broken store is still there by then. It starts again, as after a crash.
       shutdownForceTime: shutdownGraceMs + 5000,

@@ -4,7 +4,7 @@ import { assembleMessage, traceOf } from '../../dataflow/recorder';
 import { uuidV7 } from '../../dataflow/settings';
 import { calloutAt, firstState, type Callout } from '../../dataflow/state';
 import type { NodeRun } from '../../engine/run';
-import { formatFinding } from '../../pipeline';
+import { summarizeFindings } from '../../pipeline';
 import type {
   DataflowInput,
   DataflowRecorded,
@@ -29,7 +29,7 @@ export { DataflowRegistry } from './nodes';
 /** Built-ins hold the worker's thread, and no Stop is seen meanwhile. So a long run of them is done in slices. */
 const SLICE_MS = 500;
 const REPORT_INLINE_BYTES = 32 * 1024;
-const MOST_FINDINGS_SHOWN = 20;
+
 const LONGEST_TEXT = 2000;
 const STOPPED: Failure = { code: 'STOPPED', message: 'The run was stopped.' };
 
@@ -110,8 +110,7 @@ export function dataflowActivities(services: Services, archive: Archive) {
         hasSecret: (name) => secrets.has(name),
       });
       if (!program) {
-        const shown = findings.slice(0, MOST_FINDINGS_SHOWN).map((finding) => formatFinding(finding));
-        throw new FanfoldError('INVALID', ['The workflows are refused.', ...shown].join('\n'));
+        throw new FanfoldError('INVALID', summarizeFindings('The workflows are refused.', findings));
       }
       const { message, ...settings } = parseSettings(rest);
       const messageId = message.id ?? uuidV7(Date.parse(start.startedAt));

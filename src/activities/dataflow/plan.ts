@@ -8,6 +8,7 @@ import {
   type RetryPolicy,
   type StepNode,
 } from '../../engine/plan';
+import { CHUNK_ABOVE } from '../../pipeline/policy';
 import type { Saved } from '../../protocol/dataflow';
 import type { JsonObject } from '../../values/value';
 
@@ -19,7 +20,6 @@ export const GATE_TYPE = 'dataflow.gate';
 
 /** The bounds that a pipeline's For-Each has. */
 const MOST_CONCURRENCY = 512;
-const CHUNK_ABOVE = 1000;
 
 const INTEGRATION_RETRY: RetryPolicy = {
   maxAttempts: 5,
@@ -103,7 +103,7 @@ export function planFor(callout: Callout, saved: Saved): Plan {
       // The journal then keeps every result, and the fold reads them there. `all` would also copy them into a list.
       resultMode: 'last',
       dispatch: 'activity',
-      chunkAbove: CHUNK_ABOVE,
+      chunkAbove: CHUNK_ABOVE.withSideEffects,
     },
   };
   return planOf(loop, {

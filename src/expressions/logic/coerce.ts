@@ -1,5 +1,5 @@
 import { truthy } from 'json-logic-js';
-import { isJsonObject, type Json, type JsonObject } from '../../values/value';
+import { isJsonObject, type Json } from '../../values/value';
 import type { Budget } from './budget';
 import { invalidArguments, kindOf, notANumber } from './fault';
 

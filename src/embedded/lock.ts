@@ -1,1 +1,0 @@
-export { FileLock } from '../system/lock';
