@@ -75,7 +75,6 @@ fs.writeFileSync(
   `${histories.join('\n').replaceAll(`@${os.hostname()}`, '@host')}\n`,
 );
 await connection.close();
-await fanfold.prune({ olderThanMs: 0 });
 await fanfold.close();
 // A worker's mark of ownership names its home, which is of no use to anyone else.
 for (const name of fs.readdirSync(path.join(target, 'store/00'))) {
