@@ -163,10 +163,7 @@ test(
         const loop = each(
           items,
           { dispatch, concurrency: dispatch === 'chunk' ? 1 : 3, errorMode: 'continue', resultMode: 'all' },
-          [
-            send({ id: '{{ $item.id }}', statuses: '{{ $item.statuses }}' }),
-            constant('Id', '{{ $item.id }}'),
-          ],
+          [send(), constant('Id', '{{ $item.id }}')],
         );
         const run = await client.start(sandbox.pipeline([loop]), { id: dispatch });
         const { output }: any = await run.result();

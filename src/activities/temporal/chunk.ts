@@ -17,7 +17,7 @@ import { isolate } from './isolation';
 import { isPaused, readMemo } from './memo';
 
 const POLL_WHILE_DRAINING_MS = 200;
-/** A chunk's end waits for its slowest item, so it lasts at least this many times as long as one. */
+/** At a chunk's end the other slots wait for its slowest item, so it lasts at least this many times as long as one. */
 const CHUNK_TO_SLOWEST_ITEM = 20;
 
 /**
@@ -93,9 +93,8 @@ export async function runChunk(job: Job, { node, opened, caution }: ChunkInput):
 
   let isDue = false;
   const lookAtClock = (): void => {
-    isDue ||=
-      (items?.driver.reached ?? 0) > 0 &&
-      Date.now() - startedAt > Math.max(chunkMs, slowestMs * CHUNK_TO_SLOWEST_ITEM);
+    const budgetMs = Math.max(chunkMs, loop.policy.concurrency > 1 ? slowestMs * CHUNK_TO_SLOWEST_ITEM : 0);
+    isDue ||= (items?.driver.reached ?? 0) > 0 && Date.now() - startedAt > budgetMs;
   };
   const timer = setInterval(lookAtClock, Math.min(chunkMs, 100));
   const closing = (): boolean => cancelled || isDue || shutdown.aborted;
