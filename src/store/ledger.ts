@@ -44,6 +44,8 @@ export class Ledger {
   private readonly journal: JournalWriter;
 
   private samples: Checkpoint['samples'];
+  /** What `samples` was packed from. */
+  private sampled: Live['samples'] = {};
   private sampleAt = 0;
   private samplesAreStale = false;
 
@@ -87,8 +89,12 @@ export class Ledger {
   async checkpoint(fold: FoldState, pace: Pace, { final = false } = {}): Promise<Checkpoint> {
     const copied = JSON.parse(JSON.stringify({ fold, pace })) as Pick<Checkpoint, 'fold' | 'pace'>;
     const { counts, samples } = copyOf(this.live);
-    const resample = this.samplesAreStale && (final || Date.now() >= this.sampleAt);
-    if (resample) this.samplesAreStale = false;
+    // A watcher must have the first iterations before any later count, and those change only a few times.
+    const hasNewFirsts = Object.entries(samples).some(
+      ([name, { first }]) => first !== this.sampled[name]?.first,
+    );
+    const resample = this.samplesAreStale && (final || hasNewFirsts || Date.now() >= this.sampleAt);
+    if (resample) [this.sampled, this.samplesAreStale] = [samples, false];
 
     const journal = await this.journal.save();
     if (resample) {

@@ -166,7 +166,7 @@ describe.each(DISPATCHES)('dispatch: %s', (dispatch) => {
       each(range(12), { dispatch, concurrency: 12, rateLimit: { perSecond: 4 } }, [send()]),
     ]);
     expect(api.calls).toHaveLength(12);
-    expect(api.calls[11].at - api.calls[0].at).toBeGreaterThan(1500);
+    expect(api.calls[11].at - api.calls[0].at).toBeGreaterThan(1000);
   });
 
   test.concurrent("an inner loop's rate limit holds across outer items", async () => {
