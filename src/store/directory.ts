@@ -5,6 +5,12 @@ import { orMissing, syncFolder } from '../system/files';
 import { isKey, type Driver, type StoredObject } from './driver';
 
 export class DirectoryDriver implements Driver {
+  /**
+   * A store that has been used and then disappears was moved or unmounted. That is an outage: pages
+   * written to a new folder in its place would be lost when it came back.
+   */
+  private hasExisted = false;
+
   constructor(readonly location: string) {}
 
   private pathOf(key: string): string {
@@ -18,17 +24,26 @@ export class DirectoryDriver implements Driver {
     // Temporal is told of the key next, so the content must be on the disk first.
     const write = (): Promise<void> => fs.writeFile(draft, content, { flush: true });
     try {
-      await write().catch(() => fs.mkdir(folder, { recursive: true }).then(write));
+      await write().catch(() => this.makeFolder(folder).then(write));
       await fs.rename(draft, target);
     } catch (error) {
       await fs.rm(draft, { force: true });
       throw error;
     }
+    this.hasExisted = true;
     await syncFolder(folder);
   }
 
-  get(key: string): Promise<Buffer | undefined> {
-    return fs.readFile(this.pathOf(key)).catch(orMissing);
+  async get(key: string): Promise<Buffer | undefined> {
+    const read = (): Promise<Buffer | undefined> => fs.readFile(this.pathOf(key)).catch(orMissing);
+    let content = await read();
+    if (!content && this.hasExisted) {
+      await fs.access(this.location).catch(asGone);
+      // The store may have come back since the first reading.
+      content = await read();
+    }
+    if (content) this.hasExisted = true;
+    return content;
   }
 
   async stat(key: string): Promise<StoredObject | undefined> {
@@ -51,4 +66,14 @@ export class DirectoryDriver implements Driver {
   }
 
   close(): void {}
+
+  private async makeFolder(folder: string): Promise<void> {
+    await fs.mkdir(folder, { recursive: !this.hasExisted }).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EEXIST') asGone(error);
+    });
+  }
+}
+
+function asGone(error: NodeJS.ErrnoException): never {
+  throw error.code === 'ENOENT' ? new Error('its folder is gone', { cause: error }) : error;
 }

@@ -112,14 +112,15 @@ test.concurrent(
     const worker = await sandbox.worker();
     const { unstick, expectWhole } = await threeLoops(sandbox, { padding: 50_000 });
     const store = path.join(sandbox.home, 'store');
-    // Permissions would not stop root.
     fs.renameSync(store, `${store}.away`);
+    // A file in its place, since permissions would not stop root.
     fs.writeFileSync(store, '');
     unstick();
     await until(() => /value store at .* cannot be/.test(worker.stderr));
     fs.rmSync(store);
-    fs.cpSync(`${store}.away`, `${store}.back`, { recursive: true });
-    fs.renameSync(`${store}.back`, store);
+    // Long enough for the worker to try again while there is no store at all.
+    await sleep(1500);
+    fs.renameSync(`${store}.away`, store);
     await expectWhole(() => 0);
   }),
 );

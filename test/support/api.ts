@@ -30,7 +30,8 @@ export class Api {
 
   static async start() {
     const api = new Api();
-    await once(api.server.listen(0, '127.0.0.1'), 'listening');
+    // Unreferenced, so that jest exits even if a test fails before it closes its API.
+    await once(api.server.listen(0, '127.0.0.1').unref(), 'listening');
     api.url = `http://127.0.0.1:${(api.server.address() as AddressInfo).port}`;
     return api;
   }
