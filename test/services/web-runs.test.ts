@@ -54,6 +54,8 @@ test('watches a loop of 20,000 items, finds the one that failed, and retries it'
     ],
     { name: 'price-orders' },
   );
+  // A page that watched from the very start might capture iteration 6, which is looked for below.
+  await until(async () => (await run.report()).nodes['Each order']?.items?.succeeded > 100);
   await app.open('runs');
   await app.page.getByRole('link', { name: run.id }).click();
 
