@@ -1,3 +1,4 @@
+import { pipelineView } from '../../src/ui/runs/views';
 import { inSandbox, until } from '../support/fanfold';
 
 test(
@@ -33,5 +34,31 @@ test(
       .catch(() => 'cut off');
     expect((await ui.kill('SIGTERM')).status).toBe(0);
     expect(await watching).toBe('cut off');
+  }),
+);
+
+test(
+  "a run's diagram and report agree, though the run goes from unserved to ended while they are read",
+  inSandbox(async (sandbox) => {
+    const worker = await sandbox.worker();
+    const client = await sandbox.connect();
+    worker.child.kill('SIGSTOP');
+    const run = await client.start(sandbox.pipeline([{ name: 'One', type: 'set', config: { value: 1 } }]));
+    // Whichever is read first, the run ends before the other is.
+    for (const method of ['report', 'outline'] as const) {
+      const read = run[method].bind(run);
+      jest.spyOn(run, method).mockImplementation(async () => {
+        const answer = await read();
+        worker.child.kill('SIGCONT');
+        await until(async () => !(await run.isOpen()));
+        return answer as never;
+      });
+    }
+    async function shown() {
+      const { report, diagram } = await pipelineView(run);
+      return [report.status, Object.keys(report.nodes), diagram?.nodes.map(({ id }) => id)];
+    }
+    expect(await shown()).toEqual(['running', [], undefined]);
+    expect(await shown()).toEqual(['completed', ['One'], ['One']]);
   }),
 );

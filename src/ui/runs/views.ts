@@ -6,8 +6,9 @@ import { diagramOf } from './diagram';
 
 export async function pipelineView(run: Run): Promise<PipelineRunView> {
   const report = await run.report();
-  const outline = await run.outline();
   const nodes = Object.entries(report.nodes).map(([name, { output, ...node }]) => [name, node] as const);
+  // A worker may take the run up between the two reads, and the page needs a report for each node that it draws.
+  const outline = nodes.length ? await run.outline() : undefined;
   return {
     kind: 'pipeline',
     report: { ...report, output: null, nodes: Object.fromEntries(nodes) },

@@ -65,4 +65,5 @@ class Boundary extends Component<{ children: ReactNode }, { error?: string }> {
   }
 }
 
-createRoot(document.getElementById('app')!).render(<App />);
+// What the boundary catches is still a fault, so it is reported as any uncaught error is.
+createRoot(document.getElementById('app')!, { onCaughtError: (error) => reportError(error) }).render(<App />);
