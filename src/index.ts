@@ -3,7 +3,7 @@ import type { Worker, WorkerOptions } from './worker';
 export { z } from 'zod';
 export { NotEnabledError, connect, validate } from './client';
 export type { Client, ConnectOptions, Finding, Run, Validation } from './client';
-export type * from './client/types';
+export type * from './runs/types';
 export type {
   AuditEntry,
   Change,
@@ -21,7 +21,7 @@ export { evaluateLogic } from './expressions/logic';
 export { defineNode } from './nodes/define';
 export type { Batch, NodeContext, NodeDefinition } from './nodes/define';
 export type { Plugin } from './nodes/plugins';
-export type { DataflowReport } from './protocol/dataflow';
+export type { DataflowReport } from './dataflow/protocol';
 export { FanfoldError } from './values/errors';
 export type { Json } from './values/value';
 export type { ExecutionOptions, Worker, WorkerOptions } from './worker';

@@ -1,10 +1,10 @@
-import { listenAddress } from './deployment/address';
-import { jsonLog, plainLog, type Log } from './deployment/logging';
-import { installRuntime } from './deployment/runtime';
-import { openTarget, type Target } from './deployment/target';
+import { listenAddress } from './hosting/address';
+import { jsonLog, plainLog, type Log } from './hosting/logging';
+import { installRuntime } from './hosting/runtime';
+import { openTarget, type Target } from './hosting/target';
 import type { OutageListener } from './store/objects';
-import { assemble } from './worker/assemble';
-import type { ExecutionOptions, Worker, WorkerOptions } from './worker/options';
+import { assemble } from './hosting/worker/assemble';
+import type { ExecutionOptions, Worker, WorkerOptions } from './hosting/worker/options';
 
 export type { ExecutionOptions, Worker, WorkerOptions };
 

@@ -1,12 +1,12 @@
 import { CancelledFailure } from '@temporalio/common';
-import { Archive, DataflowRegistry, dataflowActivities } from './dataflow';
+import { Archive, DataflowRegistry, dataflowActivities } from './dataflow-activities';
 import { itemActivities } from './item-activities';
-import { Jobs } from './job';
+import { Jobs } from '../runtime/job';
 import { loopActivities } from './loop-activities';
 import { nodeActivities } from './node-activities';
 import { runActivities } from './run-activities';
-import type { Services } from './services';
-import { engineFailure } from './temporal/failures';
+import type { Services } from '../runtime/services';
+import { engineFailure } from './failures';
 
 export type Activities = ReturnType<typeof allActivities>;
 

@@ -5,13 +5,13 @@ import { keepsResults, type LoopNode } from '../engine/plan';
 import type { NodeRun, Outcome, Scope } from '../engine/run';
 import type { ChunkInput, ItemResult, Place, Progress } from '../protocol/loop';
 import type { Tries } from '../protocol/tries';
-import { packRun } from '../store/runs';
-import type { Site } from './direct/call';
-import { SystemClock, sleep } from './direct/clock';
-import { DirectHost } from './direct/host';
-import type { Job, Jobs } from './job';
-import { runChunk } from './temporal/chunk';
-import { guard, type Attempt } from './temporal/guard';
+import { packRun } from './pack-run';
+import type { Site } from '../runtime/call';
+import { SystemClock, sleep } from '../runtime/clock';
+import { DirectHost } from '../runtime/host';
+import type { Job, Jobs } from '../runtime/job';
+import { runChunk } from './chunk';
+import { guard, type Attempt } from './guard';
 
 /** A larger output that the loop does not keep is not worth storing for the live view alone. */
 const LARGEST_SAMPLE_BYTES = 64 * 1024;

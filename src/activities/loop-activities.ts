@@ -6,14 +6,14 @@ import type { Interruption } from '../engine/verdict';
 import type { OpenedLoop, Place, Progress } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import type { Tries } from '../protocol/tries';
-import { Ledger } from '../store/ledger';
+import { Ledger } from '../journal/checkpoint-writer';
 import { referenceIn } from '../store/store';
-import { closeLoop } from './direct/close-loop';
-import { openLoop } from './direct/open-loop';
-import { entriesOf } from './direct/source';
-import type { Jobs } from './job';
+import { closeLoop } from '../runtime/close-loop';
+import { openLoop } from '../runtime/open-loop';
+import { entriesOf } from '../runtime/source';
+import type { Jobs } from '../runtime/job';
 import { lostNode, nodeAttempt, unpackScope } from './node-activities';
-import { guard } from './temporal/guard';
+import { guard } from './guard';
 
 /** A workflow is handed about this much of its entries at a time. */
 const ENTRY_BYTES_AT_ONCE = 64 * 1024;

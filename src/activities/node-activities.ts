@@ -3,11 +3,11 @@ import type { NodeRun, Scope } from '../engine/run';
 import type { Place } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import type { Tries } from '../protocol/tries';
-import { packRun } from '../store/runs';
-import { DirectHost } from './direct/host';
-import { Interrupt } from './direct/interrupt';
-import type { Job, Jobs } from './job';
-import { guard, type Attempt } from './temporal/guard';
+import { packRun } from './pack-run';
+import { DirectHost } from '../runtime/host';
+import { Interrupt } from '../runtime/interrupt';
+import type { Job, Jobs } from '../runtime/job';
+import { guard, type Attempt } from './guard';
 
 /** A workflow's scope with its values read from the store. The input's results are read only if they are used. */
 export async function unpackScope(job: Job, { node, scope }: Place): Promise<Scope> {

@@ -5,10 +5,10 @@ import type { NodeRun } from '../engine/run';
 import type { Registry } from '../nodes/registry';
 import { compile, summarizeFindings } from '../pipeline';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
-import { packRun } from '../store/runs';
+import { packRun } from './pack-run';
 import { checkInput } from '../values/check';
-import { Job } from './job';
-import type { Services } from './services';
+import { Job } from '../runtime/job';
+import type { Services } from '../runtime/services';
 
 /** The activities that begin and end a run. */
 export function runActivities(services: Services) {

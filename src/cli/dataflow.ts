@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Run } from '../client';
 import type { DataflowOptions, DataflowRun } from '../client/dataflow';
 import type { Change, ExecutionStep, ExecutionTrace, TraceOptions } from '../dataflow';
-import type { DataflowReport } from '../protocol/dataflow';
+import type { DataflowReport } from '../dataflow/protocol';
 import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
 import type { Interrupts } from './connection';

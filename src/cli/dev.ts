@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { plainLog } from '../deployment/logging';
-import { clusterVariable } from '../deployment/target';
+import { plainLog } from '../hosting/logging';
+import { clusterVariable } from '../hosting/target';
 import { FanfoldError } from '../values/errors';
 import { untilSignal } from './exit';
 import { command, executionOptions } from './options';

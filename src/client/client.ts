@@ -1,17 +1,17 @@
-import type { Target, TargetOptions } from '../deployment/target';
+import type { Target, TargetOptions } from '../hosting/target';
 import { checkInput } from '../values/check';
 import { FanfoldError } from '../values/errors';
 import type { ExecutionOptions } from '../worker';
 import { DataflowRun, launchDataflow, type DataflowOptions } from './dataflow';
 import type { Execution } from './execution';
 import { newRunId } from './ids';
-import { listRuns, unknownRun } from './listing';
-import { prune } from './prune';
+import { listRuns, unknownRun } from '../runs/listing';
+import { prune } from '../runs/prune';
 import { Run } from './run';
 import { Schedules } from './schedules';
 import { Session } from './session';
 import { textOf } from './source';
-import type { PipelineSource, PruneOptions, PruneResult, RunFilter, RunSummary, StartOptions } from './types';
+import type { PipelineSource, PruneOptions, PruneResult, RunFilter, RunSummary, StartOptions } from '../runs/types';
 import { planOf } from './validate';
 
 /** On a cluster the workers have their own execution options, and `plugins` serves only to check pipelines. */

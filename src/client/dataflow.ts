@@ -1,17 +1,17 @@
 import { loadPlugins } from '../nodes/plugins';
-import type { DataflowInput, DataflowRecorded, DataflowReport } from '../protocol/dataflow';
+import type { DataflowInput, DataflowRecorded, DataflowReport } from '../dataflow/protocol';
 import { compileDataflow, parseSettings, type GivenSettings, type Provisions } from '../dataflow';
 import { materialize } from '../values/collection';
 import { FanfoldError } from '../values/errors';
 import type { Value } from '../values/value';
 import { Execution } from './execution';
-import { describe, throughOutage } from './history/describe';
-import { EventReader, resultOf } from './history/events';
-import { RunHistory } from './history/run-history';
+import { describe, throughOutage } from '../runs/history/describe';
+import { EventReader, resultOf } from '../runs/history/events';
+import { RunHistory } from '../runs/history/run-history';
 import { newRunId } from './ids';
 import { PLAIN_REQUEST_BYTES, type Session } from './session';
 import { textOf } from './source';
-import type { PipelineSource, StartOptions } from './types';
+import type { PipelineSource, StartOptions } from '../runs/types';
 import { NotEnabledError, localProvisions } from './validate';
 
 export interface DataflowOptions extends GivenSettings, Pick<StartOptions, 'id' | 'detach'> {}

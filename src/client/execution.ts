@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type WorkflowHandle } from '@temporalio/client';
 import { PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/pipeline';
 import { FanfoldError } from '../values/errors';
-import { throughOutage } from './history/describe';
-import type { Description } from './history/events';
+import { throughOutage } from '../runs/history/describe';
+import type { Description } from '../runs/history/events';
 import type { Session } from './session';
 
 /** Temporal's `HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT`. */

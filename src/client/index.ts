@@ -1,11 +1,11 @@
-import { openTarget } from '../deployment/target';
+import { openTarget } from '../hosting/target';
 import type { Client, ConnectOptions } from './client';
 
 export { loadPlugins } from '../nodes/plugins';
 export { formatFinding, type Finding } from '../pipeline';
 export type { Client, ConnectOptions } from './client';
 export type { Run } from './run';
-export type * from './types';
+export type * from '../runs/types';
 export { readText } from './source';
 export type { Execution } from './execution';
 export { NotEnabledError, validate, type Validation } from './validate';

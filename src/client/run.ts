@@ -2,18 +2,18 @@ import type { Outline } from '../engine/plan';
 import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
 import { Execution } from './execution';
-import { describe } from './history/describe';
-import type { Description } from './history/events';
-import { RunRecord } from './history/record';
-import { RunHistory } from './history/run-history';
-import { itemLines } from './items';
-import { itemsAsCsv } from './items-csv';
-import { latestInLine, repairRequest } from './repair';
-import { refusal } from './repair/refusal';
-import { reportOf, resultsOf } from './report';
+import { describe } from '../runs/history/describe';
+import type { Description } from '../runs/history/events';
+import { RunRecord } from '../runs/history/record';
+import { RunHistory } from '../runs/history/run-history';
+import { itemLines } from '../runs/items';
+import { itemsAsCsv } from '../runs/items-csv';
+import { latestInLine, repairRequest } from './retry';
+import { refusal } from '../runs/repair/refusal';
+import { reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
-import type { Frame, ItemFilter, ItemLine, RetryOptions, RunReport, WatchOptions } from './types';
-import { watchRun } from './watch';
+import type { Frame, ItemFilter, ItemLine, RetryOptions, RunReport, WatchOptions } from '../runs/types';
+import { watchRun } from '../runs/watch';
 
 /** One run of a pipeline. All that it tells is read from Temporal's event log and the store, with no worker. */
 export class Run extends Execution {

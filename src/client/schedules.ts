@@ -2,11 +2,11 @@ import { ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/clien
 import { checkInput } from '../values/check';
 import { FanfoldError, messageOf } from '../values/errors';
 import { didYouMean } from '../values/suggest';
-import { statusCodeOf } from './history/describe';
+import { statusCodeOf } from '../runs/history/describe';
 import { idStem } from './ids';
 import type { Session } from './session';
 import { textOf } from './source';
-import type { PipelineSource, ScheduleOptions, ScheduleSummary } from './types';
+import type { PipelineSource, ScheduleOptions, ScheduleSummary } from '../runs/types';
 import { planOf } from './validate';
 
 /** gRPC's status code. */

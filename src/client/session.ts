@@ -3,7 +3,7 @@ import {
   Connection,
   WorkflowExecutionAlreadyStartedError,
 } from '@temporalio/client';
-import { unreachable, type Target } from '../deployment/target';
+import { unreachable, type Target } from '../hosting/target';
 import { loadPlugins } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
 import { summaryOf } from '../protocol/ids';
@@ -12,7 +12,7 @@ import { Store } from '../store/store';
 import { hasCollection } from '../values/collection';
 import { FanfoldError } from '../values/errors';
 import type { ExecutionOptions } from '../worker';
-import { LocalWorkers } from './local-workers';
+import { LocalWorkers } from '../hosting/local-workers';
 
 const CONNECT_TIMEOUT_MS = 5000;
 /** A request up to this size is passed as it is, so that Temporal's UI shows it. */

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { FanfoldError, messageOf } from '../values/errors';
-import type { PipelineSource } from './types';
+import type { PipelineSource } from '../runs/types';
 
 export interface SourceText {
   text: string;

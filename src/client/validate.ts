@@ -5,7 +5,7 @@ import { Registry } from '../nodes/registry';
 import { compile, formatFinding, parseText, type Finding } from '../pipeline';
 import { FanfoldError } from '../values/errors';
 import { textOf, type SourceText } from './source';
-import type { PipelineSource } from './types';
+import type { PipelineSource } from '../runs/types';
 
 export interface Validation {
   enabled: boolean;

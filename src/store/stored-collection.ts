@@ -2,7 +2,7 @@ import type { JournalState } from '../engine/checkpoint';
 import { entryOf, type EntryNames } from '../engine/outcome';
 import { Collection } from '../values/collection';
 import type { Value } from '../values/value';
-import { readJournal } from './journal';
+import { readJournal } from '../journal/journal';
 import type { Store } from './store';
 import { rowsOf, type TablePage } from './table-page';
 

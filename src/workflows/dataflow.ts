@@ -1,5 +1,5 @@
 import { CancellationScope, condition, continueAsNew, sleep, workflowInfo } from '@temporalio/workflow';
-import type { DataflowInput, Loaded, PackedReport, Turn } from '../protocol/dataflow';
+import type { DataflowInput, Loaded, PackedReport, Turn } from '../dataflow/protocol';
 import type { Failure } from '../values/errors';
 import { local } from './activities';
 import { Control, onCancel } from './control';

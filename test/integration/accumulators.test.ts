@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
-import { joinServer, type EmbeddedServer } from '../../src/embedded';
+import { joinServer, type EmbeddedServer } from '../../src/hosting/embedded';
 
 const COMMAND = join(__dirname, '../../dist/cli/main.js');
 const SECRET = 'hunter2-hunter2';

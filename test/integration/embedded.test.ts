@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
-import { findTemporal, joinServer, type EmbeddedServer } from '../../src/embedded';
+import { findTemporal, joinServer, type EmbeddedServer } from '../../src/hosting/embedded';
 
 const BUILT = join(__dirname, '../../dist/embedded');
 const originalEnv = { ...process.env };

@@ -3,10 +3,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
-import { Job } from '../../src/activities/job';
-import { resultOf } from '../../src/client/history/events';
-import { readJournal } from '../../src/store/journal';
-import { Ledger } from '../../src/store/ledger';
+import { Job } from '../../src/runtime/job';
+import { resultOf } from '../../src/runs/history/events';
+import { readJournal } from '../../src/journal/journal';
+import { Ledger } from '../../src/journal/checkpoint-writer';
 import { Store } from '../../src/store/store';
 import { DISPATCHES, all } from '../support/pipelines';
 

@@ -5,7 +5,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, type ConnectOptions } from '../../src/client/client';
-import { openTarget } from '../../src/deployment/target';
+import { openTarget } from '../../src/hosting/target';
 import { Api } from './api';
 
 export const PROJECT = path.resolve(__dirname, '../..');

@@ -1,12 +1,12 @@
-import { Archive, DataflowRegistry, dataflowActivities } from '../../../src/activities/dataflow';
-import { DirectHost } from '../../../src/activities/direct/host';
-import { Interrupt } from '../../../src/activities/direct/interrupt';
-import { Jobs } from '../../../src/activities/job';
-import { Secrets } from '../../../src/activities/secrets';
+import { Archive, DataflowRegistry, dataflowActivities } from '../../../src/activities/dataflow-activities';
+import { DirectHost } from '../../../src/runtime/host';
+import { Interrupt } from '../../../src/runtime/interrupt';
+import { Jobs } from '../../../src/runtime/job';
+import { Secrets } from '../../../src/runtime/secrets';
 import { readConnectors, type Handler } from '../../../src/dataflow';
 import { Environment } from '../../../src/nodes/environment';
 import { Registry } from '../../../src/nodes/registry';
-import { packRun } from '../../../src/store/runs';
+import { packRun } from '../../../src/activities/pack-run';
 import { Store } from '../../../src/store/store';
 import { materialize } from '../../../src/values/collection';
 

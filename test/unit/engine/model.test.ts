@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
-import { DirectHost } from '../../../src/activities/direct/host';
-import { Interrupt } from '../../../src/activities/direct/interrupt';
-import { Job } from '../../../src/activities/job';
-import { Secrets } from '../../../src/activities/secrets';
+import { DirectHost } from '../../../src/runtime/host';
+import { Interrupt } from '../../../src/runtime/interrupt';
+import { Job } from '../../../src/runtime/job';
+import { Secrets } from '../../../src/runtime/secrets';
 import { Registry } from '../../../src/nodes/registry';
 import { compile } from '../../../src/pipeline';
 import { materialize } from '../../../src/values/collection';

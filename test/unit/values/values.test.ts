@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Secrets } from '../../../src/activities/secrets';
+import { Secrets } from '../../../src/runtime/secrets';
 import { childId } from '../../../src/protocol/ids';
 import { checkItem, checkValue } from '../../../src/values/check';
 import { formatDuration, parseDuration } from '../../../src/values/duration';

@@ -1,0 +1,27 @@
+import type { NodeRun, Output } from '../engine/run';
+import type { Store } from '../store/store';
+
+/** The run for a workflow: each value in it is packed, and all that the engine decides by stays in view. */
+export async function packRun(store: Store, run: NodeRun, inlineBytes: number): Promise<NodeRun> {
+  const pack = async <T>(value: T): Promise<T> =>
+    value === undefined ? value : ((await store.pack(value, inlineBytes)) as T);
+  const packOutput = async ({ result, metadata, loop }: Output): Promise<Output> => ({
+    result: await store.packValue(result, inlineBytes),
+    metadata: await pack(metadata),
+    loop,
+  });
+
+  const packed = {
+    ...run,
+    staged: await pack(run.staged),
+    trail: await pack(run.trail),
+    body: await pack(run.body),
+  };
+  packed.inserted = await pack(run.inserted);
+  if (run.output) packed.output = await packOutput(run.output);
+  if (run.exports) {
+    packed.exports = {};
+    for (const [name, output] of Object.entries(run.exports)) packed.exports[name] = await packOutput(output);
+  }
+  return packed;
+}

@@ -1,0 +1,48 @@
+import type { Registry } from '../nodes/registry';
+import type { Request } from '../protocol/pipeline';
+import type { RunRecord } from '../runs/history/record';
+import { textOf } from './source';
+import type { RetryOptions } from '../runs/types';
+import { planOf } from './validate';
+import { correctItems } from '../runs/repair/corrections';
+import { pastOf } from '../runs/repair/past';
+import { planRepair } from '../runs/repair/plan';
+import { refusal } from '../runs/repair/refusal';
+
+/**
+ * The newest run in a run's line of retries, and the id for the next. Only the newest knows all that has
+ * succeeded. The ids follow from each other, so that Temporal itself refuses a second retry of the same run.
+ */
+export async function latestInLine(
+  first: RunRecord,
+  find: (id: string) => Promise<RunRecord | undefined>,
+): Promise<{ latest: RunRecord; nextId: string }> {
+  const isRetry = (await first.manifest())?.repair !== undefined;
+  const [, stem = first.id, number = '0'] = (isRetry && /^(.*)-retry-(\d+)$/s.exec(first.id)) || [];
+  for (let latest = first, next = Number(number) + 1; ; next++) {
+    const nextId = `${stem}-retry-${next}`;
+    const taken = await find(nextId);
+    if (!taken) return { latest, nextId };
+    const manifest = await taken.manifest();
+    if (!manifest && !taken.history.endedAt)
+      throw refusal(first.id, `its retry "${nextId}" is waiting for a worker.`);
+    if (manifest?.lineage === (await first.manifest())?.lineage) latest = taken;
+  }
+}
+
+/** What to start so as to repair a run. */
+export async function repairRequest(
+  record: RunRecord,
+  registry: Registry,
+  { pipeline, setItems = {} }: RetryOptions,
+): Promise<Request & { pipeline: string; name: string }> {
+  const past = await pastOf(record);
+  const { input, limit, pipeline: given } = past.manifest;
+  const source = pipeline
+    ? textOf(pipeline)
+    : { text: typeof given === 'string' ? given : JSON.stringify(given) };
+  const plan = planOf(source, registry);
+  const repair = planRepair(past, plan);
+  await correctItems(record.store, repair, setItems);
+  return { name: plan.outline.name, pipeline: source.text, input, limit, repair };
+}

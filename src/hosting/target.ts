@@ -1,0 +1,72 @@
+import path from 'node:path';
+import type { TLSConfig } from '@temporalio/client';
+import { joinServer, type EmbeddedServer } from './embedded';
+import { FanfoldError, messageOf } from '../values/errors';
+
+/** Where Fanfold runs. Each option takes the place of an environment variable. */
+export interface TargetOptions {
+  /** A cluster's `host:port`. Default: `TEMPORAL_ADDRESS`. With neither, the embedded server is used. */
+  address?: string;
+  /** Default: `TEMPORAL_NAMESPACE`, or `default`. */
+  namespace?: string;
+  /** Default: `FANFOLD_TASK_QUEUE`, or `fanfold`. */
+  taskQueue?: string;
+  /** Default: `FANFOLD_HOME`, or `.fanfold`. */
+  home?: string;
+  /** A directory or `s3://bucket/prefix`. Default: `FANFOLD_STORE`, or `store` in the home. */
+  store?: string;
+  /** Takes the lines that a user should see, such as that Temporal is being installed. Default: standard error. */
+  notify?(line: string): void;
+}
+
+export interface Target {
+  /** Spelt out, since the worker package's own types do not compile for those who check libraries. */
+  connection: {
+    address: string;
+    tls?: TLSConfig | boolean | null;
+    apiKey?: string;
+    metadata?: Record<string, string | Buffer>;
+  };
+  namespace: string;
+  taskQueue: string;
+  home: string;
+  store: string;
+  notify(line: string): void;
+  /** Only without a cluster. Whoever opened the target must leave it. */
+  server?: EmbeddedServer;
+}
+
+export async function openTarget(options: TargetOptions): Promise<Target> {
+  const { env } = process;
+  const home = path.resolve(options.home ?? (env.FANFOLD_HOME || '.fanfold'));
+  const { notify = (line) => process.stderr.write(`${line}\n`) } = options;
+  const common = {
+    home,
+    notify,
+    taskQueue: options.taskQueue ?? (env.FANFOLD_TASK_QUEUE || 'fanfold'),
+    store: options.store ?? (env.FANFOLD_STORE || path.join(home, 'store')),
+  };
+  if (options.address || clusterVariable()) {
+    const { findCluster } = await import('./cluster.js');
+    return { ...common, ...(await findCluster(options)) };
+  }
+  const server = await joinServer({ home, notify });
+  return { ...common, server, connection: { address: server.address }, namespace: 'default' };
+}
+
+/** The variable, if any, that points commands at a cluster. */
+export function clusterVariable(): string | undefined {
+  return ['TEMPORAL_ADDRESS', 'TEMPORAL_PROFILE'].find((name) => process.env[name]);
+}
+
+export function unreachable({ connection, server }: Target, cause: unknown): FanfoldError {
+  const advice = server
+    ? 'Its log is in the Fanfold home.'
+    : 'Check TEMPORAL_ADDRESS and the TLS settings, or unset it to use the embedded server.';
+  const reason = messageOf(cause).split('\n')[0];
+  return new FanfoldError(
+    'CONNECTION',
+    `Cannot reach Temporal at ${connection.address} (${reason}). ${advice}`,
+    { cause },
+  );
+}

@@ -1,0 +1,95 @@
+import { stat } from 'node:fs/promises';
+import path from 'node:path';
+import type { Client } from '@temporalio/client';
+import type { Runtime, WorkerOptions as TemporalOptions } from '@temporalio/worker';
+import { TemporalAccumulators } from '../../activities/accumulators';
+import { Secrets } from '../../runtime/secrets';
+import type { Services } from '../../runtime/services';
+import { readConnectors } from '../../dataflow';
+import type { Log } from '../logging';
+import type { Target } from '../target';
+import { Environment, type EnvironmentOptions } from '../../nodes/environment';
+import { loadPlugins } from '../../nodes/plugins';
+import { Registry } from '../../nodes/registry';
+import { ITEMS_METRIC } from '../../protocol/loop';
+import { SEARCH_ATTRIBUTES } from '../../protocol/pipeline';
+import type { Store } from '../../store/store';
+import { FanfoldError } from '../../values/errors';
+import { accumulatorQueue, accumulatorWorker } from './accumulators';
+import type { ExecutionOptions } from './options';
+
+const CHUNK_MS = 30_000;
+
+/** The services that come from the user's options, and so are checked before anything is opened. */
+type Settings = Pick<Services, 'registry' | 'handlers' | 'connectors' | 'secrets' | 'chunkMs'> & {
+  bounds: EnvironmentOptions;
+};
+
+/** What the worker has opened. */
+interface Parts {
+  target: Target;
+  runtime: Runtime;
+  client: Client;
+  store: Store;
+  log: Log;
+  shutdown: AbortSignal;
+  /** What the main worker and that of the buffers have in common. */
+  common: Omit<TemporalOptions, 'taskQueue'>;
+}
+
+export async function readSettings(options: ExecutionOptions): Promise<Settings> {
+  const { nodes, handlers } = await loadPlugins(options.plugins ?? []);
+  return {
+    handlers,
+    connectors: await readConnectors(options.connectors),
+    registry: new Registry(nodes),
+    bounds: await boundsOf(options),
+    secrets: Secrets.fromEnvironment(process.env, options.secrets),
+    chunkMs: options.chunkMs ?? (Number(process.env.FANFOLD_CHUNK_MS) || CHUNK_MS),
+  };
+}
+
+/** The caller must close their `environment`. */
+export function createServices({ bounds, ...settings }: Settings, parts: Parts): Services {
+  const { target, runtime, client, store, log, shutdown, common } = parts;
+  const taskQueue = accumulatorQueue(target);
+  const worker = accumulatorWorker({ ...common, taskQueue }, store, log);
+  const serve = (): Promise<unknown> => environment.shared(taskQueue, worker);
+  const accumulators = new TemporalAccumulators({ client, store, taskQueue, serve });
+  const environment: Environment = new Environment({ ...bounds, accumulators });
+  return {
+    ...settings,
+    store,
+    environment,
+    log,
+    shutdown,
+    countItem: itemCounter(runtime, target),
+    isSearchable: () => hasSearchAttributes(client),
+  };
+}
+
+async function boundsOf(options: ExecutionOptions): Promise<EnvironmentOptions> {
+  const root = path.resolve(options.root ?? '.');
+  if (!(await stat(root).catch(() => undefined))?.isDirectory()) {
+    throw new FanfoldError('USAGE', `The root ${root} is not a folder.`);
+  }
+  const listed = process.env.FANFOLD_ALLOWED_HOSTS?.match(/[^\s,]+/g) ?? undefined;
+  return { root, allowedHosts: options.allowedHosts ?? listed };
+}
+
+/** Asks by a query, since listing the attributes takes an operator's rights. */
+function hasSearchAttributes(client: Client): Promise<boolean> {
+  const query = Object.values(SEARCH_ATTRIBUTES).map((name) => `${name} = ""`);
+  return client.workflow.count(query.join(' AND ')).then(
+    () => true,
+    () => false,
+  );
+}
+
+/** The labels are those that Temporal gives the same counter in a workflow. */
+function itemCounter({ metricMeter }: Runtime, { namespace, taskQueue }: Target): Services['countItem'] {
+  const counter = metricMeter
+    .createCounter(ITEMS_METRIC)
+    .withTags({ namespace, taskQueue, workflowType: 'runLoop' });
+  return (loop, failed) => counter.add(1, { loop, status: failed ? 'failed' : 'completed' });
+}

@@ -1,0 +1,109 @@
+import { CHECKPOINT_VERSION, type Checkpoint } from '../engine/checkpoint';
+import { emptyFold, type FoldState } from '../engine/fold';
+import { observe, type Live } from '../engine/live';
+import type { Pace } from '../engine/pace';
+import type { HistoryDetail, LoopNode } from '../engine/plan';
+import type { Item, Outcome } from '../engine/run';
+import { FanfoldError } from '../values/errors';
+import { EMPTY_JOURNAL, JournalWriter } from './journal';
+import { recordWriter, type RecordWriter } from './records';
+import { referenceIn, type Store } from '../store/store';
+
+const SAMPLES_INLINE_BYTES = 4096;
+const SAMPLES_EVERY_MS = 100;
+/** Samples that are too large to travel are stored anew each time, so they are taken less often. */
+const STORED_SAMPLES = { leastMs: 1000, mostMs: 60_000, bytesPerMs: 50 };
+
+export function firstCheckpoint(): Checkpoint {
+  const pace = { nextStartAt: 0, heldUntil: 0 };
+  return {
+    version: CHECKPOINT_VERSION,
+    fold: emptyFold(),
+    pace,
+    journal: EMPTY_JOURNAL,
+    counts: {},
+    samples: {},
+  };
+}
+
+/** A checkpoint's live view, as a copy that may be added to. */
+export async function liveOf(store: Store, { counts, samples }: Checkpoint): Promise<Live> {
+  return copyOf({ counts, samples: await store.unpack<Live['samples']>(samples) });
+}
+
+function copyOf({ counts, samples }: Live): Live {
+  const live: Live = { counts: {}, samples: {} };
+  for (const name in counts) live.counts[name] = [...counts[name]];
+  for (const name in samples) live.samples[name] = { ...samples[name] };
+  return live;
+}
+
+/** Takes a loop's finished items, in any order, and makes checkpoints of them. */
+export class Ledger {
+  private readonly toRecord: RecordWriter;
+  private readonly journal: JournalWriter;
+
+  private samples: Checkpoint['samples'];
+  /** What `samples` was packed from. */
+  private sampled: Live['samples'] = {};
+  private sampleAt = 0;
+  private samplesAreStale = false;
+
+  private constructor(
+    private readonly store: Store,
+    private readonly loop: LoopNode,
+    detail: HistoryDetail,
+    checkpoint: Checkpoint,
+    private readonly live: Live,
+  ) {
+    this.toRecord = recordWriter(loop, detail);
+    this.journal = new JournalWriter(store, checkpoint.journal);
+    this.samples = checkpoint.samples;
+  }
+
+  static async open(
+    store: Store,
+    loop: LoopNode,
+    detail: HistoryDetail,
+    checkpoint: Checkpoint,
+  ): Promise<Ledger> {
+    if (checkpoint.version !== CHECKPOINT_VERSION) {
+      throw new FanfoldError(
+        'VERSION',
+        `This loop's checkpoint has version ${checkpoint.version}: upgrade the worker.`,
+      );
+    }
+    return new Ledger(store, loop, detail, checkpoint, await liveOf(store, checkpoint));
+  }
+
+  add(item: Item, outcome: Outcome): void {
+    this.journal.add(this.toRecord(item, outcome));
+    observe(this.live, this.loop.body, outcome);
+    this.samplesAreStale = true;
+  }
+
+  /**
+   * One call at a time. Everything is copied before the first `await`: items go on finishing meanwhile,
+   * and a fold that was ahead of its journal would lose them.
+   */
+  async checkpoint(fold: FoldState, pace: Pace, { final = false } = {}): Promise<Checkpoint> {
+    const copied = JSON.parse(JSON.stringify({ fold, pace })) as Pick<Checkpoint, 'fold' | 'pace'>;
+    const { counts, samples } = copyOf(this.live);
+    // A watcher must have the first iterations before any later count, and those change only a few times.
+    const hasNewFirsts = Object.entries(samples).some(
+      ([name, { first }]) => first !== this.sampled[name]?.first,
+    );
+    const resample = this.samplesAreStale && (final || hasNewFirsts || Date.now() >= this.sampleAt);
+    if (resample) [this.sampled, this.samplesAreStale] = [samples, false];
+
+    const journal = await this.journal.save();
+    if (resample) {
+      this.samples = await this.store.pack(samples, SAMPLES_INLINE_BYTES);
+      const { leastMs, mostMs, bytesPerMs } = STORED_SAMPLES;
+      const bytes = referenceIn(this.samples)?.bytes;
+      this.sampleAt =
+        Date.now() + (bytes ? Math.min(mostMs, Math.max(leastMs, bytes / bytesPerMs)) : SAMPLES_EVERY_MS);
+    }
+    return { version: CHECKPOINT_VERSION, ...copied, journal, counts, samples: this.samples };
+  }
+}

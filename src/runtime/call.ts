@@ -1,0 +1,220 @@
+import { timeoutFailure } from '../engine/graph';
+import type { PlanNode } from '../engine/plan';
+import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope } from '../engine/run';
+import type { LogLevel, NodeContext } from '../nodes/define';
+import type { Environment } from '../nodes/environment';
+import { StoreError } from '../store/objects';
+import { checkItem, checkValue } from '../values/check';
+import type { Collect, Pages } from '../values/collection';
+import { toFailure } from '../values/errors';
+import {
+  andThen,
+  type Awaitable,
+  type Json,
+  type JsonObject,
+  type List,
+  type Value,
+  type ValueObject,
+} from '../values/value';
+import type { Job } from './job';
+import type { PreparedNode } from './prepared-node';
+import { ScopeVariables, inputOf } from './variables';
+import { after } from './clock';
+import type { Interrupt } from './interrupt';
+import { collectResumable, type Bookmark, type CursorPages } from './resumable';
+
+const LONGEST_MESSAGE = 1000;
+
+/** Where in an activity something runs. */
+export interface Site {
+  job: Job;
+  interrupt: Interrupt;
+  transaction?: unknown;
+  /** Whether the run is paused, which holds back the items of the loops inside. */
+  isPaused?(): boolean;
+  /** Only for a node that has the activity to itself. */
+  bookmark?: Bookmark;
+}
+
+/** One attempt at one node: the context that it is given, and the timeout and interruption that end it. */
+export class Call implements NodeContext {
+  readonly prepared: PreparedNode;
+  readonly scopeVariables: ScopeVariables;
+  /** A commit that adds to one which was made already takes the next round, and so another key. */
+  round = 0;
+  private controller?: AbortController;
+  private metadata?: ValueObject;
+  private branch?: string;
+  private holdMs?: number;
+
+  private constructor(
+    readonly site: Site,
+    private readonly planNode: PlanNode,
+    readonly scope: Scope,
+    readonly timeoutMs: number | undefined,
+  ) {
+    this.prepared = site.job.prepare(planNode);
+    this.scopeVariables = new ScopeVariables(site.job, scope, this.prepared.source, planNode.reads, this);
+  }
+
+  /** Does a node's work, if its `when` holds. Whatever the work throws becomes the node's failure. */
+  static make(
+    site: Site,
+    node: PlanNode,
+    scope: Scope,
+    work: (call: Call) => Awaitable<NodeRun>,
+  ): Awaitable<NodeRun> {
+    return Call.unconditional(site, node, scope, (call) =>
+      andThen(call.prepared.applies(call.scopeVariables), (applies) =>
+        applies ? work(call) : SKIPPED_BY_WHEN,
+      ),
+    );
+  }
+
+  static unconditional(
+    site: Site,
+    node: PlanNode,
+    scope: Scope,
+    work: (call: Call) => Awaitable<NodeRun>,
+  ): Awaitable<NodeRun> {
+    const startedAt = performance.now();
+    const timed = (run: NodeRun): NodeRun => {
+      if (!Object.isFrozen(run)) run.durationMs = Math.round(performance.now() - startedAt);
+      return run;
+    };
+    try {
+      // A loop's timeout is for its items, and is kept by whatever runs those.
+      const call = new Call(site, node, scope, node.kind === 'loop' ? undefined : node.timeoutMs);
+      const run = work(call);
+      return run instanceof Promise ? call.supervise(run, timed) : timed(run);
+    } catch (error) {
+      return timed(failedRun(site.job, error));
+    }
+  }
+
+  /** Settles at the timeout or the interruption, even if the work ignores its signal. */
+  private supervise(work: Promise<NodeRun>, timed: (run: NodeRun) => NodeRun): Promise<NodeRun> {
+    const { timeoutMs, site } = this;
+    return new Promise((resolve, reject) => {
+      let cancelTimer: (() => void) | undefined;
+      let unlisten: (() => void) | undefined = undefined;
+      const end = (run: NodeRun): void => {
+        cancelTimer?.();
+        unlisten?.();
+        resolve(timed(run));
+      };
+      const abort = (run: NodeRun): void => {
+        end(run);
+        (this.controller ??= new AbortController()).abort();
+      };
+      if (timeoutMs !== undefined && !this.prepared.definition?.timesItself) {
+        cancelTimer = after(timeoutMs, () => abort({ status: 'failed', error: timeoutFailure(timeoutMs) }));
+      }
+      unlisten = site.interrupt.listen(() => abort(INTERRUPTED));
+      work.then(end, (error: unknown) => {
+        if (!(error instanceof StoreError)) return end(failedRun(site.job, error));
+        reject(error);
+        end(INTERRUPTED);
+      });
+    });
+  }
+
+  /** The run of a node that gave this result. */
+  completed(result: unknown): NodeRun {
+    const { secrets } = this.prepared;
+    const value = checkValue(result ?? null, 'its result');
+    const output = secrets
+      ? { result: secrets.hide(value), metadata: this.metadata && secrets.hide(this.metadata) }
+      : { result: value, metadata: this.metadata };
+    return { status: 'completed', output, branch: this.branch, holdMs: this.holdMs, durationMs: 0 };
+  }
+
+  get node(): string {
+    return this.planNode.name;
+  }
+
+  get pipeline(): string {
+    return this.site.job.plan.outline.name;
+  }
+
+  get runId(): string {
+    return this.site.job.manifest.id;
+  }
+
+  get idempotencyKey(): string {
+    const key = this.site.job.idempotencyKey(this.node, this.scope);
+    return this.round ? `${key}_${this.round}` : key;
+  }
+
+  get signal(): AbortSignal {
+    return (this.controller ??= new AbortController()).signal;
+  }
+
+  get input(): Value {
+    return inputOf(this.site.job, this.scope)[0]?.result ?? null;
+  }
+
+  get environment(): Environment {
+    return this.site.job.services.environment;
+  }
+
+  get transaction(): unknown {
+    return this.site.transaction;
+  }
+
+  get collect(): Collect {
+    return (pages) => this.site.job.services.store.collect(this.screened(pages));
+  }
+
+  private async *screened(pages: Pages): AsyncIterable<Value[]> {
+    for await (const page of pages) {
+      this.signal.throwIfAborted();
+      yield this.screen(page);
+    }
+  }
+
+  private screen(page: Value[]): Value[] {
+    const checked = page.map((element) => checkItem(element, 'an element of its result'));
+    return this.prepared.secrets?.hide(checked) ?? checked;
+  }
+
+  collectResumable<Cursor extends Json>(pages: CursorPages<Cursor>): Promise<List> {
+    const { job, bookmark } = this.site;
+    return collectResumable(job.services, bookmark, pages, (page) => this.screen(page));
+  }
+
+  evaluate(template: Json, variables?: ValueObject): Awaitable<Value> {
+    return this.prepared.template(template).evaluate(this.scopeVariables.with(variables));
+  }
+
+  variables(): Awaitable<JsonObject> {
+    return this.scopeVariables.named(this.prepared.scriptReferences);
+  }
+
+  log(level: LogLevel, message: string): void {
+    const { services } = this.site.job;
+    const path = itemsOf(this.scope).map(({ index }) => index);
+    const fields = { run: this.runId, node: this.node, ...(path.length > 0 && { item: path.join('/') }) };
+    services.log(level, services.secrets.hideText(message), fields);
+  }
+
+  setMetadata(metadata: ValueObject): void {
+    this.metadata = metadata;
+  }
+
+  takeBranch(name: string): void {
+    this.branch = name;
+  }
+
+  holdFor(ms: number): void {
+    this.holdMs = ms;
+  }
+}
+
+function failedRun({ services: { secrets } }: Job, error: unknown): NodeRun {
+  const failure = toFailure(error);
+  const message = secrets.hideText(failure.message);
+  failure.message = message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}…` : message;
+  failure.code = secrets.hideText(failure.code).slice(0, 100);
+  return { status: 'failed', error: failure };
+}

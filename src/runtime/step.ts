@@ -1,0 +1,43 @@
+import type { StepNode } from '../engine/plan';
+import type { NodeRun, Scope } from '../engine/run';
+
+import { checkItem } from '../values/check';
+import { materialize } from '../values/collection';
+import { andThen, type Awaitable, type ValueObject } from '../values/value';
+import { parseConfig } from './prepared-node';
+
+import { Call, type Site } from './call';
+import { commitAlone } from './unbatched';
+
+/** One attempt at a node that has no body. */
+export function attemptStep(site: Site, node: StepNode, scope: Scope): Awaitable<NodeRun> {
+  return Call.make(site, node, scope, node.batch ? stage : perform);
+}
+
+function perform(call: Call): Awaitable<NodeRun> {
+  const definition = call.prepared.definition!;
+  return andThen(call.prepared.config(call.scopeVariables), (config) => {
+    if ('batch' in definition) return commitAlone(call, definition, config);
+    const result = definition.run(parseConfig(definition.config, config), call);
+    // A plugin's promise may come from another realm or library.
+    const isPromise = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
+    return isPromise
+      ? Promise.resolve(result).then((value) => call.completed(value))
+      : call.completed(result);
+  });
+}
+
+/** A row that cannot be committed fails its own item here, rather than the whole batch later. */
+function stage(call: Call): Awaitable<NodeRun> {
+  const { prepared } = call;
+  const { staged } = (prepared.node as StepNode).batch!;
+  const fields = prepared.config(call.scopeVariables, (field) => staged.includes(field));
+  return andThen(andThen(fields, materialize), (row): NodeRun => {
+    parseConfig(prepared.stagedSchema, row as ValueObject);
+    return {
+      status: 'completed',
+      output: { result: null },
+      staged: { [call.node]: [checkItem(row, 'its row')] },
+    };
+  });
+}
