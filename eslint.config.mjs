@@ -6,52 +6,30 @@ import tseslint from 'typescript-eslint';
 const LAYERS = {
   values: [],
   system: [],
-  protocol: ['values', 'engine'],
   engine: ['values'],
   expressions: ['values'],
-  store: ['values', 'system', 'engine'],
+  protocol: ['values', 'engine'],
+  store: ['values', 'system'],
+  journal: ['values', 'engine', 'store'],
   nodes: ['values', 'system', 'engine', 'expressions'],
   pipeline: ['values', 'engine', 'expressions', 'nodes'],
-  dataflow: ['values', 'engine', 'expressions', 'nodes', 'pipeline'],
   workflows: ['values', 'engine', 'protocol'],
-  activities: [
-    'values',
-    'system',
-    'engine',
-    'expressions',
-    'nodes',
-    'pipeline',
-    'dataflow',
-    'store',
-    'protocol',
-  ],
-  embedded: ['values', 'system'],
-  deployment: ['values', 'system', 'embedded'],
-  client: [
-    'values',
-    'system',
-    'engine',
-    'expressions',
-    'nodes',
-    'pipeline',
-    'dataflow',
-    'store',
-    'embedded',
-    'deployment',
-    'protocol',
-  ],
-  ui: ['values', 'engine', 'nodes', 'pipeline', 'client'],
-  cli: ['values', 'deployment', 'client', 'ui'],
-  worker: ['values', 'nodes', 'dataflow', 'store', 'protocol', 'activities', 'deployment'],
 };
+LAYERS.runtime = [...LAYERS.pipeline, 'system', 'pipeline', 'protocol', 'store', 'journal'];
+LAYERS.dataflow = [...LAYERS.runtime, 'runtime'];
+LAYERS.activities = [...LAYERS.dataflow, 'dataflow'];
+LAYERS.hosting = [...LAYERS.activities, 'activities'];
+LAYERS.runs = [...LAYERS.dataflow, 'dataflow'];
+LAYERS.client = [...LAYERS.runs, 'runs', 'hosting'];
+LAYERS.ui = ['values', 'engine', 'nodes', 'pipeline', 'client'];
+LAYERS.cli = ['values', 'hosting', 'client', 'ui'];
 
-/** The further layers whose types alone a layer may import. The worker is slow to load, so it is loaded with `import()`. */
+/** The further layers whose types alone a layer may import. */
 const TYPES_ONLY = {
-  protocol: ['dataflow'],
-  workflows: ['activities'],
-  client: ['worker'],
-  ui: ['dataflow'],
-  cli: ['dataflow', 'protocol', 'worker'],
+  workflows: ['activities', 'dataflow'],
+  runs: ['hosting'],
+  ui: ['dataflow', 'runs'],
+  cli: ['dataflow', 'protocol', 'runs'],
 };
 
 const NODE = { regex: '^node:', message: 'This layer must run in the workflow sandbox.' };
@@ -64,6 +42,8 @@ const ALSO_BANNED = {
   system: [TEMPORAL],
   expressions: [TEMPORAL],
   store: [TEMPORAL],
+  journal: [TEMPORAL],
+  runtime: [TEMPORAL],
   nodes: [TEMPORAL],
   pipeline: [TEMPORAL],
   dataflow: [TEMPORAL],

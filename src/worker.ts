@@ -1,7 +1,7 @@
 import { listenAddress } from './hosting/address';
-import { jsonLog, plainLog, type Log } from './hosting/logging';
+import { jsonLog, type Log } from './hosting/logging';
 import { installRuntime } from './hosting/runtime';
-import { openTarget, type Target } from './hosting/target';
+import { openTarget } from './hosting/target';
 import type { OutageListener } from './store/objects';
 import { assemble } from './hosting/worker/assemble';
 import type { ExecutionOptions, Worker, WorkerOptions } from './hosting/worker/options';
@@ -26,16 +26,6 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Worker>
     await target.server?.leave();
     throw error;
   }
-}
-
-/** The worker in the process of an embedded client. Temporal's own lines would only be noise there. */
-export function createEmbeddedWorker(
-  target: Target,
-  options: ExecutionOptions,
-  onOutage: OutageListener,
-): Promise<Worker> {
-  const log = options.log ?? plainLog(target.notify);
-  return assemble(target, { ...options, log }, installRuntime({ log, level: 'ERROR' }), onOutage);
 }
 
 function outageLogger(log: Log): OutageListener {

@@ -18,7 +18,7 @@ import type { Manifest } from '../protocol/pipeline';
 import { materialize } from '../values/collection';
 import { FanfoldError, toFailure, type Failure } from '../values/errors';
 import type { Value } from '../values/value';
-import type { Services } from '../runtime/services';
+import type { DataflowServices } from '../dataflow/durable/services';
 import type { Archive, LoadedRun } from '../dataflow/durable/archive';
 import { planFor } from '../dataflow/durable/plan';
 import { takeResults } from '../dataflow/durable/results';
@@ -34,7 +34,7 @@ const LONGEST_TEXT = 2000;
 const STOPPED: Failure = { code: 'STOPPED', message: 'The run was stopped.' };
 
 /** The local activities of `runDataflow`. The calls between them are run by the engine's own activities. */
-export function dataflowActivities(services: Services, archive: Archive) {
+export function dataflowActivities(services: DataflowServices, archive: Archive) {
   const { store, secrets } = services;
 
   function hostFor({ id }: LoadedRun): MachineHost {

@@ -3,7 +3,7 @@ import type { RetryPolicy } from '../engine/plan';
 import { retryDelay } from '../engine/retry';
 import { LOSSES_BEFORE_SUSPICION, MOST_IDLE_LOSSES, WORKER_LOST, type Tries } from '../protocol/tries';
 import type { Failure } from '../values/errors';
-import type { Site } from '../runtime/call';
+import type { Surroundings } from '../runtime/call';
 import { Interrupt } from '../runtime/interrupt';
 import type { Job } from '../runtime/job';
 import { expectedFailure } from './failures';
@@ -29,7 +29,7 @@ export interface Work<Result> {
   /** Temporal makes the retries, at the times that this policy gives. */
   policy?: RetryPolicy;
   /** Undefined if it was interrupted. */
-  attempt(site: Site, tries: Tries): Promise<Attempt<Result> | undefined>;
+  attempt(around: Surroundings, tries: Tries): Promise<Attempt<Result> | undefined>;
   /** The result if it keeps killing its worker. */
   lost(failure: Failure, tries: Tries): Attempt<Result>;
 }

@@ -5,12 +5,12 @@ import { Jobs } from '../runtime/job';
 import { loopActivities } from './loop-activities';
 import { nodeActivities } from './node-activities';
 import { runActivities } from './run-activities';
-import type { Services } from '../runtime/services';
+import type { DataflowServices } from '../dataflow/durable/services';
 import { engineFailure } from './failures';
 
 export type Activities = ReturnType<typeof allActivities>;
 
-function allActivities(services: Services) {
+function allActivities(services: DataflowServices) {
   const archive = new Archive(services.store);
   const jobs = new Jobs({ ...services, registry: new DataflowRegistry(services, archive) });
   return {
@@ -22,7 +22,7 @@ function allActivities(services: Services) {
   };
 }
 
-export function createActivities(services: Services): Activities {
+export function createActivities(services: DataflowServices): Activities {
   const activities = Object.entries<(...args: never[]) => Promise<unknown>>(allActivities(services));
   const rethrow = (error: unknown): never => {
     throw error instanceof CancelledFailure

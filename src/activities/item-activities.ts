@@ -3,10 +3,10 @@ import { failedOutcome } from '../engine/outcome';
 import { awaitSlot } from '../engine/pace';
 import { keepsResults, type LoopNode } from '../engine/plan';
 import type { NodeRun, Outcome, Scope } from '../engine/run';
-import type { ChunkInput, ItemResult, Place, Progress } from '../protocol/loop';
+import type { ChunkInput, ItemResult, NodeTask, Progress } from '../protocol/loop';
 import type { Tries } from '../protocol/tries';
 import { packRun } from './pack-run';
-import type { Site } from '../runtime/call';
+import type { Surroundings } from '../runtime/call';
 import { SystemClock, sleep } from '../runtime/clock';
 import { DirectHost } from '../runtime/host';
 import type { Job, Jobs } from '../runtime/job';
@@ -26,10 +26,10 @@ export interface ItemOptions {
 /** The activities that run a loop's whole body: for one item, or for many. */
 export function itemActivities(jobs: Jobs) {
   return {
-    async runItem(place: Place, carried: Tries, { retries, waitMs }: ItemOptions): Promise<ItemResult> {
-      const job = await jobs.get(place.job);
-      const loop = job.node<LoopNode>(place.node);
-      const item = place.scope.item!;
+    async runItem(task: NodeTask, carried: Tries, { retries, waitMs }: ItemOptions): Promise<ItemResult> {
+      const job = await jobs.get(task.job);
+      const loop = job.node<LoopNode>(task.node);
+      const item = task.scope.item!;
       const attemptOf = (outcome: Outcome): Attempt<ItemResult> => ({
         result: { kind: 'item', item, outcome },
         failure: outcome.error,
@@ -38,10 +38,10 @@ export function itemActivities(jobs: Jobs) {
       return guard(job, carried, {
         inItem: true,
         policy: retries ? loop.policy.itemRetry : undefined,
-        async attempt(site, { made, since }) {
-          const scope = { ...(await job.services.store.unpack<Scope>(place.scope)), outputs: {} };
-          await awaitTurn(site, loop, waitMs);
-          const host = new DirectHost({ ...site, bookmark: undefined });
+        async attempt(around, { made, since }) {
+          const scope = { ...(await job.services.store.unpack<Scope>(task.scope)), outputs: {} };
+          await awaitTurn(around, loop, waitMs);
+          const host = new DirectHost({ ...around, bookmark: undefined });
           const outcome = await host.attemptItem(loop, scope, made);
           if (!outcome) return undefined;
           const runs = await packRuns(job, loop, scope, outcome.runs);
@@ -58,7 +58,7 @@ export function itemActivities(jobs: Jobs) {
 }
 
 /** Items may reach a worker together: late ones, and those of one inner loop's several workflows. */
-async function awaitTurn({ job, interrupt }: Site, loop: LoopNode, waitMs?: number): Promise<void> {
+async function awaitTurn({ job, interrupt }: Surroundings, loop: LoopNode, waitMs?: number): Promise<void> {
   const { ratePerSecond } = loop.policy;
   if (waitMs) await sleep(waitMs, interrupt);
   if (!ratePerSecond) return;

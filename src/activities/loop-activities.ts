@@ -3,10 +3,10 @@ import { dispatchFor, type Entry } from '../engine/loop';
 import type { LoopNode } from '../engine/plan';
 import type { Item, Outcome, Scope } from '../engine/run';
 import type { Interruption } from '../engine/verdict';
-import type { OpenedLoop, Place, Progress } from '../protocol/loop';
+import type { OpenedLoop, NodeTask, Progress } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import type { Tries } from '../protocol/tries';
-import { Ledger } from '../journal/checkpoint-writer';
+import { CheckpointWriter } from '../journal/checkpoint-writer';
 import { referenceIn } from '../store/store';
 import { closeLoop } from '../runtime/close-loop';
 import { openLoop } from '../runtime/open-loop';
@@ -23,17 +23,17 @@ const STORED_BYTES_AT_ONCE = 16 * 1024 * 1024;
 /** The activities that keep a loop's books: its source, its journal and its End. */
 export function loopActivities(jobs: Jobs) {
   return {
-    async openLoop(place: Place, carried: Tries): Promise<OpenedLoop | NodeResult> {
-      const job = await jobs.get(place.job);
+    async openLoop(task: NodeTask, carried: Tries): Promise<OpenedLoop | NodeResult> {
+      const job = await jobs.get(task.job);
       const { store } = job.services;
-      const loop = job.node<LoopNode>(place.node);
+      const loop = job.node<LoopNode>(task.node);
       return guard<OpenedLoop | NodeResult>(job, carried, {
         inItem: false,
         policy: loop.retry,
         async attempt(site, tries) {
-          const scope = await unpackScope(job, place);
+          const scope = await unpackScope(job, task);
           const opening = await openLoop(site, loop, scope);
-          if ('status' in opening) return nodeAttempt(job, place, opening, tries);
+          if ('status' in opening) return nodeAttempt(job, task, opening, tries);
 
           const total = opening.source.items.length;
           const inlineBytes = job.inlineBytes('loop');
@@ -50,7 +50,7 @@ export function loopActivities(jobs: Jobs) {
           };
           return { result };
         },
-        lost: (failure) => lostNode(place, failure),
+        lost: (failure) => lostNode(task, failure),
       });
     },
 
@@ -86,7 +86,7 @@ export function loopActivities(jobs: Jobs) {
       const job = await jobs.get(key);
       const { store } = job.services;
       const { fold, pace } = checkpoint;
-      const ledger = await Ledger.open(
+      const writer = await CheckpointWriter.open(
         store,
         job.node<LoopNode>(node),
         job.plan.outline.historyDetail,
@@ -94,11 +94,11 @@ export function loopActivities(jobs: Jobs) {
       );
       for (const packed of finished) {
         const pair = await store.unpack<[Item, Outcome]>(packed);
-        ledger.add(...pair);
+        writer.add(...pair);
         // What was read from the store may be large, so it is not left to pile up.
-        if (pair !== packed) await ledger.checkpoint(fold, pace);
+        if (pair !== packed) await writer.checkpoint(fold, pace);
       }
-      const saved = await ledger.checkpoint(fold, pace, { final: true });
+      const saved = await writer.checkpoint(fold, pace, { final: true });
       return { kind: 'progress', checkpoint: saved, inFlight: 0, reached: fold.next };
     },
 
@@ -112,7 +112,7 @@ export function loopActivities(jobs: Jobs) {
       const job = await jobs.get(key);
       const { store } = job.services;
       const scope = await store.unpack<Scope>(opened.scope);
-      const place = { job: key, node, scope };
+      const task = { job: key, node, scope };
       return guard(job, carried, {
         inItem: false,
         async attempt(site, tries) {
@@ -122,11 +122,11 @@ export function loopActivities(jobs: Jobs) {
             interruption,
           };
           const run = await closeLoop(site, job.node<LoopNode>(node), scope, closing);
-          const attempt = await nodeAttempt(job, place, run, tries);
+          const attempt = await nodeAttempt(job, task, run, tries);
           // The loop may have failed, but closing it has not.
           return attempt && { result: attempt.result };
         },
-        lost: (failure) => lostNode(place, failure),
+        lost: (failure) => lostNode(task, failure),
       });
     },
   };

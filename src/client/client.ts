@@ -1,7 +1,7 @@
 import type { Target, TargetOptions } from '../hosting/target';
 import { checkInput } from '../values/check';
 import { FanfoldError } from '../values/errors';
-import type { ExecutionOptions } from '../worker';
+import type { ExecutionOptions } from '../hosting/worker/options';
 import { DataflowRun, launchDataflow, type DataflowOptions } from './dataflow';
 import type { Execution } from './execution';
 import { newRunId } from './ids';
@@ -11,7 +11,14 @@ import { Run } from './run';
 import { Schedules } from './schedules';
 import { Session } from './session';
 import { textOf } from './source';
-import type { PipelineSource, PruneOptions, PruneResult, RunFilter, RunSummary, StartOptions } from '../runs/types';
+import type {
+  PipelineSource,
+  PruneOptions,
+  PruneResult,
+  RunFilter,
+  RunSummary,
+  StartOptions,
+} from '../runs/types';
 import { planOf } from './validate';
 
 /** On a cluster the workers have their own execution options, and `plugins` serves only to check pipelines. */

@@ -8,10 +8,12 @@ import { loadPlugins } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
 import { summaryOf } from '../protocol/ids';
 import type { PipelineInput, Request } from '../protocol/pipeline';
-import { Store } from '../store/store';
+import type { Deployment } from '../runs/deployment';
+import { openStore } from '../journal/results';
+import type { Store } from '../store/store';
 import { hasCollection } from '../values/collection';
 import { FanfoldError } from '../values/errors';
-import type { ExecutionOptions } from '../worker';
+import type { ExecutionOptions } from '../hosting/worker/options';
 import { LocalWorkers } from '../hosting/local-workers';
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -34,7 +36,7 @@ export interface Launch {
 }
 
 /** What a client and its runs share: Temporal, the store, and in embedded mode the workers. */
-export class Session {
+export class Session implements Deployment {
   readonly temporal: TemporalClient;
   readonly workers?: LocalWorkers;
 
@@ -58,7 +60,7 @@ export class Session {
       await target.server?.leave();
       throw unreachable(target, error);
     }
-    return new Session(target, options, connection, await Store.open(target.store));
+    return new Session(target, options, connection, await openStore(target.store));
   }
 
   /** The node types that a run gets. `queue` is that of an earlier run, whose plugins are the default. */

@@ -41,7 +41,7 @@ export interface Source {
 }
 
 /** What a finished loop leaves for the history, the live view and a retry. */
-export interface LoopTrail {
+export interface LoopRecord {
   total: number;
   journal: JournalState;
   /** The item at which errors stopped the loop. Any past it are `afterStop`. */

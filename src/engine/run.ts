@@ -1,6 +1,6 @@
 import type { Failure } from '../values/errors';
 import type { List, Value, ValueObject } from '../values/value';
-import type { LoopTrail } from './checkpoint';
+import type { LoopRecord } from './checkpoint';
 import type { Dispatch, PlanNode } from './plan';
 import type { Tallies } from './tally';
 
@@ -37,7 +37,7 @@ export interface NodeRun {
   exports?: Record<string, Output>;
   /** How a loop's items were mapped to Temporal. A loop that runs inside an activity has none. */
   dispatch?: Dispatch;
-  trail?: LoopTrail;
+  trail?: LoopRecord;
   /** Only for an outermost loop. */
   items?: ItemCounts;
   /** A transaction's runs, by position in its body. */

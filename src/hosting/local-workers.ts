@@ -8,7 +8,7 @@ import type { EmbeddedServer } from './embedded';
 import { FileLock } from '../system/lock';
 import { FanfoldError } from '../values/errors';
 import { parseJson } from '../values/json';
-import type { ExecutionOptions, Worker } from '../worker';
+import type { ExecutionOptions, Worker } from './worker/options';
 
 /** What a queue's file remembers of its worker, for whoever picks up or retries one of its runs. */
 type Remembered = { root?: string; plugins?: string[]; connectors?: string; allowedHosts?: string[] };
@@ -116,7 +116,7 @@ export class LocalWorkers {
     try {
       ftruncateSync(held.fd);
       writeFileSync(held.fd, JSON.stringify(rememberedOf(options)));
-      const { createEmbeddedWorker } = await import('../worker.js');
+      const { createEmbeddedWorker } = await import('./worker/embedded.js');
       const fail = (error: unknown): void => void this.trouble.emit('trouble', error);
       const worker = await createEmbeddedWorker({ ...this.target, taskQueue }, options, ({ code, message }) =>
         fail(new FanfoldError(code, `${message} Nothing is lost: "fanfold resume" goes on with the run.`)),

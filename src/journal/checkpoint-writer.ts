@@ -39,7 +39,7 @@ function copyOf({ counts, samples }: Live): Live {
 }
 
 /** Takes a loop's finished items, in any order, and makes checkpoints of them. */
-export class Ledger {
+export class CheckpointWriter {
   private readonly toRecord: RecordWriter;
   private readonly journal: JournalWriter;
 
@@ -66,14 +66,14 @@ export class Ledger {
     loop: LoopNode,
     detail: HistoryDetail,
     checkpoint: Checkpoint,
-  ): Promise<Ledger> {
+  ): Promise<CheckpointWriter> {
     if (checkpoint.version !== CHECKPOINT_VERSION) {
       throw new FanfoldError(
         'VERSION',
         `This loop's checkpoint has version ${checkpoint.version}: upgrade the worker.`,
       );
     }
-    return new Ledger(store, loop, detail, checkpoint, await liveOf(store, checkpoint));
+    return new CheckpointWriter(store, loop, detail, checkpoint, await liveOf(store, checkpoint));
   }
 
   add(item: Item, outcome: Outcome): void {

@@ -7,7 +7,7 @@ import type { Packed } from '../values/packed';
 // What a loop's workflows and activities say to each other. See pipeline.ts on changing it.
 
 /** Where a node, or an item of a loop, runs. The scope's values are packed, and so may its parent be. */
-export interface Place {
+export interface NodeTask {
   job: string;
   node: string;
   scope: Scope;

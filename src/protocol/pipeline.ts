@@ -1,4 +1,4 @@
-import type { LoopTrail } from '../engine/checkpoint';
+import type { LoopRecord } from '../engine/checkpoint';
 import type { Outline, Plan } from '../engine/plan';
 import type { Report, RunStatus } from '../engine/report';
 import type { Inserted, ItemCounts, NodeRun } from '../engine/run';
@@ -64,7 +64,7 @@ export interface Repair {
 export interface PriorLoop {
   /** The body's nodes by the positions that they have in the journal. */
   names: string[];
-  trail: LoopTrail;
+  trail: LoopRecord;
 }
 
 /** All that is fixed when a run starts. It is stored once, and activities are given its key. */

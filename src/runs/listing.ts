@@ -2,7 +2,7 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { RUN_TYPES, type RunMemo } from '../protocol/pipeline';
 import { FanfoldError } from '../values/errors';
 import { didYouMean } from '../values/suggest';
-import type { Session } from '../client/session';
+import type { Deployment } from './deployment';
 import type { RunFilter, RunStatus, RunSummary } from './types';
 
 const DEFAULT_LIMIT = 100;
@@ -10,19 +10,19 @@ const QUERY = `WorkflowType IN ('${RUN_TYPES.join("', '")}') AND ExecutionStatus
 
 /** Runs, the open ones first and then the newest. It filters by the memo, which needs no set-up in a cluster. */
 export async function listRuns(
-  session: Session,
+  deployment: Deployment,
   { pipeline, status, limit = DEFAULT_LIMIT }: RunFilter,
 ): Promise<RunSummary[]> {
   const runs: RunSummary[] = [];
-  for await (const info of session.temporal.workflow.list({ query: QUERY })) {
+  for await (const info of deployment.temporal.workflow.list({ query: QUERY })) {
     if (runs.length >= limit) break;
-    const run = summaryOf(session, info);
+    const run = summaryOf(deployment, info);
     if ((pipeline ?? run.pipeline) === run.pipeline && (status ?? run.status) === run.status) runs.push(run);
   }
   return runs;
 }
 
-function summaryOf(session: Session, info: WorkflowExecutionInfo): RunSummary {
+function summaryOf(deployment: Deployment, info: WorkflowExecutionInfo): RunSummary {
   const { workflowId: id, runId, startTime, closeTime } = info;
   const memo = (info.memo ?? {}) as RunMemo;
   const ending: RunStatus = memo.status && memo.status !== 'running' ? memo.status : 'failed';
@@ -34,13 +34,15 @@ function summaryOf(session: Session, info: WorkflowExecutionInfo): RunSummary {
     startedAt: startTime.toISOString(),
     durationMs: closeTime && closeTime.getTime() - startTime.getTime(),
     items: memo.items,
-    temporalUrl: session.temporalUrl(id, runId),
+    temporalUrl: deployment.temporalUrl(id, runId),
   };
 }
 
-export async function unknownRun(session: Session, id: string): Promise<FanfoldError> {
-  const ids = (await listRuns(session, { limit: 1000 })).map((run) => run.id);
-  const where = session.target.server ? session.target.home : `the namespace "${session.target.namespace}"`;
+export async function unknownRun(deployment: Deployment, id: string): Promise<FanfoldError> {
+  const ids = (await listRuns(deployment, { limit: 1000 })).map((run) => run.id);
+  const where = deployment.target.server
+    ? deployment.target.home
+    : `the namespace "${deployment.target.namespace}"`;
   const begunSo = ids.find((other) => other.startsWith(id));
   return new FanfoldError(
     'NOT_FOUND',

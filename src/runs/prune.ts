@@ -5,7 +5,7 @@ import { sweep, keysIn } from '../store/sweep';
 import { FanfoldError } from '../values/errors';
 import { NOT_FOUND, describe, statusCodeOf } from './history/describe';
 import { EventReader } from './history/events';
-import type { Session } from '../client/session';
+import type { Deployment } from './deployment';
 import type { PruneOptions, PruneResult } from './types';
 
 const DEFAULT_AGE_MS = 10 * 60_000;
@@ -19,11 +19,11 @@ const LISTING_LAG_MS = 2000;
  * counts as one, so no change in what histories hold can make it delete too much.
  */
 export async function prune(
-  session: Session,
+  deployment: Deployment,
   { olderThanMs = DEFAULT_AGE_MS, takeOver, dryRun }: PruneOptions,
 ): Promise<PruneResult> {
   if (!(olderThanMs >= 0)) throw new FanfoldError('USAGE', `The age must be 0 or more, not ${olderThanMs}.`);
-  const { temporal, store } = session;
+  const { temporal, store } = deployment;
   const { namespace } = temporal.options;
   const roots = new Set<string>();
   const note = (message: Uint8Array): void =>
@@ -66,6 +66,6 @@ export async function prune(
     takeOver,
     dryRun,
   });
-  if (!dryRun) await session.workers?.forgetExcept(queues);
+  if (!dryRun) await deployment.workers?.forgetExcept(queues);
   return swept;
 }

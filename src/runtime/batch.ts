@@ -1,4 +1,4 @@
-import type { LoopTrail } from '../engine/checkpoint';
+import type { LoopRecord } from '../engine/checkpoint';
 import { Coverage, type Covered } from '../engine/coverage';
 import { allNodes, type LoopNode, type StepNode } from '../engine/plan';
 import { itemsOf, type NodeRun, type Scope } from '../engine/run';
@@ -9,7 +9,7 @@ import type { Store } from '../store/store';
 import { pagesOf, type Pages } from '../values/collection';
 import type { Value, ValueObject } from '../values/value';
 import { parseConfig } from './prepared-node';
-import { Call, type Site } from './call';
+import { Call, type Surroundings } from './call';
 
 /** On a row that an inner loop hands up: the indexes from that loop down to the item that staged it. */
 const PATH = '$path';
@@ -28,7 +28,7 @@ export async function commitRows(
   const batch: Batch<Record<string, unknown>> = {
     shared,
     note,
-    lineage: call.site.job.lineageOf(call.scope),
+    lineage: call.around.job.lineageOf(call.scope),
     async *pages() {
       for await (const page of rows())
         yield page.map((row) => parseConfig(schema, Object.assign({}, shared, row)));
@@ -40,7 +40,7 @@ export async function commitRows(
 /** What the items that reached the End staged for one consumer, in index order. */
 async function* stagedRows(
   store: Store,
-  { journal, stoppedAt }: LoopTrail,
+  { journal, stoppedAt }: LoopRecord,
   consumer: string,
   pick: Picker,
 ): AsyncIterable<Value[]> {
@@ -73,7 +73,7 @@ async function* stagedRows(
 }
 
 /** What a loop that only joined a batch hands up to it, by consumer. */
-export async function handedUp(store: Store, loop: LoopNode, trail: LoopTrail): Promise<NodeRun['staged']> {
+export async function handedUp(store: Store, loop: LoopNode, trail: LoopRecord): Promise<NodeRun['staged']> {
   const inside = [...allNodes(loop.body)];
   const owners = new Set([loop, ...inside].map(({ name }) => name));
   let staged: NodeRun['staged'];
@@ -87,12 +87,12 @@ export async function handedUp(store: Store, loop: LoopNode, trail: LoopTrail): 
 
 /** Commits one consumer of a loop that has ended. It adds what it commits to the trail, if a retry needs that. */
 export function commitBatch(
-  site: Site,
+  around: Surroundings,
   consumer: StepNode,
   scope: Scope,
-  trail: LoopTrail,
+  trail: LoopRecord,
 ): Promise<NodeRun> {
-  const { store } = site.job.services;
+  const { store } = around.job.services;
   const { name } = consumer;
   const rowsBy = (pick: Picker) => (): Pages => stagedRows(store, trail, name, pick);
 
@@ -143,7 +143,7 @@ export function commitBatch(
   }
 
   return Promise.resolve(
-    Call.unconditional(site, consumer, scope, async (call) => {
+    Call.unconditional(around, consumer, scope, async (call) => {
       const shared = await call.prepared.config(
         call.scopeVariables,
         (field) => !consumer.batch!.staged.includes(field),

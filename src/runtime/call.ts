@@ -26,7 +26,7 @@ import { collectResumable, type Bookmark, type CursorPages } from './resumable';
 const LONGEST_MESSAGE = 1000;
 
 /** Where in an activity something runs. */
-export interface Site {
+export interface Surroundings {
   job: Job;
   interrupt: Interrupt;
   transaction?: unknown;
@@ -48,23 +48,23 @@ export class Call implements NodeContext {
   private holdMs?: number;
 
   private constructor(
-    readonly site: Site,
+    readonly around: Surroundings,
     private readonly planNode: PlanNode,
     readonly scope: Scope,
     readonly timeoutMs: number | undefined,
   ) {
-    this.prepared = site.job.prepare(planNode);
-    this.scopeVariables = new ScopeVariables(site.job, scope, this.prepared.source, planNode.reads, this);
+    this.prepared = around.job.prepare(planNode);
+    this.scopeVariables = new ScopeVariables(around.job, scope, this.prepared.source, planNode.reads, this);
   }
 
   /** Does a node's work, if its `when` holds. Whatever the work throws becomes the node's failure. */
   static make(
-    site: Site,
+    around: Surroundings,
     node: PlanNode,
     scope: Scope,
     work: (call: Call) => Awaitable<NodeRun>,
   ): Awaitable<NodeRun> {
-    return Call.unconditional(site, node, scope, (call) =>
+    return Call.unconditional(around, node, scope, (call) =>
       andThen(call.prepared.applies(call.scopeVariables), (applies) =>
         applies ? work(call) : SKIPPED_BY_WHEN,
       ),
@@ -72,7 +72,7 @@ export class Call implements NodeContext {
   }
 
   static unconditional(
-    site: Site,
+    around: Surroundings,
     node: PlanNode,
     scope: Scope,
     work: (call: Call) => Awaitable<NodeRun>,
@@ -84,17 +84,17 @@ export class Call implements NodeContext {
     };
     try {
       // A loop's timeout is for its items, and is kept by whatever runs those.
-      const call = new Call(site, node, scope, node.kind === 'loop' ? undefined : node.timeoutMs);
+      const call = new Call(around, node, scope, node.kind === 'loop' ? undefined : node.timeoutMs);
       const run = work(call);
       return run instanceof Promise ? call.supervise(run, timed) : timed(run);
     } catch (error) {
-      return timed(failedRun(site.job, error));
+      return timed(failedRun(around.job, error));
     }
   }
 
   /** Settles at the timeout or the interruption, even if the work ignores its signal. */
   private supervise(work: Promise<NodeRun>, timed: (run: NodeRun) => NodeRun): Promise<NodeRun> {
-    const { timeoutMs, site } = this;
+    const { timeoutMs, around } = this;
     return new Promise((resolve, reject) => {
       let cancelTimer: (() => void) | undefined;
       let unlisten: (() => void) | undefined = undefined;
@@ -110,9 +110,9 @@ export class Call implements NodeContext {
       if (timeoutMs !== undefined && !this.prepared.definition?.timesItself) {
         cancelTimer = after(timeoutMs, () => abort({ status: 'failed', error: timeoutFailure(timeoutMs) }));
       }
-      unlisten = site.interrupt.listen(() => abort(INTERRUPTED));
+      unlisten = around.interrupt.listen(() => abort(INTERRUPTED));
       work.then(end, (error: unknown) => {
-        if (!(error instanceof StoreError)) return end(failedRun(site.job, error));
+        if (!(error instanceof StoreError)) return end(failedRun(around.job, error));
         reject(error);
         end(INTERRUPTED);
       });
@@ -134,15 +134,15 @@ export class Call implements NodeContext {
   }
 
   get pipeline(): string {
-    return this.site.job.plan.outline.name;
+    return this.around.job.plan.outline.name;
   }
 
   get runId(): string {
-    return this.site.job.manifest.id;
+    return this.around.job.manifest.id;
   }
 
   get idempotencyKey(): string {
-    const key = this.site.job.idempotencyKey(this.node, this.scope);
+    const key = this.around.job.idempotencyKey(this.node, this.scope);
     return this.round ? `${key}_${this.round}` : key;
   }
 
@@ -151,19 +151,19 @@ export class Call implements NodeContext {
   }
 
   get input(): Value {
-    return inputOf(this.site.job, this.scope)[0]?.result ?? null;
+    return inputOf(this.around.job, this.scope)[0]?.result ?? null;
   }
 
   get environment(): Environment {
-    return this.site.job.services.environment;
+    return this.around.job.services.environment;
   }
 
   get transaction(): unknown {
-    return this.site.transaction;
+    return this.around.transaction;
   }
 
   get collect(): Collect {
-    return (pages) => this.site.job.services.store.collect(this.screened(pages));
+    return (pages) => this.around.job.services.store.collect(this.screened(pages));
   }
 
   private async *screened(pages: Pages): AsyncIterable<Value[]> {
@@ -179,7 +179,7 @@ export class Call implements NodeContext {
   }
 
   collectResumable<Cursor extends Json>(pages: CursorPages<Cursor>): Promise<List> {
-    const { job, bookmark } = this.site;
+    const { job, bookmark } = this.around;
     return collectResumable(job.services, bookmark, pages, (page) => this.screen(page));
   }
 
@@ -192,7 +192,7 @@ export class Call implements NodeContext {
   }
 
   log(level: LogLevel, message: string): void {
-    const { services } = this.site.job;
+    const { services } = this.around.job;
     const path = itemsOf(this.scope).map(({ index }) => index);
     const fields = { run: this.runId, node: this.node, ...(path.length > 0 && { item: path.join('/') }) };
     services.log(level, services.secrets.hideText(message), fields);

@@ -1,4 +1,4 @@
-import type { Checkpoint, LoopTrail, Source } from '../engine/checkpoint';
+import type { Checkpoint, LoopRecord, Source } from '../engine/checkpoint';
 import { Fold, digestOf, type FoldState } from '../engine/fold';
 
 import { outputName, type LoopNode, type StepNode } from '../engine/plan';
@@ -9,7 +9,7 @@ import { liveOf } from '../journal/checkpoint-writer';
 import type { Store } from '../store/store';
 
 import { commitBatch, handedUp } from './batch';
-import type { Site } from './call';
+import type { Surroundings } from './call';
 import { loopResult } from './loop-result';
 
 export interface Closing {
@@ -20,12 +20,12 @@ export interface Closing {
 
 /** Makes a loop's LoopResult from its journal, and commits its batch or rolls it back. It is safe to repeat. */
 export async function closeLoop(
-  site: Site,
+  around: Surroundings,
   loop: LoopNode,
   scope: Scope,
   closing: Closing,
 ): Promise<NodeRun> {
-  const { store } = site.job.services;
+  const { store } = around.job.services;
   const { source, checkpoint, interruption } = closing;
   const isOutermost = !itemsOf(scope).length;
   const total = source.items.length;
@@ -33,7 +33,7 @@ export async function closeLoop(
   const fold = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
   const verdict = verdictOf(loop.policy, fold, total, interruption);
 
-  const trail: LoopTrail = {
+  const trail: LoopRecord = {
     total,
     journal,
     stoppedAt: fold.stop?.index,
@@ -41,7 +41,7 @@ export async function closeLoop(
   };
   if (isOutermost) {
     trail.source = source;
-    trail.committed = { ...site.job.manifest.repair?.loops[loop.name]?.trail.committed };
+    trail.committed = { ...around.job.manifest.repair?.loops[loop.name]?.trail.committed };
   }
   const run: NodeRun = {
     status: verdict.status,
@@ -52,7 +52,7 @@ export async function closeLoop(
     trail,
     items: isOutermost ? { total, succeeded: fold.successCount, failed: fold.errorCount } : undefined,
   };
-  return verdict.partial || verdict.status === 'failed' ? run : endBatches(site, loop, scope, run);
+  return verdict.partial || verdict.status === 'failed' ? run : endBatches(around, loop, scope, run);
 }
 
 /** After a timeout or a Stop every finished item counts, whatever gaps lie before it. */
@@ -80,7 +80,7 @@ async function foldTheRest(
 async function lastOutputs(
   store: Store,
   loop: LoopNode,
-  trail: LoopTrail,
+  trail: LoopRecord,
   { tallies }: FoldState,
 ): Promise<Record<string, Output>> {
   const outputs: Record<string, Output> = {};
@@ -96,15 +96,20 @@ async function lastOutputs(
 }
 
 /** Commits the batch that the loop opened, and hands up what it staged for a batch that it joined. */
-async function endBatches(site: Site, loop: LoopNode, scope: Scope, run: NodeRun): Promise<NodeRun> {
-  const { store } = site.job.services;
+async function endBatches(
+  around: Surroundings,
+  loop: LoopNode,
+  scope: Scope,
+  run: NodeRun,
+): Promise<NodeRun> {
+  const { store } = around.job.services;
   const trail = run.trail!;
   // A database is likelier to refuse than a disk, and a refusal leaves the consumers after it uncommitted.
-  const consumers = loop.commits.map((name) => site.job.node<StepNode>(name));
+  const consumers = loop.commits.map((name) => around.job.node<StepNode>(name));
   const goesFirst = ({ type }: StepNode): number => Number(type === 'bulkInsert');
   for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
     const { name } = consumer;
-    const commit = await commitBatch(site, consumer, scope, trail);
+    const commit = await commitBatch(around, consumer, scope, trail);
     if (commit.status === 'interrupted') return commit;
     if (commit.error) {
       const { code, message } = commit.error;

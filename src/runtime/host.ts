@@ -4,7 +4,7 @@ import type { LoopNode, PlanNode } from '../engine/plan';
 import { retryDelay } from '../engine/retry';
 import { INTERRUPTED, type NodeRun, type Outcome, type Scope } from '../engine/run';
 import { andThen, type Awaitable } from '../values/value';
-import type { Site } from './call';
+import type { Surroundings } from './call';
 import { after, sleep } from './clock';
 import { closeLoop } from './close-loop';
 import { Interrupt } from './interrupt';
@@ -17,8 +17,8 @@ import { attemptTransaction } from './transaction';
 export class DirectHost implements GraphHost {
   readonly nodesAtOnce?: number;
 
-  constructor(private readonly site: Site) {
-    if (site.transaction) this.nodesAtOnce = 1;
+  constructor(private readonly around: Surroundings) {
+    if (around.transaction) this.nodesAtOnce = 1;
   }
 
   run(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
@@ -27,17 +27,17 @@ export class DirectHost implements GraphHost {
   }
 
   sleep(ms: number): Promise<boolean> {
-    return sleep(ms, this.site.interrupt);
+    return sleep(ms, this.around.interrupt);
   }
 
   interrupted(): boolean {
-    return this.site.interrupt.fired;
+    return this.around.interrupt.fired;
   }
 
   /** One attempt at a node that is not a loop. */
   attempt(node: Exclude<PlanNode, LoopNode>, scope: Scope): Awaitable<NodeRun> {
-    if (node.kind === 'step') return attemptStep(this.site, node, scope);
-    return attemptTransaction(this.site, node, scope, (site) => new DirectHost(site));
+    if (node.kind === 'step') return attemptStep(this.around, node, scope);
+    return attemptTransaction(this.around, node, scope, (around) => new DirectHost(around));
   }
 
   /** One attempt at the item in `scope`. */
@@ -63,27 +63,27 @@ export class DirectHost implements GraphHost {
 
   private async runLoop(loop: LoopNode, scope: Scope): Promise<NodeRun> {
     const startedAt = Date.now();
-    const opening = await this.retrying(loop, () => openLoop(this.site, loop, scope));
+    const opening = await this.retrying(loop, () => openLoop(this.around, loop, scope));
     if ('status' in opening) return opening;
 
     const { timeoutMs } = loop;
     const interrupt = new Interrupt();
-    const unlisten = this.site.interrupt.listen(() => interrupt.fire());
+    const unlisten = this.around.interrupt.listen(() => interrupt.fire());
     const cancelTimer =
       timeoutMs === undefined ? undefined : after(startedAt + timeoutMs - Date.now(), () => interrupt.fire());
-    const site = { ...this.site, interrupt, bookmark: undefined };
-    const host = new DirectHost(site);
+    const around = { ...this.around, interrupt, bookmark: undefined };
+    const host = new DirectHost(around);
     try {
-      const items = await DirectLoop.open(site, loop, scope, opening, {
+      const items = await DirectLoop.open(around, loop, scope, opening, {
         attempt: (itemScope, made) => host.attemptItem(loop, itemScope, made),
-        isPaused: site.isPaused,
+        isPaused: around.isPaused,
       });
       const checkpoint = await items.run();
       if (this.interrupted()) return INTERRUPTED;
       const interruption = interrupt.fired
         ? ({ cause: 'loopTimeout', afterMs: timeoutMs! } as const)
         : undefined;
-      const run = await closeLoop(this.site, loop, scope, {
+      const run = await closeLoop(this.around, loop, scope, {
         source: opening.source,
         checkpoint,
         interruption,

@@ -1,11 +1,12 @@
-import type { LoopTrail } from '../engine/checkpoint';
+import type { LoopRecord } from '../engine/checkpoint';
 import type { FoldState } from '../engine/fold';
 import { entryNames, errorEntryOf } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
 import type { Verdict } from '../engine/verdict';
 import { readJournal } from '../journal/journal';
 import type { Store } from '../store/store';
-import { StoredCollection, entryPages, type Entries } from '../store/stored-collection';
+import { entryPages, type Entries } from '../journal/results';
+import { StoredCollection } from '../store/stored-collection';
 import { LIMITS } from '../values/limits';
 import type { List, Value, ValueObject } from '../values/value';
 
@@ -15,7 +16,7 @@ const MOST_ERRORS = 100;
 export async function loopResult(
   store: Store,
   loop: LoopNode,
-  trail: LoopTrail,
+  trail: LoopRecord,
   fold: FoldState,
   verdict: Verdict,
 ): Promise<ValueObject> {
@@ -36,7 +37,7 @@ export async function loopResult(
 async function resultsOf(
   store: Store,
   loop: LoopNode,
-  { journal, total }: LoopTrail,
+  { journal, total }: LoopRecord,
   fold: FoldState,
 ): Promise<List | null> {
   const { resultMode } = loop.policy;
@@ -69,7 +70,7 @@ async function leaveInJournal(store: Store, entries: Entries, length: number): P
 
 async function* errorPages(
   store: Store,
-  { journal, stoppedAt }: LoopTrail,
+  { journal, stoppedAt }: LoopRecord,
   most: number,
 ): AsyncIterable<Value[]> {
   let left = most;

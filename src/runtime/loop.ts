@@ -3,9 +3,9 @@ import { Fold } from '../engine/fold';
 import { LoopDriver, type LoopHost } from '../engine/loop';
 import type { LoopNode } from '../engine/plan';
 import { itemsOf, type Item, type Outcome, type Scope } from '../engine/run';
-import { Ledger } from '../journal/checkpoint-writer';
+import { CheckpointWriter } from '../journal/checkpoint-writer';
 import type { Awaitable } from '../values/value';
-import type { Site } from './call';
+import type { Surroundings } from './call';
 import { SystemClock } from './clock';
 import type { Opening } from './open-loop';
 import { entriesOf } from './source';
@@ -44,34 +44,39 @@ export class DirectLoop implements LoopHost {
   private yielding = false;
 
   private constructor(
-    private readonly site: Site,
+    private readonly around: Surroundings,
     private readonly loop: LoopNode,
     private readonly scope: Scope,
     private readonly opening: Opening,
-    private readonly ledger: Ledger,
+    private readonly writer: CheckpointWriter,
     private readonly options: DirectLoopOptions,
   ) {
     this.fold = new Fold(loop, structuredClone(opening.checkpoint.fold));
-    this.pace = itemsOf(scope).length ? site.job.paceOf(loop) : { ...opening.checkpoint.pace };
+    this.pace = itemsOf(scope).length ? around.job.paceOf(loop) : { ...opening.checkpoint.pace };
     this.driver = new LoopDriver(loop.policy, this.fold, this.pace, this);
   }
 
   static async open(
-    site: Site,
+    around: Surroundings,
     loop: LoopNode,
     scope: Scope,
     opening: Opening,
     options: DirectLoopOptions,
   ): Promise<DirectLoop> {
-    const { services, plan } = site.job;
-    const ledger = await Ledger.open(services.store, loop, plan.outline.historyDetail, opening.checkpoint);
-    return new DirectLoop(site, loop, scope, opening, ledger, options);
+    const { services, plan } = around.job;
+    const writer = await CheckpointWriter.open(
+      services.store,
+      loop,
+      plan.outline.historyDetail,
+      opening.checkpoint,
+    );
+    return new DirectLoop(around, loop, scope, opening, writer, options);
   }
 
   /** Gives the last checkpoint, which has not been published. */
   async run(): Promise<Checkpoint> {
     const { source, checkpoint } = this.opening;
-    const unlisten = this.site.interrupt.listen(() => this.clock.notify());
+    const unlisten = this.around.interrupt.listen(() => this.clock.notify());
     const timer = setInterval(() => {
       // Asking keeps the answer fresh for when a slow item ends.
       this.options.isPaused?.();
@@ -79,7 +84,7 @@ export class DirectLoop implements LoopHost {
     }, SAVE_EVERY_MS);
     try {
       await this.driver.run(
-        entriesOf(this.site.job.services.store, source, checkpoint.journal, checkpoint.fold.next),
+        entriesOf(this.around.job.services.store, source, checkpoint.journal, checkpoint.fold.next),
       );
     } finally {
       clearInterval(timer);
@@ -87,7 +92,7 @@ export class DirectLoop implements LoopHost {
       await this.saving;
     }
     if (this.broken) throw this.broken.error;
-    return this.ledger.checkpoint(this.fold.state, this.pace, { final: true });
+    return this.writer.checkpoint(this.fold.state, this.pace, { final: true });
   }
 
   attempt(item: Item, made: number): Awaitable<Outcome | undefined> {
@@ -98,9 +103,9 @@ export class DirectLoop implements LoopHost {
   }
 
   record(item: Item, outcome: Outcome): void {
-    this.ledger.add(item, outcome);
+    this.writer.add(item, outcome);
     this.recorded++;
-    this.site.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
+    this.around.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
     if (this.options.window?.(item) || this.recorded - this.saved >= LOOSE_WINDOW / 4) this.save();
   }
 
@@ -124,7 +129,7 @@ export class DirectLoop implements LoopHost {
   }
 
   interrupted(): boolean {
-    return this.site.interrupt.fired || this.broken !== undefined;
+    return this.around.interrupt.fired || this.broken !== undefined;
   }
 
   /** One save is under way at a time, and the next covers all that finished meanwhile. */
@@ -140,7 +145,7 @@ export class DirectLoop implements LoopHost {
         await new Promise(setImmediate);
         this.saveAgain = false;
         const { recorded } = this;
-        const checkpoint = await this.ledger.checkpoint(this.fold.state, this.pace);
+        const checkpoint = await this.writer.checkpoint(this.fold.state, this.pace);
         await this.options.publish?.(checkpoint, this.driver);
         this.saved = recorded;
         this.clock.notify();

@@ -4,11 +4,11 @@ import { SKIPPED, itemsOf, type NodeRun, type Scope } from '../engine/run';
 import { sourceConfigSchema } from '../pipeline';
 import type { PriorLoop } from '../protocol/pipeline';
 import { readJournal } from '../journal/journal';
-import { Ledger, firstCheckpoint } from '../journal/checkpoint-writer';
+import { CheckpointWriter, firstCheckpoint } from '../journal/checkpoint-writer';
 import type { Value } from '../values/value';
 import type { Job } from './job';
 import { parseConfig } from './prepared-node';
-import { Call, type Site } from './call';
+import { Call, type Surroundings } from './call';
 import { sourceOf } from './source';
 
 export interface Opening {
@@ -17,8 +17,12 @@ export interface Opening {
 }
 
 /** Reads a loop's source. It gives a run instead if the loop is skipped, or its source cannot be read. */
-export async function openLoop(site: Site, loop: LoopNode, scope: Scope): Promise<Opening | NodeRun> {
-  const { job } = site;
+export async function openLoop(
+  around: Surroundings,
+  loop: LoopNode,
+  scope: Scope,
+): Promise<Opening | NodeRun> {
+  const { job } = around;
   const { store } = job.services;
   const { limit, repair } = itemsOf(scope).length ? {} : job.manifest;
   let opening: Opening | undefined;
@@ -31,7 +35,7 @@ export async function openLoop(site: Site, loop: LoopNode, scope: Scope): Promis
     return { source, checkpoint: firstCheckpoint() };
   }
 
-  const run = await Call.make(site, loop, scope, async (call) => {
+  const run = await Call.make(around, loop, scope, async (call) => {
     const prior = repair?.loops[loop.name];
     opening = await (prior ? resume(job, loop, prior) : readSource(call));
     return { status: 'completed' };
@@ -43,18 +47,18 @@ export async function openLoop(site: Site, loop: LoopNode, scope: Scope): Promis
 async function resume(job: Job, loop: LoopNode, { names, trail }: PriorLoop): Promise<Opening> {
   const { store } = job.services;
   const start = firstCheckpoint();
-  const ledger = await Ledger.open(store, loop, job.plan.outline.historyDetail, start);
+  const writer = await CheckpointWriter.open(store, loop, job.plan.outline.historyDetail, start);
   const positions = loop.body.map(({ name }) => names.indexOf(name));
   for await (const records of readJournal(store, trail.journal)) {
     for (const { item, ...outcome } of records) {
       if (outcome.error) continue;
       const runs = positions.map((position) => outcome.runs[position] ?? SKIPPED);
-      ledger.add(item ?? { index: outcome.index, value: null }, { ...outcome, runs });
+      writer.add(item ?? { index: outcome.index, value: null }, { ...outcome, runs });
     }
-    await ledger.checkpoint(start.fold, start.pace);
+    await writer.checkpoint(start.fold, start.pace);
   }
   return {
     source: trail.source!,
-    checkpoint: await ledger.checkpoint(start.fold, start.pace, { final: true }),
+    checkpoint: await writer.checkpoint(start.fold, start.pace, { final: true }),
   };
 }

@@ -1,4 +1,3 @@
-import type { Connectors } from '../dataflow';
 import type { LogLevel } from '../nodes/define';
 import type { Environment } from '../nodes/environment';
 import type { Registry } from '../nodes/registry';
@@ -9,9 +8,6 @@ import type { Secrets } from './secrets';
 export interface Services {
   store: Store;
   registry: Registry;
-  /** The plugins' functions for dataflow workflows, by name. */
-  handlers: Record<string, unknown>;
-  connectors: Connectors;
   environment: Environment;
   secrets: Secrets;
   log(level: LogLevel, message: string, fields: Record<string, unknown>): void;

@@ -6,12 +6,12 @@ import { materialize } from '../values/collection';
 import { andThen, type Awaitable, type ValueObject } from '../values/value';
 import { parseConfig } from './prepared-node';
 
-import { Call, type Site } from './call';
+import { Call, type Surroundings } from './call';
 import { commitAlone } from './unbatched';
 
 /** One attempt at a node that has no body. */
-export function attemptStep(site: Site, node: StepNode, scope: Scope): Awaitable<NodeRun> {
-  return Call.make(site, node, scope, node.batch ? stage : perform);
+export function attemptStep(around: Surroundings, node: StepNode, scope: Scope): Awaitable<NodeRun> {
+  return Call.make(around, node, scope, node.batch ? stage : perform);
 }
 
 function perform(call: Call): Awaitable<NodeRun> {

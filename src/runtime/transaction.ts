@@ -8,7 +8,7 @@ import { runTransaction } from '../nodes/sql/transaction';
 import type { Failure } from '../values/errors';
 import type { Awaitable } from '../values/value';
 import { parseConfig } from './prepared-node';
-import { Call, type Site } from './call';
+import { Call, type Surroundings } from './call';
 import { Interrupt } from './interrupt';
 
 const configSchema = z.object({ url: z.string() });
@@ -18,13 +18,13 @@ const configSchema = z.object({ url: z.string() });
  * attempt which follows a crash finds it there and repeats nothing.
  */
 export function attemptTransaction(
-  site: Site,
+  around: Surroundings,
   node: TransactionNode,
   scope: Scope,
-  hostAt: (site: Site) => GraphHost,
+  hostAt: (around: Surroundings) => GraphHost,
 ): Awaitable<NodeRun> {
-  const { store, environment } = site.job.services;
-  return Call.make(site, node, scope, async (call) => {
+  const { store, environment } = around.job.services;
+  return Call.make(around, node, scope, async (call) => {
     const { url } = parseConfig(configSchema, await call.prepared.config(call.scopeVariables));
     const { signal, idempotencyKey: key } = call;
     const interrupt = new Interrupt();
@@ -36,7 +36,7 @@ export function attemptTransaction(
       const run = conclude(
         node,
         inner,
-        await runGraph(node.body, inner, hostAt({ ...site, interrupt, transaction, bookmark: undefined })),
+        await runGraph(node.body, inner, hostAt({ ...around, interrupt, transaction, bookmark: undefined })),
       );
       return { commit: run.status === 'completed', receipt: await store.write(run) };
     });

@@ -8,7 +8,7 @@ import type { Driver } from './driver';
 import { collectInto } from './list-writer';
 import { Objects, type OutageListener } from './objects';
 import { PAGE_BYTES } from './paging';
-import { StoredCollection, type ListReference } from './stored-collection';
+import { StoredCollection, type DerivedPages, type ListReference } from './stored-collection';
 
 const CACHE_BYTES = 8 * 1024 * 1024;
 
@@ -24,9 +24,15 @@ export function referenceIn(packed: unknown): Reference | undefined {
   return isObject(packed) && Object.hasOwn(packed, MARKER) ? (packed[MARKER] as Reference) : undefined;
 }
 
+export interface StoreOptions {
+  onOutage?: OutageListener;
+  derivedPages: DerivedPages;
+}
+
 /** Keeps large values out of Temporal: each is stored once, under its hash, and travels as a reference. */
 export class Store {
   readonly objects: Objects;
+  readonly derivedPages: DerivedPages;
   private readonly cache = new LRUCache<string, { value: unknown }>({ maxSize: CACHE_BYTES });
   /** A value is cached from its second reading on. Most pages are read once, and are best let die young. */
   private readonly readOnce = new LRUCache<string, true>({ max: 4096 });
@@ -34,16 +40,16 @@ export class Store {
   /** A value that was read from the store is not written again when it is passed on. */
   private readonly origins = new WeakMap<object, Reference>();
 
-  constructor(driver: Driver, onOutage?: OutageListener) {
+  constructor(driver: Driver, { onOutage, derivedPages }: StoreOptions) {
     this.objects = new Objects(driver, onOutage);
+    this.derivedPages = derivedPages;
   }
 
   /** `location` is a directory or `s3://bucket/prefix`. */
-  static async open(location: string, onOutage?: OutageListener): Promise<Store> {
-    if (!location.startsWith('s3://'))
-      return new Store(new DirectoryDriver(path.resolve(location)), onOutage);
+  static async open(location: string, options: StoreOptions): Promise<Store> {
+    if (!location.startsWith('s3://')) return new Store(new DirectoryDriver(path.resolve(location)), options);
     const { S3Driver } = await import('./s3.js');
-    return new Store(new S3Driver(location), onOutage);
+    return new Store(new S3Driver(location), options);
   }
 
   close(): void {

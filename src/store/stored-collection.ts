@@ -1,13 +1,10 @@
-import type { JournalState } from '../engine/checkpoint';
-import { entryOf, type EntryNames } from '../engine/outcome';
 import { Collection } from '../values/collection';
 import type { Value } from '../values/value';
-import { readJournal } from '../journal/journal';
 import type { Store } from './store';
 import { rowsOf, type TablePage } from './table-page';
 
 export type ListReference = {
-  /** The key of a `PageList`, or of `Entries`. */
+  /** The key of a `PageList`, or of a recipe for `DerivedPages`. */
   list: string;
   length: number;
   bytes: number;
@@ -16,12 +13,13 @@ export type ListReference = {
 /** Each page is an array, or a `TablePage`. */
 export type PageList = [key: string, length: number][];
 
-/** A loop's results, left in its journal rather than copied. The entry at each position is that item's. */
-export interface Entries {
-  journal: JournalState;
-  names: EntryNames;
-  total: number;
-}
+/** Reads a list that is computed from other stored values. `recipe` is what was stored in place of its pages. */
+export type DerivedPages = (
+  store: Store,
+  recipe: never,
+  from: number,
+  through: number,
+) => AsyncIterable<Value[]>;
 
 export class StoredCollection extends Collection {
   constructor(
@@ -37,8 +35,8 @@ export class StoredCollection extends Collection {
 
   async *pages(start = 0): AsyncIterable<Value[]> {
     const { store } = this;
-    const list = await store.read<PageList | Entries>(this.reference.list);
-    if (!Array.isArray(list)) return yield* entryPages(store, list, start, this.length - 1);
+    const list = await store.read<PageList | object>(this.reference.list);
+    if (!Array.isArray(list)) return yield* store.derivedPages(store, list as never, start, this.length - 1);
     let skip = start;
     for (const [key, length] of list) {
       if (skip >= length) {
@@ -51,17 +49,5 @@ export class StoredCollection extends Collection {
         skip = Math.max(0, skip - elements.length);
       }
     }
-  }
-}
-
-/** The entries of the items in a range of indexes that reached the End. */
-export async function* entryPages(
-  store: Store,
-  { journal, names, total }: Entries,
-  from: number,
-  through: number,
-): AsyncIterable<Value[]> {
-  for await (const records of readJournal(store, journal, { from, through })) {
-    yield records.filter(({ fatal }) => !fatal).map((record) => entryOf(names, record, total));
   }
 }

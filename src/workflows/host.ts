@@ -56,13 +56,13 @@ export class TemporalHost implements GraphHost {
 
   private async runNode(node: PlanNode, scope: Scope): Promise<NodeRun> {
     if (CancellationScope.current().consideredCancelled) return INTERRUPTED;
-    const place = { job: this.job, node: node.name, scope };
+    const task = { job: this.job, node: node.name, scope };
     const summary = scope.item ? `${node.name} [${scope.item.index}]` : node.name;
     const result =
       node.kind === 'step' && node.quick && !node.retry
-        ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(place))
+        ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(task))
         : await guarded({ summary, policy: node.retry }, (activities, tries) =>
-            activities.runNode(place, tries),
+            activities.runNode(task, tries),
           );
     return result?.run ?? INTERRUPTED;
   }

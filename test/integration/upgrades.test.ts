@@ -6,8 +6,8 @@ import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { Job } from '../../src/runtime/job';
 import { resultOf } from '../../src/runs/history/events';
 import { readJournal } from '../../src/journal/journal';
-import { Ledger } from '../../src/journal/checkpoint-writer';
-import { Store } from '../../src/store/store';
+import { CheckpointWriter } from '../../src/journal/checkpoint-writer';
+import { openStore } from '../../src/journal/results';
 import { DISPATCHES, all } from '../support/pipelines';
 
 const FIXTURES = path.join(__dirname, '../fixtures/histories');
@@ -33,16 +33,16 @@ describe.each(fs.readdirSync(FIXTURES))('what %s stored', (name) => {
   });
 
   test.each(DISPATCHES)('opens: the plan, the checkpoint and the journal (%s)', async (dispatch) => {
-    const store = await Store.open(path.join(FIXTURES, name, 'store'));
+    const store = await openStore(path.join(FIXTURES, name, 'store'));
     const results = resultsIn(dispatch);
     const job = new Job(
       { store } as any,
       await store.read(results.find(({ kind }) => kind === 'compiled').job),
     );
     const { checkpoint } = resultsIn(`${dispatch}/Each`).findLast(({ kind }) => kind === 'progress');
-    await Ledger.open(store, job.node('Each'), 'standard', checkpoint);
+    await CheckpointWriter.open(store, job.node('Each'), 'standard', checkpoint);
     await expect(
-      Ledger.open(store, job.node('Each'), 'standard', { ...checkpoint, version: 99 }),
+      CheckpointWriter.open(store, job.node('Each'), 'standard', { ...checkpoint, version: 99 }),
     ).rejects.toThrow(/upgrade/);
 
     const [loop]: any = await store.unpack(results.find(({ kind }) => kind === 'report').runs);

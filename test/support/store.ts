@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { entryPages } from '../../src/journal/results';
 import { DirectoryDriver } from '../../src/store/directory';
 import { Store } from '../../src/store/store';
 
@@ -8,6 +9,6 @@ import { Store } from '../../src/store/store';
 export function scratchStore() {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'fanfold-store-'));
   afterAll(() => fs.rmSync(folder, { recursive: true }));
-  const open = () => new Store(new DirectoryDriver(folder));
+  const open = () => new Store(new DirectoryDriver(folder), { derivedPages: entryPages });
   return { folder, open, store: open() };
 }

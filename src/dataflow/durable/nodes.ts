@@ -13,7 +13,7 @@ import { checkItem } from '../../values/check';
 import { FanfoldError, messageOf, toFailure } from '../../values/errors';
 import type { Json, Value } from '../../values/value';
 import type { Secrets } from '../../runtime/secrets';
-import type { Services } from '../../runtime/services';
+import type { DataflowServices } from './services';
 import type { Archive } from './archive';
 import { CALL_TYPE, GATE_TYPE, skipsFailure } from './plan';
 
@@ -73,7 +73,10 @@ function reasonOf(ending: Ending): string {
     : `the handler returned status ${ending.status}`;
 }
 
-function callNode({ store, secrets, handlers, connectors }: Services, archive: Archive): NodeDefinition {
+function callNode(
+  { store, secrets, handlers, connectors }: DataflowServices,
+  archive: Archive,
+): NodeDefinition {
   return defineNode({
     type: CALL_TYPE,
     description: "Calls a dataflow task's handler or integration, on its own copy of the message.",
@@ -154,7 +157,7 @@ export class DataflowRegistry extends Registry {
   private readonly own: NodeDefinition[];
 
   constructor(
-    private readonly services: Services,
+    private readonly services: DataflowServices,
     archive: Archive,
   ) {
     super();

@@ -3,7 +3,7 @@ import type { CallResult } from '../call';
 import { endingOf } from '../integrations/define';
 import type { Machine } from '../machine';
 import type { Callout } from '../state';
-import type { LoopTrail } from '../../engine/checkpoint';
+import type { LoopRecord } from '../../engine/checkpoint';
 import type { NodeRun } from '../../engine/run';
 import { readJournal } from '../../journal/journal';
 import type { Store } from '../../store/store';
@@ -41,7 +41,7 @@ export async function takeResults(
     return true;
   }
   if (!run.trail) return false;
-  const { journal, total, stoppedAt } = await store.unpack<LoopTrail>(run.trail);
+  const { journal, total, stoppedAt } = await store.unpack<LoopRecord>(run.trail);
   let next = 0;
   for await (const records of readJournal(store, journal, { through: stoppedAt })) {
     for (const { index, runs } of records) {

@@ -8,7 +8,8 @@ import type { Log } from '../logging';
 import { unreachable, type Target } from '../target';
 import type { OutageListener } from '../../store/objects';
 import { markOwner } from '../../store/owners';
-import { Store } from '../../store/store';
+import type { Store } from '../../store/store';
+import { openStore } from '../../journal/results';
 import type { Worker, WorkerOptions } from './options';
 import { createServices, readSettings } from './services';
 
@@ -41,7 +42,7 @@ export async function assemble(
   }
 
   try {
-    const store = await Store.open(target.store, onOutage);
+    const store = await openStore(target.store, onOutage);
     closers.push(() => store.close());
     await store.objects.check();
 

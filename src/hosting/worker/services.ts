@@ -4,7 +4,7 @@ import type { Client } from '@temporalio/client';
 import type { Runtime, WorkerOptions as TemporalOptions } from '@temporalio/worker';
 import { TemporalAccumulators } from '../../activities/accumulators';
 import { Secrets } from '../../runtime/secrets';
-import type { Services } from '../../runtime/services';
+import type { DataflowServices } from '../../dataflow/durable/services';
 import { readConnectors } from '../../dataflow';
 import type { Log } from '../logging';
 import type { Target } from '../target';
@@ -21,7 +21,7 @@ import type { ExecutionOptions } from './options';
 const CHUNK_MS = 30_000;
 
 /** The services that come from the user's options, and so are checked before anything is opened. */
-type Settings = Pick<Services, 'registry' | 'handlers' | 'connectors' | 'secrets' | 'chunkMs'> & {
+type Settings = Pick<DataflowServices, 'registry' | 'handlers' | 'connectors' | 'secrets' | 'chunkMs'> & {
   bounds: EnvironmentOptions;
 };
 
@@ -50,7 +50,7 @@ export async function readSettings(options: ExecutionOptions): Promise<Settings>
 }
 
 /** The caller must close their `environment`. */
-export function createServices({ bounds, ...settings }: Settings, parts: Parts): Services {
+export function createServices({ bounds, ...settings }: Settings, parts: Parts): DataflowServices {
   const { target, runtime, client, store, log, shutdown, common } = parts;
   const taskQueue = accumulatorQueue(target);
   const worker = accumulatorWorker({ ...common, taskQueue }, store, log);
@@ -87,7 +87,10 @@ function hasSearchAttributes(client: Client): Promise<boolean> {
 }
 
 /** The labels are those that Temporal gives the same counter in a workflow. */
-function itemCounter({ metricMeter }: Runtime, { namespace, taskQueue }: Target): Services['countItem'] {
+function itemCounter(
+  { metricMeter }: Runtime,
+  { namespace, taskQueue }: Target,
+): DataflowServices['countItem'] {
   const counter = metricMeter
     .createCounter(ITEMS_METRIC)
     .withTags({ namespace, taskQueue, workflowType: 'runLoop' });

@@ -1,10 +1,10 @@
 import type { Client } from '@temporalio/client';
-import type { Checkpoint, LoopTrail } from '../../engine/checkpoint';
+import type { Checkpoint, LoopRecord } from '../../engine/checkpoint';
 import { absorb, comparePaths, observe, type Live } from '../../engine/live';
 import { allNodes, type Dispatch, type HistoryDetail, type LoopNode } from '../../engine/plan';
 import type { Item, Outcome } from '../../engine/run';
 import { childId } from '../../protocol/ids';
-import type { ItemInput, ItemResult, LoopInput, OpenedLoop, Place, Progress } from '../../protocol/loop';
+import type { ItemInput, ItemResult, LoopInput, OpenedLoop, NodeTask, Progress } from '../../protocol/loop';
 import { liveOf } from '../../journal/checkpoint-writer';
 import { recordWriter } from '../../journal/records';
 import type { Store } from '../../store/store';
@@ -65,7 +65,7 @@ export class LoopHistory {
   }
 
   /** The record of the items so far. Undefined until the loop has read its source. */
-  async trail(detail: HistoryDetail): Promise<LoopTrail | undefined> {
+  async trail(detail: HistoryDetail): Promise<LoopRecord | undefined> {
     if (!(await this.update())) return undefined;
     const { journal, fold } = this.checkpoint!;
     const toRecord = recordWriter(this.loop, detail);
@@ -118,7 +118,7 @@ export class LoopHistory {
   }
 
   private async take(event: HistoryEvent): Promise<void> {
-    const index = argumentOf<Partial<Place | ItemInput>>(event)?.scope?.item?.index;
+    const index = argumentOf<Partial<NodeTask | ItemInput>>(event)?.scope?.item?.index;
     const startsItem = index !== undefined && this.opened !== undefined;
     if (startsItem) {
       this.recent.delete(index);

@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import type { LoopTrail } from '../../engine/checkpoint';
+import type { LoopRecord } from '../../engine/checkpoint';
 import { allNodes, outputName, type LoopNode, type Outline, type PlanNode } from '../../engine/plan';
 import type { NodeRun } from '../../engine/run';
 import { childId } from '../../protocol/ids';
@@ -76,7 +76,7 @@ export class RunRecord {
   async viewOf(loop: LoopNode): Promise<LoopView | undefined> {
     const ended = this.history.ended.get(loop.name);
     if (!ended) return this.history.begun.has(loop.name) ? this.loopHistory(loop).view() : undefined;
-    const { total = 0, live } = (await this.store.unpack<LoopTrail | undefined>(ended.trail)) ?? {};
+    const { total = 0, live } = (await this.store.unpack<LoopRecord | undefined>(ended.trail)) ?? {};
     return live && { total, dispatch: ended.dispatch, inFlight: 0, live, settled: () => [Infinity] };
   }
 

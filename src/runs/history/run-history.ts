@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { tsToDate } from '@temporalio/common/lib/time';
 import type { NodeRun } from '../../engine/run';
-import type { LoopInput, Place } from '../../protocol/loop';
+import type { LoopInput, NodeTask } from '../../protocol/loop';
 import {
   PAUSE_SIGNAL,
   RESUME_SIGNAL,
@@ -56,7 +56,7 @@ export class RunHistory {
     const signal = event.workflowExecutionSignaledEventAttributes?.signalName;
     if (signal === PAUSE_SIGNAL || signal === RESUME_SIGNAL) this.paused = signal === PAUSE_SIGNAL;
 
-    const argument = argumentOf<Place | LoopInput>(event);
+    const argument = argumentOf<NodeTask | LoopInput>(event);
     if (argument) this.begun.add('loop' in argument ? argument.loop.name : argument.node);
 
     const result = resultOf<Compiled | NodeResult | Recorded>(event);

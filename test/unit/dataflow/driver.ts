@@ -7,6 +7,7 @@ import { readConnectors, type Handler } from '../../../src/dataflow';
 import { Environment } from '../../../src/nodes/environment';
 import { Registry } from '../../../src/nodes/registry';
 import { packRun } from '../../../src/activities/pack-run';
+import { entryPages } from '../../../src/journal/results';
 import { Store } from '../../../src/store/store';
 import { materialize } from '../../../src/values/collection';
 
@@ -44,7 +45,7 @@ export async function run(workflows: unknown, options: Options = {}) {
     chunkMs: 1000,
   };
   function newWorker() {
-    const services = { ...shared, store: new Store(driver) };
+    const services = { ...shared, store: new Store(driver, { derivedPages: entryPages }) };
     const archive = new Archive(services.store);
     const jobs = new Jobs({ ...services, registry: new DataflowRegistry(services, archive) });
     return { ...dataflowActivities(services, archive), jobs, store: services.store };

@@ -1,6 +1,6 @@
 import { Registry } from '../../../src/nodes/registry';
 import { compile } from '../../../src/pipeline';
-import { Ledger, firstCheckpoint, liveOf } from '../../../src/journal/checkpoint-writer';
+import { CheckpointWriter, firstCheckpoint, liveOf } from '../../../src/journal/checkpoint-writer';
 import { constant, each, range } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';
 
@@ -10,15 +10,15 @@ test.each([1, 10_000])(
   'every checkpoint has the first iterations that it counts (outputs of %d bytes)',
   async (bytes) => {
     const { plan } = compile(
-      { name: 'ledger', nodes: [each([1], {}, [constant('Text', '')])] } as any,
+      { name: 'writer', nodes: [each([1], {}, [constant('Text', '')])] } as any,
       new Registry(),
     );
     const start = firstCheckpoint();
-    const ledger = await Ledger.open(store, plan!.outline.graph[0] as any, 'standard', start);
+    const writer = await CheckpointWriter.open(store, plan!.outline.graph[0] as any, 'standard', start);
     for (const index of range(7)) {
       const runs = [{ status: 'completed' as const, output: { result: 'x'.repeat(bytes) } }];
-      ledger.add({ index, value: null }, { index, attempts: 1, durationMs: 0, runs });
-      const { samples } = await liveOf(store, await ledger.checkpoint(start.fold, start.pace));
+      writer.add({ index, value: null }, { index, attempts: 1, durationMs: 0, runs });
+      const { samples } = await liveOf(store, await writer.checkpoint(start.fold, start.pace));
       expect(samples.Text.first.map(({ path }) => path[0])).toEqual(range(Math.min(index + 1, 5)));
     }
   },

@@ -1,0 +1,30 @@
+import type { JournalState } from '../engine/checkpoint';
+import { entryOf, type EntryNames } from '../engine/outcome';
+import type { OutageListener } from '../store/objects';
+import { Store } from '../store/store';
+import type { Value } from '../values/value';
+import { readJournal } from './journal';
+
+/** A loop's results, left in its journal rather than copied. The entry at each position is that item's. */
+export interface Entries {
+  journal: JournalState;
+  names: EntryNames;
+  total: number;
+}
+
+/** The entries of the items in a range of indexes that reached the End. */
+export async function* entryPages(
+  store: Store,
+  { journal, names, total }: Entries,
+  from: number,
+  through: number,
+): AsyncIterable<Value[]> {
+  for await (const records of readJournal(store, journal, { from, through })) {
+    yield records.filter(({ fatal }) => !fatal).map((record) => entryOf(names, record, total));
+  }
+}
+
+/** Opens a store in which a list may be a loop's results. */
+export function openStore(location: string, onOutage?: OutageListener): Promise<Store> {
+  return Store.open(location, { onOutage, derivedPages: entryPages });
+}

@@ -1,0 +1,14 @@
+import type { Client } from '@temporalio/client';
+import type { LocalWorkers } from '../hosting/local-workers';
+import type { Target } from '../hosting/target';
+import type { Store } from '../store/store';
+
+/** Where runs are read from. */
+export interface Deployment {
+  readonly temporal: Client;
+  readonly store: Store;
+  readonly target: Target;
+  /** Only on the embedded server. */
+  readonly workers?: LocalWorkers;
+  temporalUrl(id: string, runId: string): string | undefined;
+}
