@@ -11,5 +11,5 @@ module.exports = {
   testTimeout: 120_000,
   // Integration tests mostly wait, so even two cores can take two files at once.
   maxWorkers: 2,
-  projects: [project('unit'), project('integration'), project('services')],
+  projects: [project('unit'), project('integration'), project('slow'), project('services')],
 };
