@@ -3,6 +3,8 @@ import {
   Connection,
   WorkflowExecutionAlreadyStartedError,
 } from '@temporalio/client';
+import type { Keepers } from '../engine/kept/kinds';
+import { plainLog } from '../hosting/logging';
 import { unreachable, type Target } from '../hosting/target';
 import { loadPlugins } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
@@ -39,6 +41,7 @@ export interface Launch {
 export class Session implements Deployment {
   readonly temporal: TemporalClient;
   readonly workers?: LocalWorkers;
+  private kept?: Promise<Keepers & { close(): Promise<void> }>;
 
   private constructor(
     readonly target: Target,
@@ -61,6 +64,14 @@ export class Session implements Deployment {
       throw unreachable(target, error);
     }
     return new Session(target, options, connection, await openStore(target.store));
+  }
+
+  /** The things that outlive runs. They need no worker but the one that this starts. */
+  keepers(): Promise<Keepers> {
+    const { target, temporal: client, store, options } = this;
+    return (this.kept ??= import('../hosting/worker/keepers.js').then(({ openKeepers }) =>
+      openKeepers({ target, client, store, log: options.log ?? plainLog(target.notify) }),
+    ));
   }
 
   /** The node types that a run gets. `queue` is that of an earlier run, whose plugins are the default. */
@@ -151,6 +162,7 @@ export class Session implements Deployment {
 
   async close(): Promise<void> {
     await this.workers?.close();
+    await (await this.kept)?.close();
     await this.connection.close();
     this.store.close();
     await this.target.server?.leave();

@@ -1,3 +1,4 @@
+import type { Keepers } from '../engine/kept/kinds';
 import { FanfoldError } from '../values/errors';
 import type { List, Value } from '../values/value';
 
@@ -7,6 +8,7 @@ export interface EnvironmentOptions {
   /** The hosts that nodes may call, each a name or `*.domain`, with or without a port. By default, all. */
   allowedHosts?: string[];
   accumulators?: Accumulators;
+  keepers?: Keepers;
 }
 
 /** One value for the state that a `buffer` or an `aggregator` keeps between runs. */
@@ -29,9 +31,9 @@ export interface Accumulators {
   add(addition: Addition, signal: AbortSignal): Promise<List | null>;
 }
 
-const NO_ACCUMULATORS: Accumulators = {
-  add: () => Promise.reject(new FanfoldError('FAILED', 'only a worker can keep values between runs')),
-};
+function cannotKeep(): never {
+  throw new FanfoldError('FAILED', 'only a worker can keep values between runs');
+}
 
 /** Something that a worker opens once and all items share, such as a connection pool. */
 export interface Resource<T> {
@@ -43,12 +45,14 @@ export interface Resource<T> {
 export class Environment {
   readonly root: string;
   readonly accumulators: Accumulators;
+  readonly keepers: Keepers;
   private readonly allowedHosts?: string[];
   private readonly resources = new Map<string, { opened: Promise<unknown>; close(): Promise<unknown> }>();
 
-  constructor({ root, allowedHosts, accumulators = NO_ACCUMULATORS }: EnvironmentOptions) {
+  constructor({ root, allowedHosts, accumulators, keepers }: EnvironmentOptions) {
     this.root = root;
-    this.accumulators = accumulators;
+    this.accumulators = accumulators ?? { add: cannotKeep };
+    this.keepers = keepers ?? { get: cannotKeep };
     this.allowedHosts = allowedHosts?.map((host) => host.toLowerCase());
   }
 

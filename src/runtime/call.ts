@@ -216,5 +216,6 @@ function failedRun({ services: { secrets } }: Job, error: unknown): NodeRun {
   const message = secrets.hideText(failure.message);
   failure.message = message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}…` : message;
   failure.code = secrets.hideText(failure.code).slice(0, 100);
+  if (failure.body) failure.body = secrets.hide(failure.body);
   return { status: 'failed', error: failure };
 }

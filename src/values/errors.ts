@@ -1,3 +1,5 @@
+import type { Json } from './value';
+
 /** An error as it is recorded and passed between processes. */
 export interface Failure {
   code: string;
@@ -6,11 +8,15 @@ export interface Failure {
   transient?: boolean;
   /** The least wait before another attempt. */
   retryAfterMs?: number;
+  /** The call is known to have changed nothing, as when its connection was refused. */
+  noEffect?: boolean;
+  /** Of the HTTP reply that failed. */
+  status?: number;
+  /** Of the HTTP reply that failed, parsed as a result would be. */
+  body?: Json;
 }
 
-export interface FanfoldErrorOptions {
-  transient?: boolean;
-  retryAfterMs?: number;
+export interface FanfoldErrorOptions extends Omit<Failure, 'code' | 'message'> {
   cause?: unknown;
 }
 
@@ -19,15 +25,21 @@ export class FanfoldError extends Error {
   override readonly name: string = 'FanfoldError';
   readonly transient: boolean;
   readonly retryAfterMs?: number;
+  readonly noEffect?: boolean;
+  readonly status?: number;
+  readonly body?: Json;
 
   constructor(
     readonly code: string,
     message: string,
-    { transient = false, retryAfterMs, cause }: FanfoldErrorOptions = {},
+    { transient = false, retryAfterMs, noEffect, status, body, cause }: FanfoldErrorOptions = {},
   ) {
     super(message, cause === undefined ? undefined : { cause });
     this.transient = transient;
     this.retryAfterMs = retryAfterMs;
+    this.noEffect = noEffect;
+    this.status = status;
+    this.body = body;
   }
 }
 
@@ -38,12 +50,16 @@ export function messageOf(error: unknown): string {
 
 /** Plugins throw errors of their own, so this goes by fields rather than by class. */
 export function toFailure(error: unknown): Failure {
-  const { code, transient, retryAfterMs } = (error ?? {}) as Partial<Failure>;
+  const { code, transient, retryAfterMs, noEffect, status, body } = (error ?? {}) as Partial<Failure>;
   const failure: Failure = {
     code: typeof code === 'string' && code ? code : 'FAILED',
     message: messageOf(error),
   };
   if (transient === true) failure.transient = true;
   if (Number.isFinite(retryAfterMs)) failure.retryAfterMs = retryAfterMs;
+  if (noEffect === true) failure.noEffect = true;
+  // Other libraries' errors have fields of these names too, which need not be JSON.
+  if (error instanceof FanfoldError && status !== undefined)
+    Object.assign(failure, { status, body: body ?? null });
   return failure;
 }

@@ -1,5 +1,5 @@
-export { accumulate } from './accumulator';
 export { runDataflow } from './dataflow';
 export { runItem } from './item';
+export { accumulate, keep } from './keeper';
 export { runLoop } from './loop';
 export { runPipeline } from './pipeline';

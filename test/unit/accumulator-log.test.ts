@@ -1,6 +1,5 @@
 import fc from 'fast-check';
-import type { Answer, Entry } from '../../src/protocol/accumulator';
-import { AccumulatorLog } from '../../src/workflows/accumulator-log';
+import { AccumulatorLog, type Answer, type Entry } from '../../src/engine/kept/accumulator-log';
 
 const entry = (value: number, rest: Partial<Entry> = {}): Entry => ({
   key: `k${value}`,
@@ -33,12 +32,12 @@ test('every value is flushed once and in order, whatever is repeated, delayed or
     let now = 0;
     const answers: (number[] | null)[] = [];
     for (const [value, { size, delay, repeats, handsOver }] of steps.entries()) {
-      answers.push(valuesOf(log.add(entry(value, { size, maxWaitMs: 100 }), (now += delay))));
+      answers.push(valuesOf(log.apply(entry(value, { size, maxWaitMs: 100 }), (now += delay))));
       if (handsOver) log = continued(log, 5);
       const again = Math.max(0, value - repeats);
-      expect(valuesOf(log.add(entry(again, { size: 1 }), now))).toEqual(answers[again]);
+      expect(valuesOf(log.apply(entry(again, { size: 1 }), now))).toEqual(answers[again]);
     }
-    answers.push(valuesOf(log.add(entry(steps.length, { size: 1 }), now)));
+    answers.push(valuesOf(log.apply(entry(steps.length, { size: 1 }), now)));
     expect(answers.flatMap((values) => values ?? [])).toEqual([...steps.keys(), steps.length]);
   });
   fc.assert(holds, { seed: 1 });
@@ -47,7 +46,7 @@ test('every value is flushed once and in order, whatever is repeated, delayed or
 test('maxWait counts from the oldest value held, and its flush goes to the next value', () => {
   const log = new AccumulatorLog();
   const add = (value: number, now: number) =>
-    valuesOf(log.add(entry(value, { size: 9, maxWaitMs: 100 }), now));
+    valuesOf(log.apply(entry(value, { size: 9, maxWaitMs: 100 }), now));
   expect([add(1, 0), add(2, 99), add(3, 100), add(4, 500), add(5, 599)]).toEqual([
     null,
     null,
@@ -60,19 +59,19 @@ test('maxWait counts from the oldest value held, and its flush goes to the next 
 test('all who wait receive the flush, however long ago they came', () => {
   let log = new AccumulatorLog();
   const waiter = entry(1, { size: 9, waits: true, maxWaitMs: 100 });
-  log.add(waiter, 0);
-  log.add(entry(2, { size: 9, waits: true }), 1);
-  log.add(entry(3, { size: 9 }), 2);
+  log.apply(waiter, 0);
+  log.apply(entry(2, { size: 9, waits: true }), 1);
+  log.apply(entry(3, { size: 9 }), 2);
   log = continued(log, 1);
-  expect(log.add(waiter, 99)).toEqual({ openedAt: 0 });
-  expect(valuesOf(log.add(waiter, 100))).toEqual([1, 2, 3]);
+  expect(log.apply(waiter, 99)).toEqual({ openedAt: 0 });
+  expect(valuesOf(log.apply(waiter, 100))).toEqual([1, 2, 3]);
   expect(['k2', 'k3'].map((key) => valuesOf(log.answer(key)))).toEqual([[1, 2, 3], null]);
 });
 
 test('its state does not grow with the values that have passed through', () => {
   let log = new AccumulatorLog();
   for (let value = 0; value < 1000; value++) {
-    log.add(entry(value), 0);
+    log.apply(entry(value), 0);
     if (value % 10 === 9) log = continued(log, 15);
   }
   const { receipts, segments } = log.checkpoint();

@@ -10,6 +10,7 @@ import type { OutageListener } from '../../store/objects';
 import { markOwner } from '../../store/owners';
 import type { Store } from '../../store/store';
 import { openStore } from '../../journal/results';
+import { openKeepers } from './keepers';
 import type { Worker, WorkerOptions } from './options';
 import { createServices, readSettings } from './services';
 
@@ -58,7 +59,9 @@ export async function assemble(
       // How soon a lost worker's workflows move on.
       stickyQueueScheduleToStartTimeout: '1s',
     } as const;
-    const services = createServices(settings, { target, runtime, client, store, log, shutdown, common });
+    const keepers = openKeepers({ target, client, store, log });
+    closers.push(() => keepers.close());
+    const services = createServices(settings, { target, runtime, client, store, log, shutdown, keepers });
     closers.push(() => services.environment.close());
 
     if (healthAddress) {

@@ -1,8 +1,9 @@
 import { stat } from 'node:fs/promises';
 import path from 'node:path';
 import type { Client } from '@temporalio/client';
-import type { Runtime, WorkerOptions as TemporalOptions } from '@temporalio/worker';
-import { TemporalAccumulators } from '../../activities/accumulators';
+import type { Runtime } from '@temporalio/worker';
+import type { Keepers } from '../../engine/kept/kinds';
+import { KeptAccumulators } from '../../runtime/accumulators';
 import { Secrets } from '../../runtime/secrets';
 import type { DataflowServices } from '../../dataflow/durable/services';
 import { readConnectors } from '../../dataflow';
@@ -15,7 +16,6 @@ import { ITEMS_METRIC } from '../../protocol/loop';
 import { SEARCH_ATTRIBUTES } from '../../protocol/pipeline';
 import type { Store } from '../../store/store';
 import { FanfoldError } from '../../values/errors';
-import { accumulatorQueue, accumulatorWorker } from './accumulators';
 import type { ExecutionOptions } from './options';
 
 const CHUNK_MS = 30_000;
@@ -33,8 +33,7 @@ interface Parts {
   store: Store;
   log: Log;
   shutdown: AbortSignal;
-  /** What the main worker and that of the buffers have in common. */
-  common: Omit<TemporalOptions, 'taskQueue'>;
+  keepers: Keepers;
 }
 
 export async function readSettings(options: ExecutionOptions): Promise<Settings> {
@@ -51,12 +50,9 @@ export async function readSettings(options: ExecutionOptions): Promise<Settings>
 
 /** The caller must close their `environment`. */
 export function createServices({ bounds, ...settings }: Settings, parts: Parts): DataflowServices {
-  const { target, runtime, client, store, log, shutdown, common } = parts;
-  const taskQueue = accumulatorQueue(target);
-  const worker = accumulatorWorker({ ...common, taskQueue }, store, log);
-  const serve = (): Promise<unknown> => environment.shared(taskQueue, worker);
-  const accumulators = new TemporalAccumulators({ client, store, taskQueue, serve });
-  const environment: Environment = new Environment({ ...bounds, accumulators });
+  const { target, runtime, client, store, log, shutdown, keepers } = parts;
+  const accumulators = new KeptAccumulators(keepers, store);
+  const environment = new Environment({ ...bounds, accumulators, keepers });
   return {
     ...settings,
     store,

@@ -1,6 +1,21 @@
-import type { Answer, Entry, Slice } from '../protocol/accumulator';
-import type { Packed } from '../values/packed';
-import type { Value } from '../values/value';
+import type { Packed } from '../../values/packed';
+import type { Value } from '../../values/value';
+import type { Kept } from './kept';
+
+/** A value for a `buffer` or an `aggregator`, with the node's settings, which may change between runs. */
+export interface Entry {
+  key: string;
+  value: Packed<Value>;
+  size: number;
+  maxWaitMs?: number;
+  waits: boolean;
+}
+
+/** Consecutive values of a flush: either the values, or a range of a sealed array of them. */
+export type Slice = { values: Packed<Value>[] } | { sealed: Packed<unknown>; from: number; to: number };
+
+/** The flush that an entry receives, or else when the oldest value that is still held was added. */
+export type Answer = { flush: Slice[] } | { openedAt: number };
 
 /** More than twice the items that a crash can repeat in a loop of the highest concurrency. */
 const REMEMBERED_KEYS = 5000;
@@ -39,7 +54,7 @@ const EMPTY: LogState = {
  * The state of one `buffer` or `aggregator`. It flushes only in answer to an entry, never on a timer of its
  * own: a flush with nobody there to receive it would be lost.
  */
-export class AccumulatorLog {
+export class AccumulatorLog implements Kept {
   private readonly state: Omit<LogState, 'receipts'>;
   private readonly receipts: Map<string, Receipt>;
   private waiting: string[];
@@ -59,7 +74,7 @@ export class AccumulatorLog {
   }
 
   /** An entry that waits is sent again when its `maxWaitMs` has passed, and then causes the flush. */
-  add({ key, value, size, maxWaitMs, waits }: Entry, now: number): Answer {
+  apply({ key, value, size, maxWaitMs, waits }: Entry, now: number): Answer {
     const { state, receipts } = this;
     const isNew = !receipts.has(key);
     if (isNew) {

@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  WithStartWorkflowOperation,
+  WorkflowNotFoundError,
+  isGrpcServiceError,
+  type Client,
+} from '@temporalio/client';
+import type { AnswerFrom, Keeper, Keepers, Kind, QuestionTo, RequestTo, ViewOf } from '../engine/kept/kinds';
+import { ANSWER_QUERY, APPLY_UPDATE, keeperWorkflow } from '../protocol/keeper';
+
+const REQUESTS_IN_UPDATE = 100;
+const PAUSE_IN_TROUBLE_MS = 1000;
+/** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE. */
+const PASSING_TROUBLE = new Set([4, 8, 10, 14]);
+/** How long everyone waits if a worker dies in the middle of an answer. */
+const TASK_TIMEOUT = '4s';
+
+export interface KeeperOptions {
+  client: Client;
+  /** Shared by all workers and clients of a deployment. */
+  taskQueue: string;
+  /** Makes sure that a worker polls that queue. Called before each use. */
+  serve(): Promise<unknown>;
+}
+
+interface Queued {
+  request: unknown;
+  signal?: AbortSignal;
+  resolve(answer: never): void;
+  reject(error: unknown): void;
+}
+
+type Workflow = ReturnType<typeof keeperWorkflow>;
+
+/** Keeps each thing in a workflow of its own, which the first request starts. */
+export class TemporalKeepers implements Keepers {
+  /** The requests that wait for the update in flight, by workflow id. */
+  private readonly queues = new Map<string, Queued[]>();
+
+  constructor(private readonly options: KeeperOptions) {}
+
+  get<K extends Kind>(kind: K, ...name: string[]): Keeper<K> {
+    const workflow = keeperWorkflow(this.options.taskQueue, kind, name);
+    return {
+      send: (request, signal) => this.send<K>(workflow, request, signal),
+      ask: (question, signal) => this.ask<K>(workflow, question, signal),
+    };
+  }
+
+  /** Requests that arrive while an update is in flight go together in the next, in their order. */
+  private async send<K extends Kind>(
+    workflow: Workflow,
+    request: RequestTo<K>,
+    signal?: AbortSignal,
+  ): Promise<AnswerFrom<K>> {
+    await this.options.serve();
+    return new Promise((resolve, reject) => {
+      const queued = { request, signal, resolve, reject };
+      const queue = this.queues.get(workflow.workflowId);
+      if (queue) queue.push(queued);
+      else void this.drain(workflow, [queued]);
+    });
+  }
+
+  private async drain(workflow: Workflow, queue: Queued[]): Promise<void> {
+    this.queues.set(workflow.workflowId, queue);
+    while (queue.length) {
+      const batch = queue.splice(0, REQUESTS_IN_UPDATE);
+      try {
+        await persistently(async () => {
+          const wanted = batch.filter(({ signal }) => !signal?.aborted);
+          const requests = wanted.map(({ request }) => request);
+          const answers = requests.length ? await this.update(workflow, requests) : [];
+          answers.forEach((answer, at) => wanted[at].resolve(answer));
+        });
+        for (const { signal, reject } of batch) if (signal?.aborted) reject(signal.reason);
+      } catch (error) {
+        for (const { reject } of batch) reject(error);
+      }
+    }
+    this.queues.delete(workflow.workflowId);
+  }
+
+  private update({ workflowType, workflowId, args }: Workflow, requests: unknown[]): Promise<never[]> {
+    const { client, taskQueue } = this.options;
+    return client.workflow.executeUpdateWithStart(APPLY_UPDATE, {
+      args: [requests],
+      startWorkflowOperation: new WithStartWorkflowOperation(workflowType, {
+        workflowId,
+        taskQueue,
+        args,
+        workflowTaskTimeout: TASK_TIMEOUT,
+        workflowIdConflictPolicy: 'USE_EXISTING',
+      }),
+    });
+  }
+
+  private async ask<K extends Kind>(
+    { workflowId }: Workflow,
+    question: QuestionTo<K>,
+    signal?: AbortSignal,
+  ): Promise<ViewOf<K> | undefined> {
+    await this.options.serve();
+    try {
+      return await persistently(() => {
+        signal?.throwIfAborted();
+        return this.options.client.workflow
+          .getHandle(workflowId)
+          .query<ViewOf<K>, [unknown]>(ANSWER_QUERY, question);
+      });
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
+  }
+}
+
+/** A server that is busy or restarting is no fault of the caller, and each call is safe to repeat. */
+async function persistently<T>(call: () => Promise<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await call();
+    } catch (error) {
+      const { cause } = error as Error;
+      if (!isGrpcServiceError(cause) || !PASSING_TROUBLE.has(cause.code)) throw error;
+      await sleep(PAUSE_IN_TROUBLE_MS);
+    }
+  }
+}
