@@ -11,6 +11,7 @@ const LAYERS = {
   protocol: ['values', 'engine'],
   store: ['values', 'system'],
   journal: ['values', 'engine', 'store'],
+  codecs: ['values', 'store'],
   nodes: ['values', 'system', 'engine', 'expressions'],
   pipeline: ['values', 'engine', 'expressions', 'nodes'],
   workflows: ['values', 'engine', 'protocol'],
@@ -18,8 +19,8 @@ const LAYERS = {
 LAYERS.runtime = [...LAYERS.pipeline, 'system', 'pipeline', 'protocol', 'store', 'journal'];
 LAYERS.dataflow = [...LAYERS.runtime, 'runtime'];
 LAYERS.activities = [...LAYERS.dataflow, 'dataflow'];
-LAYERS.hosting = [...LAYERS.activities, 'activities'];
-LAYERS.runs = [...LAYERS.dataflow, 'dataflow'];
+LAYERS.hosting = [...LAYERS.activities, 'activities', 'codecs'];
+LAYERS.runs = [...LAYERS.dataflow, 'dataflow', 'codecs'];
 LAYERS.client = [...LAYERS.runs, 'runs', 'hosting'];
 LAYERS.ui = ['values', 'engine', 'nodes', 'pipeline', 'client'];
 LAYERS.cli = ['values', 'hosting', 'client', 'ui'];

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, type Client } from '@temporalio/client';
 import type { Description } from './events';
+import { decodeInPlace } from './payloads';
 
 // gRPC status codes.
 const DEADLINE_EXCEEDED = 4;
@@ -30,19 +31,37 @@ export async function throughOutage<T>(request: () => Promise<T>): Promise<T> {
   }
 }
 
-/** Of the latest execution with this id, unless `runId` names one. Undefined if there is none. */
+/**
+ * Of the latest execution with this id, unless `runId` names one. Undefined if there is none. Its payloads have
+ * been through the codecs as far as they can, since a run can be found and stopped without its codec.
+ */
 export async function describe(
   temporal: Client,
   workflowId: string,
   runId?: string,
 ): Promise<Description | undefined> {
+  const { namespace } = temporal.options;
+  let description: Description;
   try {
-    return await temporal.workflowService.describeWorkflowExecution({
-      namespace: temporal.options.namespace,
+    description = await temporal.workflowService.describeWorkflowExecution({
+      namespace,
       execution: { workflowId, runId },
     });
   } catch (error) {
     if (statusCodeOf(error) === NOT_FOUND) return undefined;
     throw error;
   }
+  const { pendingActivities, ...rest } = description;
+  const what = `The state of "${workflowId}"`;
+  await decodeInPlace(temporal, rest, {
+    what,
+    context: { type: 'workflow', namespace, workflowId },
+    lenient: true,
+  });
+  for (const activity of pendingActivities ?? []) {
+    const activityId = activity.activityId!;
+    const context = { type: 'activity', namespace, workflowId, activityId, isLocal: false } as const;
+    await decodeInPlace(temporal, activity, { what, context, lenient: true });
+  }
+  return description;
 }
