@@ -78,6 +78,7 @@ export function summaryOf(report: RunReport): string {
     nodes.flatMap(([name, node]) =>
       node.error && !error?.endsWith(node.error) ? [`${name}: ${node.error}`] : [],
     ),
+    (report.warnings ?? []).map(({ node, message }) => `Warning: ${node}: ${message}`),
     error ? [`Error: ${error}`] : [],
     output === null || isOnlyCounts(output) ? [] : outputLines(output),
   ];

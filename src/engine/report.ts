@@ -33,6 +33,14 @@ export interface Report<Output = Value> {
   error?: string;
   code?: string;
   nodes: Record<string, NodeReport<Output>>;
+  /** Absent if there are none. */
+  warnings?: RunWarning[];
+}
+
+/** Something that a node did as it was asked, but that may not be what the user meant. */
+export interface RunWarning {
+  node: string;
+  message: string;
 }
 
 /** The reports of a top-level node and of the nodes inside it. */
@@ -86,7 +94,19 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
   if (failure) status = interruption?.cause === 'stop' ? 'cancelled' : 'failed';
 
   const output = nodes[outline.output]?.output ?? null;
-  return { id, pipeline: outline.name, status, output, error: failure?.message, code: failure?.code, nodes };
+  const warnings = outline.graph.flatMap(({ name }, position) =>
+    (runs[position]?.warnings ?? []).map((message) => ({ node: name, message })),
+  );
+  return {
+    id,
+    pipeline: outline.name,
+    status,
+    output,
+    error: failure?.message,
+    code: failure?.code,
+    nodes,
+    ...(warnings.length > 0 && { warnings }),
+  };
 }
 
 /** The counts of a run's outermost loops together. Undefined if none has begun. */

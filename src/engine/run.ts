@@ -24,6 +24,7 @@ export interface NodeRun {
   attempts?: number;
   error?: Failure;
   output?: Output;
+  warnings?: string[];
   branch?: string;
   /** Skipped by its own `when`, so that the nodes after it still run. */
   leads?: true;

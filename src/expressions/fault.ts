@@ -3,6 +3,7 @@ import type { Value } from '../values/value';
 
 const EXCERPT = 24;
 const QUOTED = 160;
+const LONGEST_VALUE = 60;
 
 /** What is wrong with an expression. Whoever knows the place adds it on the way up. */
 export class Fault extends Error {
@@ -20,11 +21,11 @@ export class Fault extends Error {
 
   /** The whole message, on one line, since it ends up in tables and logs. */
   describe(expression: string): string {
-    const quoted = `{{ ${shorten(expression, QUOTED)} }}`;
-    let place = `in ${quoted}`;
+    const whole = `{{ ${shorten(expression, QUOTED)} }}`;
+    let place = `in ${whole}`;
     if (this.at !== undefined) {
       const rest = shorten(expression.slice(this.at), EXCERPT);
-      place = rest ? `at \`${rest}\` (character ${this.at + 1}) ${place}` : `at the end of ${quoted}`;
+      place = rest ? `at \`${rest}\` (character ${this.at + 1}) ${place}` : `at the end of ${whole}`;
     }
     return `${this.message}, ${place}${this.hint && `.${this.hint}`}`;
   }
@@ -42,11 +43,18 @@ export function rethrowAt(error: unknown, at: number): never {
 /** `a number`, `an array`, `null`. */
 export function kindOf(value: Value): string {
   const type = typeOf(value);
-  return type === 'null' ? type : `${type === 'array' || type === 'object' ? 'an' : 'a'} ${type}`;
+  return type === 'null' || type === 'bytes'
+    ? type
+    : `${type === 'array' || type === 'object' ? 'an' : 'a'} ${type}`;
 }
 
 export function mismatch(expected: string, value: Value): Fault {
   return new Fault(`expected ${expected} but got ${kindOf(value)}`);
+}
+
+/** Text is quoted whole or not at all: a part of a secret would not be recognised and hidden. */
+export function quoted(text: string): string {
+  return text.length > LONGEST_VALUE ? 'the text' : `"${text}"`;
 }
 
 function shorten(text: string, length: number): string {

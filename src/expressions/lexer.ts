@@ -1,4 +1,4 @@
-import { exactInteger } from '../values/json';
+import { exactInteger } from '../values/numbers';
 import { LIMITS } from '../values/limits';
 import { Fault } from './fault';
 

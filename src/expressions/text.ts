@@ -1,6 +1,10 @@
+import { Bytes } from '../values/bytes';
 import { hasCollection, isList } from '../values/collection';
+import { JsonNumber, numberText } from '../values/numbers';
+import { stringifyIfPlain } from '../values/opaque';
 import { andThen, type Awaitable, type Value, type ValueObject } from '../values/value';
 import type { Evaluation } from './evaluation';
+import { Fault } from './fault';
 import { scan } from './lists';
 
 /** Text that is paid for as it grows. */
@@ -27,8 +31,11 @@ class TextBuilder {
       });
       return andThen(written, () => this.add(']'));
     }
-    if (!sortKeys && !hasCollection(value)) return this.add(JSON.stringify(value));
-    return this.addObject(value, sortKeys);
+    if (value instanceof JsonNumber) return this.add(value.digits);
+    if (value instanceof Bytes && !sortKeys)
+      throw new Fault('bytes cannot be put into text', { hint: ' Use toBase64().' });
+    const plain = sortKeys || hasCollection(value) ? undefined : stringifyIfPlain(value);
+    return plain === undefined ? this.addObject(value, sortKeys) : this.add(plain);
   }
 
   private addObject(object: ValueObject, sortKeys: boolean): Awaitable<unknown> {
@@ -47,9 +54,10 @@ export function jsonOf(run: Evaluation, value: Value, sortKeys = false): Awaitab
   return andThen(builder.addJson(value, sortKeys), () => builder.text);
 }
 
-/** A value as it is put into text: null as nothing, arrays and objects as JSON. */
+/** A value as it is put into text: null as nothing, a number with no exponent, arrays and objects as JSON. */
 export function textOf(run: Evaluation, value: Value): Awaitable<string> {
   if (typeof value === 'string') return value;
   if (value === null) return '';
+  if (typeof value === 'number') return numberText(value);
   return typeof value === 'object' ? jsonOf(run, value) : String(value);
 }

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { LogLevel } from '../system/log-level';
+import type { StoreBytes } from '../values/bytes';
 import type { Collect } from '../values/collection';
 import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../values/value';
 import type { Environment } from './environment';
@@ -30,6 +31,7 @@ export interface NodeContext {
   /** The enclosing `transaction` node's connection. */
   readonly transaction: unknown;
   readonly collect: Collect;
+  readonly storeBytes: StoreBytes;
   /**
    * Like `collect`, for a source that can go on from a cursor. If the node has an activity to itself, then
    * after a crash `pages` is called with the last saved cursor, and the items up to there are kept.
@@ -43,6 +45,8 @@ export interface NodeContext {
   variables(): Awaitable<JsonObject>;
   /** Logs a line on the worker, with its secrets hidden. */
   log(level: LogLevel, message: string): void;
+  /** Adds to the report's `warnings`: for what was done as asked, but may not be what the user meant. */
+  warn(message: string): void;
   /** Sets what later nodes read as `_metadata`. */
   setMetadata(metadata: ValueObject): void;
   takeBranch(name: string): void;

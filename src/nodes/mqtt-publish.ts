@@ -2,6 +2,7 @@ import { unescape } from 'node:querystring';
 import type { IClientOptions, IClientPublishOptions, MqttClient } from 'mqtt';
 import { z } from 'zod';
 import { FanfoldError } from '../values/errors';
+import { stringifyJson } from '../values/json';
 import { defineNode } from './define';
 import { anyJson } from './fields';
 
@@ -47,7 +48,7 @@ export const mqttPublishNode = defineNode({
       },
       close: (opened) => opened.close(),
     });
-    const message = typeof value === 'string' ? value : JSON.stringify(value);
+    const message = typeof value === 'string' ? value : stringifyJson(value);
     await broker.publish(topic, message, { qos, retain }, signal);
     return { topic };
   },

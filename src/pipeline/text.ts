@@ -1,7 +1,7 @@
 import { LineCounter, isAlias, isMap, isScalar, isSeq, parseDocument } from 'yaml';
 import type { ParsedNode, Scalar, YAMLError, YAMLMap, YAMLSeq } from 'yaml';
 import { messageOf } from '../values/errors';
-import { exactInteger } from '../values/json';
+import { exactInteger } from '../values/numbers';
 import { LIMITS } from '../values/limits';
 import { setOwn, type Json, type JsonObject } from '../values/value';
 import { finding, type Finding, type Locate, type Place, type Position } from './findings';

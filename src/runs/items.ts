@@ -4,6 +4,7 @@ import { SKIPPED, type NodeRun } from '../engine/run';
 import { readJournal, type JournalFilter } from '../journal/journal';
 import type { ItemRecord } from '../journal/records';
 import { materialize } from '../values/collection';
+import { asShown } from '../values/json';
 import { FanfoldError } from '../values/errors';
 import type { RunRecord } from './history/record';
 import type { ItemFilter, ItemLine } from './types';
@@ -113,7 +114,7 @@ async function lineOf(
     ...(run.error && { error: run.error.message, code: run.error.code }),
     ...(afterStop && { afterStop }),
     ...(item?.key !== undefined && { key: item.key }),
-    ...(item && { item: await materialize(item.value) }),
-    ...(isFull && run.output && { output: await materialize(run.output.result) }),
+    ...(item && { item: asShown(await materialize(item.value)) }),
+    ...(isFull && run.output && { output: asShown(await materialize(run.output.result)) }),
   };
 }

@@ -4,6 +4,7 @@ import { nodeReports, type Report } from '../engine/report';
 import type { ItemCounts } from '../engine/run';
 import { isList, materialize, pagesOf } from '../values/collection';
 import { FanfoldError } from '../values/errors';
+import { asShown } from '../values/json';
 import type { Json, Value, ValueObject } from '../values/value';
 import type { LoopView } from './history/loop-history';
 import type { RunRecord } from './history/record';
@@ -105,5 +106,5 @@ export async function* resultsOf(record: RunRecord, name: string): AsyncIterable
     throw new FanfoldError('NOT_KEPT', `"${node.name}" kept no results, since ${why}.`);
   }
   for await (const page of pagesOf(isList(value) ? value : [value]))
-    for (const row of page) yield materialize(row);
+    for (const row of page) yield asShown(await materialize(row));
 }

@@ -1,5 +1,6 @@
 import { referenceIn, type Store } from '../store/store';
 import { isList, materialize } from '../values/collection';
+import { asShown } from '../values/json';
 import { LIMITS } from '../values/limits';
 import type { Json, JsonObject, Value, ValueObject } from '../values/value';
 import type { ValueReference } from './types';
@@ -10,7 +11,7 @@ type Place = ValueReference['reference'];
 export async function shown(store: Store, value: Value, reference: Place): Promise<Json> {
   const referred = { bytes: 0 };
   const bytes = Buffer.byteLength(await store.encode(value, referred)) + referred.bytes;
-  if (bytes <= LIMITS.reportValueBytes) return materialize(value);
+  if (bytes <= LIMITS.reportValueBytes) return asShown(await materialize(value));
   return { reference, bytes, ...(isList(value) && { length: value.length }) } satisfies ValueReference;
 }
 

@@ -4,6 +4,7 @@ import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope } from 
 import type { LogLevel, NodeContext } from '../nodes/define';
 import type { Environment } from '../nodes/environment';
 import { StoreError } from '../store/objects';
+import type { StoreBytes } from '../values/bytes';
 import { checkItem, checkValue } from '../values/check';
 import type { Collect, Pages } from '../values/collection';
 import { toFailure } from '../values/errors';
@@ -24,6 +25,7 @@ import type { Interrupt } from './interrupt';
 import { collectResumable, type Bookmark, type CursorPages } from './resumable';
 
 const LONGEST_MESSAGE = 1000;
+const MOST_WARNINGS = 10;
 
 /** Where in an activity something runs. */
 export interface Surroundings {
@@ -46,6 +48,7 @@ export class Call implements NodeContext {
   private metadata?: ValueObject;
   private branch?: string;
   private holdMs?: number;
+  private warnings?: string[];
 
   private constructor(
     readonly around: Surroundings,
@@ -126,7 +129,15 @@ export class Call implements NodeContext {
     const output = secrets
       ? { result: secrets.hide(value), metadata: this.metadata && secrets.hide(this.metadata) }
       : { result: value, metadata: this.metadata };
-    return { status: 'completed', output, branch: this.branch, holdMs: this.holdMs, durationMs: 0 };
+    const run: NodeRun = {
+      status: 'completed',
+      output,
+      branch: this.branch,
+      holdMs: this.holdMs,
+      durationMs: 0,
+    };
+    if (this.warnings) run.warnings = this.warnings;
+    return run;
   }
 
   get node(): string {
@@ -166,6 +177,10 @@ export class Call implements NodeContext {
     return (pages) => this.around.job.services.store.collect(this.screened(pages));
   }
 
+  get storeBytes(): StoreBytes {
+    return this.around.job.services.store.storeBytes;
+  }
+
   private async *screened(pages: Pages): AsyncIterable<Value[]> {
     for await (const page of pages) {
       this.signal.throwIfAborted();
@@ -196,6 +211,12 @@ export class Call implements NodeContext {
     const path = itemsOf(this.scope).map(({ index }) => index);
     const fields = { run: this.runId, node: this.node, ...(path.length > 0 && { item: path.join('/') }) };
     services.log(level, services.secrets.hideText(message), fields);
+  }
+
+  warn(message: string): void {
+    const warning = this.around.job.services.secrets.hideText(message).slice(0, LONGEST_MESSAGE);
+    const warnings = (this.warnings ??= []);
+    if (warnings.length < MOST_WARNINGS && !warnings.includes(warning)) warnings.push(warning);
   }
 
   setMetadata(metadata: ValueObject): void {

@@ -1,5 +1,6 @@
 import { Collection } from '../values/collection';
 import { FanfoldError } from '../values/errors';
+import { Opaque } from '../values/opaque';
 import { setOwn, type Json, type Value, type ValueObject } from '../values/value';
 
 const PREFIX = 'FANFOLD_SECRET_';
@@ -18,6 +19,7 @@ function mapText(value: Value, convert: (text: string) => string): Value {
   // An API may echo a secret of digits as a number.
   if (typeof value === 'number') return convert(`${value}`) === HIDDEN ? HIDDEN : value;
   if (typeof value !== 'object' || value === null || value instanceof Collection) return value;
+  if (value instanceof Opaque) return value.mapText(convert) as Value;
   if (Array.isArray(value)) return value.map((element) => mapText(element, convert));
   const copy: ValueObject = {};
   for (const key in value) setOwn(copy, convert(key), mapText(value[key], convert));

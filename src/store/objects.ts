@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { FanfoldError, messageOf } from '../values/errors';
 import type { Driver } from './driver';
 
-/** Every stored object is this line and then JSON. The number is the version of the page format. */
+/** Every stored object is this line and then JSON, or a piece of bytes. The number is the version of the page format. */
 const HEADER = 'fanfold/1\n';
 const RETRY_EVERY_MS = 500;
 /** A shorter outage is not worth a word. */
@@ -23,7 +23,7 @@ function keyOf(content: Buffer): string {
 /** Is told, again and again, that the store has been failing for a while. */
 export type OutageListener = (error: StoreError) => void;
 
-/** JSON texts under their hashes. */
+/** JSON texts, and pieces of bytes, under their hashes. */
 export class Objects {
   /** With `onOutage`, a failing driver is tried until it works: an outage then holds a run up, and loses nothing. */
   constructor(
@@ -31,14 +31,19 @@ export class Objects {
     private readonly onOutage?: OutageListener,
   ) {}
 
-  async put(text: string): Promise<string> {
-    const content = Buffer.from(HEADER + text);
+  async put(data: string | Uint8Array): Promise<string> {
+    const content =
+      typeof data === 'string' ? Buffer.from(HEADER + data) : Buffer.concat([Buffer.from(HEADER), data]);
     const key = keyOf(content);
     await this.patiently('written', () => this.driver.put(key, content), this.onOutage);
     return key;
   }
 
   async get(key: string): Promise<string> {
+    return (await this.getBytes(key)).toString();
+  }
+
+  async getBytes(key: string): Promise<Buffer> {
     const content = await this.patiently('read', () => this.driver.get(key), this.onOutage);
     const page = `Page ${key} in the value store at ${this.driver.location}`;
     if (!content) {
@@ -51,7 +56,7 @@ export class Objects {
     if (content.toString('latin1', 0, HEADER.length) !== HEADER) {
       throw new StoreError(`${page} was written by a newer Fanfold. Upgrade to read it.`);
     }
-    return content.toString('utf8', HEADER.length);
+    return content.subarray(HEADER.length);
   }
 
   /** Fails at once if the store cannot be written. */

@@ -1,13 +1,17 @@
 import path from 'node:path';
 import { LRUCache } from 'lru-cache';
+import type { StoreBytes } from '../values/bytes';
 import { Collection, MARKER, isObject, pagesOf, type Collect } from '../values/collection';
+import { JsonNumber } from '../values/numbers';
+import { stringifyIfPlain } from '../values/opaque';
 import type { Packed } from '../values/packed';
-import { setOwn, type Awaitable, type Json, type Value } from '../values/value';
+import { setOwn, type Awaitable, type Json, type JsonObject, type Value } from '../values/value';
 import { DirectoryDriver } from './directory';
 import type { Driver } from './driver';
 import { collectInto } from './list-writer';
 import { Objects, type OutageListener } from './objects';
 import { PAGE_BYTES } from './paging';
+import { StoredBytes, storeBytes, type BytesReference } from './stored-bytes';
 import { StoredCollection, type DerivedPages, type ListReference } from './stored-collection';
 
 const CACHE_BYTES = 8 * 1024 * 1024;
@@ -16,12 +20,19 @@ const CACHE_BYTES = 8 * 1024 * 1024;
  * In stored JSON, `{"$fanfold": <Reference>}` stands for a value in the store. A user's own key that
  * starts with `$fanfold` is stored with one `_` added, so no data can pass for a reference.
  */
-export type Reference = { value: string; bytes: number } | ListReference;
+export type Reference =
+  { value: string; bytes: number } | ListReference | BytesReference | { digits: string; bytes: number };
 
 const MARK_IN_TEXT = `"${MARKER}`;
 
 export function referenceIn(packed: unknown): Reference | undefined {
   return isObject(packed) && Object.hasOwn(packed, MARKER) ? (packed[MARKER] as Reference) : undefined;
+}
+
+/** The value as JSON, unless something in it has another form in the store. */
+function storedAsItIs(value: unknown): string | undefined {
+  const text = stringifyIfPlain(value);
+  return text?.includes(MARK_IN_TEXT) ? undefined : text;
 }
 
 export interface StoreOptions {
@@ -38,7 +49,7 @@ export class Store {
   private readonly readOnce = new LRUCache<string, true>({ max: 4096 });
   private readonly reading = new Map<string, Promise<unknown>>();
   /** A value that was read from the store is not written again when it is passed on. */
-  private readonly origins = new WeakMap<object, Reference>();
+  private readonly origins = new WeakMap<object, { value: string; bytes: number }>();
 
   constructor(driver: Driver, { onOutage, derivedPages }: StoreOptions) {
     this.objects = new Objects(driver, onOutage);
@@ -85,8 +96,8 @@ export class Store {
   async pack<T>(value: T, inlineBytes: number): Promise<Packed<T>> {
     const origin = typeof value === 'object' && value !== null && this.origins.get(value);
     if (origin && origin.bytes > inlineBytes) return { [MARKER]: origin } as Packed<T>;
-    const plain = JSON.stringify(value);
-    if (plain.length <= inlineBytes && !plain.includes(MARK_IN_TEXT)) return value as Packed<T>;
+    const plain = storedAsItIs(value);
+    if (plain !== undefined && plain.length <= inlineBytes) return value as Packed<T>;
 
     const referred = { bytes: 0 };
     const escaped = await this.escape(value as Value, referred);
@@ -121,9 +132,9 @@ export class Store {
 
   /** The value as stored JSON. The bytes of the lists that it refers to are added to `referred`. */
   encode(value: unknown, referred = { bytes: 0 }): Awaitable<string> {
-    const text = JSON.stringify(value);
-    if (!text.includes(MARK_IN_TEXT)) return text;
-    return this.escape(value as Value, referred).then((escaped) => JSON.stringify(escaped));
+    return (
+      storedAsItIs(value) ?? this.escape(value as Value, referred).then((escaped) => JSON.stringify(escaped))
+    );
   }
 
   decode(text: string): Awaitable<Value> {
@@ -132,6 +143,8 @@ export class Store {
   }
 
   readonly collect: Collect = (pages) => collectInto(this, pages);
+
+  readonly storeBytes: StoreBytes = (chunks, label) => storeBytes(this.objects, chunks, label);
 
   private async pageArrays(value: Value): Promise<Value> {
     if (Array.isArray(value)) return this.collect([value]);
@@ -149,6 +162,9 @@ export class Store {
       referred.bytes += value.reference.bytes;
       return { [MARKER]: value.reference };
     }
+    if (value instanceof StoredBytes) return { [MARKER]: value.reference };
+    if (value instanceof JsonNumber)
+      return { [MARKER]: { digits: value.digits, bytes: value.digits.length } };
     if (value instanceof Collection) return this.escape(await this.collect(pagesOf(value)), referred);
     const convert = (member: Value): Promise<Json> => this.escape(member, referred);
     return rebuild(value, convert, (key) => (key.startsWith(MARKER) ? `${key}_` : key));
@@ -162,6 +178,8 @@ export class Store {
       return rebuild(json, convert, (key) => (key.startsWith(MARKER) ? key.slice(0, -1) : key));
     }
     if ('list' in reference) return new StoredCollection(this, reference);
+    if ('content' in reference) return new StoredBytes(this.objects, reference) as StoredBytes & JsonObject;
+    if ('digits' in reference) return new JsonNumber(reference.digits) as JsonNumber & JsonObject;
     const value = await this.read<Value>(reference.value);
     if (typeof value === 'object' && value !== null) this.origins.set(value, reference);
     return value;

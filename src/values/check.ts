@@ -1,7 +1,8 @@
 import { Collection, isObject } from './collection';
 import { FanfoldError } from './errors';
 import { LIMITS } from './limits';
-import type { Value } from './value';
+import { Opaque } from './opaque';
+import { setOwn, type Value } from './value';
 
 const NOT_JSON = NaN;
 
@@ -19,7 +20,7 @@ function weigh(value: unknown, depth: number, what: string): number {
     for (let at = 0; at < value.length && bytes <= LIMITS.valueBytes; at++)
       bytes += weigh(value[at], depth + 1, what) + 1;
   } else if (typeof (value as { toJSON?: unknown }).toJSON === 'function') {
-    return value instanceof Collection ? 0 : NOT_JSON;
+    return value instanceof Collection || value instanceof Opaque ? 0 : NOT_JSON;
   } else {
     for (const key in value) {
       bytes += key.length + 4 + weigh((value as Record<string, unknown>)[key], depth + 1, what);
@@ -29,15 +30,32 @@ function weigh(value: unknown, depth: number, what: string): number {
   return bytes;
 }
 
+/** What a round trip through JSON would give, except that Fanfold's own kinds of value stay, and a bigint is its digits. */
+function asJson(given: unknown, ancestors: unknown[], what: string): unknown {
+  if (given instanceof Collection || given instanceof Opaque) return given;
+  const { toJSON } = (given ?? {}) as { toJSON?: unknown };
+  const value: unknown = typeof toJSON === 'function' ? toJSON.call(given) : given;
+  if (typeof value === 'bigint') return `${value}`;
+  if (typeof value === 'number') return Number.isFinite(value) ? value : null;
+  if (typeof value === 'function' || typeof value === 'symbol') return undefined;
+  if (typeof value !== 'object' || value === null) return value;
+  if (ancestors.includes(value)) throw new FanfoldError('FAILED', `${what} is circular, so it is not JSON`);
+  // What is too deep is left for `weigh` to refuse.
+  if (ancestors.length >= LIMITS.valueDepth) return value;
+  const inside = [...ancestors, value];
+  if (Array.isArray(value)) return Array.from(value, (element) => asJson(element, inside, what) ?? null);
+  const copy: Record<string, unknown> = {};
+  for (const [key, member] of Object.entries(value)) {
+    const json = asJson(member, inside, what);
+    if (json !== undefined) setOwn(copy, key, json);
+  }
+  return copy;
+}
+
 /** The value, if it is within the limits for one item. What is not JSON, such as a plugin's Date, is made JSON. */
 export function checkItem(value: unknown, what: string): Value {
   const bytes = weigh(value, 0, what);
-  if (Number.isNaN(bytes)) {
-    const text = JSON.stringify(value, (_, member: unknown) =>
-      typeof member === 'bigint' ? `${member}` : member,
-    );
-    return checkItem(JSON.parse(text ?? 'null'), what);
-  }
+  if (Number.isNaN(bytes)) return checkItem(asJson(value, [], what) ?? null, what);
   if (bytes > LIMITS.valueBytes) {
     throw new FanfoldError(
       'LIMIT',

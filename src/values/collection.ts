@@ -1,3 +1,4 @@
+import { Opaque } from './opaque';
 import { setOwn, type Awaitable, type Json, type List, type Value, type ValueObject } from './value';
 
 /** Reserved in stored JSON: see store/store.ts. */
@@ -44,11 +45,14 @@ export function isList(value: unknown): value is List {
 }
 
 export function isObject(value: unknown): value is ValueObject {
-  return typeof value === 'object' && value !== null && !isList(value);
+  return typeof value === 'object' && value !== null && !isList(value) && !(value instanceof Opaque);
 }
 
-export function typeOf(value: Value): 'null' | 'boolean' | 'number' | 'string' | 'array' | 'object' {
+export function typeOf(
+  value: Value,
+): 'null' | 'boolean' | 'number' | 'string' | 'array' | 'object' | Opaque['type'] {
   if (value === null) return 'null';
+  if (value instanceof Opaque) return value.type;
   return isList(value) ? 'array' : (typeof value as 'boolean' | 'number' | 'string' | 'object');
 }
 

@@ -6,6 +6,8 @@ export const LIMITS = {
   loopDepth: 10,
   /** One item, or one value that is not a collection. */
   valueBytes: 16 * MIB,
+  /** One value that is bytes. */
+  binaryBytes: 256 * MIB,
   valueDepth: 200,
   loopItems: 100_000_000,
   expressionLength: 10_000,

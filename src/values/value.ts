@@ -5,7 +5,10 @@ export interface JsonObject {
   [key: string]: Json;
 }
 
-/** JSON in which any array may be a Collection instead. Values are shared, so never change one. */
+/**
+ * JSON in which any array may be a Collection instead. Values are shared, so never change one.
+ * Here and in `Json`, what is typed as an object may be an `Opaque`, which `isObject` tells apart.
+ */
 export type Value = null | boolean | number | string | List | ValueObject;
 export type List = Value[] | Collection;
 export interface ValueObject {

@@ -26,6 +26,8 @@ export function nodeContext(environment: Environment, overrides: Partial<NodeCon
       for await (const { items } of pages(undefined)) all.push(...items);
       return all;
     },
+    storeBytes: unsupported,
+    warn: unsupported,
     evaluate: unsupported,
     variables: unsupported,
     log: unsupported,

@@ -1,25 +1,35 @@
+import { Bytes } from '../../values/bytes';
 import { typeOf } from '../../values/collection';
 import { messageOf } from '../../values/errors';
-import { exactInteger, parseJson } from '../../values/json';
-import type { Value } from '../../values/value';
+import { parseJson } from '../../values/json';
+import { JsonNumber, exactInteger } from '../../values/numbers';
+import type { Awaitable, JsonObject, Value } from '../../values/value';
 import type { Evaluation } from '../evaluation';
 import { finite } from '../expect';
-import { Fault, mismatch } from '../fault';
+import { Fault, mismatch, quoted } from '../fault';
 import { jsonOf, textOf } from '../text';
 import { unary, type Builtin } from './builtin';
 import { readString } from './strings';
 
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
+const MOST_DIGITS = 1000;
 const BASE64 = /^[\w+/-]*={0,2}$/;
-const LONGEST_QUOTE = 60;
 
 function float(run: Evaluation, value: Value): number {
   if (typeof value === 'number') return value;
   if (typeof value !== 'string') throw mismatch('a number or a string', value);
   const text = readString(run, value).trim();
   if (DECIMAL.test(text)) return finite(Number(text));
-  // Text is quoted whole or not at all: a part of a secret would not be recognised and hidden.
-  throw new Fault(`${value.length > LONGEST_QUOTE ? 'the text' : `"${value}"`} is not a number`);
+  throw new Fault(`${quoted(value)} is not a number`);
+}
+
+function jsonNumber(run: Evaluation, value: Value): Value {
+  if (typeof value === 'number' || value instanceof JsonNumber) return value;
+  if (typeof value !== 'string') throw mismatch('a number or its digits', value);
+  if (value.length > MOST_DIGITS || !JSON_NUMBER.test(readString(run, value)))
+    throw new Fault(`${quoted(value)} is not a number as JSON spells one`);
+  return String(Number(value)) === value ? Number(value) : (new JsonNumber(value) as JsonNumber & JsonObject);
 }
 
 function int(run: Evaluation, value: Value): number {
@@ -51,7 +61,15 @@ function checkNumbers(value: Value): void {
   else if (typeof value === 'object' && value !== null) Object.values(value).forEach(checkNumbers);
 }
 
-function toBase64(run: Evaluation, value: Value): string {
+async function bytesToBase64(run: Evaluation, value: Bytes): Promise<string> {
+  run.spendOnText(Math.ceil(value.bytes / 3) * 4);
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of value.chunks()) chunks.push(chunk);
+  return Buffer.concat(chunks).toString('base64');
+}
+
+function toBase64(run: Evaluation, value: Value): Awaitable<string> {
+  if (value instanceof Bytes) return bytesToBase64(run, value);
   const bytes = Buffer.from(readString(run, value));
   run.spendOnText(Math.ceil(bytes.length / 3) * 4);
   return bytes.toString('base64');
@@ -72,6 +90,7 @@ function fromBase64(run: Evaluation, value: Value): string {
 export const CONVERSIONS: Record<string, Builtin> = {
   int: unary(int),
   float: unary(float),
+  jsonNumber: unary(jsonNumber),
   string: unary(textOf),
   type: unary((_, value) => typeOf(value)),
   toJSON: unary((run, value) => jsonOf(run, value)),

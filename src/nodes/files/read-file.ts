@@ -69,7 +69,7 @@ export const readFileNode = defineNode({
       if (unused) {
         throw fileError(path, `\`${unused}\` is for csv, tsv and xlsx, and this is read as ${format}.`);
       }
-      const warn = (message: string): void => context.log('warn', message);
+      const warn = (message: string): void => context.warn(message);
       return await READERS[format]({ ...config, file, signal: context.signal, warn }, context.collect);
     } catch (error) {
       throw explain(path, error);

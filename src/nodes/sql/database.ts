@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../values/json';
 import { setOwn, type Json, type JsonObject } from '../../values/value';
 
 /** What is bound to a statement. Objects and arrays have become JSON text. */
@@ -50,7 +51,7 @@ export function plain(text: string): Statement {
 }
 
 export function toParameter(value: Json): Parameter {
-  return typeof value === 'object' && value !== null ? JSON.stringify(value) : value;
+  return typeof value === 'object' && value !== null ? stringifyJson(value) : value;
 }
 
 export function placeholder(dialect: Dialect, position: number): string {

@@ -1,5 +1,6 @@
 import { types, type CustomTypesConfig } from 'pg';
-import { exactInteger, parseJson } from '../../values/json';
+import { parseJson } from '../../values/json';
+import { exactInteger } from '../../values/numbers';
 import type { Json } from '../../values/value';
 
 type Parser = (text: string) => Json;

@@ -6,7 +6,7 @@ import { Worker } from 'node:worker_threads';
 import Libsql from 'libsql';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../values/errors';
-import { exactInteger } from '../../values/json';
+import { exactInteger } from '../../values/numbers';
 import type { Json } from '../../values/value';
 import { PAGE_BYTES, PAGE_ROWS, type Parameter, type Statement } from './database';
 

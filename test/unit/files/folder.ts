@@ -3,9 +3,11 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Environment } from '../../../src/nodes/environment';
 import { nodeContext } from '../../support/node-context';
+import { scratchStore } from '../../support/store';
 
 /** A fresh root for each test, and the two nodes working in it. */
 export function useFolder({ readFileNode, writeFileNode }: { readFileNode?: any; writeFileNode?: any }) {
+  const { store } = scratchStore();
   const folder = {
     root: '',
     warnings: [] as string[],
@@ -17,7 +19,8 @@ export function useFolder({ readFileNode, writeFileNode }: { readFileNode?: any;
     },
     context: (overrides = {}) =>
       nodeContext(new Environment({ root: folder.root }), {
-        log: (_, message) => folder.warnings.push(message),
+        storeBytes: store.storeBytes,
+        warn: (message) => folder.warnings.push(message),
         ...overrides,
       }),
     /** Reads a file, which is made first if its content is given. */

@@ -1,4 +1,4 @@
-import { exactInteger } from '../../../values/json';
+import { exactInteger } from '../../../values/numbers';
 import type { Cell } from './source';
 
 const DAY_MS = 86_400_000;

@@ -1,4 +1,4 @@
-import { exactInteger } from '../../../values/json';
+import { exactInteger } from '../../../values/numbers';
 import type { DecimalMark } from './source';
 
 /** Digits in groups of three, or in the Indian twos and a three, with one separator throughout. */
