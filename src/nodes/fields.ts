@@ -15,3 +15,11 @@ export const duration = z
     (value) => parseDuration(value) !== undefined,
     'expected seconds, or text such as 500ms, 30s or 1h30m',
   );
+
+/** For `numberPolicy`. */
+export const numbersField = z
+  .enum(['double', 'exact'])
+  .optional()
+  .describe(
+    'With `exact`, a number that a double would change is kept as text. By default it is rounded, with a warning',
+  );
