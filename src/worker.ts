@@ -1,5 +1,6 @@
 import { listenAddress } from './hosting/address';
 import { jsonLog, type Log } from './hosting/logging';
+import { announceWorker } from './hosting/presence';
 import { installRuntime } from './hosting/runtime';
 import { openTarget } from './hosting/target';
 import type { OutageListener } from './store/objects';
@@ -21,7 +22,12 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Worker>
     // Commands then leave their runs to this worker. It may be that another has told them so already.
     await target.server?.claimDev().catch(() => {});
     const worker = await assemble(target, { ...options, log }, runtime, outageLogger(log));
-    return { ...worker, run: () => worker.run().finally(() => target.server?.leave()) };
+    const presence = target.server && (await announceWorker(target));
+    const leave = async (): Promise<void> => {
+      presence?.close();
+      await target.server?.leave();
+    };
+    return { ...worker, run: () => worker.run().finally(leave) };
   } catch (error) {
     await target.server?.leave();
     throw error;

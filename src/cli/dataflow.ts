@@ -10,6 +10,7 @@ import { EXIT } from './exit';
 import { follow, stopOnInterrupt } from './follow';
 import { jsonArgument, repeated, wholeNumber, type JsonFlag } from './options';
 import { count, print, printJson, quoted, table } from './output';
+import { statusText } from './summary';
 
 const MOST_STEPS = 500;
 const MOST_CHANGES = 20;
@@ -168,7 +169,8 @@ function traceTable({ steps }: ExecutionTrace): string {
 }
 
 /** A report for people. `--json` has all that this leaves out. */
-export function dataflowSummary({ id, status, error, message, trace }: DataflowReport): string {
+export function dataflowSummary(report: DataflowReport): string {
+  const { id, error, message, trace } = report;
   const parts = trace ? [traceTable(trace)] : [];
   if (message) {
     const lines = JSON.stringify(message.context.data ?? null, null, 2).split('\n');
@@ -186,5 +188,5 @@ export function dataflowSummary({ id, status, error, message, trace }: DataflowR
     );
     parts.push(`${count(message.errors.length, 'error')}:\n${table(rows, '  ')}`);
   }
-  return [...parts, `${id}: ${status}${error ? `. ${error}` : ''}`].join('\n\n');
+  return [...parts, `${id}: ${statusText(report)}${error ? `. ${error}` : ''}`].join('\n\n');
 }

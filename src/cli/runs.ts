@@ -3,7 +3,7 @@ import type { RunFilter, RunSummary } from '../client';
 import { withClient } from './connection';
 import { command, wholeNumber, type JsonFlag } from './options';
 import { count, print, printJson, say, table } from './output';
-import { duration } from './summary';
+import { duration, statusText } from './summary';
 
 const STATUSES = ['running', 'completed', 'completed_with_errors', 'failed', 'cancelled'];
 
@@ -20,13 +20,17 @@ export function runsCommand(program: Command): void {
         else if (!runs.length) say('There are no such runs.');
         else
           print(
-            table([['ID', 'PIPELINE', 'STATUS', 'STARTED', 'TOOK', 'ITEMS', 'FAILED'], ...runs.map(rowOf)]),
+            table([
+              ['ID', 'PIPELINE', 'STATUS', 'STARTED', 'TOOK', 'ITEMS', 'SUCCEEDED', 'FAILED'],
+              ...runs.map(rowOf),
+            ]),
           );
       }),
     );
 }
 
-function rowOf({ id, pipeline, status, startedAt, durationMs, items }: RunSummary): string[] {
-  const counts = items ? [count(items.total), count(items.failed)] : [];
-  return [id, pipeline, status, startedAt.replace(/\.\d+/, ''), duration(durationMs), ...counts];
+function rowOf(run: RunSummary): string[] {
+  const { id, pipeline, startedAt, durationMs, items } = run;
+  const counts = items ? [items.total, items.succeeded, items.failed].map((number) => count(number)) : [];
+  return [id, pipeline, statusText(run), startedAt.replace(/\.\d+/, ''), duration(durationMs), ...counts];
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { withClient } from './connection';
 import { dataflowSummary } from './dataflow';
 import { command, type JsonFlag } from './options';
-import { print, printJson } from './output';
+import { print, printJson, quoted, say } from './output';
 import { summaryOf } from './summary';
 
 export function showCommand(program: Command): void {
@@ -16,6 +16,12 @@ export function showCommand(program: Command): void {
         const report = await (await client.anyRun(id)).report();
         if (json) printJson(report);
         else print('nodes' in report ? summaryOf(report) : dataflowSummary(report));
+        if (report.noWorker && !json)
+          say(
+            client.temporalUiUrl
+              ? `To go on: fanfold resume ${quoted(id)}`
+              : 'It waits until "fanfold worker" is started.',
+          );
       }),
     );
 }

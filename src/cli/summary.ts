@@ -1,4 +1,4 @@
-import type { NodeReport, RunReport } from '../client';
+import type { NodeReport, RunReport, RunSummary } from '../client';
 import { formatDuration } from '../values/duration';
 import { isObject } from '../values/collection';
 import type { JsonObject } from '../values/value';
@@ -59,9 +59,18 @@ function isOnlyCounts(output: RunReport['output']): boolean {
   return isObject(output) && output.results === null && 'successCount' in output;
 }
 
+export function statusText({
+  status,
+  paused,
+  pausedBy,
+  noWorker,
+}: Pick<RunSummary, 'status' | 'paused' | 'pausedBy' | 'noWorker'>): string {
+  return `${paused ? 'paused' : status}${pausedBy ? ` by its ${pausedBy}` : ''}${noWorker ? ', no worker' : ''}`;
+}
+
 /** A report for a person. */
 export function summaryOf(report: RunReport): string {
-  const { id, status, paused, durationMs, error, output } = report;
+  const { id, durationMs, error, output } = report;
   const nodes = Object.entries(report.nodes);
   const rows = nodes.map(([name, node]) => [
     name,
@@ -70,9 +79,7 @@ export function summaryOf(report: RunReport): string {
     detailOf(node),
   ]);
   const blocks = [
-    [
-      `${id}: ${paused ? 'paused' : status}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`,
-    ],
+    [`${id}: ${statusText(report)}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`],
     [table(rows, '  ')],
     nodes.flatMap(([, node]) => (node.count === undefined ? itemErrors(node) : [])),
     nodes.flatMap(([name, node]) =>

@@ -100,7 +100,7 @@ export class Client {
 
   /** Runs, the open ones first and then the newest. */
   runs(filter: RunFilter = {}): Promise<RunSummary[]> {
-    return listRuns(this.session, filter);
+    return listRuns(this.session, filter, async (id) => (await this.anyRun(id)).report());
   }
 
   /** Deletes the stored values that no kept run and no schedule needs. */

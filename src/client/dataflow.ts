@@ -50,10 +50,9 @@ export class DataflowRun extends Execution {
         await session.store.unpack(result.report as unknown as Value),
       )) as unknown as DataflowReport;
     }
-    const failure = closeTime
-      ? (await new RunHistory(session.temporal, id, runId).update()).failure
-      : undefined;
-    if (!failure) return { id, status: 'running', message: null };
+    const { failure, paused } = await new RunHistory(session.temporal, id, runId).update();
+    if (!closeTime || !failure)
+      return this.withPresence({ id, status: 'running', message: null, ...(paused && { paused }) });
     return { id, status: 'failed', error: failure.message, code: failure.code, message: null };
   }
 }

@@ -54,6 +54,13 @@ export abstract class Execution {
     return (await throughOutage(() => this.handle.describe())).status.name === 'RUNNING';
   }
 
+  /** Adds `noWorker` to the report of an open run that nothing runs. */
+  protected async withPresence<Report extends { status: string }>(report: Report): Promise<Report> {
+    const isStranded = report.status === 'running' && !(await this.session.hasWorker(this.taskQueue));
+    // Its command may have finished it, and left, since the report was read.
+    return isStranded && (await this.isOpen()) ? { ...report, noWorker: true } : report;
+  }
+
   /** Resolves when it has ended, in whatever way. It is picked up if nothing else would end it. */
   protected async end(): Promise<void> {
     const waiting = new AbortController();

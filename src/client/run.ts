@@ -41,7 +41,7 @@ export class Run extends Execution {
 
   /** The report as it is now. */
   async report(): Promise<RunReport> {
-    return reportOf(await this.record.fork());
+    return this.withPresence(await reportOf(await this.record.fork()));
   }
 
   /** The run's nodes and how they are connected. Undefined until a worker has taken it up. */

@@ -5,7 +5,8 @@ import {
 } from '@temporalio/client';
 import type { Keepers } from '../engine/kept/kinds';
 import { plainLog } from '../hosting/logging';
-import { unreachable, type Target } from '../hosting/target';
+import { hasWorker } from '../hosting/presence';
+import { reach, type Target } from '../hosting/target';
 import { loadPlugins } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
 import { summaryOf } from '../protocol/ids';
@@ -23,8 +24,6 @@ const CONNECT_TIMEOUT_MS = 5000;
 export const PLAIN_REQUEST_BYTES = 32 * 1024;
 /** Leaves room for the ids of loops and retries within the 255 bytes that SQL clusters allow. */
 const LONGEST_ID_BYTES = 200;
-/** Temporal's `TASK_QUEUE_TYPE_WORKFLOW`. */
-const WORKFLOW_TASKS = 1;
 
 export interface Launch {
   workflowType: string;
@@ -55,14 +54,10 @@ export class Session implements Deployment {
 
   /** Takes over the target, and leaves its server if it fails. */
   static async open(target: Target, options: ExecutionOptions): Promise<Session> {
-    const connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT_MS });
-    try {
-      await connection.ensureConnected();
-    } catch (error) {
-      await connection.close();
+    const connection = await reach(target, () => connectTo(target)).catch(async (error: unknown) => {
       await target.server?.leave();
-      throw unreachable(target, error);
-    }
+      throw error;
+    });
     return new Session(target, options, connection, await openStore(target.store));
   }
 
@@ -136,16 +131,12 @@ export class Session implements Deployment {
     );
   }
 
+  hasWorker(taskQueue: string): Promise<boolean> {
+    return hasWorker(this.temporal, this.target, taskQueue);
+  }
+
   async warnIfUnserved(taskQueue: string): Promise<void> {
-    if (this.target.server) return;
-    const { pollers } = await this.temporal.workflowService.describeTaskQueue({
-      namespace: this.target.namespace,
-      taskQueue: { name: taskQueue },
-      taskQueueType: WORKFLOW_TASKS,
-    });
-    // Temporal lists a poller for five minutes after it has gone, and a live one polls at least once a minute.
-    if (pollers.some(({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < 75))
-      return;
+    if (this.target.server || (await this.hasWorker(taskQueue))) return;
     this.target.notify(
       `No worker is polling the task queue "${taskQueue}". The run waits until "fanfold worker" is started.`,
     );
@@ -166,5 +157,16 @@ export class Session implements Deployment {
     await this.connection.close();
     this.store.close();
     await this.target.server?.leave();
+  }
+}
+
+async function connectTo(target: Target): Promise<Connection> {
+  const connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT_MS });
+  try {
+    await connection.ensureConnected();
+    return connection;
+  } catch (error) {
+    await connection.close();
+    throw error;
   }
 }

@@ -51,6 +51,9 @@ export interface DataflowReport {
   message: Message | null;
   /** Only if it was asked for. */
   trace?: ExecutionTrace;
+  paused?: true;
+  /** It is open, and no worker serves it. */
+  noWorker?: true;
 }
 
 /** The report as it travels: a large message or trace is a reference into the store. */

@@ -1,9 +1,22 @@
-import { Connection, isGrpcServiceError } from '@temporalio/client';
+import { Connection, isGrpcServiceError, type TLSConfig } from '@temporalio/client';
 import { loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
 import { FanfoldError, messageOf } from '../values/errors';
-import type { Target, TargetOptions } from './target';
 
-type Cluster = Pick<Target, 'connection' | 'namespace'>;
+export interface Cluster {
+  /** Spelt out, since the worker package's own types do not compile for those who check libraries. */
+  connection: {
+    address: string;
+    tls?: TLSConfig | boolean | null;
+    apiKey?: string;
+    metadata?: Record<string, string | Buffer>;
+  };
+  namespace: string;
+}
+
+interface ClusterOptions {
+  address?: string;
+  namespace?: string;
+}
 
 const ANSWER_TIMEOUT_MS = 5000;
 // gRPC status codes.
@@ -13,13 +26,13 @@ const PERMISSION_DENIED = 7;
 const UNAUTHENTICATED = 16;
 
 /** The cluster that the options and the `TEMPORAL_*` settings name, once it has answered. */
-export async function findCluster(options: TargetOptions): Promise<Cluster> {
+export async function findCluster(options: ClusterOptions): Promise<Cluster> {
   const cluster = readSettings(options);
   await probe(cluster);
   return cluster;
 }
 
-function readSettings(options: TargetOptions): Cluster {
+function readSettings(options: ClusterOptions): Cluster {
   try {
     const profile = loadClientConfigProfile({ overrideEnvVars: variables() });
     if (!profile.tls?.clientCert !== !profile.tls?.clientKey)

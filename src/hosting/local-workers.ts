@@ -3,6 +3,7 @@ import { EventEmitter, once } from 'node:events';
 import { ftruncateSync, writeFileSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import path from 'node:path';
+import { queueFile } from './presence';
 import type { Target } from './target';
 import type { EmbeddedServer } from './embedded';
 import { FileLock } from '../system/lock';
@@ -93,7 +94,7 @@ export class LocalWorkers {
   }
 
   private fileOf(queue: string): string {
-    return path.join(this.target.home, 'queues', `${encodeURIComponent(queue)}.json`);
+    return queueFile(this.target.home, queue);
   }
 
   private async serve(taskQueue: string, options: ExecutionOptions): Promise<boolean> {
@@ -148,6 +149,6 @@ function rememberedOf({ root = '.', plugins = [], connectors, allowedHosts }: Ex
 async function lock(file: string): Promise<FileLock | undefined> {
   await fs.mkdir(path.dirname(file), { recursive: true });
   const held = new FileLock(file);
-  if (held.tryAcquire()) return held;
+  if (await held.acquireUnlessOwned()) return held;
   held.close();
 }

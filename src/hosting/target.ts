@@ -1,7 +1,10 @@
 import path from 'node:path';
-import type { TLSConfig } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from './cluster';
 import { joinServer, type EmbeddedServer } from './embedded';
 import { FanfoldError, messageOf } from '../values/errors';
+
+const EMBEDDED_PATIENCE_MS = 120_000;
 
 /** Where Fanfold runs. Each option takes the place of an environment variable. */
 export interface TargetOptions {
@@ -19,15 +22,7 @@ export interface TargetOptions {
   notify?(line: string): void;
 }
 
-export interface Target {
-  /** Spelt out, since the worker package's own types do not compile for those who check libraries. */
-  connection: {
-    address: string;
-    tls?: TLSConfig | boolean | null;
-    apiKey?: string;
-    metadata?: Record<string, string | Buffer>;
-  };
-  namespace: string;
+export interface Target extends Cluster {
   taskQueue: string;
   home: string;
   store: string;
@@ -57,6 +52,17 @@ export async function openTarget(options: TargetOptions): Promise<Target> {
 /** The variable, if any, that points commands at a cluster. */
 export function clusterVariable(): string | undefined {
   return ['TEMPORAL_ADDRESS', 'TEMPORAL_PROFILE'].find((name) => process.env[name]);
+}
+
+/** Makes a connection. The embedded server is known to be there, so it is waited for: a busy machine slows it. */
+export async function reach<T>(target: Target, connect: () => Promise<T>): Promise<T> {
+  for (const giveUpAt = Date.now() + EMBEDDED_PATIENCE_MS; ; await sleep(100)) {
+    try {
+      return await connect();
+    } catch (error) {
+      if (!target.server || Date.now() > giveUpAt) throw unreachable(target, error);
+    }
+  }
 }
 
 export function unreachable({ connection, server }: Target, cause: unknown): FanfoldError {

@@ -10,5 +10,6 @@ export interface Deployment {
   readonly target: Target;
   /** Only on the embedded server. */
   readonly workers?: LocalWorkers;
+  hasWorker(taskQueue: string): Promise<boolean>;
   temporalUrl(id: string, runId: string): string | undefined;
 }

@@ -34,6 +34,8 @@ export interface RunReport extends Report<Json> {
   /** Only once it has ended. */
   durationMs?: number;
   paused?: true;
+  /** It is open, and no worker serves it. */
+  noWorker?: true;
   /** The run that this one repairs. */
   retryOf?: string;
 }
@@ -51,14 +53,16 @@ export interface RunFilter {
   limit?: number;
 }
 
-export interface RunSummary {
+export interface RunSummary extends Pick<RunReport, 'paused' | 'noWorker'> {
   id: string;
   kind: 'pipeline' | 'dataflow';
   pipeline: string;
   status: RunStatus;
   startedAt: string;
   durationMs?: number;
-  /** Of its outermost loops together, once it has ended. */
+  /** What paused it, if not a person. */
+  pausedBy?: 'budget';
+  /** Of its outermost loops together. For an open run, so far. */
   items?: ItemCounts;
   /** Its page in Temporal's UI, where that is known. */
   temporalUrl?: string;

@@ -24,6 +24,15 @@ export class FileLock {
     while (!this.tryAcquire({ shared })) await sleep(POLL_MS, undefined, { signal });
   }
 
+  /** False if it has an owner. Someone who only asks whether it has one holds it for a moment too. */
+  async acquireUnlessOwned(): Promise<boolean> {
+    while (!this.tryAcquire()) {
+      if (this.hasOwner()) return false;
+      await sleep(1);
+    }
+    return true;
+  }
+
   release(): void {
     unlock(this.fd);
   }

@@ -10,7 +10,7 @@ export interface Ports {
   http: number;
 }
 
-const DYNAMIC_CONFIG = {
+export const DYNAMIC_CONFIG = {
   'system.enableActivityEagerExecution': true,
   // Without these two, short waits, retries and continue-as-new each take a second.
   'history.timerProcessorMaxTimeShift': '10ms',

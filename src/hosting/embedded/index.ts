@@ -1,6 +1,5 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { FileLock } from '../../system/lock';
 import { FanfoldError, messageOf } from '../../values/errors';
 import type { Notifying } from './binary';
@@ -99,13 +98,8 @@ class Member implements EmbeddedServer {
   }
 
   async claimDev(): Promise<void> {
-    // Someone who only asks whether there is a `dev` holds the lock for a moment too.
-    while (!this.dev.tryAcquire()) {
-      if (this.dev.hasOwner()) {
-        throw new FanfoldError('EMBEDDED', `fanfold dev is already running in ${this.home}`);
-      }
-      await sleep(1);
-    }
+    if (!(await this.dev.acquireUnlessOwned()))
+      throw new FanfoldError('EMBEDDED', `fanfold dev is already running in ${this.home}`);
     this.isDev = true;
   }
 

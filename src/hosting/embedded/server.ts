@@ -10,7 +10,7 @@ import { DATABASE, freePorts, serverArguments, serverEnvironment, type Ports } f
 import { prepareNamespace } from './namespace';
 
 const POLL_MS = 10;
-const START_TIMEOUT_MS = 60_000;
+const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
 const START_ATTEMPTS = 3;
 const LOG = 'server.log';

@@ -5,7 +5,7 @@ import { createActivities } from '../../activities';
 import { listenAddress } from '../address';
 import { serveHealth } from '../health';
 import type { Log } from '../logging';
-import { unreachable, type Target } from '../target';
+import { reach, unreachable, type Target } from '../target';
 import type { OutageListener } from '../../store/objects';
 import { markOwner } from '../../store/owners';
 import type { Store } from '../../store/store';
@@ -47,7 +47,7 @@ export async function assemble(
     closers.push(() => store.close());
     await store.objects.check();
 
-    const connection = await NativeConnection.connect(target.connection).catch(cannotReach);
+    const connection = await reach(target, () => NativeConnection.connect(target.connection));
     closers.push(() => connection.close());
     const client = new Client({ connection, namespace: target.namespace });
     await claimStore(store, client, target);

@@ -1,0 +1,55 @@
+import { existsSync } from 'node:fs';
+import path from 'node:path';
+import type { Client } from '@temporalio/client';
+import { FileLock } from '../system/lock';
+import type { Target } from './target';
+
+/** Temporal's `TASK_QUEUE_TYPE_WORKFLOW`. */
+const WORKFLOW_TASKS = 1;
+/** Temporal lists a poller for five minutes after it has gone, and a live one polls at least once a minute. */
+const POLLER_SEEN_WITHIN_S = 75;
+
+/** The file that a command's own worker holds locked. See `LocalWorkers`. */
+export function queueFile(home: string, queue: string): string {
+  return path.join(home, 'queues', `${encodeURIComponent(queue)}.json`);
+}
+
+/** The file whose lock the lasting workers of a queue share: those of `dev`, `worker` and `createWorker`. */
+function workersFile(home: string, queue: string): string {
+  return path.join(home, `workers-${encodeURIComponent(queue)}.lock`);
+}
+
+/** Shows that a lasting worker serves the embedded server's queue, until the lock is closed or the process dies. */
+export async function announceWorker({ home, taskQueue }: Target): Promise<FileLock> {
+  const lock = new FileLock(workersFile(home, taskQueue));
+  await lock.acquire({ shared: true });
+  return lock;
+}
+
+function isLocked(file: string, ask: (lock: FileLock) => boolean): boolean {
+  if (!existsSync(file)) return false;
+  const lock = new FileLock(file);
+  try {
+    return ask(lock);
+  } finally {
+    lock.close();
+  }
+}
+
+/** Whether a worker serves a task queue. The embedded server's locks tell at once, and a cluster in about a minute. */
+export async function hasWorker(temporal: Client, target: Target, queue: string): Promise<boolean> {
+  if (target.server) {
+    return (
+      isLocked(queueFile(target.home, queue), (lock) => lock.hasOwner()) ||
+      isLocked(workersFile(target.home, queue), (lock) => lock.isRefused())
+    );
+  }
+  const { pollers } = await temporal.workflowService.describeTaskQueue({
+    namespace: target.namespace,
+    taskQueue: { name: queue },
+    taskQueueType: WORKFLOW_TASKS,
+  });
+  return pollers.some(
+    ({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < POLLER_SEEN_WITHIN_S,
+  );
+}
