@@ -7,9 +7,20 @@ const project = (name, options) => ({
   ...options,
 });
 
+const withServer = {
+  globalSetup: '<rootDir>/test/support/global-setup.ts',
+  globalTeardown: '<rootDir>/test/support/global-teardown.ts',
+};
+
 module.exports = {
   testTimeout: 120_000,
-  // Integration tests mostly wait, so even two cores can take two files at once.
-  maxWorkers: 2,
-  projects: [project('unit'), project('integration'), project('slow'), project('services')],
+  // Tests on a server mostly wait, so even two cores can take three files at once.
+  maxWorkers: 3,
+  maxConcurrency: 8,
+  projects: [
+    project('unit'),
+    project('integration', withServer),
+    project('slow', withServer),
+    project('services', withServer),
+  ],
 };

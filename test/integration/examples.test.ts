@@ -34,8 +34,12 @@ test.each(fs.readdirSync(EXAMPLES).filter((name) => name.endsWith('.yaml')))('ex
 });
 
 test('npm start pushes the customers, and says what to try next', async () => {
-  // A home of its own, since the shared worker has another root.
-  const env = { ...engine.sandbox.env, FANFOLD_HOME: path.join(engine.sandbox.folder, 'start') };
+  // A server of its own, since the shared worker has another root.
+  const env = {
+    ...engine.sandbox.env,
+    TEMPORAL_ADDRESS: undefined,
+    FANFOLD_HOME: path.join(engine.sandbox.folder, 'start'),
+  };
   const { stdout } = await promisify(execFile)(process.execPath, ['examples/push-customers/start.mjs'], {
     cwd: PROJECT,
     env,

@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
 import { findTemporal, joinServer, type EmbeddedServer } from '../../src/hosting/embedded';
 
-const BUILT = join(__dirname, '../../dist/embedded');
+const BUILT = join(__dirname, '../../dist/hosting/embedded');
 const originalEnv = { ...process.env };
 let binary: string;
 let folder: string;

@@ -23,7 +23,7 @@ export class Api {
   url = '';
   private inFlight = 0;
   private readonly attempts = new Map<unknown, number>();
-  private hanging: (() => void)[] = [];
+  private readonly hanging = new Map<() => void, any>();
   private readonly server = http.createServer(
     (request, response) => void this.answer(request, response).catch(() => {}),
   );
@@ -41,8 +41,9 @@ export class Api {
     return this.calls.map(({ body }) => body?.[field]);
   }
 
-  release() {
-    for (const release of this.hanging.splice(0)) release();
+  /** Answers the calls that hang: all, or those whose body is picked. */
+  release(picks: (body: any) => unknown = () => true) {
+    for (const [release, body] of this.hanging) if (picks(body) && this.hanging.delete(release)) release();
   }
 
   close() {
@@ -59,7 +60,7 @@ export class Api {
 
     this.mostInFlight = Math.max(this.mostInFlight, ++this.inFlight);
     if (delayMs) await sleep(delayMs);
-    if (hang) await new Promise<void>((resolve) => this.hanging.push(resolve));
+    if (hang) await new Promise<void>((resolve) => this.hanging.set(resolve, body));
     this.inFlight--;
     response.writeHead(statuses[attempt] ?? statuses.at(-1), {
       'content-type': 'application/json',

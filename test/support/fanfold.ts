@@ -3,19 +3,19 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client as TemporalClient } from '@temporalio/client';
 import { Client, type ConnectOptions } from '../../src/client/client';
+// Loaded now, since jest forbids loading it lazily once one of several concurrent tests has ended.
+import '../../src/hosting/cluster';
 import { openTarget } from '../../src/hosting/target';
 import { Api } from './api';
+import { newNamespace } from './namespace';
+import { until } from './until';
+
+export { until };
 
 export const PROJECT = path.resolve(__dirname, '../..');
 const COMMAND = path.join(PROJECT, 'dist/cli/main.js');
-
-export async function until(holds: () => unknown, what = String(holds)) {
-  for (const giveUpAt = Date.now() + 200_000; !(await holds()); await sleep(20)) {
-    if (Date.now() > giveUpAt) throw new Error(`Gave up waiting for ${what}`);
-  }
-}
 
 /** The built command, running. */
 export class Command {
@@ -56,8 +56,16 @@ export class Sandbox {
 
   private constructor(readonly api: Api) {}
 
+  /** Its commands start an embedded server in its home. */
   static async open() {
     return new Sandbox(await Api.start());
+  }
+
+  /** Its commands use a namespace of their own on the shared server, and so need a `worker()`. */
+  static async onCluster() {
+    const sandbox = await Sandbox.open();
+    Object.assign(sandbox.env, await newNamespace());
+    return sandbox;
   }
 
   /** Text is written as it is, and anything else as JSON. */
@@ -114,10 +122,15 @@ export class Sandbox {
 
   /** An SDK client on the same server and store. Start a worker first: none can run inside jest. */
   async connect(options: ConnectOptions = {}) {
-    const { TEMPORAL_ADDRESS: address, FANFOLD_STORE: store } = this.env;
-    const all = { home: this.home, address, store, notify() {}, ...options };
+    const { TEMPORAL_ADDRESS: address, TEMPORAL_NAMESPACE: namespace, FANFOLD_STORE: store } = this.env;
+    const all = { home: this.home, address, namespace, store, notify() {}, ...options };
     // `connect` loads the client lazily, which jest forbids once one of several concurrent tests has ended.
     return (this.client ??= await Client.open(await openTarget(all), all));
+  }
+
+  /** Temporal's own client, on the same server and namespace. */
+  async temporal() {
+    return ((await this.connect()) as any).session.temporal as TemporalClient;
   }
 
   serverPid() {
@@ -135,9 +148,12 @@ export class Sandbox {
 }
 
 /** A test's body, run in a sandbox of its own. */
-export function inSandbox<Args extends unknown[]>(body: (sandbox: Sandbox, ...args: Args) => Promise<void>) {
+export function inSandbox<Args extends unknown[]>(
+  body: (sandbox: Sandbox, ...args: Args) => Promise<void>,
+  open = Sandbox.open,
+) {
   return async (...args: Args) => {
-    const sandbox = await Sandbox.open();
+    const sandbox = await open();
     try {
       await body(sandbox, ...args);
     } finally {
@@ -146,7 +162,12 @@ export function inSandbox<Args extends unknown[]>(body: (sandbox: Sandbox, ...ar
   };
 }
 
-/** One worker and one client for all the tests of a file, which spares each the start of a server. */
+/** The same on the shared server, for a test that starts or kills workers, but no server. */
+export function onCluster<Args extends unknown[]>(body: (sandbox: Sandbox, ...args: Args) => Promise<void>) {
+  return inSandbox(body, Sandbox.onCluster);
+}
+
+/** One namespace, one worker and one client for all the tests of a file, on the shared server. */
 export function useWorker({ plugin, env }: { plugin?: string; env?: NodeJS.ProcessEnv } = {}) {
   const apis: Api[] = [];
   const shared = {
@@ -164,7 +185,7 @@ export function useWorker({ plugin, env }: { plugin?: string; env?: NodeJS.Proce
     },
   };
   beforeAll(async () => {
-    shared.sandbox = await Sandbox.open();
+    shared.sandbox = await Sandbox.onCluster();
     Object.assign(shared.sandbox.env, env);
     await shared.sandbox.worker(...(plugin ? ['--plugin', plugin] : []));
     shared.client = await shared.sandbox.connect({ plugins: plugin ? [require(plugin)] : [] });
