@@ -8,12 +8,13 @@ const LAYERS = {
   system: [],
   engine: ['values'],
   expressions: ['values'],
+  schemas: ['values'],
   protocol: ['values', 'engine'],
   store: ['values', 'system'],
   journal: ['values', 'engine', 'store'],
   codecs: ['values', 'store'],
-  nodes: ['values', 'system', 'engine', 'expressions'],
-  pipeline: ['values', 'engine', 'expressions', 'nodes'],
+  nodes: ['values', 'system', 'engine', 'expressions', 'schemas'],
+  pipeline: ['values', 'engine', 'expressions', 'schemas', 'nodes'],
   workflows: ['values', 'engine', 'protocol'],
 };
 LAYERS.runtime = [...LAYERS.pipeline, 'system', 'pipeline', 'protocol', 'store', 'journal'];
@@ -42,6 +43,7 @@ const ALSO_BANNED = {
   workflows: [NODE],
   system: [TEMPORAL],
   expressions: [TEMPORAL],
+  schemas: [TEMPORAL],
   store: [TEMPORAL],
   journal: [TEMPORAL],
   runtime: [TEMPORAL],

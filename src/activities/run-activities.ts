@@ -6,7 +6,7 @@ import type { Registry } from '../nodes/registry';
 import { compile, summarizeFindings } from '../pipeline';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
 import { packRun } from './pack-run';
-import { checkInput } from '../values/check';
+import { acceptInput } from '../schemas/input';
 import { Job } from '../runtime/job';
 import type { Services } from '../runtime/services';
 
@@ -18,12 +18,9 @@ export function runActivities(services: Services) {
       given: PipelineInput,
       run: Pick<Manifest, 'id' | 'execution' | 'startedAt'>,
     ): Promise<Compiled> {
-      const {
-        pipeline,
-        input = null,
-        limit,
-        repair,
-      }: Request = given.packed ? await store.unpack<Request>(given.packed) : given;
+      const { pipeline, input, limit, repair }: Request = given.packed
+        ? await store.unpack<Request>(given.packed)
+        : given;
       if (pipeline === undefined)
         throw invalid('runPipeline takes {pipeline, input}, and was given no pipeline.');
       const { plan, findings } = compile(pipeline, registry);
@@ -33,7 +30,7 @@ export function runActivities(services: Services) {
       exportCommits(plan, registry);
 
       const lineage = repair?.lineage ?? run.execution;
-      const paged = await store.page(checkInput(input));
+      const paged = await store.page(await acceptInput(plan.inputSchema, input));
       const manifest: Manifest = { ...run, lineage, pipeline, plan, input: paged, limit, repair };
       const inlineBytes = new Job(services, manifest).inlineBytes('top');
       const reused: Compiled['reused'] = {};

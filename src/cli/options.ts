@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { readText } from '../client';
+import { readText, type StartOptions } from '../client';
 import type { ExecutionOptions } from '../worker';
 import { FanfoldError, messageOf } from '../values/errors';
 import { parseJson } from '../values/json';
@@ -48,6 +48,32 @@ export function withWorkerFlags(to: Command): Command {
 
 export function executionOptions({ plugin, connectors, root, allowHost }: WorkerFlags): ExecutionOptions {
   return { plugins: plugin, connectors, root, allowedHosts: allowHost };
+}
+
+/** The flags that make a run's input. */
+export interface InputFlags {
+  input?: string;
+  set?: string[];
+}
+
+export function withInputFlags(to: Command): Command {
+  return to
+    .option('--input <json or @file>', 'what the pipeline reads as $trigger.result')
+    .option('--set <name=value>', "one property of the input, with its schema's type (repeatable)", repeated);
+}
+
+export function inputOptions({ input, set = [] }: InputFlags): Pick<StartOptions, 'input' | 'set'> {
+  return {
+    input: input === undefined ? undefined : jsonArgument('--input', input),
+    set: Object.fromEntries(set.map(setting)),
+  };
+}
+
+/** The two halves of a `--set`. */
+export function setting(text: string): [name: string, value: string] {
+  const at = text.indexOf('=');
+  if (at < 1) throw new FanfoldError('USAGE', `--set takes <name>=<value>, not "${text}".`);
+  return [text.slice(0, at), text.slice(at + 1)];
 }
 
 export function wholeNumber(text: string): number {

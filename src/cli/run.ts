@@ -6,17 +6,18 @@ import { withClient } from './connection';
 import { checkFlagsFit, followAny, settingsOf, withDataflowFlags, type DataflowFlags } from './dataflow';
 import {
   command,
-  jsonArgument,
+  inputOptions,
   wholeNumber,
+  withInputFlags,
   withWorkerFlags,
+  type InputFlags,
   type JsonFlag,
   type WorkerFlags,
 } from './options';
 import { print, printJson, say } from './output';
 import { check } from './validate';
 
-interface Flags extends JsonFlag, WorkerFlags, DataflowFlags {
-  input?: string;
+interface Flags extends JsonFlag, WorkerFlags, InputFlags, DataflowFlags {
   id?: string;
   limit?: number;
   detach?: boolean;
@@ -26,11 +27,12 @@ export function runCommand(program: Command): void {
   const run = command(program, 'run <file>', 'Run a pipeline, or dataflow-rs workflows', [
     'run pipeline.yaml',
     `run pipeline.yaml --input '{"since": "2026-01-01"}' --json`,
+    'run pipeline.yaml --set region=eu --set days=3',
     'run pipeline.yaml --limit 10          # a trial on the first items',
     'run pipeline.yaml --id nightly-0412   # again after a crash, to resume it',
     'run workflows.json --message message.json --trace --plugin ./handlers.cjs',
-  ])
-    .option('--input <json or @file>', 'what the pipeline reads as $trigger.result')
+  ]);
+  withInputFlags(run)
     .option('--id <id>', "the run's id. If that run exists, the command attaches to it")
     .option('--limit <n>', 'try only the first n items of each outermost loop', wholeNumber)
     .option('--detach', "print the run's id and leave it running")
@@ -42,7 +44,7 @@ async function runFile(file: string, flags: Flags, self: Command): Promise<void>
   const { id, limit, detach, json } = flags;
   const isDataflow = existsSync(file) && holdsDataflow(file);
   const settings = isDataflow ? settingsOf(flags) : undefined;
-  const input = flags.input === undefined ? undefined : jsonArgument('--input', flags.input);
+  const input = inputOptions(flags);
   // A mistake is worth no server. With an id, though, the run may exist, and then the file does not matter.
   if (id === undefined) {
     const { enabled, findings } = await check(file, flags);
@@ -55,7 +57,7 @@ async function runFile(file: string, flags: Flags, self: Command): Promise<void>
   await withClient(flags, async (client, interrupts) => {
     const run = settings
       ? await client.startDataflow(file, { ...settings, id, detach })
-      : await client.start(file, { input, id, limit, detach });
+      : await client.start(file, { ...input, id, limit, detach });
     if (detach) return json ? printJson({ id: run.id, status: (await run.report()).status }) : print(run.id);
     say(`Run ${run.id}`);
     await followAny(run, interrupts, flags);

@@ -1,13 +1,20 @@
 import type { Command } from 'commander';
 import { withClient } from './connection';
-import { command, jsonArgument, pluginOption, type JsonFlag, type WorkerFlags } from './options';
+import {
+  command,
+  inputOptions,
+  pluginOption,
+  withInputFlags,
+  type InputFlags,
+  type JsonFlag,
+  type WorkerFlags,
+} from './options';
 import { print, printJson, say, table } from './output';
 
-interface CreateFlags extends JsonFlag, WorkerFlags {
+interface CreateFlags extends JsonFlag, WorkerFlags, InputFlags {
   cron: string;
   id?: string;
   timezone?: string;
-  input?: string;
 }
 
 const CREATE = `schedule create orders.yaml --cron '0 2 * * *' --timezone Europe/Berlin`;
@@ -20,17 +27,18 @@ export function scheduleCommand(program: Command): void {
     DELETE,
   ]);
 
-  command(schedule, 'create <file>', 'Run the pipeline, as it is now, at these times', [CREATE])
+  withInputFlags(
+    command(schedule, 'create <file>', 'Run the pipeline, as it is now, at these times', [CREATE]),
+  )
     .requiredOption('--cron <expression>', `five cron fields, or text such as '@every 10m'`)
     .option('--id <id>', "the schedule's id (default: the pipeline's name)")
     .option('--timezone <name>', 'an IANA time zone (default: UTC)')
-    .option('--input <json or @file>', 'what each run reads as $trigger.result')
     .addOption(pluginOption())
     .option('--json', 'print the schedule as JSON')
     .action((file: string, flags: CreateFlags) => {
-      const input = flags.input === undefined ? undefined : jsonArgument('--input', flags.input);
+      const { input, set } = inputOptions(flags);
       return withClient(flags, async (client) => {
-        const created = await client.schedules.create(file, { ...flags, input });
+        const created = await client.schedules.create(file, { ...flags, input, set });
         if (flags.json) printJson(created);
         else print(`Created the schedule ${created.id}. Its next run: ${created.nextRunAt}.`);
       });

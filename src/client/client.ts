@@ -1,5 +1,4 @@
 import type { Target, TargetOptions } from '../hosting/target';
-import { checkInput } from '../values/check';
 import { FanfoldError } from '../values/errors';
 import type { ExecutionOptions } from '../hosting/worker/options';
 import { DataflowRun, launchDataflow, type DataflowOptions } from './dataflow';
@@ -50,7 +49,7 @@ export class Client {
   /** Starts a run. It throws, with the `findings`, if the pipeline is not enabled. */
   async start(
     pipeline: PipelineSource,
-    { input, id: givenId, limit, detach }: StartOptions = {},
+    { input, set, id: givenId, limit, detach }: StartOptions = {},
   ): Promise<Run> {
     const { session } = this;
     if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0)) {
@@ -60,11 +59,12 @@ export class Client {
     if (existing) return this.attach(existing, detach);
 
     const source = textOf(pipeline);
-    const { name } = planOf(source, await session.registry()).outline;
+    const plan = planOf(source, await session.registry());
+    const { name } = plan.outline;
     const id = givenId ?? newRunId(name);
     const argument = await session.pipelineInput({
       pipeline: source.text,
-      input: checkInput(input ?? null),
+      input: await session.acceptInput(plan, { input, set }),
       limit,
     });
     const isNew = await session.launch({ workflowType: 'runPipeline', id, name, argument, detach });

@@ -1,5 +1,4 @@
 import { ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/client';
-import { checkInput } from '../values/check';
 import { FanfoldError, messageOf } from '../values/errors';
 import { didYouMean } from '../values/suggest';
 import { statusCodeOf } from '../runs/history/describe';
@@ -20,11 +19,12 @@ export class Schedules {
 
   async create(
     pipeline: PipelineSource,
-    { cron, id: givenId, timezone, input }: ScheduleOptions,
+    { cron, id: givenId, timezone, input, set }: ScheduleOptions,
   ): Promise<ScheduleSummary> {
     const { session } = this;
     const source = textOf(pipeline);
-    const { name } = planOf(source, await session.registry()).outline;
+    const plan = planOf(source, await session.registry());
+    const { name } = plan.outline;
     await session.requireLastingWorker('A schedule');
     const id = givenId ?? idStem(name);
     if (!id || id.includes('/') || Buffer.byteLength(id) > LONGEST_ID_BYTES) {
@@ -40,7 +40,10 @@ export class Schedules {
         `The schedule "${cron}" has six fields. Give five, from the minute on, or seven, with seconds first and the year last.`,
       );
     }
-    const argument = await session.pipelineInput({ pipeline: source.text, input: checkInput(input ?? null) });
+    const argument = await session.pipelineInput({
+      pipeline: source.text,
+      input: await session.acceptInput(plan, { input, set }),
+    });
     try {
       const handle = await session.temporal.schedule.create({
         scheduleId: id,

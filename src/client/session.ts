@@ -7,15 +7,19 @@ import type { Keepers } from '../engine/kept/kinds';
 import { plainLog } from '../hosting/logging';
 import { hasWorker } from '../hosting/presence';
 import { reach, type Target } from '../hosting/target';
+import type { Plan } from '../engine/plan';
 import { loadPlugins } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
 import { summaryOf } from '../protocol/ids';
 import type { PipelineInput, Request } from '../protocol/pipeline';
 import type { Deployment } from '../runs/deployment';
+import type { StartOptions } from '../runs/types';
+import { acceptInput, unknownSettings } from '../schemas/input';
 import { openStore } from '../journal/results';
 import type { Store } from '../store/store';
 import { hasCollection } from '../values/collection';
 import { FanfoldError } from '../values/errors';
+import type { Value } from '../values/value';
 import type { ExecutionOptions } from '../hosting/worker/options';
 import { LocalWorkers } from '../hosting/local-workers';
 
@@ -73,6 +77,12 @@ export class Session implements Deployment {
   async registry(queue?: string): Promise<Registry> {
     const { plugins = [] } = (await this.workers?.optionsFor(queue)) ?? this.options;
     return new Registry((await loadPlugins(plugins)).nodes);
+  }
+
+  /** The input that a run of this plan gets. It throws if that breaks the plan's schema. */
+  acceptInput({ inputSchema }: Plan, { input, set }: Pick<StartOptions, 'input' | 'set'>): Promise<Value> {
+    for (const warning of unknownSettings(inputSchema, set)) this.target.notify(warning);
+    return acceptInput(inputSchema, input, set);
   }
 
   /** The argument of `runPipeline`, with what is too large for Temporal put in the store. */

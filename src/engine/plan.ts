@@ -7,6 +7,8 @@ export interface Plan {
   version: typeof PLAN_VERSION;
   outline: Outline;
   vars: JsonObject;
+  /** The JSON Schema of the run's input. */
+  inputSchema?: Json;
   /** By node name, for steps, For-Eaches and transactions. Only activities read these. */
   sources: Record<string, NodeSource>;
 }

@@ -94,6 +94,8 @@ interface Declaration<Schema extends z.ZodObject> {
   branches?(config: JsonObject): { names: string[]; plain?: string };
   /** The longest that it may pass to `holdFor`, from the config as written. Infinity if that is not known. */
   longestHoldMs?(config: JsonObject): number;
+  /** The parts of the config as written that do nothing, for a warning each. */
+  idleSettings?(config: JsonObject): string[];
   /** If the config as written makes it wait for other runs, which no loop can allow: the field that says so. */
   blockingField?(config: JsonObject): string | undefined;
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Schema } from '../schemas/schema';
 import { parseDuration } from '../values/duration';
 import type { Json, Value } from '../values/value';
 
@@ -7,6 +8,12 @@ export const anyJson = z.unknown().nonoptional() as unknown as z.ZodType<Json, J
 
 /** Any JSON, for a `paged` field. */
 export const anyValue = z.unknown().nonoptional() as unknown as z.ZodType<Value, Value>;
+
+/** A JSON Schema. `Schema.of` compiles it. */
+export const jsonSchema = anyJson.superRefine((source, context) => {
+  const message = Schema.mistakeIn(source);
+  if (message) context.addIssue({ code: 'custom', message });
+});
 
 /** A number of seconds, or text such as `1h30m`. `parseDuration` gives its milliseconds. */
 export const duration = z

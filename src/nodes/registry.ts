@@ -15,6 +15,7 @@ import { setNode } from './set';
 import { bulkInsertNode } from './sql/bulk-insert';
 import { sqlNode } from './sql/sql';
 import { switchNode } from './switch';
+import { validateNode } from './validate';
 import { waitNode } from './wait';
 
 const BUILT_IN = [
@@ -36,6 +37,9 @@ const BUILT_IN = [
   aggregatorNode,
 ];
 
+/** Built in since plugins could first take these names. A plugin's node keeps its name, so that its pipelines still run. */
+const GIVING_WAY = [validateNode];
+
 /** The types that shape a pipeline. The compiler knows them, so they have no definition. */
 const STRUCTURAL = ['forEach', 'endForEach', 'transaction', 'functions.loop.foreach', 'functions.loop.end'];
 
@@ -49,6 +53,8 @@ export class Registry {
     for (const definition of [...BUILT_IN, ...plugged]) {
       for (const name of [definition.type, ...(definition.aliases ?? [])]) this.add(name, definition);
     }
+    for (const definition of GIVING_WAY)
+      if (!this.byName.has(definition.type)) this.add(definition.type, definition);
   }
 
   get(typeOrAlias: string): NodeDefinition | undefined {

@@ -5,6 +5,7 @@ import { stagingOf } from './batches';
 import type { Draft } from './draft';
 import { emitPlan, type Analysis } from './emit';
 import { Findings, finding, type Finding } from './findings';
+import { warnOfIdleSchemas } from './idle-schemas';
 import { placeEdges, readLinks } from './links';
 import { pairLoops } from './pairing';
 import { checkPlacement } from './placement';
@@ -33,6 +34,7 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
   const links = readLinks(drafts, found);
   pairLoops(drafts, links, found);
   placeEdges(links, found);
+  warnOfIdleSchemas(parsed.value, drafts, found);
 
   const usageReader = new UsageReader(drafts, found);
   const analyses = new Map<Draft, Analysis>();

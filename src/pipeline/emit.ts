@@ -27,7 +27,7 @@ export function emitPlan(document: PipelineDocument, drafts: Drafts, analyses: M
     names: drafts.all.map((draft) => draft.name!),
     output: outputs.reduce((last, draft) => (draft.index > last.index ? draft : last)).name!,
   };
-  return { version: PLAN_VERSION, outline, vars, sources: emitter.sources };
+  return { version: PLAN_VERSION, outline, vars, inputSchema: document.input, sources: emitter.sources };
 }
 
 /** Sets of nodes, by node. */

@@ -7,6 +7,7 @@ const SEVERITIES = {
   NESTING_TOO_DEEP: 'disables',
   BLOCKING_NODE_IN_LOOP: 'disables',
   ORPHAN_IN_LOOP: 'warning',
+  NO_EFFECT: 'warning',
 } as const;
 
 export type FindingCode = keyof typeof SEVERITIES;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { anyJson, duration } from '../nodes/fields';
+import { anyJson, duration, jsonSchema } from '../nodes/fields';
 import { parseDuration } from '../values/duration';
 import type { Json, JsonObject } from '../values/value';
 
@@ -81,6 +81,7 @@ export const documentSchema = z.strictObject({
   name: name.describe("The pipeline's name, which leads its run ids."),
   description: z.string().optional().describe('Free text.'),
   vars: anyObject.optional().describe('Constants, read as `$vars`.'),
+  input: jsonSchema.optional().describe("A JSON Schema for the run's input."),
   settings: documentSettingsSchema.optional().describe("The run's settings, and defaults for the nodes'."),
   nodes: nodeList.describe('The nodes, each of which follows the one before unless it has `after`.'),
 });

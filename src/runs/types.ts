@@ -11,6 +11,8 @@ export type PipelineSource = string | object;
 export interface StartOptions {
   /** What the pipeline reads as `$trigger.result`. */
   input?: unknown;
+  /** Properties of the input, over `input`. Text is read as the type that the pipeline's schema gives the property. */
+  set?: Record<string, Json>;
   /** If a run with this id exists, nothing is started: that run is picked up. */
   id?: string;
   /** Tries only the first so many items of each outermost loop. */
@@ -142,13 +144,12 @@ export interface EndFrame {
 
 export type Frame = IterationFrame | ProgressFrame | LoopFrame | EndFrame;
 
-export interface ScheduleOptions {
+export interface ScheduleOptions extends Pick<StartOptions, 'input' | 'set'> {
   cron: string;
   /** Default: the pipeline's name. */
   id?: string;
   /** An IANA name. Default: UTC. */
   timezone?: string;
-  input?: unknown;
 }
 
 export interface ScheduleSummary {

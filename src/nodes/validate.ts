@@ -1,0 +1,32 @@
+import { z } from 'zod';
+import { hasTemplate } from '../expressions/template';
+import { Schema, explainBreaches } from '../schemas/schema';
+import { FanfoldError } from '../values/errors';
+import { asShown } from '../values/json';
+import { defineNode } from './define';
+import { anyJson, jsonSchema } from './fields';
+
+export const validateNode = defineNode({
+  type: 'validate',
+  description:
+    'Checks a value against a [JSON Schema](schemas.md). It fails as `INVALID_ITEM`, naming every field at fault.',
+  config: z.strictObject({
+    value: anyJson.describe('The value to check.'),
+    schema: jsonSchema.describe('A JSON Schema.'),
+  }),
+  result: 'That value, unchanged.',
+  example: {
+    value: '{{ $item }}',
+    schema: {
+      type: 'object',
+      required: ['email'],
+      properties: { email: { type: 'string', format: 'email' } },
+    },
+  },
+  idleSettings: ({ schema }) => (hasTemplate(schema) ? [] : Schema.of(schema).ignored),
+  run({ value, schema }) {
+    const breaches = Schema.of(schema).breaches(asShown(value));
+    if (breaches.length) throw new FanfoldError('INVALID_ITEM', explainBreaches(breaches, 'the value'));
+    return value;
+  },
+});
