@@ -1,16 +1,26 @@
 // Builds dist/: the compiled source, the workflow bundle and the web app's pages.
+// With --if-stale it does nothing unless a source is newer. That is how `prepare` runs it, since `npx fanfold` runs that.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import path from 'node:path';
+import { changedAt } from './changed-at.mjs';
 
 const require = createRequire(import.meta.url);
 const root = path.dirname(import.meta.dirname);
 const dist = path.join(root, 'dist');
+/** It is written last, so its time is that of the last build that succeeded. */
+const bundle = path.join(dist, 'workflow-bundle.js');
+
+async function isStale() {
+  const sources = await fs.readdir(path.join(root, 'src'), { recursive: true });
+  const inputs = ['package-lock.json', 'tsconfig.json', ...sources.map((name) => path.join('src', name))];
+  const builtAt = changedAt(bundle);
+  return !builtAt || inputs.some((file) => changedAt(path.join(root, file)) > builtAt);
+}
 
 function compile() {
-  const flags = process.argv.slice(2);
-  execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '-p', root, ...flags], {
+  execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '-p', root], {
     stdio: 'inherit',
   });
 }
@@ -22,10 +32,13 @@ async function bundleWorkflows() {
     workflowsPath: path.join(dist, 'workflows/index.js'),
     logger: new DefaultLogger('WARN'),
   });
-  await fs.writeFile(path.join(dist, 'workflow-bundle.js'), code);
+  await fs.writeFile(bundle, code);
 }
 
-compile();
-await bundleWorkflows();
-await import('./build-web.mjs');
-await fs.chmod(path.join(dist, 'cli/main.js'), 0o755);
+if (!process.argv.includes('--if-stale') || (await isStale())) {
+  console.error('Building…');
+  compile();
+  await fs.chmod(path.join(dist, 'cli/main.js'), 0o755);
+  await import('./build-web.mjs');
+  await bundleWorkflows();
+}
