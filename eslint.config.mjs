@@ -83,6 +83,13 @@ export default tseslint.config(
       '@typescript-eslint/no-misused-promises': 'error',
       '@typescript-eslint/consistent-type-imports': ['error', { disallowTypeAnnotations: false }],
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'TSImportType Literal[value=/^\\./], TSExternalModuleReference',
+          message: 'Use an import statement. The check for circles of imports cannot see this form.',
+        },
+      ],
     },
   },
   {

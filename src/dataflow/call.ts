@@ -7,8 +7,14 @@ import { copyOf } from './json';
 import type { Change } from './message';
 import { stopwatch, type AddedError, type Ending, type TaskOutcome, type TaskResult } from './outcome';
 import { Rule, type Sight } from './rule';
-import { bindingsOf } from './schema';
-import type { Callout } from './state';
+import { bindingsOf, type ForEach } from './schema';
+
+/** What a call knows of the task that it is made for. */
+interface Caller {
+  workflow: { id: string };
+  task: { id: string; for_each?: ForEach };
+  counter?: number;
+}
 
 /** What a handler is given. The values that it gets and sets are copies, so it may change them freely. */
 export interface HandlerContext {
@@ -97,7 +103,7 @@ export class TaskCall implements Sight {
   private readonly stop = stopwatch();
 
   constructor(
-    private readonly callout: Callout,
+    private readonly callout: Caller,
     shared: JsonObject,
     private readonly host: CallHost,
     private readonly element?: { index: number; value: Json },

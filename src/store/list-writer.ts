@@ -1,15 +1,22 @@
 import type { Pages } from '../values/collection';
 import type { Awaitable, List, Value } from '../values/value';
+import type { Objects } from './objects';
 import { PAGE_BYTES, Slicer } from './paging';
-import type { Store } from './store';
-import { StoredCollection, type PageList } from './stored-collection';
+import { StoredCollection, type ListSource, type PageList } from './stored-collection';
 import { TableWriter } from './table-page';
 
 /** Pages are written while the next are made. */
 const WRITES_AT_ONCE = 3;
 
+/** What writing a list needs of the store. */
+interface ListStore extends ListSource {
+  readonly objects: Objects;
+  encode(value: unknown, size: { bytes: number }): Awaitable<string>;
+  write(value: unknown): Promise<string>;
+}
+
 /** Gathers pages into an array if they fit one stored page, and otherwise into the store. */
-export async function collectInto(store: Store, pages: Pages): Promise<List> {
+export async function collectInto(store: ListStore, pages: Pages): Promise<List> {
   const writer = new ListWriter(store);
   for await (const page of pages) {
     for (const element of page) if (writer.add(element)) await writer.catchUp();
@@ -31,7 +38,7 @@ class ListWriter {
   private readonly slices: [count: number, text: Awaitable<string>][] = [];
   private readonly slicer: Slicer<Value>;
 
-  constructor(private readonly store: Store) {
+  constructor(private readonly store: ListStore) {
     this.slicer = new Slicer(
       (values) => store.encode(values, this.size),
       (values, text) => this.slices.push([values.length, text]),

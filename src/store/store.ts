@@ -12,7 +12,7 @@ import { collectInto } from './list-writer';
 import { Objects, type OutageListener } from './objects';
 import { PAGE_BYTES } from './paging';
 import { StoredBytes, storeBytes, type BytesReference } from './stored-bytes';
-import { StoredCollection, type DerivedPages, type ListReference } from './stored-collection';
+import { StoredCollection, type ListReference, type ListSource } from './stored-collection';
 
 const CACHE_BYTES = 8 * 1024 * 1024;
 
@@ -35,6 +35,14 @@ function storedAsItIs(value: unknown): string | undefined {
   return text?.includes(MARK_IN_TEXT) ? undefined : text;
 }
 
+/** Reads a list that is computed from other stored values. `recipe` is what was stored in place of its pages. */
+export type DerivedPages = (
+  store: Store,
+  recipe: never,
+  from: number,
+  through: number,
+) => AsyncIterable<Value[]>;
+
 export interface StoreOptions {
   onOutage?: OutageListener;
   derivedPages: DerivedPages;
@@ -43,7 +51,7 @@ export interface StoreOptions {
 /** Keeps large values out of Temporal: each is stored once, under its hash, and travels as a reference. */
 export class Store {
   readonly objects: Objects;
-  readonly derivedPages: DerivedPages;
+  readonly derivedPages: ListSource['derivedPages'];
   private readonly cache = new LRUCache<string, { value: unknown }>({ maxSize: CACHE_BYTES });
   /** A value is cached from its second reading on. Most pages are read once, and are best let die young. */
   private readonly readOnce = new LRUCache<string, true>({ max: 4096 });
@@ -53,7 +61,7 @@ export class Store {
 
   constructor(driver: Driver, { onOutage, derivedPages }: StoreOptions) {
     this.objects = new Objects(driver, onOutage);
-    this.derivedPages = derivedPages;
+    this.derivedPages = (...range) => derivedPages(this, ...range);
   }
 
   /** `location` is a directory or `s3://bucket/prefix`. */

@@ -1,10 +1,9 @@
 import { Collection } from '../values/collection';
 import type { Value } from '../values/value';
-import type { Store } from './store';
 import { rowsOf, type TablePage } from './table-page';
 
 export type ListReference = {
-  /** The key of a `PageList`, or of a recipe for `DerivedPages`. */
+  /** The key of a `PageList`, or of a recipe for `derivedPages`. */
   list: string;
   length: number;
   bytes: number;
@@ -13,17 +12,15 @@ export type ListReference = {
 /** Each page is an array, or a `TablePage`. */
 export type PageList = [key: string, length: number][];
 
-/** Reads a list that is computed from other stored values. `recipe` is what was stored in place of its pages. */
-export type DerivedPages = (
-  store: Store,
-  recipe: never,
-  from: number,
-  through: number,
-) => AsyncIterable<Value[]>;
+/** What reading a list needs of the store. */
+export interface ListSource {
+  read<T>(key: string): Promise<T>;
+  derivedPages(recipe: never, from: number, through: number): AsyncIterable<Value[]>;
+}
 
 export class StoredCollection extends Collection {
   constructor(
-    private readonly store: Store,
+    private readonly store: ListSource,
     readonly reference: ListReference,
   ) {
     super();
@@ -36,7 +33,7 @@ export class StoredCollection extends Collection {
   async *pages(start = 0): AsyncIterable<Value[]> {
     const { store } = this;
     const list = await store.read<PageList | object>(this.reference.list);
-    if (!Array.isArray(list)) return yield* store.derivedPages(store, list as never, start, this.length - 1);
+    if (!Array.isArray(list)) return yield* store.derivedPages(list as never, start, this.length - 1);
     let skip = start;
     for (const [key, length] of list) {
       if (skip >= length) {

@@ -1,26 +1,21 @@
 import { Opaque } from './opaque';
-import { setOwn, type Awaitable, type Json, type List, type Value, type ValueObject } from './value';
+import {
+  Collection,
+  MARKER,
+  setOwn,
+  type Awaitable,
+  type Json,
+  type List,
+  type Value,
+  type ValueObject,
+} from './value';
 
-/** Reserved in stored JSON: see store/store.ts. */
-export const MARKER = '$fanfold';
+export { Collection, MARKER };
 
 export type Pages<T = Value> = AsyncIterable<T[]> | Iterable<T[]>;
 
 /** Gathers pages into an array if they are few, and otherwise into the value store. */
 export type Collect = (pages: Pages) => Promise<List>;
-
-/** An array that may be too large for memory. To users it is an array like any other. */
-export abstract class Collection {
-  abstract readonly length: number;
-
-  /** The elements from `start` on, a page at a time. Pages before `start` are not read. */
-  abstract pages(start?: number): AsyncIterable<Value[]>;
-
-  /** Lets the store find out with one `JSON.stringify` that a value needs its slow path. */
-  toJSON(): string {
-    return MARKER;
-  }
-}
 
 class View extends Collection {
   constructor(

@@ -1,5 +1,3 @@
-import type { Collection } from './collection';
-
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export interface JsonObject {
   [key: string]: Json;
@@ -13,6 +11,22 @@ export type Value = null | boolean | number | string | List | ValueObject;
 export type List = Value[] | Collection;
 export interface ValueObject {
   [key: string]: Value;
+}
+
+/** Reserved in stored JSON: see store/store.ts. */
+export const MARKER = '$fanfold';
+
+/** An array that may be too large for memory. To users it is an array like any other. */
+export abstract class Collection {
+  abstract readonly length: number;
+
+  /** The elements from `start` on, a page at a time. Pages before `start` are not read. */
+  abstract pages(start?: number): AsyncIterable<Value[]>;
+
+  /** Lets the store find out with one `JSON.stringify` that a value needs its slow path. */
+  toJSON(): string {
+    return MARKER;
+  }
 }
 
 /** Hot paths return a plain result where they can: a promise for each node of each item is measurable. */

@@ -1,7 +1,7 @@
 import { fileError, quote } from '../errors';
 import { readNumber } from './numbers';
 import { isEmpty, type Cell, type ColumnType, type DecimalMark, type Row } from './source';
-import type { Layout } from './table';
+import type { Layout } from './layout';
 
 export interface TypedColumn {
   name: string;

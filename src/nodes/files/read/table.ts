@@ -2,21 +2,9 @@ import { didYouMean } from '../../../values/suggest';
 import { setOwn, type JsonObject } from '../../../values/value';
 import { fileError, quote } from '../errors';
 import { ColumnTypes, type TypedColumn } from './column-types';
+import type { Layout } from './layout';
 import { isEmpty, type Cell, type Row, type Source } from './source';
 import { SAMPLE_ROWS, headerBelowTitle } from './title';
-
-/** How the formats that hold a table differ. */
-export interface Layout {
-  place(line: number): string;
-  /** What a missing cell is read as. */
-  blank: Cell;
-  /** The lines at the top that `skipRows` does not count. */
-  hiddenLines: number;
-  /** A cell past the end of the header then means that a value was split by mistake. */
-  isDelimited: boolean;
-  /** `1.234` may well mean 1234. */
-  pointMayGroup: boolean;
-}
 
 const TOTAL = /^\s*(grand )?(totals?|totale|totaal|sum|summe|gesamt)\s*:?\s*$/i;
 
