@@ -4,6 +4,6 @@ const { inLanes } = require('./lanes.cjs');
 
 const { post } = proxyActivities({ startToCloseTimeout: '1m' });
 
-exports.activityLoop = (work) => inLanes(work, (id) => post(work.url, id));
-exports.childLoop = (work) => inLanes(work, (id) => executeChild('item', { args: [work.url, id] }));
-exports.item = (url, id) => post(url, id);
+exports.activityLoop = (work) => inLanes(work, (id) => post(work.route, id));
+exports.childLoop = (work) => inLanes(work, (id) => executeChild('item', { args: [work.route, id] }));
+exports.item = (route, id) => post(route, id);

@@ -31,6 +31,17 @@ export async function start(script, args = [], options = {}) {
   return { child, message, exited };
 }
 
+/** Measures items a second for each contender, `[items, run]`, after one small run to warm it up. Gives the medians. */
+export async function ratesOf(rounds, contenders) {
+  const measures = {};
+  for (const [name, [items, run]] of Object.entries(contenders)) {
+    await run(Math.ceil(items / 10));
+    measures[name] = async () => items / (await secondsOf(() => run(items)));
+  }
+  const results = Object.entries(await inTurns(rounds, measures));
+  return Object.fromEntries(results.map(([name, rates]) => [name, median(rates)]));
+}
+
 const figure = (number) => (number >= 100 ? Math.round(number).toLocaleString('en') : number.toPrecision(3));
 
 export function printHeader() {

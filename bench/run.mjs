@@ -1,47 +1,62 @@
-// Usage: npm run bench -- [--rounds 3] [part of a line's name]
-import { execFileSync } from 'node:child_process';
+// Usage: npm run bench -- [--rounds 3] [--scale 1] [group…]
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
-import { benchCalls } from './calls.mjs';
-import { inTurns, median, printHeader, printRow, secondsOf } from './measure.mjs';
-import { benchRows } from './rows.mjs';
+import { benchActions } from './actions.mjs';
+import { benchDispatch } from './by-hand.mjs';
+import { benchInstant, benchLatency, benchSerial, benchStragglers } from './calls.mjs';
+import { benchColdStart } from './cold-start.mjs';
+import { printHeader } from './measure.mjs';
+import { benchInserts, benchMemory, benchRows, benchScripts } from './rows.mjs';
+import { benchWorkers } from './workers.mjs';
 
-const project = path.dirname(import.meta.dirname);
-
-async function benchColdStart({ folder, rounds, wanted }) {
-  const work = 'A three-item run from a cold start';
-  if (!wanted(work)) return;
-  const command = [path.join(project, 'dist/cli/main.js'), 'run', path.join(project, 'examples/totals.yaml')];
-  const run = () =>
-    execFileSync(process.execPath, command, {
-      cwd: fs.mkdtempSync(path.join(folder, 'cold-')),
-      stdio: 'ignore',
-    });
-  const { seconds } = await inTurns(rounds, { seconds: () => secondsOf(run) });
-  printRow({ work, ours: median(seconds), unit: 's' });
-}
+/** Each is given a scratch `folder`, the number of `rounds`, and `sized`, which applies `--scale` to a number of items. */
+const GROUPS = {
+  start: benchColdStart,
+  instant: benchInstant,
+  latency: benchLatency,
+  serial: benchSerial,
+  stragglers: benchStragglers,
+  dispatch: benchDispatch,
+  workers: benchWorkers,
+  actions: benchActions,
+  rows: benchRows,
+  scripts: benchScripts,
+  inserts: benchInserts,
+  memory: benchMemory,
+};
 
 const { values, positionals } = parseArgs({
-  options: { rounds: { type: 'string', default: '3' } },
+  options: { rounds: { type: 'string', default: '3' }, scale: { type: 'string', default: '1' } },
   allowPositionals: true,
 });
+const [rounds, scale] = [Number(values.rounds), Number(values.scale)];
+const names = positionals.length ? positionals : Object.keys(GROUPS);
+if (
+  !Number.isInteger(rounds) ||
+  rounds < 1 ||
+  !(scale > 0) ||
+  names.some((name) => !Object.hasOwn(GROUPS, name))
+) {
+  console.error(`Usage: npm run bench -- [--rounds 3] [--scale 1] [${Object.keys(GROUPS).join(' | ')}]…`);
+  process.exit(2);
+}
+
 // Every contender is to use a server and a store of the benchmark's own.
 for (const name of Object.keys(process.env))
   if (/^(FANFOLD_|TEMPORAL_(?!CLI_PATH))/.test(name)) delete process.env[name];
-const settings = {
-  folder: fs.mkdtempSync(path.join(os.tmpdir(), 'fanfold-bench-')),
-  rounds: Number(values.rounds),
-  wanted: (work) => work.includes(positionals[0] ?? ''),
-};
 
+const machine = `${os.availableParallelism()} cores (${os.cpus()[0].model}), Node ${process.version}`;
 console.log(
-  `Medians of ${settings.rounds}, on ${os.availableParallelism()} cores (${os.cpus()[0].model}), Node ${process.version}\n`,
+  `Medians of ${rounds}${scale === 1 ? '' : `, at ${scale} times the stated sizes`}, on ${machine}\n`,
 );
 printHeader();
-try {
-  for (const bench of [benchColdStart, benchCalls, benchRows]) await bench(settings);
-} finally {
-  fs.rmSync(settings.folder, { recursive: true, force: true });
+for (const name of names) {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'fanfold-bench-'));
+  try {
+    await GROUPS[name]({ folder, rounds, sized: (items) => Math.ceil(items * scale) });
+  } finally {
+    fs.rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  }
 }

@@ -1,0 +1,59 @@
+// One JSON POST an item: each dispatch beside the workflow that someone would write by hand, on the same server.
+import { randomUUID } from 'node:crypto';
+import path from 'node:path';
+import { Client } from '@temporalio/client';
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { printRow, ratesOf } from './measure.mjs';
+import { withRig } from './rig.mjs';
+
+const concurrency = 32;
+const BY_HAND = {
+  activityLoop: 'hand-written, an activity an item',
+  childLoop: 'hand-written, a child an item',
+};
+const LINES = [
+  { dispatch: 'chunk', against: 'activityLoop', least: 15 },
+  { dispatch: 'activity', against: 'activityLoop', least: 0.8 },
+  { dispatch: 'child', against: 'childLoop', least: 0.8 },
+];
+
+export function benchDispatch({ folder, rounds, sized }) {
+  return withRig({ home: folder }, async ({ client, runPosts, post }) => {
+    Runtime.install({ logger: new DefaultLogger('ERROR') });
+    const connection = await NativeConnection.connect({ address: client.address });
+    const workflowsPath = path.join(import.meta.dirname, 'baseline-workflows.cjs');
+    const worker = await Worker.create({
+      connection,
+      taskQueue: 'by-hand',
+      workflowsPath,
+      activities: { post },
+    });
+    const byHand = (type) => (items) =>
+      new Client({ connection }).workflow.execute(type, {
+        taskQueue: 'by-hand',
+        workflowId: randomUUID(),
+        args: [{ route: '0', items, concurrency }],
+      });
+    const ours = (dispatch) => (items) => runPosts(items, '0', { dispatch, concurrency });
+
+    const contenders = {
+      chunk: [sized(20_000), ours('chunk')],
+      // More would take the hand-written loop past the size of history that Temporal advises.
+      activity: [sized(1000), ours('activity')],
+      activityLoop: [sized(1000), byHand('activityLoop')],
+      child: [sized(128), ours('child')],
+      childLoop: [sized(128), byHand('childLoop')],
+    };
+    const rates = await worker.runUntil(ratesOf(rounds, contenders)).finally(() => connection.close());
+    for (const { dispatch, against, least } of LINES) {
+      const work = `\`${dispatch}\`, 32 in flight, instant API`;
+      printRow({
+        work,
+        ours: rates[dispatch],
+        unit: 'items/s',
+        against: [BY_HAND[against], rates[against]],
+        least,
+      });
+    }
+  });
+}
