@@ -1,6 +1,8 @@
+import { execFile } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
-import { inSandbox, until } from '../support/fanfold';
+import { promisify } from 'node:util';
+import { PROJECT, inSandbox, until } from '../support/fanfold';
 import { constant, each, send, step } from '../support/pipelines';
 
 const isAlive = (pid: number) =>
@@ -83,16 +85,17 @@ test.concurrent(
   }),
 );
 
-test.concurrent(
-  'every command has an example in its help',
-  inSandbox(async (sandbox) => {
-    const names = [...(await sandbox.fanfold('--help')).stdout.matchAll(/^ {2}(\w+) \[/gm)]
-      .map(([, name]) => name)
-      .filter((name) => name !== 'help');
-    expect(names.length).toBeGreaterThan(12);
-    for (const name of names)
-      expect((await sandbox.fanfold(name, '--help')).stdout).toMatch(
-        new RegExp(`Examples:\n  fanfold ${name}`),
-      );
-  }),
-);
+test.concurrent('every command has an example in its help', async () => {
+  // All the helps from one process: it prints them where it would have read its arguments.
+  const script = `require('commander').Command.prototype.parseAsync = async function () {
+      for (const command of this.commands) {
+        process.stdout.write('\\0' + command.name() + '\\0');
+        command.outputHelp();
+      }
+    };
+    require('./dist/cli/main.js');`;
+  const { stdout } = await promisify(execFile)(process.execPath, ['-e', script], { cwd: PROJECT });
+  const helps = [...stdout.matchAll(/\0(.*?)\0([^\0]*)/g)];
+  expect(helps.length).toBeGreaterThan(12);
+  for (const [, name, help] of helps) expect(help).toContain(`Examples:\n  fanfold ${name}`);
+});

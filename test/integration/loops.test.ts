@@ -16,6 +16,21 @@ const oneHangs = [{ id: 0 }, { id: 1, hang: true }, { id: 2 }, { id: 3, hang: tr
 const indexes = (report: any) =>
   report.nodes['End Each'].output.results.map((entry: any) => entry._loop.index);
 
+/** When each call of a loop came, from a moment just before the loop could begin. Load only makes these later. */
+async function timesOfCalls(loop: object) {
+  const { api, run } = await engine.start([{ ...send({ hang: true }), name: 'Gate' }, loop]);
+  await until(() => api.calls.length);
+  const openedAt = performance.now();
+  api.release();
+  await run.result();
+  return api.calls.slice(1).map(({ at }) => at - openedAt);
+}
+
+function expectSpaced(times: number[], count: number, gapMs: number) {
+  expect(times).toHaveLength(count);
+  expect(times.filter((ms, nth) => ms < nth * gapMs - 10)).toEqual([]);
+}
+
 describe.each(DISPATCHES)('dispatch: %s', (dispatch) => {
   test.concurrent('random loops give what the sequential model gives', async () => {
     for (const scenario of fc.sample(scenarios(7), { seed: 7, numRuns: 6 })) {
@@ -94,23 +109,24 @@ describe.each(DISPATCHES)('dispatch: %s', (dispatch) => {
     });
   });
 
-  test.concurrent.each([
-    ['For-Each', { settings: { timeout: '1s' } }, {}],
-    ['pipeline', {}, { settings: { timeout: '1s' } }],
-  ])(
+  test.concurrent.each(['For-Each', 'pipeline'])(
     'the %s timeout fails the run, and starts no item of a later loop in the run that it ends',
-    async (which, node, more) => {
+    async (which) => {
       const later = { ...each([1], {}, [constant('One', 1)]), name: 'Later' };
-      const { report } = await engine.run(
-        [each([{ hang: true }], { dispatch }, [send()], node), afterLoop, later],
-        more,
+      let seconds = 0.5;
+      let report: any;
+      // On a slow machine the pipeline's time may be up before its loop begins. It then gets more.
+      do {
+        const limited = { settings: { timeout: `${(seconds *= 2)}s` } };
+        const [node, more] = which === 'pipeline' ? [{}, limited] : [limited, {}];
+        ({ report } = await engine.run(
+          [each([{ hang: true }], { dispatch }, [send()], node), afterLoop, later],
+          more,
+        ));
+      } while (report.nodes.Each.status === 'skipped' && seconds < 16);
+      expect(report.nodes.After.output.stopReason).toBe(
+        `Stopped after ${seconds}s: the ${which} timeout was reached. 0 of 1 items ran, 1 did not.`,
       );
-      // On a slow machine the pipeline's time may be up before its loop begins.
-      if (report.nodes.Each.status !== 'skipped') {
-        expect(report.nodes.After.output.stopReason).toBe(
-          `Stopped after 1s: the ${which} timeout was reached. 0 of 1 items ran, 1 did not.`,
-        );
-      }
       expect([report.status, report.nodes.One.status]).toEqual([
         'failed',
         which === 'pipeline' ? 'skipped' : 'completed',
@@ -162,17 +178,13 @@ describe.each(DISPATCHES)('dispatch: %s', (dispatch) => {
   });
 
   test.concurrent('a rate limit spaces out the items, and each runs once', async () => {
-    const { api } = await engine.run([
-      each(range(12), { dispatch, concurrency: 12, rateLimit: { perSecond: 4 } }, [send()]),
-    ]);
-    expect(api.calls).toHaveLength(12);
-    expect(api.calls[11].at - api.calls[0].at).toBeGreaterThan(1000);
+    const loop = each(range(12), { dispatch, concurrency: 12, rateLimit: { perSecond: 4 } }, [send()]);
+    expectSpaced(await timesOfCalls(loop), 12, 250);
   });
 
   test.concurrent("an inner loop's rate limit holds across outer items", async () => {
     const inner = { ...each([{}], { rateLimit: { perSecond: 2 } }, [send()]), name: 'Inner' };
-    const { api } = await engine.run([each(range(5), { dispatch, concurrency: 5 }, [inner])]);
-    expect(api.calls[4].at - api.calls[0].at).toBeGreaterThan(1200);
+    expectSpaced(await timesOfCalls(each(range(5), { dispatch, concurrency: 5 }, [inner])), 5, 500);
   });
 
   test.concurrent('a batch commits in index order, and a failed loop rolls it back', async () => {

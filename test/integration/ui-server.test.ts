@@ -1,5 +1,5 @@
 import { pipelineView } from '../../src/ui/runs/views';
-import { inSandbox, until } from '../support/fanfold';
+import { inSandbox, onCluster, until } from '../support/fanfold';
 
 test(
   'ui serves its pages, runs a text with its own worker, streams the frames, and ends though a page is watching',
@@ -39,7 +39,7 @@ test(
 
 test(
   "a run's diagram and report agree, though the run goes from unserved to ended while they are read",
-  inSandbox(async (sandbox) => {
+  onCluster(async (sandbox) => {
     const worker = await sandbox.worker();
     const client = await sandbox.connect();
     worker.child.kill('SIGSTOP');

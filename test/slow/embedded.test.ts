@@ -6,7 +6,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
+import { Session } from '../../src/client/session';
 import { findTemporal, joinServer, type EmbeddedServer } from '../../src/hosting/embedded';
+import { openTarget } from '../../src/hosting/target';
+import { until } from '../support/until';
 
 const BUILT = join(__dirname, '../../dist/hosting/embedded');
 const originalEnv = { ...process.env };
@@ -68,12 +71,6 @@ function isAlive(pid: number) {
     return process.kill(pid, 0);
   } catch {
     return false;
-  }
-}
-
-async function until(holds: () => unknown) {
-  for (const deadline = Date.now() + 30_000; !(await holds()); await sleep(20)) {
-    if (Date.now() > deadline) throw new Error(`gave up waiting for ${holds}`);
   }
 }
 
@@ -182,6 +179,18 @@ describe('the embedded server', () => {
     await expect(enter()).rejects.toThrow(/TEMPORAL_CLI_PATH is .*missing, which is not an executable file/);
     await sleep(50);
     expect([bystander.exitCode, bystander.signalCode]).toEqual([null, null]);
+  });
+
+  test('is waited for while it is too busy to answer', async () => {
+    const target = await openTarget({ home });
+    cleanups.push(() => target.server!.leave());
+    process.kill(serverPid(), 'SIGSTOP');
+    // Longer than a cluster gets.
+    const thawed = sleep(6000).then(() => process.kill(serverPid(), 'SIGCONT'));
+    cleanups.push(() => thawed);
+    const session = await Session.open(target, {});
+    cleanups.push(() => session.close());
+    expect((await session.temporal.workflow.count()).count).toBe(0);
   });
 
   test('is stopped even if its home was deleted meanwhile', async () => {

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { Api } from '../support/api';
 import { SHORT_HISTORIES, startCluster } from '../support/cluster';
-import { inSandbox, until, type Sandbox } from '../support/fanfold';
+import { inSandbox, onCluster, until, type Sandbox } from '../support/fanfold';
 import { DISPATCHES, all, constant, each, range, send, step } from '../support/pipelines';
 
 jest.setTimeout(240_000);
@@ -53,7 +53,8 @@ async function threeLoops(sandbox: Sandbox, item: object = {}) {
 
 test.concurrent(
   'kill -9 of the worker loses nothing, and fails no item',
-  inSandbox(async (sandbox) => {
+  onCluster(async (sandbox) => {
+    sandbox.env.FANFOLD_LOST_AFTER_MS = '3000';
     const worker = await sandbox.worker();
     const { unstick, expectWhole } = await threeLoops(sandbox);
     await worker.kill();
@@ -67,7 +68,8 @@ test.concurrent(
   'kill -9 of the server loses nothing, and fails no item',
   inSandbox(async (sandbox) => {
     await sandbox.worker();
-    const { unstick, expectWhole } = await threeLoops(sandbox);
+    const { unstick, expectWhole, loops } = await threeLoops(sandbox);
+    expect(await loops[0].run.report()).not.toHaveProperty('noWorker');
     process.kill(sandbox.serverPid(), 'SIGKILL');
     unstick();
     await expectWhole((dispatch) => BOUND[dispatch]);
@@ -75,8 +77,43 @@ test.concurrent(
 );
 
 test.concurrent(
-  'SIGTERM lets the items in flight finish, so a deploy repeats none',
+  'a loop at full speed gets no further ahead of the server than its crash window',
   inSandbox(async (sandbox) => {
+    const worker = await sandbox.worker();
+    const client = await sandbox.connect();
+    const loops = await Promise.all(
+      DISPATCHES.map(async (dispatch) => {
+        const api = await Api.start();
+        const total = dispatch === 'chunk' ? 1000 : ITEMS;
+        const items = range(total).map((id) => ({ id, hang: id >= 8 }));
+        const loop = each(items, { dispatch, concurrency: CONCURRENCY }, [send()]);
+        const run = await client.start(sandbox.pipeline([loop], {}, api));
+        await until(() => api.calls.length === 8 + CONCURRENCY);
+        return { dispatch, api, run, total };
+      }),
+    );
+    // From here the server records nothing, and the API answers at once. Then all that was not recorded is lost.
+    const server = sandbox.serverPid();
+    process.kill(server, 'SIGSTOP');
+    for (const { api } of loops) api.mended = (api.release(), true);
+    await sleep(2000);
+    await worker.kill();
+    process.kill(server, 'SIGKILL');
+
+    await sandbox.worker();
+    for (const { dispatch, api, run, total } of loops) {
+      expect((await run.result()).output).toMatchObject({ successCount: total, errorCount: 0 });
+      api.close();
+      expect(new Set(api.sent()).size).toBe(total);
+      expect(api.calls.length - total).toBeGreaterThanOrEqual(CONCURRENCY);
+      expect(api.calls.length - total).toBeLessThanOrEqual(BOUND[dispatch]);
+    }
+  }),
+);
+
+test.concurrent(
+  'SIGTERM lets the items in flight finish, so a deploy repeats none',
+  onCluster(async (sandbox) => {
     const worker = await sandbox.worker();
     const { unstick, expectWhole } = await threeLoops(sandbox);
     const exited = worker.kill('SIGTERM');
@@ -90,7 +127,8 @@ test.concurrent(
 
 test.concurrent(
   'a Stop after a crash keeps every item that had finished',
-  inSandbox(async (sandbox) => {
+  onCluster(async (sandbox) => {
+    sandbox.env.FANFOLD_LOST_AFTER_MS = '3000';
     const worker = await sandbox.worker();
     const { loops } = await threeLoops(sandbox);
     await worker.kill();
@@ -108,7 +146,7 @@ test.concurrent(
 
 test.concurrent(
   'a store that cannot be written holds runs up until it is mended',
-  inSandbox(async (sandbox) => {
+  onCluster(async (sandbox) => {
     const worker = await sandbox.worker();
     const { unstick, expectWhole } = await threeLoops(sandbox, { padding: 50_000 });
     const store = path.join(sandbox.home, 'store');
@@ -127,7 +165,8 @@ test.concurrent(
 
 test.concurrent(
   'only the item that keeps killing its worker fails',
-  inSandbox(async (sandbox) => {
+  onCluster(async (sandbox) => {
+    sandbox.env.FANFOLD_LOST_AFTER_MS = '3000';
     let worker = await sandbox.worker('--plugin', PLUGIN);
     const client = await sandbox.connect({ plugins: [plugin] });
     const body = [
@@ -150,7 +189,7 @@ test.concurrent(
   }),
 );
 
-test(
+test.concurrent(
   'continuing as new every few items changes nothing',
   inSandbox(async (sandbox) => {
     const { address, stop } = await startCluster(SHORT_HISTORIES);
@@ -186,6 +225,7 @@ test(
 test.concurrent(
   'an embedded run whose command was killed is finished by resume, with the plugins that it had',
   inSandbox(async (sandbox) => {
+    sandbox.env.FANFOLD_LOST_AFTER_MS = '3000';
     const last = step('Last', 'work', { value: 'done', ticks: 0, failures: 0, transient: false });
     const file = sandbox.file([
       each(
@@ -197,9 +237,21 @@ test.concurrent(
     ]);
     const first = sandbox.start('run', file, '--id', 'killed', '--plugin', PLUGIN);
     await until(() => sandbox.api.calls.length === 3);
+    const client = await sandbox.connect();
+    await until(async () => (await client.runs())[0]?.items?.succeeded === 2);
+    expect(await client.runs()).toMatchObject([
+      { status: 'running', items: { total: 4 }, noWorker: undefined },
+    ]);
     await first.kill();
+    expect(await client.runs()).toMatchObject([{ status: 'running', noWorker: true }]);
+    expect(await sandbox.fanfold('show', 'killed')).toMatchObject({
+      stdout: expect.stringMatching(/^killed: running, no worker/),
+      stderr: expect.stringContaining('fanfold resume killed'),
+    });
     sandbox.api.mended = true;
     expect(await sandbox.json('resume', 'killed')).toMatchObject({ exit: 0, output: 'done' });
     expect(sandbox.api.sent()).toEqual([0, 1, 2, 2, 3]);
+    expect(await client.runs()).toMatchObject([{ status: 'completed' }]);
+    expect((await client.runs())[0].noWorker).toBeUndefined();
   }),
 );

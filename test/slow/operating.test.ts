@@ -96,6 +96,10 @@ describe('a cluster', () => {
     const command = startWith({ FANFOLD_TASK_QUEUE: 'idle' }, 'run', sandbox.file(PLAIN), '--detach');
     const { stdout, stderr } = await command.exited;
     expect(stderr).toContain('No worker is polling the task queue "idle"');
+    expect(await (await client.run(stdout.trim())).report()).toMatchObject({
+      status: 'running',
+      noWorker: true,
+    });
     await temporal('workflow', 'terminate', '--workflow-id', stdout.trim());
   });
 

@@ -53,6 +53,7 @@ export class Sandbox {
   readonly env: NodeJS.ProcessEnv = { ...process.env, FANFOLD_HOME: this.home, TEMPORAL_ADDRESS: undefined };
   private readonly commands: Command[] = [];
   private client?: Client;
+  private program = COMMAND;
 
   private constructor(readonly api: Api) {}
 
@@ -92,10 +93,18 @@ export class Sandbox {
 
   start(...args: string[]) {
     const command = new Command(
-      spawn(process.execPath, [COMMAND, ...args], { cwd: this.folder, env: this.env }),
+      spawn(process.execPath, [this.program, ...args], { cwd: this.folder, env: this.env }),
     );
     this.commands.push(command);
     return command;
+  }
+
+  /** Starts a command with another build than today's. */
+  using<T>(program: string, start: () => T) {
+    this.program = program;
+    const started = start();
+    this.program = COMMAND;
+    return started;
   }
 
   fanfold(...args: string[]) {

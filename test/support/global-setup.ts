@@ -11,5 +11,6 @@ export default async function setUp() {
     'matching.numTaskqueueWritePartitions': 1,
   });
   process.env.TEST_TEMPORAL_ADDRESS = cluster.address;
+  process.env.TEST_TEMPORAL_METRICS = cluster.metricsUrl;
   Object.assign(globalThis, { sharedCluster: cluster });
 }
