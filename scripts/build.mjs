@@ -30,6 +30,7 @@ async function bundleWorkflows() {
   const { DefaultLogger, bundleWorkflowCode } = require('@temporalio/worker');
   const { code } = await bundleWorkflowCode({
     workflowsPath: path.join(dist, 'workflows/index.js'),
+    failureConverterPath: path.join(dist, 'workflows/failure-converter.js'),
     logger: new DefaultLogger('WARN'),
   });
   await fs.writeFile(bundle, code);

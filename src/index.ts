@@ -2,6 +2,7 @@ import type { Worker, WorkerOptions } from './worker';
 
 export { z } from 'zod';
 export { NotEnabledError, connect, validate } from './client';
+export { aesGcmCodec, type AesGcmOptions } from './codecs/aes-gcm';
 export type { Client, ConnectOptions, Finding, Run, Validation } from './client';
 export type * from './runs/types';
 export type {

@@ -19,8 +19,8 @@ export interface KeeperOptions {
   client: Client;
   /** Shared by all workers and clients of a deployment. */
   taskQueue: string;
-  /** Makes sure that a worker polls that queue. Called before each use. */
-  serve(): Promise<unknown>;
+  /** Makes sure that a worker polls that queue, and can run this workflow. Called before each use. */
+  serve(workflowId: string): Promise<unknown>;
 }
 
 interface Queued {
@@ -53,7 +53,7 @@ export class TemporalKeepers implements Keepers {
     request: RequestTo<K>,
     signal?: AbortSignal,
   ): Promise<AnswerFrom<K>> {
-    await this.options.serve();
+    await this.options.serve(workflow.workflowId);
     return new Promise((resolve, reject) => {
       const queued = { request, signal, resolve, reject };
       const queue = this.queues.get(workflow.workflowId);
@@ -100,7 +100,7 @@ export class TemporalKeepers implements Keepers {
     question: QuestionTo<K>,
     signal?: AbortSignal,
   ): Promise<ViewOf<K> | undefined> {
-    await this.options.serve();
+    await this.options.serve(workflowId);
     try {
       return await persistently(() => {
         signal?.throwIfAborted();

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { FanfoldError } from '../values/errors';
+import { addCodecFlag } from './codec';
 import { pauseCommand, resumeCommand, stopCommand } from './control';
 import { devCommand } from './dev';
 import { EXIT, exit, isUsageError } from './exit';
@@ -49,6 +50,7 @@ async function main(): Promise<number> {
       '\nExample:\n  fanfold run pipeline.yaml\n\nEach command has examples under --help.',
     );
   for (const add of COMMANDS) add(program);
+  addCodecFlag(program);
 
   try {
     await program.parseAsync();

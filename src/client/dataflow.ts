@@ -74,6 +74,7 @@ export async function launchDataflow(
   const { program, document, findings } = compileDataflow(text, await provisionsOf(session));
   if (!program) throw new NotEnabledError(findings, file ?? 'The workflow');
   parseSettings(settings);
+  await session.compareCodecs();
 
   const requestText = JSON.stringify({ workflows: document, ...settings });
   const request = JSON.parse(requestText) as DataflowInput;

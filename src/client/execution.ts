@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type WorkflowHandle } from '@temporalio/client';
 import { PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/pipeline';
 import { FanfoldError } from '../values/errors';
-import { throughOutage } from '../runs/history/describe';
+import { describe, throughOutage } from '../runs/history/describe';
 import type { Description } from '../runs/history/events';
 import type { Session } from './session';
 
@@ -18,6 +18,7 @@ export abstract class Execution {
   readonly temporalUrl?: string;
   protected readonly runId: string;
   protected readonly taskQueue: string;
+  private isDecodable = false;
 
   constructor(
     protected readonly session: Session,
@@ -47,11 +48,23 @@ export abstract class Execution {
   /** If this is an open, embedded run whose process has died, runs it in this one. True if this one runs it now. */
   async pickUp(): Promise<boolean> {
     const { workers } = this.session;
-    return workers !== undefined && (await this.isOpen()) && workers.pickUp(this.taskQueue);
+    if (!workers || !(await this.isOpen())) return false;
+    await this.requireCodec();
+    return workers.pickUp(this.taskQueue);
   }
 
   async isOpen(): Promise<boolean> {
-    return (await throughOutage(() => this.handle.describe())).status.name === 'RUNNING';
+    const description = await throughOutage(() => describe(this.session.temporal, this.id));
+    if (!description) throw new FanfoldError('NOT_FOUND', `Temporal no longer has the run "${this.id}".`);
+    return !description.workflowExecutionInfo!.closeTime;
+  }
+
+  /** Without the run's codec, a worker would fail its tasks for ever, and a wait would end with no report. */
+  private async requireCodec(): Promise<void> {
+    const { temporal } = this.session;
+    if (!this.isDecodable)
+      await throughOutage(() => describe(temporal, this.id, undefined, { lenient: false }));
+    this.isDecodable = true;
   }
 
   /** Adds `noWorker` to the report of an open run that nothing runs. */
@@ -63,6 +76,7 @@ export abstract class Execution {
 
   /** Resolves when it has ended, in whatever way. It is picked up if nothing else would end it. */
   protected async end(): Promise<void> {
+    await this.requireCodec();
     const waiting = new AbortController();
     const keepServed = async (): Promise<void> => {
       while (!(await this.pickUp())) await sleep(LOOK_EVERY_MS, undefined, { signal: waiting.signal });

@@ -3,13 +3,17 @@ import {
   Connection,
   WorkflowExecutionAlreadyStartedError,
 } from '@temporalio/client';
+import { PLAIN_ONLY } from '../codecs/decode';
+import { pageCodec } from '../codecs/pages';
 import type { Keepers } from '../engine/kept/kinds';
+import { dataConverterOf } from '../hosting/codecs';
 import { plainLog } from '../hosting/logging';
-import { hasWorker } from '../hosting/presence';
+import { hasWorker, listPollers } from '../hosting/presence';
 import { reach, type Target } from '../hosting/target';
 import type { Plan } from '../engine/plan';
 import { loadPlugins } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
+import { HAS_CODEC_IDENTITY } from '../protocol/codec';
 import { summaryOf } from '../protocol/ids';
 import type { PipelineInput, Request } from '../protocol/pipeline';
 import type { Deployment } from '../runs/deployment';
@@ -52,7 +56,9 @@ export class Session implements Deployment {
     private readonly connection: Connection,
     readonly store: Store,
   ) {
-    this.temporal = new TemporalClient({ connection, namespace: target.namespace });
+    const dataConverter = dataConverterOf(target.codecs);
+    dataConverter.payloadCodecs = [PLAIN_ONLY, ...target.codecs];
+    this.temporal = new TemporalClient({ connection, namespace: target.namespace, dataConverter });
     if (target.server) this.workers = new LocalWorkers({ ...target, server: target.server }, options);
   }
 
@@ -62,7 +68,12 @@ export class Session implements Deployment {
       await target.server?.leave();
       throw error;
     });
-    return new Session(target, options, connection, await openStore(target.store));
+    return new Session(
+      target,
+      options,
+      connection,
+      await openStore(target.store, { codec: pageCodec(target.codecs) }),
+    );
   }
 
   /** The things that outlive runs. They need no worker but the one that this starts. */
@@ -87,6 +98,7 @@ export class Session implements Deployment {
 
   /** The argument of `runPipeline`, with what is too large for Temporal put in the store. */
   async pipelineInput(request: Request): Promise<PipelineInput> {
+    await this.compareCodecs();
     const { input = null, repair } = request;
     const isPlain = !repair && !hasCollection(input) && JSON.stringify(request).length <= PLAIN_REQUEST_BYTES;
     if (isPlain) return request as PipelineInput;
@@ -152,12 +164,24 @@ export class Session implements Deployment {
     );
   }
 
+  /** Before anything is written for other processes' workers. Without their codec, it would be left readable. */
+  async compareCodecs(): Promise<void> {
+    const { taskQueue, codecs, server } = this.target;
+    if (server && !(await server.hasDev())) return;
+    const [latest] = await listPollers(this.temporal, taskQueue, 'workflow');
+    if (latest === undefined || latest.endsWith(HAS_CODEC_IDENTITY) === codecs.length > 0) return;
+    const workers = `The workers on the task queue "${taskQueue}"`;
+    if (!codecs.length)
+      throw new FanfoldError('CODEC', `${workers} have a codec. Name it with --codec or FANFOLD_CODEC.`);
+    this.target.notify(`${workers} have no codec. The run waits for a worker that has it.`);
+  }
+
   /** A run's page in Temporal's UI. For a cluster, `TEMPORAL_UI_URL` says where that is. */
   temporalUrl(id: string, runId: string): string | undefined {
     const base = this.target.server?.uiUrl ?? process.env.TEMPORAL_UI_URL;
     const [namespace, workflow] = [this.target.namespace, id].map(encodeURIComponent);
     return base
-      ? `${base.replace(/\/$/, '')}/namespaces/${namespace}/workflows/${workflow}/${runId}/timeline`
+      ? `${base.replace(/\/$/, '')}/namespaces/${namespace}/workflows/${workflow}/${runId}/history`
       : undefined;
   }
 

@@ -4,8 +4,8 @@ import type { Client } from '@temporalio/client';
 import { FileLock } from '../system/lock';
 import type { Target } from './target';
 
-/** Temporal's `TASK_QUEUE_TYPE_WORKFLOW`. */
-const WORKFLOW_TASKS = 1;
+/** Temporal's `TaskQueueType`. */
+const TASKS = { workflow: 1, activity: 2 };
 /** Temporal lists a poller for five minutes after it has gone, and a live one polls at least once a minute. */
 const POLLER_SEEN_WITHIN_S = 75;
 
@@ -44,12 +44,26 @@ export async function hasWorker(temporal: Client, target: Target, queue: string)
       isLocked(workersFile(target.home, queue), (lock) => lock.isRefused())
     );
   }
+  return (await listPollers(temporal, queue, 'workflow')).length > 0;
+}
+
+/** The identities of the workers that poll a queue, the one that was last heard of first. */
+export async function listPollers(
+  temporal: Client,
+  queue: string,
+  tasks: keyof typeof TASKS,
+): Promise<string[]> {
   const { pollers } = await temporal.workflowService.describeTaskQueue({
-    namespace: target.namespace,
+    namespace: temporal.options.namespace,
     taskQueue: { name: queue },
-    taskQueueType: WORKFLOW_TASKS,
+    taskQueueType: TASKS[tasks],
   });
-  return pollers.some(
-    ({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < POLLER_SEEN_WITHIN_S,
-  );
+  return pollers
+    .map(({ identity, lastAccessTime: time }) => ({
+      identity: identity ?? '',
+      seenAt: Number(time?.seconds) + (time?.nanos ?? 0) / 1e9,
+    }))
+    .filter(({ seenAt }) => Date.now() / 1000 - seenAt < POLLER_SEEN_WITHIN_S)
+    .sort((one, other) => other.seenAt - one.seenAt)
+    .map(({ identity }) => identity);
 }

@@ -1,6 +1,8 @@
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from './cluster';
+import type { PayloadCodec } from '@temporalio/common';
+import { loadCodecs } from './codecs';
 import { joinServer, type EmbeddedServer } from './embedded';
 import { FanfoldError, messageOf } from '../values/errors';
 
@@ -18,6 +20,8 @@ export interface TargetOptions {
   home?: string;
   /** A directory or `s3://bucket/prefix`. Default: `FANFOLD_STORE`, or `store` in the home. */
   store?: string;
+  /** Encode all that is kept: a list, or a module that exports one as `codecs`. Default: `FANFOLD_CODEC`. */
+  codecs?: string | PayloadCodec[];
   /** Takes the lines that a user should see, such as that Temporal is being installed. Default: standard error. */
   notify?(line: string): void;
 }
@@ -26,6 +30,7 @@ export interface Target extends Cluster {
   taskQueue: string;
   home: string;
   store: string;
+  codecs: PayloadCodec[];
   notify(line: string): void;
   /** Only without a cluster. Whoever opened the target must leave it. */
   server?: EmbeddedServer;
@@ -40,6 +45,7 @@ export async function openTarget(options: TargetOptions): Promise<Target> {
     notify,
     taskQueue: options.taskQueue ?? (env.FANFOLD_TASK_QUEUE || 'fanfold'),
     store: options.store ?? (env.FANFOLD_STORE || path.join(home, 'store')),
+    codecs: await loadCodecs(options.codecs ?? (env.FANFOLD_CODEC || undefined)),
   };
   if (options.address || clusterVariable()) {
     const { findCluster } = await import('./cluster.js');

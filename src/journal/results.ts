@@ -1,7 +1,6 @@
 import type { JournalState } from '../engine/checkpoint';
 import { entryOf, type EntryNames } from '../engine/outcome';
-import type { OutageListener } from '../store/objects';
-import { Store } from '../store/store';
+import { Store, type StoreOptions } from '../store/store';
 import type { Value } from '../values/value';
 import { readJournal } from './journal';
 
@@ -25,6 +24,6 @@ export async function* entryPages(
 }
 
 /** Opens a store in which a list may be a loop's results. */
-export function openStore(location: string, onOutage?: OutageListener): Promise<Store> {
-  return Store.open(location, { onOutage, derivedPages: entryPages });
+export function openStore(location: string, options?: Omit<StoreOptions, 'derivedPages'>): Promise<Store> {
+  return Store.open(location, { ...options, derivedPages: entryPages });
 }

@@ -22,7 +22,10 @@ export async function loadPlugins(plugins: (string | Plugin)[]): Promise<Require
       const name = typeof source === 'string' ? `the plugin ${source}` : 'a plugin';
       throw new FanfoldError('PLUGIN', `${name} ${problem}`);
     };
-    const plugin = typeof source === 'string' ? await importPlugin(source) : source;
+    const plugin =
+      typeof source === 'string'
+        ? await importModule<Plugin>(source, 'plugin', ['nodes', 'handlers'])
+        : source;
     if (!plugin?.nodes && !plugin?.handlers) refuse('exports neither "nodes" nor "handlers"');
     const { nodes = [], handlers = {} } = plugin;
     if (!Array.isArray(nodes)) refuse('must export "nodes" as an array');
@@ -40,24 +43,27 @@ export async function loadPlugins(plugins: (string | Plugin)[]): Promise<Require
   return merged;
 }
 
-async function importPlugin(source: string): Promise<Plugin> {
-  const specifier = locate(source);
+type ModuleKind = 'plugin' | 'codec';
+
+/** Some exports of a user's module, which is a path from the working folder or a package's name. */
+export async function importModule<Exports>(
+  source: string,
+  kind: ModuleKind,
+  names: (keyof Exports)[],
+): Promise<Exports> {
+  const specifier = locate(source, kind);
   try {
-    const module = (await import(specifier)) as Plugin & { default?: Plugin };
+    const module = (await import(specifier)) as Exports & { default?: Exports };
     // Node finds only some of a CommonJS module's exports by name, but all of them are on `default`.
-    return {
-      nodes: module.nodes ?? module.default?.nodes,
-      handlers: module.handlers ?? module.default?.handlers,
-    };
+    return Object.fromEntries(names.map((name) => [name, module[name] ?? module.default?.[name]])) as Exports;
   } catch (cause) {
-    throw new FanfoldError('PLUGIN', `the plugin ${source} could not be loaded: ${messageOf(cause)}`, {
-      cause,
-    });
+    const message = `the ${kind} ${source} could not be loaded: ${messageOf(cause)}`;
+    throw new FanfoldError(kind.toUpperCase(), message, { cause });
   }
 }
 
 /** What to import, so that a name is looked up from the working folder rather than from this file. */
-function locate(source: string): string {
+function locate(source: string, kind: ModuleKind): string {
   const require = createRequire(resolve('plugin.js'));
   try {
     return pathToFileURL(require.resolve(existsSync(source) ? resolve(source) : source)).href;
@@ -65,8 +71,8 @@ function locate(source: string): string {
     // A package that exports only an `import` condition is there, but `require.resolve` cannot see into it.
     if ((cause as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND') return source;
     throw new FanfoldError(
-      'PLUGIN',
-      `the plugin ${source} is neither a file nor an installed package, seen from ${process.cwd()}`,
+      kind.toUpperCase(),
+      `the ${kind} ${source} is neither a file nor an installed package, seen from ${process.cwd()}`,
       { cause },
     );
   }

@@ -1,14 +1,19 @@
-import type { WorkflowExecutionInfo } from '@temporalio/client';
+import { defaultPayloadConverter, mapFromPayloads } from '@temporalio/common';
+import { optionalTsToDate, tsToDate } from '@temporalio/common/lib/time';
+import type { temporal as proto } from '@temporalio/proto';
+import { decodeInPlace } from '../codecs/messages';
 import { itemsIn } from '../engine/report';
-import { RUN_TYPES, type RunMemo } from '../protocol/pipeline';
-import { FanfoldError } from '../values/errors';
+import { RUN_TYPES, SEARCH_ATTRIBUTES, type RunMemo } from '../protocol/pipeline';
+import { FanfoldError, messageOf } from '../values/errors';
 import { didYouMean } from '../values/suggest';
 import type { Deployment } from './deployment';
 import type { RunFilter, RunReport, RunStatus, RunSummary } from './types';
 
+type Info = proto.api.workflow.v1.IWorkflowExecutionInfo;
+
 const DEFAULT_LIMIT = 100;
 const READ_AT_ONCE = 10;
-const QUERY = `WorkflowType IN ('${RUN_TYPES.join("', '")}') AND ExecutionStatus != 'ContinuedAsNew'`;
+const RUNS = `WorkflowType IN ('${RUN_TYPES.join("', '")}') AND ExecutionStatus != 'ContinuedAsNew'`;
 
 /** The report of a run of either kind, as far as a summary needs it. */
 type LiveReport = Pick<RunSummary, 'status' | 'durationMs' | 'paused' | 'pausedBy' | 'noWorker'> &
@@ -51,33 +56,71 @@ async function findRuns(
   { pipeline, status, limit = DEFAULT_LIMIT }: RunFilter,
 ): Promise<Listed[]> {
   const listed: Listed[] = [];
-  for await (const info of deployment.temporal.workflow.list({ query: QUERY })) {
+  let lack: string | undefined;
+  for await (const info of executions(deployment, RUNS)) {
     if (listed.length >= limit) break;
-    const run = summaryOf(deployment, info);
+    const labels = await readMemo(deployment, info).catch((error: unknown) => {
+      const attributes = searchAttributesOf(info);
+      if (!attributes.status) throw error;
+      lack ??= messageOf(error);
+      return attributes;
+    });
+    const run = summaryOf(deployment, info, labels);
     if ((pipeline ?? run.pipeline) === run.pipeline && (status ?? run.status) === run.status)
-      listed.push({ run, taskQueue: info.taskQueue });
+      listed.push({ run, taskQueue: info.taskQueue! });
   }
+  if (lack) deployment.target.notify(`${lack} Until then, only names and statuses are listed.`);
   return listed;
 }
 
-function summaryOf(deployment: Deployment, info: WorkflowExecutionInfo): RunSummary {
-  const { workflowId: id, runId, startTime, closeTime } = info;
-  const memo = (info.memo ?? {}) as RunMemo;
+/** The SDK's own listing fails as a whole at a memo that it cannot decode. */
+export async function* executions({ temporal }: Deployment, query: string): AsyncIterable<Info> {
+  const { namespace } = temporal.options;
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await temporal.workflowService.listWorkflowExecutions({ namespace, query, nextPageToken });
+    yield* page.executions;
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
+}
+
+async function readMemo({ temporal }: Deployment, { memo, execution }: Info): Promise<RunMemo> {
+  const workflowId = execution!.workflowId!;
+  const context = { type: 'workflow', namespace: temporal.options.namespace, workflowId } as const;
+  const fields = memo?.fields ?? {};
+  await decodeInPlace(temporal, fields, { what: `The run "${workflowId}"`, context });
+  return mapFromPayloads(defaultPayloadConverter, fields) as RunMemo;
+}
+
+/** They never pass through a codec. */
+function searchAttributesOf({ searchAttributes }: Info): RunMemo {
+  const read = <T>(name: string): T | undefined => {
+    const payload = searchAttributes?.indexedFields?.[name];
+    return payload && ([defaultPayloadConverter.fromPayload(payload)].flat()[0] as T);
+  };
+  return { pipeline: read(SEARCH_ATTRIBUTES.pipeline), status: read(SEARCH_ATTRIBUTES.status) };
+}
+
+function summaryOf(deployment: Deployment, info: Info, memo: RunMemo): RunSummary {
+  const { workflowId: id, runId } = info.execution!;
+  const [startTime, closeTime] = [tsToDate(info.startTime!), optionalTsToDate(info.closeTime)];
   const ending: RunStatus = memo.status && memo.status !== 'running' ? memo.status : 'failed';
   return {
-    id,
-    kind: info.type === 'runDataflow' ? 'dataflow' : 'pipeline',
+    id: id!,
+    kind: info.type?.name === 'runDataflow' ? 'dataflow' : 'pipeline',
     pipeline: memo.pipeline ?? '',
     status: closeTime ? ending : 'running',
     startedAt: startTime.toISOString(),
     durationMs: closeTime && closeTime.getTime() - startTime.getTime(),
     items: memo.items,
-    temporalUrl: deployment.temporalUrl(id, runId),
+    temporalUrl: deployment.temporalUrl(id!, runId!),
   };
 }
 
 export async function unknownRun(deployment: Deployment, id: string): Promise<FanfoldError> {
-  const ids = (await findRuns(deployment, { limit: 1000 })).map(({ run }) => run.id);
+  const ids: string[] = [];
+  for await (const { execution } of executions(deployment, RUNS))
+    if (ids.push(execution!.workflowId!) >= 1000) break;
   const where = deployment.target.server
     ? deployment.target.home
     : `the namespace "${deployment.target.namespace}"`;

@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
 import { temporal as proto } from '@temporalio/proto';
-import { RUN_TYPES } from '../protocol/pipeline';
+import { decodeInPlace } from '../codecs/messages';
+import { RUN_TYPES, WORKFLOW_TYPES } from '../protocol/pipeline';
 import { sweep, keysIn } from '../store/sweep';
 import { FanfoldError } from '../values/errors';
 import { NOT_FOUND, describe, statusCodeOf } from './history/describe';
 import { EventReader } from './history/events';
+import { executions } from './listing';
 import type { Deployment } from './deployment';
 import type { PruneOptions, PruneResult } from './types';
 
@@ -16,7 +19,8 @@ const LISTING_LAG_MS = 2000;
 
 /**
  * Deletes the stored values that nothing in Temporal leads to. Any text in a history that looks like a key
- * counts as one, so no change in what histories hold can make it delete too much.
+ * counts as one, so no change in what histories hold can make it delete too much. It deletes nothing
+ * unless it can decode all that is Fanfold's. Other workflows in the namespace may have codecs of their own.
  */
 export async function prune(
   deployment: Deployment,
@@ -34,10 +38,13 @@ export async function prune(
 
   // A closed loop or item has told its parent all that it had, unless the run was terminated.
   const query = `WorkflowType NOT IN ('runLoop', 'runItem') OR ExecutionStatus IN ('Running', 'Terminated')`;
-  for await (const { workflowId, runId, type, taskQueue, closeTime } of temporal.workflow.list({ query })) {
-    const description = await describe(temporal, workflowId, runId);
+  for await (const info of executions(deployment, query)) {
+    const { closeTime } = info;
+    const [workflowId, runId, type] = [info.execution!.workflowId!, info.execution!.runId!, info.type!.name!];
+    const lenient = !WORKFLOW_TYPES.includes(type);
+    const description = await describe(temporal, workflowId, runId, { lenient });
     if (!description) continue;
-    queues.add(taskQueue);
+    queues.add(info.taskQueue!);
     // An open run may have stored values that it has not told Temporal of yet.
     if (!closeTime && RUN_TYPES.includes(type)) {
       const { firstRunId, startTime } = description.workflowExecutionInfo!;
@@ -46,21 +53,14 @@ export async function prune(
       before = Math.min(before, Number(since!.seconds) * 1000 - CLOCK_SKEW_MS);
     }
     note(proto.api.workflowservice.v1.DescribeWorkflowExecutionResponse.encode(description).finish());
-    const events = await new EventReader(temporal, workflowId, runId).next(description);
+    const events = await new EventReader(temporal, workflowId, runId).next(description, { lenient });
     note(proto.api.history.v1.History.encode({ events }).finish());
   }
-  for await (const { scheduleId } of temporal.schedule.list()) {
-    try {
-      const { schedule } = await temporal.workflowService.describeSchedule({ namespace, scheduleId });
-      note(proto.api.schedule.v1.Schedule.encode(schedule!).finish());
-    } catch (error) {
-      // One that was just deleted is still listed.
-      if (statusCodeOf(error) !== NOT_FOUND) throw error;
-    }
-  }
+  for await (const schedule of schedules(temporal))
+    note(proto.api.schedule.v1.Schedule.encode(schedule).finish());
 
   const { namespaceInfo } = await temporal.workflowService.describeNamespace({ namespace });
-  const swept = await sweep(store.objects.driver, roots, {
+  const swept = await sweep(store.objects, roots, {
     before,
     namespaceId: namespaceInfo!.id!,
     takeOver,
@@ -68,4 +68,29 @@ export async function prune(
   });
   if (!dryRun) await deployment.workers?.forgetExcept(queues);
   return swept;
+}
+
+/** Every schedule in the namespace, decoded. The SDK's own listing fails at a memo that it cannot decode. */
+async function* schedules(temporal: Client): AsyncIterable<proto.api.schedule.v1.ISchedule> {
+  const { namespace } = temporal.options;
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await temporal.workflowService.listSchedules({ namespace, nextPageToken });
+    for (const { scheduleId } of page.schedules) {
+      try {
+        const { schedule } = await temporal.workflowService.describeSchedule({ namespace, scheduleId });
+        const { workflowType, workflowId } = schedule!.action?.startWorkflow ?? {};
+        await decodeInPlace(temporal, schedule!, {
+          what: `The schedule "${scheduleId}"`,
+          context: { type: 'workflow', namespace, workflowId: workflowId ?? '' },
+          lenient: !WORKFLOW_TYPES.includes(workflowType?.name ?? ''),
+        });
+        yield schedule!;
+      } catch (error) {
+        // One that was just deleted is still listed.
+        if (statusCodeOf(error) !== NOT_FOUND) throw error;
+      }
+    }
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
 }

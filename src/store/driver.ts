@@ -1,4 +1,4 @@
-/** Where the value store keeps its bytes. A key is the SHA-256 of the content, in hex. */
+/** Where the value store keeps its bytes. A key is the SHA-256 of the bytes, in hex. */
 export interface Driver {
   /** The directory or URL, for messages. */
   readonly location: string;

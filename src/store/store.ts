@@ -9,7 +9,7 @@ import { setOwn, type Awaitable, type Json, type JsonObject, type Value } from '
 import { DirectoryDriver } from './directory';
 import type { Driver } from './driver';
 import { collectInto } from './list-writer';
-import { Objects, type OutageListener } from './objects';
+import { Objects, type OutageListener, type PageCodec } from './objects';
 import { PAGE_BYTES } from './paging';
 import { StoredBytes, storeBytes, type BytesReference } from './stored-bytes';
 import { StoredCollection, type ListReference, type ListSource } from './stored-collection';
@@ -45,6 +45,7 @@ export type DerivedPages = (
 
 export interface StoreOptions {
   onOutage?: OutageListener;
+  codec?: PageCodec;
   derivedPages: DerivedPages;
 }
 
@@ -59,8 +60,8 @@ export class Store {
   /** A value that was read from the store is not written again when it is passed on. */
   private readonly origins = new WeakMap<object, { value: string; bytes: number }>();
 
-  constructor(driver: Driver, { onOutage, derivedPages }: StoreOptions) {
-    this.objects = new Objects(driver, onOutage);
+  constructor(driver: Driver, { onOutage, codec, derivedPages }: StoreOptions) {
+    this.objects = new Objects(driver, onOutage, codec);
     this.derivedPages = (...range) => derivedPages(this, ...range);
   }
 

@@ -1,5 +1,6 @@
 import { FanfoldError } from '../values/errors';
 import type { Driver } from './driver';
+import type { Objects } from './objects';
 import { isOwnerKey, ownerKey } from './owners';
 
 export interface Swept {
@@ -24,10 +25,11 @@ export function keysIn(text: string): string[] {
 
 /** Deletes the objects written before a time that neither the roots nor any younger object lead to. */
 export async function sweep(
-  driver: Driver,
+  objects: Objects,
   roots: Iterable<string>,
   { before, namespaceId, takeOver, dryRun }: SweepOptions,
 ): Promise<Swept> {
+  const { driver } = objects;
   const unreached = new Set<string>();
   const reached: string[] = [];
   const otherOwners: string[] = [];
@@ -45,7 +47,9 @@ export async function sweep(
   };
   reach(roots);
   while (reached.length && unreached.size)
-    reach(keysIn((await driver.get(reached.pop()!))?.toString('latin1') ?? ''));
+    reach(keysIn((await objects.inspect(reached.pop()!))?.toString('latin1') ?? ''));
+  // Whoever lacks the codec of a page may also have missed what leads to it. This throws if so.
+  if (!objects.codec) for (const key of unreached) await objects.inspect(key);
 
   const swept = { deleted: 0, deletedBytes: 0 };
   for (const key of unreached) {

@@ -1,8 +1,9 @@
-import path from 'node:path';
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker as TemporalWorker, type Runtime } from '@temporalio/worker';
 import { createActivities } from '../../activities';
+import { pageCodec } from '../../codecs/pages';
 import { listenAddress } from '../address';
+import { dataConverterOf } from '../codecs';
 import { serveHealth } from '../health';
 import type { Log } from '../logging';
 import { reach, unreachable, type Target } from '../target';
@@ -11,6 +12,7 @@ import { markOwner } from '../../store/owners';
 import type { Store } from '../../store/store';
 import { openStore } from '../../journal/results';
 import { openKeepers } from './keepers';
+import { commonOptions } from './common';
 import type { Worker, WorkerOptions } from './options';
 import { createServices, readSettings } from './services';
 
@@ -43,22 +45,20 @@ export async function assemble(
   }
 
   try {
-    const store = await openStore(target.store, onOutage);
+    const store = await openStore(target.store, { onOutage, codec: pageCodec(target.codecs) });
     closers.push(() => store.close());
     await store.objects.check();
 
     const connection = await reach(target, () => NativeConnection.connect(target.connection));
     closers.push(() => connection.close());
-    const client = new Client({ connection, namespace: target.namespace });
-    await claimStore(store, client, target);
-
-    const common = {
+    const client = new Client({
       connection,
       namespace: target.namespace,
-      workflowBundle: { codePath: path.join(__dirname, '..', '..', 'workflow-bundle.js') },
-      // How soon a lost worker's workflows move on.
-      stickyQueueScheduleToStartTimeout: '1s',
-    } as const;
+      dataConverter: dataConverterOf(target.codecs),
+    });
+    await claimStore(store, client, target);
+
+    const common = { ...(await commonOptions(target)), connection };
     const keepers = openKeepers({ target, client, store, log });
     closers.push(() => keepers.close());
     const services = createServices(settings, { target, runtime, client, store, log, shutdown, keepers });

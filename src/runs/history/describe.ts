@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, type Client } from '@temporalio/client';
+import { decodeInPlace } from '../../codecs/messages';
 import type { Description } from './events';
-import { decodeInPlace } from './payloads';
 
 // gRPC status codes.
 const DEADLINE_EXCEEDED = 4;
@@ -33,12 +33,13 @@ export async function throughOutage<T>(request: () => Promise<T>): Promise<T> {
 
 /**
  * Of the latest execution with this id, unless `runId` names one. Undefined if there is none. Its payloads have
- * been through the codecs as far as they can, since a run can be found and stopped without its codec.
+ * been through the codecs. By default what cannot be decoded is left, since a run can be found without its codec.
  */
 export async function describe(
   temporal: Client,
   workflowId: string,
   runId?: string,
+  { lenient = true } = {},
 ): Promise<Description | undefined> {
   const { namespace } = temporal.options;
   let description: Description;
@@ -56,12 +57,12 @@ export async function describe(
   await decodeInPlace(temporal, rest, {
     what,
     context: { type: 'workflow', namespace, workflowId },
-    lenient: true,
+    lenient,
   });
   for (const activity of pendingActivities ?? []) {
     const activityId = activity.activityId!;
     const context = { type: 'activity', namespace, workflowId, activityId, isLocal: false } as const;
-    await decodeInPlace(temporal, activity, { what, context, lenient: true });
+    await decodeInPlace(temporal, activity, { what, context, lenient });
   }
   return description;
 }

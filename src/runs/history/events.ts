@@ -1,9 +1,10 @@
 import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload, type SerializationContext } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
+import { requirePlain } from '../../codecs/decode';
+import { decodeInPlace } from '../../codecs/messages';
 import { FOREIGN_ACTIVITY_ID, FOREIGN_MEMO } from '../../protocol/foreign';
 import type { FailureDetails } from '../../protocol/tries';
-import { decodeInPlace } from './payloads';
 
 /** An event whose payloads and failures have been through the codecs. */
 export interface HistoryEvent extends temporal.api.history.v1.IHistoryEvent {
@@ -76,11 +77,19 @@ export class EventReader {
 
 function calleeStartedBy(event: HistoryEvent, namespace: string, workflowId: string): Callee | undefined {
   const { activityId } = event.activityTaskScheduledEventAttributes ?? {};
+  const [marker] = event.markerRecordedEventAttributes?.details?.data?.payloads ?? [];
   const child = event.startChildWorkflowExecutionInitiatedEventAttributes;
   if (activityId) {
     return {
       isForeign: activityId.startsWith(FOREIGN_ACTIVITY_ID),
       context: { type: 'activity', namespace, workflowId, activityId, isLocal: false },
+    };
+  }
+  if (marker && event.markerRecordedEventAttributes!.markerName === 'core_local_activity') {
+    const { activity_id: activityId } = defaultPayloadConverter.fromPayload<{ activity_id: string }>(marker);
+    return {
+      isForeign: false,
+      context: { type: 'activity', namespace, workflowId, activityId, isLocal: true },
     };
   }
   if (!child) return undefined;
@@ -100,7 +109,7 @@ function startOf(event: HistoryEvent): number {
 /** The first of some payloads. */
 export function decode<T>(payloads: { payloads?: Payload[] | null } | null | undefined): T | undefined {
   const payload = payloads?.payloads?.[0];
-  return payload && defaultPayloadConverter.fromPayload<T>(payload);
+  return payload && defaultPayloadConverter.fromPayload<T>(requirePlain(payload, "The run's state"));
 }
 
 /** The argument of the activity or child workflow that an event starts, if that is one of Fanfold's. */

@@ -1,5 +1,6 @@
 import { defaultPayloadConverter } from '@temporalio/common';
 import { temporal as proto } from '@temporalio/proto';
+import { passingPlain } from '../../../src/codecs/decode';
 import { FOREIGN_ACTIVITY_ID, FOREIGN_MEMO } from '../../../src/protocol/foreign';
 import { EventReader, argumentOf, resultOf } from '../../../src/runs/history/events';
 
@@ -10,13 +11,14 @@ const hidden = (value: unknown) => ({
   data: Buffer.from(JSON.stringify(value)).reverse(),
 });
 /** It refuses what it did not write, as many codecs do. */
-const codec = {
+const codec = passingPlain({
+  encode: async (payloads) => payloads,
   decode: async (payloads: any[]) =>
     payloads.map(({ metadata, data }) => {
       if (String(metadata.encoding) !== 'binary/reversed') throw new Error('not mine');
       return plain(JSON.parse(Buffer.from(data).reverse().toString()));
     }),
-};
+});
 
 function readerOf(events: object[], payloadCodecs: object[]) {
   const numbered = events.map((event, at) => ({ eventId: at + 1, ...event })).reverse();

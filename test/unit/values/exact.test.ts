@@ -25,7 +25,7 @@ describe('bytes', () => {
       const label = { contentType: 'image/png', name: 'logo.png' };
       const made = await store.storeBytes([content.subarray(0, 7), content.subarray(7)], label);
       const wire = JSON.stringify(await store.pack({ logos: [made] }, 1000));
-      await sweep(new DirectoryDriver(folder), keysIn(wire), { before: Date.now() + 9999, namespaceId: 'a' });
+      await sweep(store.objects, keysIn(wire), { before: Date.now() + 9999, namespaceId: 'a' });
 
       const [logo] = (await open().unpack<any>(JSON.parse(wire))).logos;
       const shown = { binary: true, bytes: size, contentType: 'image/png', sha256: sha256(content) };

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload, type SerializationContext } from '@temporalio/common';
 import type { temporal as proto } from '@temporalio/proto';
-import { decodePayload } from '../../codecs/decode';
+import { decodePayload } from './decode';
 
 type Failure = proto.api.failure.v1.IFailure;
 
