@@ -1,6 +1,7 @@
 # Temporal on PostgreSQL, its UI, and Fanfold workers, on one machine. See docs/deployment.md.
 #   . deploy/host.env
 #   docker compose up --detach --build --scale worker=3
+#   docker compose --profile serve up --detach   # also the triggers of the pipelines in deploy/pipelines
 name: fanfold
 
 x-database: &database
@@ -82,6 +83,30 @@ services:
     init: true
     cap_drop: [ALL]
     # Items in flight get 20 s to finish.
+    stop_grace_period: 30s
+    depends_on:
+      namespace: { condition: service_completed_successfully }
+    restart: unless-stopped
+
+  serve:
+    build: .
+    # It would not start with no pipeline to serve.
+    profiles: [serve]
+    entrypoint:
+      [/bin/sh, -c, 'exec fanfold serve --host 0.0.0.0 --port 8080 /data/pipelines/*.yaml "$$@"', serve]
+    user: ${FANFOLD_USER:-1000:1000}
+    volumes:
+      - ./deploy/store:/data/store
+      - ./deploy/pipelines:/data/pipelines:ro
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    # Only the webhooks' secrets: what faces the network does not get the workers'.
+    env_file:
+      - { path: deploy/serve.env, required: false }
+    ports: ['127.0.0.1:8278:8080']
+    init: true
+    cap_drop: [ALL]
+    # Requests in flight get 20 s to finish.
     stop_grace_period: 30s
     depends_on:
       namespace: { condition: service_completed_successfully }

@@ -9,6 +9,7 @@ import { benchInstant, benchLatency, benchSerial, benchStragglers } from './call
 import { benchColdStart } from './cold-start.mjs';
 import { printHeader } from './measure.mjs';
 import { benchInserts, benchMemory, benchRows, benchScripts } from './rows.mjs';
+import { benchWebhooks } from './webhooks.mjs';
 import { benchWorkers } from './workers.mjs';
 
 /** Each is given a scratch `folder`, the number of `rounds`, and `sized`, which applies `--scale` to a number of items. */
@@ -21,6 +22,7 @@ const GROUPS = {
   dispatch: benchDispatch,
   workers: benchWorkers,
   actions: benchActions,
+  webhooks: benchWebhooks,
   rows: benchRows,
   scripts: benchScripts,
   inserts: benchInserts,

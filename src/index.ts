@@ -1,3 +1,5 @@
+import type { PipelineSource } from './runs/types';
+import type { ServeOptions, Server } from './serve/options';
 import type { Worker, WorkerOptions } from './worker';
 
 export { z } from 'zod';
@@ -23,6 +25,7 @@ export { defineNode } from './nodes/define';
 export type { Batch, NodeContext, NodeDefinition } from './nodes/define';
 export type { Plugin } from './nodes/plugins';
 export type { DataflowReport } from './dataflow/protocol';
+export type { ServeOptions, Server } from './serve/options';
 export { FanfoldError } from './values/errors';
 export type { Json } from './values/value';
 export type { ExecutionOptions, Worker, WorkerOptions } from './worker';
@@ -30,4 +33,9 @@ export type { ExecutionOptions, Worker, WorkerOptions } from './worker';
 /** A worker for deployment. Temporal's worker package is slow to load, so only this call loads it. */
 export async function createWorker(options?: WorkerOptions): Promise<Worker> {
   return (await import('./worker.js')).createWorker(options);
+}
+
+/** Creates or updates these pipelines' schedules, and serves their webhooks. On the embedded server it is their worker too. */
+export async function serve(pipelines: PipelineSource[], options: ServeOptions = {}): Promise<Server> {
+  return (await import('./serve/index.js')).serve(pipelines, options);
 }

@@ -13,6 +13,7 @@ import { retryCommand } from './retry';
 import { runCommand } from './run';
 import { runsCommand } from './runs';
 import { scheduleCommand } from './schedule';
+import { serveCommand } from './serve';
 import { showCommand } from './show';
 import { uiCommand } from './ui';
 import { validateCommand } from './validate';
@@ -35,6 +36,7 @@ const COMMANDS = [
   devCommand,
   uiCommand,
   scheduleCommand,
+  serveCommand,
   pruneCommand,
 ];
 

@@ -17,7 +17,7 @@ interface CreateFlags extends JsonFlag, WorkerFlags, InputFlags {
   timezone?: string;
 }
 
-const CREATE = `schedule create orders.yaml --cron '0 2 * * *' --timezone Europe/Berlin`;
+const CREATE = `schedule create orders.yaml --cron '0 4 * * *' --timezone Europe/Berlin`;
 const DELETE = 'schedule delete sync-orders';
 
 export function scheduleCommand(program: Command): void {
@@ -39,6 +39,7 @@ export function scheduleCommand(program: Command): void {
       const { input, set } = inputOptions(flags);
       return withClient(flags, async (client) => {
         const created = await client.schedules.create(file, { ...flags, input, set });
+        if (created.warning) say(`warning: ${created.warning}`);
         if (flags.json) printJson(created);
         else print(`Created the schedule ${created.id}. Its next run: ${created.nextRunAt}.`);
       });

@@ -26,12 +26,11 @@ import { FanfoldError } from '../values/errors';
 import type { Value } from '../values/value';
 import type { ExecutionOptions } from '../hosting/worker/options';
 import { LocalWorkers } from '../hosting/local-workers';
+import { checkRunId } from './ids';
 
 const CONNECT_TIMEOUT_MS = 5000;
 /** A request up to this size is passed as it is, so that Temporal's UI shows it. */
 export const PLAIN_REQUEST_BYTES = 32 * 1024;
-/** Leaves room for the ids of loops and retries within the 255 bytes that SQL clusters allow. */
-const LONGEST_ID_BYTES = 200;
 
 export interface Launch {
   workflowType: string;
@@ -106,16 +105,19 @@ export class Session implements Deployment {
   }
 
   /** Starts a workflow, on a queue that has a worker if that can be seen to. False if its id is taken. */
-  async launch({ workflowType, id, name, argument, detach, repairs }: Launch): Promise<boolean> {
-    if (!id || id.includes('/') || Buffer.byteLength(id) > LONGEST_ID_BYTES) {
-      throw new FanfoldError(
-        'USAGE',
-        `A run's id must have 1 to ${LONGEST_ID_BYTES} bytes and no slash, unlike "${id}".`,
-      );
-    }
+  async launch(launch: Launch): Promise<boolean> {
+    const { id, detach, repairs } = launch;
+    checkRunId(id);
     if (detach) await this.requireLastingWorker('A detached run');
     const taskQueue = (await this.workers?.queueForNewRun(repairs)) ?? this.target.taskQueue;
     if (taskQueue === this.target.taskQueue) this.checkOptionsAreMoot();
+    const isNew = await this.startOn(taskQueue, launch);
+    if (isNew) await this.warnIfUnserved(taskQueue);
+    return isNew;
+  }
+
+  /** Resolves once Temporal has the workflow for good. False if its id is taken. */
+  async startOn(taskQueue: string, { workflowType, id, name, argument }: Launch): Promise<boolean> {
     try {
       await this.temporal.workflow.start(workflowType, {
         workflowId: id,
@@ -129,12 +131,11 @@ export class Session implements Deployment {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
       throw error;
     }
-    await this.warnIfUnserved(taskQueue);
     return true;
   }
 
   /** Another process's worker has its own options. A guard that would not hold must not be taken on trust. */
-  private checkOptionsAreMoot(): void {
+  checkOptionsAreMoot(): void {
     const whose = this.target.server ? '"fanfold dev"' : "the cluster's workers";
     if (this.options.allowedHosts)
       throw new FanfoldError(
@@ -195,7 +196,12 @@ export class Session implements Deployment {
 }
 
 async function connectTo(target: Target): Promise<Connection> {
-  const connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT_MS });
+  const connection = Connection.lazy({
+    ...target.connection,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    // By default, gRPC may take two minutes to notice that a long outage is over.
+    channelArgs: { 'grpc.max_reconnect_backoff_ms': 2000 },
+  });
   try {
     await connection.ensureConnected();
     return connection;

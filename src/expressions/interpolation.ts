@@ -38,8 +38,16 @@ function guarded(hole: Hole, code: Code): Code {
   };
 }
 
+function refusingBlanks(code: Code): Code {
+  return (run) =>
+    andThen(code(run, null, 0), (value) => {
+      if (value === null || value === '') throw new Fault('the value is missing or empty');
+      return value;
+    });
+}
+
 /** Compiles a string that has `{{` in it. */
-export function compileString(template: string, isUrl: boolean): Leaf {
+export function compileString(template: string, isUrl: boolean, noBlanks = false): Leaf {
   const leaf: Leaf = { code: () => null, references: [], problems: [] };
   const texts: string[] = [];
   const holes: Hole[] = [];
@@ -59,7 +67,7 @@ export function compileString(template: string, isUrl: boolean): Leaf {
       compiler.faults.push(error);
     }
     const source = (end === undefined ? rest.replace(/}}$/, '') : rest.slice(0, end)).trimEnd();
-    holes.push({ source, code });
+    holes.push({ source, code: noBlanks ? refusingBlanks(code) : code });
     leaf.references.push(...compiler.references);
     leaf.problems.push(...compiler.faults.map((fault) => fault.describe(source)));
     // Where the tokens cannot be told apart, neither can the end of the expression.

@@ -10,6 +10,8 @@ import type { Path, Problem, Reference, Template } from './types';
 export interface TemplateOptions {
   /** Values that are put after the first `/` of the path are percent-encoded. */
   url?: boolean;
+  /** A value that is put into text must not be null or empty, as where the text is to tell things apart. */
+  noBlanks?: boolean;
 }
 
 /** Whether this very value is a template: a string with `{{` in it, or a `{$logic}` object. */
@@ -35,7 +37,10 @@ function someWithin(value: Json, test: (part: Json, depth: number) => boolean): 
 }
 
 /** Compiles the templates in a value. It never throws: what is wrong is in `problems`. */
-export function compileTemplate(source: Json, { url = false }: TemplateOptions = {}): Template {
+export function compileTemplate(
+  source: Json,
+  { url = false, noBlanks = false }: TemplateOptions = {},
+): Template {
   const references: Reference[] = [];
   const problems: Problem[] = [];
 
@@ -48,7 +53,7 @@ export function compileTemplate(source: Json, { url = false }: TemplateOptions =
   /** Undefined for a constant. */
   const compile = (value: Json, path: Path): Code | undefined => {
     if (isTemplate(value)) {
-      if (typeof value === 'string') return adopt(compileString(value, url), path);
+      if (typeof value === 'string') return adopt(compileString(value, url, noBlanks), path);
       const { $logic, ...others } = value as JsonObject;
       const [other] = Object.keys(others);
       if (other !== undefined)

@@ -13,6 +13,7 @@ import { readDocument } from './read';
 import type { PipelineDocument } from './schema';
 import { exceededLimit } from './size';
 import { parseWithPositions } from './text';
+import { checkTriggers } from './triggers';
 import { UsageReader } from './usage';
 
 export interface Compilation {
@@ -34,6 +35,7 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
   const links = readLinks(drafts, found);
   pairLoops(drafts, links, found);
   placeEdges(links, found);
+  checkTriggers(parsed.value, found);
   warnOfIdleSchemas(parsed.value, drafts, found);
 
   const usageReader = new UsageReader(drafts, found);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { anyJson, duration, jsonSchema } from '../nodes/fields';
 import { parseDuration } from '../values/duration';
 import type { Json, JsonObject } from '../values/value';
+import { triggersSchema } from './triggers';
 
 export const retrySchema = z.strictObject({
   maxAttempts: z.int().min(1).default(3).describe('The most attempts, the first included.'),
@@ -82,6 +83,9 @@ export const documentSchema = z.strictObject({
   description: z.string().optional().describe('Free text.'),
   vars: anyObject.optional().describe('Constants, read as `$vars`.'),
   input: jsonSchema.optional().describe("A JSON Schema for the run's input."),
+  triggers: triggersSchema
+    .optional()
+    .describe('The schedules and webhooks that `fanfold serve` starts it by.'),
   settings: documentSettingsSchema.optional().describe("The run's settings, and defaults for the nodes'."),
   nodes: nodeList.describe('The nodes, each of which follows the one before unless it has `after`.'),
 });

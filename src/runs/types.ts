@@ -157,6 +157,8 @@ export interface ScheduleSummary {
   pipeline: string;
   cron: string;
   nextRunAt?: string;
+  /** As it is created: it names a local time that some days lack, or have twice. */
+  warning?: string;
 }
 
 export interface PruneOptions {

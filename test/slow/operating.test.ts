@@ -285,7 +285,7 @@ describe('schedules', () => {
   });
 
   test.each([
-    [{ cron: 'daily' }, '5-7 fields'],
+    [{ cron: 'daily' }, 'has 1 field'],
     [{ cron: '61 * * * *' }, 'Minute is not in range'],
     [{ cron: '0 */5 * * * *' }, 'six fields'],
     [{ cron: '0 0 30 2 *' }, 'names no time'],
