@@ -24,7 +24,7 @@ LAYERS.hosting = [...LAYERS.activities, 'activities', 'codecs'];
 LAYERS.runs = [...LAYERS.dataflow, 'dataflow', 'codecs'];
 LAYERS.client = [...LAYERS.runs, 'runs', 'hosting'];
 LAYERS.serve = [...LAYERS.client, 'client'];
-LAYERS.ui = ['values', 'engine', 'nodes', 'pipeline', 'client'];
+LAYERS.ui = ['values', 'engine', 'expressions', 'nodes', 'pipeline', 'client'];
 LAYERS.cli = ['values', 'hosting', 'client', 'serve', 'ui'];
 
 /** The further layers whose types alone a layer may import. */

@@ -8,7 +8,6 @@ import type { JsonObject } from '../values/value';
 // What the server and the pages say to each other.
 
 export type { Frame, ItemLine, Iteration, NodeReport, RunStatus, RunSummary } from '../client';
-export type { Edit } from './design/edits';
 export type { Change, Finding, JsonSchema, NodeTypeDescription };
 
 export type Path = (string | number)[];
@@ -39,10 +38,13 @@ export interface DiagramNode {
   generated?: boolean;
 }
 
+export type Outcome = 'success' | 'failure' | 'always';
+
 export interface DiagramEdge {
   from: string;
   to: string;
   branch?: string;
+  on?: Outcome;
   /** It stands for no `after`: it only shows where a `body` begins or ends. */
   fixed?: boolean;
 }
@@ -110,16 +112,29 @@ export interface DesignNode extends DiagramNode {
   /** As it is written, without its body. */
   written: JsonObject;
   orphan?: boolean;
+  /** Its `after` has an entry that gives no edge. */
+  hasLooseEdge?: boolean;
+}
+
+export interface DesignFinding extends Finding {
+  /** The id of the tile that it is about. */
+  tile?: string;
 }
 
 /** A pipeline's text, and all that the designer shows of it. */
 export interface Design {
   text: string;
   enabled: boolean;
-  findings: Finding[];
+  findings: DesignFinding[];
   /** Without its nodes. Absent if the text cannot be read as an object. */
   document?: JsonObject;
   diagram: Diagram<DesignNode>;
-  /** The node that the edit added. */
-  added?: string;
+}
+
+/** A file that has changed on disk, beside the text in the designer. */
+export interface Conflict {
+  disk: PipelineFile;
+  lines: { text: string; only?: 'mine' | 'disk' }[];
+  /** Both sets of changes in one text, unless they touch the same lines. */
+  merged?: string;
 }

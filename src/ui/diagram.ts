@@ -8,6 +8,11 @@ export function reservedId(key: string | number): string {
   return `$fanfold/${key}`;
 }
 
+/** The same for two edges that say the same. */
+export function edgeKey({ from, to, branch, on }: DiagramEdge): string {
+  return JSON.stringify([from, to, branch, on]);
+}
+
 /** A transaction has no End node, but its region needs a tile for the edges that leave it. */
 export function commitOf(transaction: string): DiagramNode {
   const id = reservedId(`commit/${transaction}`);

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
 import path from 'node:path';
 import Fastify, { type FastifyInstance } from 'fastify';
-import { ZodError, prettifyError } from 'zod';
+import { ZodError } from 'zod';
 import type { Client } from '../client';
 import { registryOf } from '../client/validate';
 import type { Plugin } from '../nodes/plugins';
@@ -53,8 +53,9 @@ export async function serveUi({ client, root, port, plugins }: UiOptions): Promi
       reply.type(`${type}; charset=utf-8`).send(await readFile(path.join(__dirname, 'web', file))),
     );
   }
-  runRoutes(app, client);
-  designRoutes(app, new PipelineFiles(root), registryOf(plugins));
+  const registry = registryOf(plugins);
+  runRoutes(app, client, registry);
+  designRoutes(app, new PipelineFiles(root), registry);
 
   await listen(app, port);
   return { url: `http://${HOST}:${(app.server.address() as AddressInfo).port}`, close: () => app.close() };
@@ -72,7 +73,10 @@ async function listen(app: FastifyInstance, port: number | undefined): Promise<v
 }
 
 function refusalOf(error: unknown): { status: number; code: string; message: string } {
-  if (error instanceof ZodError) return { status: 400, code: 'USAGE', message: prettifyError(error) };
+  if (error instanceof ZodError) {
+    const fields = error.issues.map((issue) => issue.path.join('.') || 'body');
+    return { status: 400, code: 'USAGE', message: `The request has no valid ${fields.join(', ')}.` };
+  }
   const { code = 'INTERNAL', statusCode = 500 } = error as { code?: string; statusCode?: number };
   const status = error instanceof FanfoldError ? (STATUSES[code] ?? 400) : statusCode;
   return { status, code, message: messageOf(error) };

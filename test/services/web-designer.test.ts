@@ -1,6 +1,7 @@
+import fs from 'node:fs';
+import path from 'node:path';
 import { parse } from 'yaml';
 import { useWebApp } from '../support/browser';
-import { until } from '../support/fanfold';
 
 const app = useWebApp();
 const { button, field, sees, tile } = app;
@@ -84,7 +85,7 @@ test('builds a loop from nothing, saves it and runs it', async () => {
     ],
   });
 
-  await button('Test').click();
+  await button('Test all items').click();
   await app.endsAs('Completed');
   await tile('Square').getByText('3x').waitFor();
   await tile('End For each').click();
@@ -109,14 +110,14 @@ test('shows orphans and a missing End on the nodes, all by keyboard', async () =
   await tile('Done').press('Delete');
   await tile('Each').getByText('No End').waitFor();
   await sees('Disabled');
-  await button('Test').press('Enter');
+  await button('Test all items').press('Enter');
   await sees('is not enabled, so nothing was started');
 
   await app.page.keyboard.press('Control+z');
   await tile('Done').waitFor();
 });
 
-test('changes only what was edited, and refuses to overwrite a newer file', async () => {
+test('changes only what was edited, and keeps both texts when the file changes or goes', async () => {
   await app.open('pipelines', app.sandbox.write('orders.yaml', ORDERS));
   await tile('Discount').click();
   await field('value').fill('{{ $order * 0.8 }}');
@@ -125,22 +126,144 @@ test('changes only what was edited, and refuses to overwrite a newer file', asyn
   await app.shoot('branches');
   expect(app.sandbox.read('orders.yaml')).toBe(ORDERS.replace('0.9', '0.8'));
 
-  const newer = `${ORDERS}# Edited elsewhere.\n`;
+  const newer = ORDERS.replace('name: orders', 'name: elsewhere');
   app.sandbox.write('orders.yaml', newer);
   await field('concurrency').fill('4');
   await button('Save').click();
-  await sees('has changed on disk');
+  await sees(/disk\s*name: elsewhere/, 'Conflict');
+  await sees(/mine.*concurrency: 4/, 'Conflict');
+  await app.shoot('conflict');
   expect(app.sandbox.read('orders.yaml')).toBe(newer);
+  await button('Merge both').click();
+  await field('Conflict').waitFor({ state: 'detached' });
+  await save();
+  const merged = app.sandbox.read('orders.yaml');
+  expect(merged).toMatch(/elsewhere.*concurrency: 4.*0\.9/s);
 
-  await button('Load the file from disk').click();
-  await button('Source').click();
-  await until(async () => (await field('Source').inputValue()) === newer);
-  await field('Source').fill(newer.replace('type: condition', 'type: conditon'));
-  await sees('Did you mean "condition"?');
-  await app.shoot('source');
+  fs.rmSync(path.join(app.sandbox.folder, 'orders.yaml'));
+  await field('concurrency').fill('5');
+  await button('Save').click();
+  await button('Create it again').click();
+  await sees(/^Saved$/);
+  expect(app.sandbox.read('orders.yaml')).toBe(merged.replace('concurrency: 4', 'concurrency: 5'));
+
+  app.sandbox.write('orders.yaml', newer);
+  await field('concurrency').fill('6');
+  await button('Save').click();
+  await button('Save mine as a copy').click();
+  await app.page.getByRole('heading', { name: 'orders-mine.yaml' }).waitFor();
+  expect(app.sandbox.read('orders-mine.yaml')).toContain('concurrency: 6');
+  expect(app.sandbox.read('orders.yaml')).toBe(newer);
 });
 
-test('edits lists and variants in forms, and tests with an input and a limit', async () => {
+test('holds what is typed as unsaved work, through an outage, other pages and a reload', async () => {
+  await app.open('pipelines', app.sandbox.write('typed.yaml', ORDERS));
+  await tile('Discount').click();
+  await field('name').fill('Rebate');
+  await sees('Unsaved changes');
+  expect(await app.asksBeforeLeaving()).toBe(true);
+
+  await app.page.route('**/api/**', (route) => route.abort());
+  await app.page.keyboard.press('Control+s');
+  await sees('What you typed into “name” is not in the pipeline yet');
+  await app.open('runs');
+  await app.page.goBack();
+  expect(await field('name').inputValue()).toBe('Rebate');
+  await app.page.unroute('**/api/**');
+  await field('value').fill('{ "half": ');
+  await save();
+  expect(parse(app.sandbox.read('typed.yaml')).nodes[0].body[1]).toMatchObject({
+    name: 'Rebate',
+    config: { value: '{ "half": ' },
+  });
+
+  await field('name').fill('Large');
+  await field('name').press('Enter');
+  await sees('The name "Large" is taken');
+  await button('Discard what I typed').click();
+  await sees(/^Saved$/);
+
+  await button('Source').click();
+  await app.page.route('**/api/**', (route) => route.abort());
+  await field('Source').press('Control+End');
+  await field('Source').pressSequentially('# 1');
+  await sees('What you typed into “Source”');
+  await app.page.unroute('**/api/**');
+  await save();
+  expect(app.sandbox.read('typed.yaml')).toMatch(/\n# 1$/);
+  expect(await app.asksBeforeLeaving()).toBe(false);
+});
+
+test('lets every finding be mended where it is shown', async () => {
+  const text = `name: faulty
+colour: red
+nodes:
+  - { name: Http, type: sett, config: { value: 1 } }
+  - { name: Each, type: forEach, after: Htpp, config: { sourceArray: [1], maxErrorCount: -1 },
+      body: [{ name: Twin, type: set, settings: { retries: 2 }, config: { value: 1 } }] }
+  - { name: Twin, type: set, config: { value: 2 } }
+`;
+  await app.open('pipelines', app.sandbox.write('faulty.yaml', text));
+  await sees('Disabled · 6 findings');
+  expect(await field('Http to Each').count()).toBe(0);
+  await button('Test all items').click();
+  await sees(/5:\d+: error INVALID in "Each"/);
+
+  await button('Remove colour').click();
+  await tile('Http').click();
+  await field('type').selectOption('set');
+  await tile('Each').click();
+  await field('maxErrorCount').fill('');
+  await field('after').fill('Http');
+  await tile('Twin').first().click();
+  await button('Remove retries').click();
+  await tile('Twin').last().click();
+  await sees('Duplicate name', 'Inspector');
+  await app.shoot('findings');
+  await button('Remove').click();
+  await sees(/^Enabled$/);
+});
+
+test('marks findings in the source, and completes it from the schema', async () => {
+  await app.open('pipelines', app.sandbox.write('source.yaml', ORDERS.replace('condition', 'conditon')));
+  await button('Line 9').click();
+  await field('Source').locator('.cm-lintRange-error', { hasText: 'conditon' }).waitFor();
+  await app.page.keyboard.press('Shift+End');
+  await app.page.keyboard.type('condit');
+  await app.shoot('source');
+  await app.page.getByRole('option', { name: 'condition' }).click();
+  await sees(/^Enabled$/);
+});
+
+test('takes a double click as one, opens each form at its top, and reads templates in JSON', async () => {
+  const branches = ['a', 'b', 'c'].map((name) => ({ name, if: true }));
+  const nodes = [
+    { name: 'Route', type: 'switch', config: { branches } },
+    {
+      name: 'Send',
+      type: 'http',
+      after: { node: 'Route', branch: 'c' },
+      config: { url: 'http://localhost' },
+    },
+  ];
+  await app.open('pipelines', app.sandbox.write('small.json', { name: 'small', nodes }));
+  await tile('Route').click();
+  await button('Remove this one').first().dblclick();
+  await field('branches 3').waitFor({ state: 'detached' });
+  await field('branches 2').getByLabel('name').fill('last');
+  await field('Connect from').scrollIntoViewIfNeeded();
+  await tile('Send').click();
+  await field('url').waitFor();
+  expect(await field('Inspector').evaluate((panel) => panel.scrollTop)).toBe(0);
+  await field('body').fill('{"id": {{ $trigger.result }}}');
+  await save();
+  expect(JSON.parse(app.sandbox.read('small.json')).nodes).toMatchObject([
+    { config: { branches: [{ name: 'b' }, { name: 'last' }] } },
+    { after: { branch: 'last' }, config: { body: { id: '{{ $trigger.result }}' } } },
+  ]);
+});
+
+test('edits lists and variants in forms, and keeps the input and the limit of a test', async () => {
   const nodes = [
     {
       name: 'Each',
@@ -161,16 +284,19 @@ test('edits lists and variants in forms, and tests with an input and a limit', a
   await field('by').selectOption('split');
   await field('separator').fill(',');
   await button('Close').click();
-  await field('input').fill('a,b,c,d');
+  await field('test input').fill('a,b,c,d');
+  await field('limit').fill('three');
+  await button('Test the first three').click();
+  await sees('The limit must be a whole number of items, not three.');
   await field('limit').fill('3');
-  await button('Test').click();
+  await save();
+
+  await app.open('runs');
+  await app.open('pipelines', 'forms.json');
+  await button('Test the first 3').click();
   await app.endsAs('Completed');
   await tile('Route').getByText('3x').waitFor();
 
-  await app.open('runs');
-  await sees('forms');
-  await app.open('pipelines', 'forms.json');
-  await save();
   const [each] = JSON.parse(app.sandbox.read('forms.json')).nodes;
   expect(each.config.iterate).toEqual({ by: 'split', separator: ',' });
   expect(each.body[0].config).toEqual({ branches: [{ name: 'first', if: '{{ $index == 0 }}' }] });

@@ -23,6 +23,9 @@ export function useWebApp() {
     sees: (text: string | RegExp, within?: string) =>
       (within ? app.field(within) : app.page).getByText(text).first().waitFor(),
     endsAs: (status: string) => app.field('Run status').getByText(status, { exact: true }).waitFor(),
+    /** Whether the page would have the browser ask. A real prompt needs a real user. */
+    asksBeforeLeaving: () =>
+      app.page.evaluate(`!dispatchEvent(new Event('beforeunload', { cancelable: true }))`),
     /** Keeps a picture of the page, if SCREENSHOTS names a folder. */
     async shoot(name: string) {
       const folder = process.env.SCREENSHOTS;

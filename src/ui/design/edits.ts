@@ -1,19 +1,26 @@
 import { z } from 'zod';
 import type { Registry } from '../../nodes/registry';
+import { parseText } from '../../pipeline';
+import { loopsAround } from '../../pipeline/draft';
 import type { Json } from '../../values/value';
+import type { Shelf } from './comments';
 import { GraphEditor } from './graph-editor';
-import { Sketch } from './sketch';
-import { Source } from './source';
+import { mentions, withNewNames } from './renaming';
+import { Sketch, branchesOf } from './sketch';
+import { Source, refusal, valueAt } from './source';
 
 const point = z.object({ x: z.int(), y: z.int() });
-const edge = { from: z.string(), to: z.string(), branch: z.string().optional() };
+const outcome = z.enum(['success', 'failure', 'always']).optional();
+const edge = { from: z.string(), to: z.string(), branch: z.string().optional(), on: outcome };
 
 export const editSchema = z.discriminatedUnion('op', [
   z.object({ op: z.literal('add'), type: z.string(), after: z.string().optional(), at: point.optional() }),
   z.object({ op: z.literal('remove'), id: z.string() }),
   z.object({ op: z.literal('connect'), ...edge }),
   z.object({ op: z.literal('disconnect'), ...edge }),
-  z.object({ op: z.literal('rename'), id: z.string(), name: z.string().regex(/\S/, 'A node needs a name.') }),
+  // Gives an edge another `on`, or none.
+  z.object({ op: z.literal('leadOn'), ...edge, becomes: outcome }),
+  z.object({ op: z.literal('rename'), id: z.string(), name: z.string() }),
   // With no value it removes the key.
   z.object({
     op: z.literal('set'),
@@ -25,46 +32,121 @@ export const editSchema = z.discriminatedUnion('op', [
 ]);
 
 export type Edit = z.infer<typeof editSchema>;
+type EditOf<Op> = Extract<Edit, { op: Op }>;
 
-export function applyEdit(text: string, edit: Edit, registry: Registry): { text: string; added?: string } {
-  const source = new Source(text);
-  const sketch = new Sketch(source.value, registry);
-  let added: string | undefined;
-
-  if (edit.op === 'set') source.set(edit.path, edit.value);
-  else if (edit.op === 'place') {
-    const positions = new Map(edit.positions);
-    for (const { id, path, generated, position: old } of sketch.diagram.nodes) {
-      const position = positions.get(id);
-      const isSame = position?.x === old?.x && position?.y === old?.y;
-      if (!generated && !isSame) source.set([...path, 'position'], position);
-    }
-  } else if (edit.op === 'rename' && !sketch.drafts.every((draft) => sketch.hasOwnName(draft))) {
-    // While names are missing or shared, it cannot be said which node a reference means.
-    source.set([...sketch.find(edit.id).draft.path, 'name'], edit.name);
-  } else {
-    const graph = new GraphEditor(source, sketch);
-    if (edit.op === 'add') added = graph.add(registry, edit.type, edit.after, edit.at);
-    else if (edit.op === 'remove') graph.remove(edit.id);
-    else if (edit.op === 'rename') source.replaceText(renaming(new Map(graph.rename(edit.id, edit.name))));
-    else graph[edit.op](edit);
-    graph.write();
-  }
-  return { text: source.toString(), added };
+export interface Edited {
+  text: string;
+  shelf: Shelf;
+  /** The node that the edit added. */
+  added?: string;
+  /** What the user should look at, since the edit could not see to it. */
+  caution?: string;
 }
 
-/** Follows a change of names in `$node["Name"]` and `$node.Name`, and in the `node.Name.…` of a `$logic` rule. */
-function renaming(names: Map<string, string>): (text: string) => string {
-  return (text) => {
-    for (const [old, name] of names) {
-      if (text.startsWith(`node.${old}.`)) return `node.${name}.${text.slice(`node.${old}.`.length)}`;
+export function applyEdit(text: string, edit: Edit, registry: Registry, shelf: Shelf = []): Edited {
+  const source = new Source(text, shelf);
+  const sketch = new Sketch(source.value, registry);
+  const rewire = <Result>(change: (graph: GraphEditor) => Result): Result => {
+    const graph = new GraphEditor(source, sketch);
+    const result = change(graph);
+    graph.write();
+    return result;
+  };
+
+  switch (edit.op) {
+    case 'set':
+      return set(source, sketch, edit, registry);
+    case 'rename':
+      return rename(source, sketch, edit, registry);
+    case 'add': {
+      const added = rewire((graph) => graph.add(registry, edit.type, edit.after, edit.at));
+      return { ...source.finish(), added };
     }
-    return text.replace(
-      /\$node(?:\[\s*(["'])((?:\\.|[^\\])*?)\1\s*\]|\.(\w+))/g,
-      (reference, _quote, quoted?: string, bare?: string) => {
-        const name = names.get(bare ?? quoted!.replace(/\\(.)/g, '$1'));
-        return name === undefined ? reference : `$node[${JSON.stringify(name)}]`;
-      },
+    case 'place':
+      place(source, sketch, edit);
+      break;
+    case 'remove':
+      // While names are missing or shared, it cannot be said which node an `after` means.
+      if (sketch.hasClearNames) rewire((graph) => graph.remove(edit.id));
+      else source.set(sketch.find(edit.id).draft.path, undefined);
+      break;
+    case 'leadOn':
+      rewire((graph) => graph.leadOn(edit, edit.becomes));
+      break;
+    default:
+      rewire((graph) => graph[edit.op](edit));
+  }
+  return source.finish();
+}
+
+function place(source: Source, sketch: Sketch, edit: EditOf<'place'>): void {
+  const positions = new Map(edit.positions);
+  for (const { id, path, generated, position: old } of sketch.diagram.nodes) {
+    const position = positions.get(id);
+    const isSame = position?.x === old?.x && position?.y === old?.y;
+    if (!generated && !isSame) source.set([...path, 'position'], position);
+  }
+}
+
+/** If the value is the name of a branch, the edges from that branch follow it. */
+function set(source: Source, sketch: Sketch, { path, value }: EditOf<'set'>, registry: Registry): Edited {
+  const old = valueAt(source.value, path);
+  const router = sketch.drafts.findLast(
+    (draft) => branchesOf(draft) && draft.path.every((step, at) => path[at] === step),
+  );
+  const names = router ? branchesOf(router)!.names : [];
+  source.set(path, value);
+  if (typeof old !== 'string' || old === value || !names.includes(old) || !sketch.hasClearNames) {
+    return source.finish();
+  }
+  const after = new Sketch(parseText(source.toString()).value!, registry).drafts[router!.index];
+  if (branchesOf(after)?.names.includes(old) !== false || path[router!.path.length] !== 'config') {
+    return source.finish();
+  }
+  if (typeof value !== 'string') throw refusal('A branch needs a name.');
+  if (names.includes(value)) throw refusal(`"${router!.name}" has a branch "${value}" already.`);
+  const graph = new GraphEditor(source, sketch);
+  graph.renameBranch(router!, old, value);
+  graph.write();
+  return source.finish(new Map([[old, value]]));
+}
+
+function rename(source: Source, sketch: Sketch, { id, name }: EditOf<'rename'>, registry: Registry): Edited {
+  if (!name.trim()) throw refusal('A node needs a name.');
+  const { draft } = sketch.find(id);
+  if (!sketch.hasClearNames) {
+    source.set([...draft.path, 'name'], name);
+    return source.finish();
+  }
+  if (name === draft.name) return source.finish();
+
+  const graph = new GraphEditor(source, sketch);
+  const names = new Map(graph.rename(id, name));
+  const ends = loopsAround(draft).flatMap(({ end }) => end?.name ?? []);
+  source.replaceText((text) => withNewNames(text, { names, ends }));
+  graph.write();
+  const edited = source.finish(names);
+
+  // A script, or a loop over another's results, can hold the name in ways that no rule could follow.
+  const spellsOld = (text: string): boolean => {
+    const others = [...sketch.drafts.map((each) => each.name!), ...names.values()];
+    const longer = others.filter((other) => other !== id && other.includes(id));
+    return mentions(
+      longer.reduce((rest, other) => rest.replaceAll(other, '…'), text),
+      id,
     );
   };
+  const readers = new Sketch(parseText(edited.text).value!, registry).drafts
+    .filter(({ config, when }) => stringsIn([config, when ?? null]).some(spellsOld))
+    .map((reader) => `"${reader.name}"`);
+  if (!readers.length) return edited;
+  return {
+    ...edited,
+    caution: `"${id}" still stands in ${readers.join(', ')}. Change it there if it means this node.`,
+  };
+}
+
+function stringsIn(value: Json): string[] {
+  if (typeof value === 'string') return [value];
+  return typeof value === 'object' && value ? Object.values(value).flatMap(stringsIn) : [];
 }

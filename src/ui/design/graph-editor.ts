@@ -2,11 +2,11 @@ import type { Registry } from '../../nodes/registry';
 import type { Draft } from '../../pipeline/draft';
 import { FOR_EACH, TRANSACTION, findType, type NodeType } from '../../pipeline/structural-types';
 import type { JsonObject } from '../../values/value';
-import type { DiagramEdge, Point } from '../api';
-import { END_OFFSET } from '../diagram';
-import { branchesOf, isGenerated, type Sketch } from './sketch';
+import type { DiagramEdge, Outcome, Point } from '../api';
+import { END_OFFSET, edgeKey } from '../diagram';
+import { branchTaken, branchesOf, isGenerated, type Sketch } from './sketch';
 import { refusal, type Source } from './source';
-import { Wiring, waitFor, type Wait, type Wired } from './wiring';
+import { Wiring, type Wait, type Wired } from './wiring';
 
 /** The edits that change which nodes there are, or how they are connected. */
 export class GraphEditor {
@@ -36,9 +36,9 @@ export class GraphEditor {
     if (type === FOR_EACH) {
       const placed = position && { position: { x: position.x + END_OFFSET, y: position.y } };
       const end = { name: `End ${name}`, type: 'endForEach', ...placed };
-      last = this.wiring.insert(end, list, at + 1, [waitFor(name)]);
+      last = this.wiring.insert(end, list, at + 1, [{ node: name }]);
     }
-    followers(waitFor(last.name));
+    followers({ node: last.name });
     return name;
   }
 
@@ -53,16 +53,23 @@ export class GraphEditor {
       const gone = this.wiring.of(each);
       this.wiring.remove(gone);
       for (const node of this.wiring.all) {
-        node.waits = node.waits.flatMap((wait) => (this.names(wait, each) ? gone.waits : wait));
+        node.waits = node.waits.flatMap((wait) => {
+          if (!this.names(wait, each)) return wait;
+          // Joined to another node, it would handle errors that nobody meant it to.
+          if (wait.on === 'failure' && !this.isIn(node, draft)) {
+            throw refusal(`"${node.name}" runs if "${each.name}" fails. Remove or disconnect it first.`);
+          }
+          return gone.waits.map((earlier) => (earlier.branch ? earlier : { on: wait.on, ...earlier }));
+        });
       }
     }
   }
 
-  connect({ from, to, branch }: DiagramEdge): void {
+  connect({ from, to, branch, on }: DiagramEdge): void {
     const { draft: first, isExit } = this.sketch.find(from);
     const { draft: second } = this.sketch.find(to);
     const { edges } = this.sketch.diagram;
-    if (edges.some((edge) => edge.from === from && edge.to === to && edge.branch === branch)) return;
+    if (edges.some((edge) => edgeKey(edge) === edgeKey({ from, to, branch, on }))) return;
     if (to !== second.name)
       throw refusal(`The end of "${second.name}" waits for all of its body, and for nothing else.`);
     if (leadsTo(edges, to, from)) throw refusal(`"${to}" cannot wait for "${from}", since that is a cycle.`);
@@ -77,13 +84,29 @@ export class GraphEditor {
       }
       this.wiring.move(node, this.source.listAt(scope));
     }
-    node.waits = [...node.waits, this.waitOn(first, branch)];
+    node.waits = [...node.waits, { ...this.waitOn(first, branch), on }];
   }
 
-  disconnect({ from, to, branch }: DiagramEdge): void {
+  disconnect({ from, to, branch, on }: DiagramEdge): void {
     const { draft } = this.sketch.find(from);
     const node = this.wiring.of(this.sketch.find(to).draft);
-    node.waits = node.waits.filter((wait) => !this.leaves(wait, draft, branch));
+    node.waits = node.waits.filter((wait) => !this.leaves(wait, draft, branch, on));
+  }
+
+  leadOn({ from, to, branch, on }: DiagramEdge, becomes: Outcome | undefined): void {
+    const { draft } = this.sketch.find(from);
+    const node = this.wiring.of(this.sketch.find(to).draft);
+    node.waits = node.waits.map((wait) =>
+      this.leaves(wait, draft, branch, on) ? { ...wait, on: becomes } : wait,
+    );
+  }
+
+  renameBranch(router: Draft, old: string, branch: string): void {
+    for (const node of this.wiring.all) {
+      node.waits = node.waits.map((wait) =>
+        this.names(wait, router) && wait.branch === old ? { ...wait, branch } : wait,
+      );
+    }
   }
 
   /** Gives the names that change, old and new: an End that is named after its loop goes on being so. */
@@ -110,7 +133,7 @@ export class GraphEditor {
     return {
       list,
       at: list.items.length,
-      waits: last && isConnected ? [waitFor(last.name)] : [],
+      waits: last && isConnected ? [{ node: last.name }] : [],
       followers() {},
     };
   }
@@ -150,7 +173,7 @@ export class GraphEditor {
 
   /** The branch that a plain `after` means need not be written. */
   private waitOn(draft: Draft, branch?: string): Wait {
-    return waitFor(draft.name!, branch === branchesOf(draft)?.plain ? undefined : branch);
+    return { node: draft.name!, branch: branch === branchesOf(draft)?.plain ? undefined : branch };
   }
 
   /** A loop with a `body` may be waited for under its own name or its End's. */
@@ -158,8 +181,8 @@ export class GraphEditor {
     return node === draft.name || node === this.sketch.exitOf(draft);
   }
 
-  private leaves(wait: Wait, draft: Draft, branch?: string): boolean {
-    return this.names(wait, draft) && (wait.branch ?? branchesOf(draft)?.plain) === branch;
+  private leaves(wait: Wait, draft: Draft, branch?: string, on?: Outcome): boolean {
+    return this.names(wait, draft) && wait.on === on && branchTaken(draft, wait) === branch;
   }
 
   private freeName({ type }: NodeType): string {

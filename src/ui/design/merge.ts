@@ -1,4 +1,5 @@
-import { diff3Merge } from 'node-diff3';
+import { diff3Merge, diffComm } from 'node-diff3';
+import type { Conflict } from '../api';
 
 /** By line, its number if it occurs just once. */
 function uniqueLines(lines: string[]): Map<string, number | undefined> {
@@ -16,23 +17,43 @@ function resolve({ a: ours, o: base, b: theirs }: Record<'a' | 'o' | 'b', string
 }
 
 /**
- * Merges two changed copies of a text, line by line. Where both changed the same lines, `theirs` wins.
- * The diff takes cubic time on lines that repeat, as a pipeline's do. So the texts are first cut at each line
- * that all three have once, such as a node's name, and merged piece by piece.
+ * The diff takes cubic time on lines that repeat, as a pipeline's do. So texts are first cut at each line
+ * that all of them have once, such as a node's name, and compared piece by piece.
  */
-export function mergeLines(ours: string, base: string, theirs: string): string {
-  const texts = [ours, base, theirs].map((text) => text.split('\n'));
+function piecesOf(...whole: string[]): string[][][] {
+  const texts = whole.map((text) => text.split('\n'));
   const numbers = texts.map(uniqueLines);
-  const cuts = [[0, 0, 0]];
+  const cuts = [texts.map(() => 0)];
   for (const line of texts[1]) {
     const cut = numbers.map((each) => each.get(line) ?? -1);
     if (cut.every((at, text) => at > cuts.at(-1)![text])) cuts.push(cut);
   }
-  return cuts
-    .flatMap((cut, at) => {
-      const [a, o, b] = texts.map((lines, text) => lines.slice(cut[text], cuts[at + 1]?.[text]));
-      if (o.join('\n') === b.join('\n')) return a;
-      return diff3Merge(a, o, b).flatMap(({ ok, conflict }) => ok ?? resolve(conflict!));
-    })
-    .join('\n');
+  return cuts.map((cut, at) => texts.map((lines, text) => lines.slice(cut[text], cuts[at + 1]?.[text])));
+}
+
+function merge(ours: string, base: string, theirs: string): { text: string; isClean: boolean } {
+  const regions = piecesOf(ours, base, theirs).flatMap(([a, o, b]) =>
+    o.join('\n') === b.join('\n') ? [{ ok: a }] : diff3Merge(a, o, b),
+  ) as ReturnType<typeof diff3Merge<string>>;
+  const text = regions.flatMap(({ ok, conflict }) => ok ?? resolve(conflict!)).join('\n');
+  return { text, isClean: regions.every(({ ok }) => ok) };
+}
+
+/** Merges two changed copies of a text, line by line. Where both changed the same lines, `theirs` wins. */
+export function mergeLines(ours: string, base: string, theirs: string): string {
+  return merge(ours, base, theirs).text;
+}
+
+/** How the designer's text differs from the file, when both have changed since `base`. */
+export function compareTexts(mine: string, base: string, disk: string): Omit<Conflict, 'disk'> {
+  const parts = piecesOf(mine, disk).flatMap(([a, b]) =>
+    a.join('\n') === b.join('\n') ? [{ common: a }] : diffComm(a, b),
+  ) as Partial<Record<'common' | 'buffer1' | 'buffer2', string[]>>[];
+  const lines = parts.flatMap(({ common = [], buffer1 = [], buffer2 = [] }): Conflict['lines'] => [
+    ...common.map((text) => ({ text })),
+    ...buffer2.map((text) => ({ text, only: 'disk' as const })),
+    ...buffer1.map((text) => ({ text, only: 'mine' as const })),
+  ]);
+  const { text, isClean } = merge(mine, base, disk);
+  return { lines, merged: isClean ? text : undefined };
 }

@@ -3,17 +3,21 @@ import type { FastifyInstance } from 'fastify';
 import { stringify } from 'yaml';
 import { z } from 'zod';
 import type { Registry } from '../../nodes/registry';
-import { describeNodeTypes } from '../../pipeline';
-import { documentSchema, nodeSchema } from '../../pipeline/schema';
-import { jsonSchemaOf } from '../../pipeline/shape';
-import type { Catalog, Design } from '../api';
-import { applyEdit, editSchema } from './edits';
+import type { Conflict, Design } from '../api';
+import { shelfSchema } from './comments';
+import { applyEdit, editSchema, type Edited } from './edits';
 import type { PipelineFiles } from './files';
-import { designOf } from './view';
+import { compareTexts } from './merge';
+import { catalogOf, designOf } from './view';
 
 const ofFile = z.object({ path: z.string().min(1) });
-const save = ofFile.extend({ text: z.string(), version: z.string() });
-const design = z.object({ text: z.string(), edits: z.array(editSchema).default([]) });
+const save = ofFile.extend({ text: z.string(), version: z.string().optional() });
+const conflict = ofFile.extend({ text: z.string(), base: z.string() });
+const design = z.object({
+  text: z.string(),
+  edits: z.array(editSchema).default([]),
+  shelf: shelfSchema.default([]),
+});
 
 /** The page holds the text that is being edited, so the server remembers nothing between two requests. */
 export function designRoutes(app: FastifyInstance, files: PipelineFiles, registry: Registry): void {
@@ -33,16 +37,20 @@ export function designRoutes(app: FastifyInstance, files: PipelineFiles, registr
     return files.save(file, text, version);
   });
 
-  app.get('/api/catalog', (): Catalog => ({
-    types: describeNodeTypes(registry),
-    node: jsonSchemaOf(nodeSchema),
-    document: jsonSchemaOf(documentSchema),
-  }));
+  app.post('/api/file/conflict', async ({ body }): Promise<Conflict> => {
+    const { path: file, text, base } = conflict.parse(body);
+    const disk = await files.read(file);
+    return { disk, ...compareTexts(text, base, disk.text) };
+  });
 
-  app.post('/api/design', ({ body }): Design => {
-    const { text, edits } = design.parse(body);
-    let edited: { text: string; added?: string } = { text };
-    for (const edit of edits) edited = applyEdit(edited.text, edit, registry);
-    return { ...designOf(edited.text, registry), added: edited.added };
+  app.get('/api/catalog', () => catalogOf(registry));
+
+  app.post('/api/design', ({ body }): Design & Edited => {
+    const { edits, ...start } = design.parse(body);
+    const edited = edits.reduce<Edited>(
+      ({ text, shelf }, edit) => applyEdit(text, edit, registry, shelf),
+      start,
+    );
+    return { ...edited, ...designOf(edited.text, registry) };
   });
 }

@@ -31,20 +31,26 @@ export class Sketch {
     this.bodies = new Map(containers.map((draft) => [draft, draft.body]));
     pairLoops(drafts, links, ignored);
 
-    const edges = links.map(({ from, to, branch }): DiagramEdge => {
+    // For an `after` that it cannot use, the compiler takes the node before, which the file does not say.
+    const said = links.filter(
+      ({ to, place }) => to.after === undefined || place.path.length > to.path.length,
+    );
+    const edges = said.map((link): DiagramEdge => {
+      const { from, to, on } = link as typeof link & Pick<DiagramEdge, 'on'>;
       const leaves = !from.path.every((step, at) => to.path[at] === step);
-      const plain = branchesOf(from)?.plain;
       return {
         from: leaves ? this.exitOf(from) : this.idOf(from),
         to: this.idOf(to),
-        branch: branch ?? plain,
+        branch: branchTaken(from, link),
+        on,
       };
     });
     for (const [head, body] of this.bodies) {
       const members = body.map((member) => ({ entry: this.idOf(member), exit: this.exitOf(member) }));
       edges.push(...framingEdges(this.idOf(head), this.exitOf(head), members, edges));
     }
-    this.diagram = { nodes: drafts.all.flatMap((draft) => this.tilesOf(draft)), edges };
+    const linked = (draft: Draft): number => said.filter(({ to }) => to === draft).length;
+    this.diagram = { nodes: drafts.all.flatMap((draft) => this.tilesOf(draft, linked(draft))), edges };
   }
 
   /** The written node behind a tile. `isExit` is false only for the head of a `body`, whose edges lead inside. */
@@ -65,7 +71,12 @@ export class Sketch {
     return draft.end ? this.idOf(draft.end) : commitOf(this.idOf(draft)).id;
   }
 
-  hasOwnName(draft: Draft): boolean {
+  /** Each node has a name, and no other has the same. */
+  get hasClearNames(): boolean {
+    return this.drafts.every((draft) => this.hasOwnName(draft));
+  }
+
+  private hasOwnName(draft: Draft): boolean {
     return !!draft.name && this.byName.get(draft.name) === draft;
   }
 
@@ -73,11 +84,12 @@ export class Sketch {
     return this.byName.has(name);
   }
 
-  private tilesOf(draft: Draft): DesignNode[] {
+  private tilesOf(draft: Draft, linked: number): DesignNode[] {
     const { path, kind, parent, orphan } = draft;
     const generated = isGenerated(draft);
     const node = path.reduce<Json>((value, step) => (value as JsonObject)[step], this.document) as JsonObject;
-    const { body, ...written } = generated ? ({} as JsonObject) : node;
+    const { body, ...own } = node;
+    const written = generated ? {} : draft.body.length ? own : node;
     const branches = branchesOf(draft);
     const tile: DesignNode = {
       id: this.idOf(draft),
@@ -90,6 +102,7 @@ export class Sketch {
       position: nodeSchema.shape.position.safeParse(written.position).data,
       generated,
       orphan,
+      hasLooseEdge: draft.after !== undefined && linked < [draft.after].flat().length,
       path,
       written,
     };
@@ -99,6 +112,14 @@ export class Sketch {
 
 export function isGenerated({ kind, type }: Draft): boolean {
   return kind === 'end' && !type;
+}
+
+/** The branch from which an edge starts. A node that failed has taken none. */
+export function branchTaken(
+  from: Draft,
+  { branch, on }: Pick<DiagramEdge, 'branch' | 'on'>,
+): string | undefined {
+  return branch ?? (on === 'failure' || on === 'always' ? undefined : branchesOf(from)?.plain);
 }
 
 export function branchesOf({ type, config }: Draft): { names: string[]; plain?: string } | undefined {

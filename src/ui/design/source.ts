@@ -6,6 +6,7 @@ import {
   isAlias,
   isCollection,
   isMap,
+  isNode,
   isScalar,
   isSeq,
   parseDocument,
@@ -17,6 +18,7 @@ import { isObject } from '../../values/collection';
 import { FanfoldError } from '../../values/errors';
 import type { Json, JsonObject } from '../../values/value';
 import type { Path } from '../api';
+import { CommentKeeper, annotate, type Shelf } from './comments';
 import { mergeLines } from './merge';
 import { printerFor } from './print';
 
@@ -30,6 +32,7 @@ const KEY_ORDER = [
   'vars',
   'config',
   'settings',
+  'undo',
   'position',
   'body',
   'nodes',
@@ -43,6 +46,10 @@ function memberOf(value: Json | undefined, key: string | number): Json | undefin
   return value && Object.hasOwn(value as object, key) ? (value as JsonObject)[key] : undefined;
 }
 
+export function valueAt(document: Json, path: Path): Json | undefined {
+  return path.reduce(memberOf, document);
+}
+
 /** A pipeline's text as a syntax tree, which can be changed and printed with the rest of the text left alone. */
 export class Source {
   /** The document before any change. */
@@ -50,8 +57,12 @@ export class Source {
   private readonly tree: Document;
   private readonly print: (tree: Document) => string;
   private readonly reprinted: string;
+  private readonly comments: CommentKeeper;
 
-  constructor(private readonly text: string) {
+  constructor(
+    private readonly text: string,
+    shelf: Shelf,
+  ) {
     const { value = null } = parseText(text);
     if (!isObject(value)) throw refusal('The text cannot be read as a pipeline. Mend it under Source first.');
     this.value = value as JsonObject;
@@ -63,6 +74,13 @@ export class Source {
     });
     this.print = printerFor(text);
     this.reprinted = this.print(this.tree);
+    this.comments = new CommentKeeper(this.tree, shelf);
+  }
+
+  /** The text after all changes. `renamed` has the names of nodes or branches that they changed. */
+  finish(renamed = new Map<string, string>()): { text: string; shelf: Shelf } {
+    const shelf = this.comments.settle(renamed);
+    return { text: this.toString(), shelf };
   }
 
   /**
@@ -96,7 +114,8 @@ export class Source {
   set(path: Path, value: Json | undefined): void {
     const key = path.at(-1)!;
     const holder = this.open(path.slice(0, -1), typeof key === 'number' ? YAMLSeq : YAMLMap);
-    if (this.revise(holder.get(key, true), path.reduce(memberOf, this.value), value)) return;
+    if (this.revise(holder.get(key, true), valueAt(this.value, path), value)) return;
+    if (!holder.items.length) holder.flow = false;
     // Several lines, such as a script, are unreadable between braces.
     if (typeof value === 'string' && value.includes('\n')) holder.flow = false;
     if (isMap(holder))
@@ -108,13 +127,12 @@ export class Source {
   /** Sets a key of a node, or of the document. */
   put(map: YAMLMap, key: string, value: Json | undefined, isOrdered = true): void {
     if (value === undefined) return void map.delete(key);
-    const node = this.create(value, map.get(key, true));
-    if (isCollection(node) && (key === 'after' || key === 'position')) node.flow = true;
+    const node = this.create(value, map.get(key, true), key === 'after' || key === 'position');
     this.place(map, key, node, isOrdered);
   }
 
   /** A tree for a value, with the comments, anchor and style of the one that it replaces. */
-  create(value: Json, old?: unknown): Node {
+  create(value: Json, old?: unknown, isFlow?: boolean): Node {
     const node = this.tree.createNode(value, { aliasDuplicateObjects: false }) as Node;
     // Unquoted, this key would be read as a merge.
     visit(node, {
@@ -122,11 +140,12 @@ export class Source {
         if (isScalar(key) && key.value === '<<') key.type = Scalar.QUOTE_DOUBLE;
       },
     });
-    if (isScalar(old) || isCollection(old)) {
-      const { comment, commentBefore, spaceBefore, anchor } = old;
-      Object.assign(node, { comment, commentBefore, spaceBefore, anchor });
+    if (isCollection(node)) node.flow = isCollection(old) && old.items.length ? old.flow : isFlow;
+    if (isNode(old)) {
+      annotate(node, old);
+      old.comment = old.commentBefore = undefined;
+      if (!isAlias(old)) Object.assign(node, { anchor: old.anchor });
     }
-    if (isCollection(node) && isCollection(old) && old.items.length) node.flow = old.flow;
     if (isScalar(node) && isScalar(old) && typeof old.value === 'string' && typeof value === 'string') {
       if (!value.includes('\n') && old.type !== Scalar.PLAIN) node.type = old.type;
     }
@@ -143,17 +162,22 @@ export class Source {
   }
 
   /** Changes a map or a list member by member, which keeps the comments inside. False if the node must be replaced. */
-  private revise(node: unknown, old: Json | undefined, value: Json | undefined): boolean {
+  revise(node: unknown, old: Json | undefined, value: Json | undefined): boolean {
     if (isDeepStrictEqual(old, value)) return true;
     if (!isCollection(node) || typeof value !== 'object' || !value) return false;
     if (isSeq(node) !== Array.isArray(value) || node.has('<<') || '<<' in value) return false;
+    const revised = (own: unknown, was: Json | undefined, member: Json): unknown =>
+      own !== undefined && this.revise(own, was, member) ? own : this.create(member, own);
 
-    if (isSeq(node)) node.items.splice((value as Json[]).length);
-    else node.items = node.items.filter(({ key }) => Object.hasOwn(value, String(key)));
-    for (const [name, member] of Object.entries(value)) {
-      const key = isSeq(node) ? Number(name) : name;
-      const own: unknown = node.get(key, true);
-      if (!this.revise(own, memberOf(old, key), member)) node.set(key, this.create(member, own));
+    if (isSeq(node)) {
+      const members = value as Json[];
+      const origins = originsOf(members, old as Json[]);
+      node.items = origins.map((from, at) => revised(node.items[from], memberOf(old, from), members[at]));
+      return true;
+    }
+    node.items = node.items.filter(({ key }) => Object.hasOwn(value, String(key)));
+    for (const [key, member] of Object.entries(value)) {
+      this.place(node, key, revised(node.get(key, true), memberOf(old, key), member) as Node, false);
     }
     return true;
   }
@@ -175,8 +199,9 @@ export class Source {
       value = memberOf(value, step);
       let node: unknown = holder.get(step, true);
       if (!isWanted(node)) {
-        const copy = this.create(node === undefined || isAlias(node) ? (value ?? null) : null);
-        node = isWanted(copy) ? copy : this.create(wantsList ? [] : {});
+        const copy = node === undefined || isAlias(node) ? (value ?? null) : null;
+        const blank = wantsList ? [] : {};
+        node = this.create(isWanted(this.create(copy)) ? copy : blank, node);
         if (isMap(holder))
           this.place(holder, String(step), node as Node, at === 0 || typeof path[at - 1] === 'number');
         else holder.set(step, node);
@@ -185,4 +210,17 @@ export class Source {
     }
     return holder;
   }
+}
+
+/** For each member of a list, where it was in the old one, or -1. Equal members are paired first, and the rest in order. */
+function originsOf(members: Json[], old: Json[]): number[] {
+  const free = new Set(old.keys());
+  const take = (isIt: (at: number) => boolean): number => {
+    const at = [...free].find(isIt) ?? -1;
+    free.delete(at);
+    return at;
+  };
+  return members
+    .map((member) => take((at) => isDeepStrictEqual(old[at], member)))
+    .map((origin) => (origin < 0 ? take(() => true) : origin));
 }

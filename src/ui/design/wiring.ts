@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isMap, type YAMLMap, type YAMLSeq } from 'yaml';
+import { isMap, isSeq, type YAMLMap, type YAMLSeq } from 'yaml';
 import type { Draft } from '../../pipeline/draft';
-import { edgeSchema } from '../../pipeline/schema';
+import { isObject } from '../../values/collection';
 import type { Json, JsonObject } from '../../values/value';
+import type { Outcome } from '../api';
+import { hasComments } from './comments';
 import { isGenerated, type Sketch } from './sketch';
 import { refusal, type Source } from './source';
 
@@ -10,6 +12,7 @@ import { refusal, type Source } from './source';
 export interface Wait {
   node: string;
   branch?: string;
+  on?: Outcome;
 }
 
 /** A written node. */
@@ -19,8 +22,8 @@ export interface Wired {
   list: YAMLSeq;
   /** What it is to wait for. */
   waits: Wait[];
-  /** What its `after` says, if it has one. */
-  readonly written?: Wait[];
+  /** Its `after` as it is written, if it has one. */
+  readonly after?: Json;
 }
 
 /**
@@ -34,17 +37,17 @@ export class Wiring {
     private readonly source: Source,
     sketch: Sketch,
   ) {
-    if (!sketch.drafts.every((draft) => sketch.hasOwnName(draft))) {
+    if (!sketch.hasClearNames) {
       throw refusal('Give each node a name of its own first, since connections go by name.');
     }
     for (const draft of sketch.drafts.filter((each) => !isGenerated(each))) {
-      const written = draft.after === undefined ? undefined : waitsIn(draft.after);
+      const { name, after } = draft;
       const place = { map: source.mapAt(draft.path), list: source.listAt(draft.path.slice(0, -1)) };
       this.byMap.set(place.map, {
-        name: draft.name!,
+        name: name!,
         ...place,
-        written,
-        waits: written ?? this.implied(place),
+        after,
+        waits: after === undefined ? this.implied(place) : waitsIn(after),
       });
     }
   }
@@ -83,16 +86,22 @@ export class Wiring {
 
   write(): void {
     for (const node of this.all) {
-      const waits = [...new Map(node.waits.map((wait) => [JSON.stringify(wait), wait])).values()];
-      if (isDeepStrictEqual(waits, node.written)) continue;
-      const edges = waits.map(({ node: name, branch }): Json =>
-        branch === undefined ? name : { node: name, branch },
-      );
+      const { map, after: old } = node;
+      const waits = [...new Map(node.waits.map((wait) => [JSON.stringify(edgeOf(wait)), wait])).values()];
+      const edges = waits.map(edgeOf);
+      if (old !== undefined && isDeepStrictEqual(edges, waitsIn(old).map(edgeOf))) continue;
+
+      const pair = map.items.find(({ key }) => String(key) === 'after');
+      const isCommented = pair !== undefined && hasComments(pair);
       // An `after` that came through a merge cannot be deleted, only overridden.
-      const isImplied =
-        isDeepStrictEqual(waits, this.implied(node)) && (!node.written || node.map.has('after'));
-      const after = edges.length === 1 ? edges[0] : edges;
-      this.source.put(node.map, 'after', isImplied ? undefined : after);
+      const mayGo = old === undefined || (pair !== undefined && !isCommented);
+      if (mayGo && isDeepStrictEqual(edges, this.implied(node).map(edgeOf))) {
+        this.source.put(map, 'after', undefined);
+        continue;
+      }
+      const spelled = edges.map((edge) => spellingIn(old, edge));
+      const after = edges.length === 1 && !(isCommented && isSeq(pair.value)) ? spelled[0] : spelled;
+      if (!this.source.revise(pair?.value, old, after)) this.source.put(map, 'after', after);
     }
   }
 
@@ -102,14 +111,23 @@ export class Wiring {
   }
 }
 
-export function waitFor(node: string, branch?: string): Wait {
-  return branch === undefined ? { node } : { node, branch };
+/** As it is written. YAML reads the branches of a condition as booleans. */
+function edgeOf({ node, branch, on, ...strays }: Wait): Json {
+  const spelled = branch === 'true' || branch === 'false' ? branch === 'true' : branch;
+  const rest = { ...(spelled !== undefined && { branch: spelled }), ...(on && { on }), ...strays };
+  return Object.keys(rest).length ? { node, ...rest } : node;
 }
 
+/** An edge that stays is written as it was. */
+function spellingIn(after: Json | undefined, edge: Json): Json {
+  return [after ?? []].flat().find((entry) => isDeepStrictEqual(waitsIn(entry).map(edgeOf), [edge])) ?? edge;
+}
+
+/** An entry with a fault is kept as it is, for its finding to be mended. */
 function waitsIn(after: Json): Wait[] {
-  return (Array.isArray(after) ? after : [after]).flatMap((edge) => {
-    const parsed = edgeSchema.safeParse(edge).data;
-    if (parsed === undefined) return [];
-    return typeof parsed === 'string' ? waitFor(parsed) : waitFor(parsed.node, parsed.branch?.toString());
+  return (Array.isArray(after) ? after : [after]).flatMap((edge): Wait[] => {
+    if (typeof edge === 'string') return [{ node: edge }];
+    const { node, branch, ...rest } = (isObject(edge) ? edge : {}) as JsonObject;
+    return typeof node === 'string' ? [{ node, branch: branch?.toString(), ...rest }] : [];
   });
 }

@@ -5,7 +5,8 @@ import { z } from 'zod';
 import { NotEnabledError, type Client, type Run } from '../../client';
 import { DataflowRun } from '../../client/dataflow';
 import { anyJson } from '../../nodes/fields';
-import { parseText } from '../../pipeline';
+import type { Registry } from '../../nodes/registry';
+import { compile } from '../../pipeline';
 import { FanfoldError } from '../../values/errors';
 import { LIMITS } from '../../values/limits';
 import type { Json } from '../../values/value';
@@ -33,13 +34,17 @@ const ofPage = ofNode.extend({
 const listing = z.object({
   status: z.enum(['running', 'completed', 'completed_with_errors', 'failed', 'cancelled']).optional(),
 });
-const start = z.object({ text: z.string(), input: z.unknown().optional(), limit: z.number().optional() });
+const start = z.object({
+  text: z.string(),
+  input: z.unknown().optional(),
+  limit: z.custom<number>().optional(),
+});
 const retry = ofRun.extend({
   text: z.string().optional(),
   setItems: z.record(z.string(), anyJson).optional(),
 });
 
-export function runRoutes(app: FastifyInstance, client: Client): void {
+export function runRoutes(app: FastifyInstance, client: Client, registry: Registry): void {
   // A `Run` remembers the events that it has read, so a page that polls costs only the new ones.
   const runs = new LRUCache<string, Run | DataflowRun>({
     max: MOST_RUNS_KEPT,
@@ -56,7 +61,7 @@ export function runRoutes(app: FastifyInstance, client: Client): void {
 
   app.post('/api/runs', async ({ body }) => {
     const { text, ...options } = start.parse(body);
-    const pipeline = documentOf(text);
+    const pipeline = documentOf(text, registry);
     return { id: (await client.start(pipeline, options)).id };
   });
 
@@ -108,17 +113,16 @@ export function runRoutes(app: FastifyInstance, client: Client): void {
 
   app.post('/api/run/retry', async ({ body }) => {
     const { id, text, setItems } = retry.parse(body);
-    const pipeline = text === undefined ? undefined : documentOf(text);
+    const pipeline = text === undefined ? undefined : documentOf(text, registry);
     return { id: (await (await pipelineRun(id)).retry({ pipeline, setItems })).id };
   });
 }
 
-/** To the SDK a string is a path, which a request must never get to choose. */
-function documentOf(text: string): object {
-  const { value, findings } = parseText(text);
-  if (findings.length) throw new NotEnabledError(findings);
-  if (typeof value === 'object' && value) return value;
-  throw new FanfoldError('INVALID', 'A pipeline is an object with "name" and "nodes".');
+/** To the SDK a string is a path, which a request must never get to choose. Findings get the lines of the text. */
+function documentOf(text: string, registry: Registry): object {
+  const { document, findings } = compile(text, registry);
+  if (!document) throw new NotEnabledError(findings);
+  return document;
 }
 
 async function* eventsOf(run: Run, signal: AbortSignal): AsyncIterable<string> {

@@ -2,6 +2,7 @@ import '@xyflow/react/dist/style.css';
 import './styles/base.css';
 import './styles/canvas.css';
 import './styles/panels.css';
+import './styles/designer.css';
 import { Component, useEffect, type ReactNode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { messageOf } from '../../values/errors';

@@ -211,6 +211,56 @@ describe('the graph', () => {
     ]);
   });
 
+  test.each([
+    ['sum(pluck(R, "X"))', 'sum(pluck(R, "The Y"))'],
+    ["R | pluck('X') | pluck('X')", `R | pluck("The Y") | pluck('X')`],
+    ['R[0].X.X + R[1]?.X + last(R)["X"]', 'R[0]["The Y"].X + R[1]?.["The Y"] + last(R)["The Y"]'],
+    ['map(R, .X.X + #.X)', 'map(R, #["The Y"].X + #["The Y"])'],
+    ['R[0].Other.X == "X"', 'R[0].Other.X == "X"'],
+    ['pluck($trigger.result, "X")', 'pluck($trigger.result, "X")'],
+  ])("follows a new name into the entries of its loop's results: %s", (old, wanted) => {
+    const template = (text: string) => `{{ ${text.replace(/\bR\b/g, () => '$node["End L"].results')} }}`;
+    const text = pipeline(loop('L', [set('X')]), set('Z', { config: { value: template(old) } }));
+    const renamed = edit(text, { op: 'rename', id: 'X', name: 'The Y' });
+    expect(valueOf(renamed).nodes[1].config.value).toBe(template(wanted));
+  });
+
+  test('says where an old name is left, and only then', () => {
+    const code = 'return $node["End L"].results.map((entry) => entry.X)';
+    const cautionOf = (...nodes: object[]) =>
+      applyEdit(pipeline(loop('L', [set('X')]), ...nodes), { op: 'rename', id: 'X', name: 'X 2' }, registry)
+        .caution;
+    expect(cautionOf({ name: 'Script', type: 'javascript', config: { code } })).toMatch('in "Script"');
+    expect(
+      cautionOf(set('Z', { config: { value: '{{ $node["End L"].results[0].X }} XL' } })),
+    ).toBeUndefined();
+  });
+
+  test("follows a branch's new name, and refuses one that would mix two branches up", () => {
+    const routing = (name: string) =>
+      pipeline(
+        { name: 'S', type: 'switch', config: { branches: [name, 'b'].map((name) => ({ name, if: true })) } },
+        set('A', { after: { node: 'S', branch: name } }),
+        set('B', { after: { node: 'S', branch: 'b' } }),
+      );
+    const path = ['nodes', 0, 'config', 'branches', 0, 'name'];
+    expect(edit(routing('a'), { op: 'set', path, value: 'c' })).toBe(routing('c'));
+    expect(() => edit(routing('a'), { op: 'set', path, value: 'b' })).toThrow('already');
+    expect(() => edit(routing('a'), { op: 'set', path })).toThrow('needs a name');
+  });
+
+  test('draws no edge for an `after` that names no node', () => {
+    const { edges, nodes } = designOf(pipeline(set('Http'), set('B', { after: 'Htpp' })), registry).diagram;
+    expect([edges, nodes.map(({ hasLooseEdge }) => hasLooseEdge)]).toEqual([[], [false, true]]);
+  });
+
+  test('puts each finding on its own tile, though names are shared or missing', () => {
+    const text = pipeline(set('A', { config: {} }), set('A'), { type: 'log', config: { message: '' } });
+    const { findings, diagram } = designOf(text, registry);
+    expect(findings.map(({ tile }) => tile)).toEqual(diagram.nodes.map(({ id }) => id));
+    expect(valueOf(edit(text, { op: 'remove', id: diagram.nodes[1].id })).nodes).toHaveLength(2);
+  });
+
   test('lets a duplicate name be mended, and nothing else until it is', () => {
     const text = pipeline(set('A'), set('A'));
     const { id } = designOf(text, registry).diagram.nodes[1];

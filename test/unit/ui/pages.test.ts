@@ -81,6 +81,14 @@ test('a field gives back the value that it shows', () => {
   expect(valueOfText('12', true)).toBe('12');
 });
 
+test.each([
+  ['{"id": {{ $item.id }}}', { id: '{{ $item.id }}' }],
+  ['[{{ {a: {b: 1}} }}, 2]', ['{{ {a: {b: 1}} }}', 2]],
+  ['{"to": "Dear {{ $node["A"].result }}"}', { to: 'Dear {{ $node["A"].result }}' }],
+  ['[{{ $index }}] done', '[{{ $index }}] done'],
+  ['{"id": {{ $item', '{"id": {{ $item'],
+])('a field reads the templates in %s', (text, value) => expect(valueOfText(text, false)).toEqual(value));
+
 test('a region holds its own tiles and no others', () => {
   const { list } = fc.letrec<any>((tie) => ({
     list: fc.array(

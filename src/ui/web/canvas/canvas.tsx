@@ -10,6 +10,7 @@ import {
 import type { Edge, NodeChange } from '@xyflow/react';
 import { useEffect, useMemo, useState, type DragEvent, type KeyboardEvent, type ReactNode } from 'react';
 import type { Diagram, DiagramEdge, DiagramNode, Point } from '../../api';
+import { edgeKey } from '../../diagram';
 import { TILE_WIDTH, heightOf, layOut, regionsOf, type Box, type Positions } from './layout';
 import {
   DecorationContext,
@@ -189,9 +190,7 @@ function flowEdges(
   selected?: string,
 ): Edge<{ edge: DiagramEdge }>[] {
   const waysOut = new Map(nodes.map(({ id, branches = [null] }) => [id, branches]));
-  const byId = new Map(
-    edges.map((edge) => [[flowId(edge.from), handleOf(edge.branch), flowId(edge.to)].join('/'), edge]),
-  );
+  const byId = new Map(edges.map((edge) => [flowId(edgeKey(edge)), edge]));
   return [...byId].map(([id, edge]) => {
     const ways = waysOut.get(edge.from)!;
     return {
@@ -201,6 +200,8 @@ function flowEdges(
       sourceHandle: handleOf(ways.includes(edge.branch ?? null) ? edge.branch : ways[0]),
       target: flowId(edge.to),
       data: { edge },
+      label: edge.on && (edge.on === 'always' ? edge.on : `on ${edge.on}`),
+      className: edge.on,
       selected: id === selected,
       selectable: isEditable && !edge.fixed,
       ariaLabel: `${edge.from} to ${edge.to}`,

@@ -1,49 +1,32 @@
 import type { ReactNode } from 'react';
 import type { Json } from '../../../values/value';
-import type { Catalog, DesignNode, DiagramNode, Edit, Finding } from '../../api';
-import { Canvas, NODE_TYPE_DATA, type Editing } from '../canvas/canvas';
+import type { DesignFinding, DesignNode, DiagramNode, Finding } from '../../api';
+import type { Edit } from '../../design/edits';
+import { Canvas, type Editing } from '../canvas/canvas';
 import type { Decoration } from '../canvas/tiles';
 import { Empty } from '../parts/states';
+import { DocumentPanel } from './document-panel';
 import { FindingList, titleOf, toneOf } from './findings';
-import { Form, pick } from './form';
 import { NodePanel } from './node-panel';
-import type { Session, SessionState } from './session';
-
-interface BoardProps {
-  state: SessionState;
-  catalog: Catalog;
-  onSelect(id: string | undefined): void;
-  edit(edits: Parameters<Session['edit']>[0]): Promise<unknown>;
-  /** Shown below the pipeline's own fields. */
-  children: ReactNode;
-}
+import { Palette } from './palette';
+import type { Session } from './session';
 
 /** The palette, the canvas, and the form for what is selected. */
-export function Board({
-  state: { design, selected },
-  catalog,
-  onSelect,
-  edit,
-  children,
-}: BoardProps): ReactNode {
+export function Board({ session, onShow }: { session: Session; onShow(finding: Finding): void }): ReactNode {
+  const { design, selected } = session.state;
   const { diagram, findings, document } = design;
   const node = diagram.nodes.find(({ id }) => id === selected);
-  const findingsOf = ({ name }: DiagramNode): Finding[] =>
-    findings.filter((finding) => finding.node === name);
-  const apply = (...edits: Edit[]): void => void edit(edits);
+  const findingsOf = ({ id }: DiagramNode): DesignFinding[] => findings.filter(({ tile }) => tile === id);
+  const apply = (...edits: Edit[]): void => void session.edit(edits);
   const add = (type: string): void =>
-    void edit((now) => [
+    void session.edit((now) => [
       { op: 'add', type, after: now.design.diagram.nodes.find(({ id }) => id === now.selected)?.id },
     ]);
-
-  const documentForm = (...keys: string[]): ReactNode =>
-    document && (
-      <Form
-        schema={pick(catalog.document, keys)}
-        value={document}
-        onSet={(path, value) => edit([{ op: 'set', path, value }])}
-      />
-    );
+  // The canvas swallows the press that selects another node, so a field may go away without a blur.
+  function select(id: string | undefined): void {
+    session.flush();
+    session.select(id);
+  }
 
   const decoration: Decoration = {
     tone: (each) => toneOf(findingsOf(each)),
@@ -71,34 +54,23 @@ export function Board({
     onConnect: (edge) => apply({ op: 'connect', ...edge }),
     onDisconnect: (edge) => apply({ op: 'disconnect', ...edge }),
     onRemove: (id) => apply({ op: 'remove', id }),
-    onMove: (positions) => edit([{ op: 'place', positions }]),
+    onMove: (positions) => session.edit([{ op: 'place', positions }]),
     onDrop: (type, at, positions) => apply({ op: 'place', positions }, { op: 'add', type, at }),
   };
 
   return (
     <div className="workspace">
-      <aside className="palette" aria-label="Add a node">
-        <h3>Add a node</h3>
-        <p className="muted">{node ? `after “${node.name}”` : 'at the end'}</p>
-        {catalog.types.map(({ type, description }) => (
-          <button
-            key={type}
-            title={description}
-            aria-label={`Add ${type}`}
-            draggable
-            onDragStart={({ dataTransfer }) => dataTransfer.setData(NODE_TYPE_DATA, type)}
-            onClick={() => add(type)}
-          >
-            {type}
-          </button>
-        ))}
-      </aside>
+      <Palette
+        types={session.catalog.types}
+        place={node ? `after “${node.name}”` : 'at the end'}
+        onAdd={add}
+      />
 
       <Canvas
         diagram={diagram}
         decoration={decoration}
         selected={selected}
-        onSelect={onSelect}
+        onSelect={select}
         editing={editing}
       >
         {!document && <Empty title="The text cannot be read">Mend it under Source.</Empty>}
@@ -114,27 +86,19 @@ export function Board({
         )}
       </Canvas>
 
-      <aside className="panel" aria-label="Inspector">
+      {/* The key gives each node a panel of its own, scrolled to the top. */}
+      <aside key={node && `${node.kind} ${node.path.join()}`} className="panel" aria-label="Inspector">
         {node ? (
-          <NodePanel
-            key={`${node.kind} ${node.path.join()}`}
-            node={node}
-            diagram={diagram}
-            catalog={catalog}
-            findings={findingsOf(node)}
-            edit={(one) => edit([one])}
-            onClose={() => onSelect(undefined)}
-          />
+          <>
+            <NodePanel session={session} node={node} />
+            {/* Last and sticky, so that the fields do not move under the pointer as findings come and go. */}
+            <FindingList findings={findingsOf(node)} onShow={onShow} />
+          </>
         ) : (
           <>
             <h2>Pipeline</h2>
-            <FindingList findings={findings} showPlace onSelect={onSelect} />
-            {documentForm('name', 'description', 'vars')}
-            <details>
-              <summary>Timeout, history and failures</summary>
-              {documentForm('settings')}
-            </details>
-            {children}
+            <FindingList findings={findings} onSelect={select} onShow={onShow} />
+            {document && <DocumentPanel session={session} document={document} />}
           </>
         )}
       </aside>

@@ -1,87 +1,66 @@
-import { useEffect, useState, useSyncExternalStore, type ReactNode } from 'react';
-import type { Json } from '../../../values/value';
-import type { Catalog } from '../../api';
+import { useEffect, useState, type ReactNode } from 'react';
+import type { Finding } from '../../api';
 import { plural } from '../format';
-import { Banner, Failure, Loading } from '../parts/states';
-import { get, useAction } from '../requests';
+import { useObserved } from '../observable';
+import { Failure, Loading } from '../parts/states';
+import { useAction } from '../requests';
 import { RunPage } from '../runs/run-page';
 import { Board } from './board';
-import { FindingList } from './findings';
-import { Form } from './form';
+import { Notices } from './notices';
 import { sessionFor, type Session } from './session';
-import { TextInput, flushTyping } from './text-input';
+import { SourceView } from './source-view';
+import { SessionContext } from './typing';
 
 type Tab = 'Canvas' | 'Source' | 'Test run';
 
-const TEST_OPTIONS = {
-  properties: {
-    input: { description: 'What the pipeline reads as `$trigger.result`.' },
-    limit: { type: 'integer', description: 'Tries only the first so many items of each outermost loop.' },
-  },
-} as const;
-
 export function DesignerPage({ path }: { path: string }): ReactNode {
-  const [opened, setOpened] = useState<[Session, Catalog]>();
+  const [session, setSession] = useState<Session>();
   const { error, run } = useAction();
-  const open = (): void =>
-    run(async () => setOpened(await Promise.all([sessionFor(path), get<Catalog>('catalog')])));
+  const open = (): void => run(async () => setSession(await sessionFor(path)));
   useEffect(open, [path]);
   if (error) return <Failure error={error.message} onRetry={open} />;
-  return opened ? <Designer session={opened[0]} catalog={opened[1]} /> : <Loading />;
+  if (!session) return <Loading />;
+  return (
+    <SessionContext value={session}>
+      <Designer session={session} />
+    </SessionContext>
+  );
 }
 
-function Designer({ session, catalog }: { session: Session; catalog: Catalog }): ReactNode {
-  const state = useSyncExternalStore(session.subscribe, () => session.state);
-  const { design, past, future } = state;
-  const [tab, setTab] = useState<Tab>('Canvas');
+function Designer({ session }: { session: Session }): ReactNode {
+  const { design, past, future, typed, test } = useObserved(session);
+  const [tab, setTab] = useState<Tab>(typed.has('source') ? 'Source' : 'Canvas');
+  const [shown, setShown] = useState<Finding>();
   const [runId, setRunId] = useState<string>();
-  const [options, setOptions] = useState<Record<string, Json | undefined>>({});
-  const action = useAction();
   const testing = useAction();
-  /** Shows a refusal in the banner, and settles either way. */
-  const attempt = (work: Promise<unknown>): Promise<unknown> => {
-    action.run(() => work);
-    return work.catch(() => {});
-  };
-  const test = (): void =>
-    testing.run(() =>
-      attempt(
-        session.test(options).then((id) => {
-          setRunId(id);
-          setTab('Test run');
-        }),
-      ),
-    );
+  useShortcuts(session);
 
-  useEffect(() => {
-    function onKeyDown(event: KeyboardEvent): void {
-      if (!event.ctrlKey && !event.metaKey) return;
-      const key = event.key.toLowerCase();
-      // A text field has an undo of its own.
-      const isUndo = key === 'z' && !(event.target as Element).matches('input, textarea');
-      if (key !== 's' && !isUndo) return;
-      event.preventDefault();
-      flushTyping();
-      if (isUndo) void attempt(event.shiftKey ? session.redo() : session.undo());
-      else void attempt(session.save());
-    }
-    addEventListener('keydown', onKeyDown);
-    return () => removeEventListener('keydown', onKeyDown);
-  });
+  function turnTo(next: Tab, finding?: Finding): void {
+    session.flush();
+    setShown(finding);
+    setTab(next);
+  }
+  const startTest = (): void =>
+    testing.run(async () => {
+      const id = await session.startTest();
+      if (id === undefined) return;
+      setRunId(id);
+      setTab('Test run');
+    });
 
   const tabs: Tab[] = runId ? ['Canvas', 'Source', 'Test run'] : ['Canvas', 'Source'];
   const whenEnabled = design.findings.length ? 'completed_with_errors' : 'completed';
-  const verdict = design.enabled ? whenEnabled : 'failed';
+  const testLabel = test.limit === undefined ? 'Test all items' : `Test the first ${String(test.limit)}`;
   return (
     <div className="screen">
       <header className="bar">
         <h1 title={session.path}>{session.path}</h1>
         <button
-          className={`badge ${verdict}`}
+          className={`badge ${design.enabled ? whenEnabled : 'failed'}`}
           title="Show the findings"
           onClick={() => {
             session.select(undefined);
-            if (tab === 'Test run') setTab('Canvas');
+            turnTo(tab === 'Test run' ? 'Canvas' : tab);
           }}
         >
           {design.enabled ? 'Enabled' : 'Disabled'}
@@ -93,81 +72,51 @@ function Designer({ session, catalog }: { session: Session; catalog: Catalog }):
         <span className="spacer" />
         <div className="tabs" role="group" aria-label="View">
           {tabs.map((each) => (
-            <button key={each} aria-pressed={each === tab} onClick={() => setTab(each)}>
+            <button key={each} aria-pressed={each === tab} onClick={() => turnTo(each)}>
               {each}
             </button>
           ))}
         </div>
-        <button disabled={!past.length} title="Ctrl+Z" onClick={() => void attempt(session.undo())}>
+        <button disabled={!past.length} title="Ctrl+Z" onClick={() => session.undo()}>
           Undo
         </button>
-        <button disabled={!future.length} title="Ctrl+Shift+Z" onClick={() => void attempt(session.redo())}>
+        <button disabled={!future.length} title="Ctrl+Shift+Z" onClick={() => session.redo()}>
           Redo
         </button>
-        <button title="Ctrl+S" onClick={() => void attempt(session.save())}>
+        <button title="Ctrl+S" onClick={() => session.save()}>
           Save
         </button>
         <button
           className="primary"
           disabled={testing.isBusy}
           title="Runs it for real, saved or not"
-          onClick={test}
+          onClick={startTest}
         >
-          {testing.isBusy ? 'Starting…' : 'Test'}
+          {testing.isBusy ? 'Starting…' : testLabel}
         </button>
       </header>
-
-      {action.error && (
-        <Banner
-          actions={
-            <>
-              {action.error.code === 'CONFLICT' && (
-                <button title="Undo brings your text back" onClick={() => void attempt(session.reload())}>
-                  Load the file from disk
-                </button>
-              )}
-              <button onClick={action.dismiss}>Dismiss</button>
-            </>
-          }
-        >
-          {action.error.message}
-        </Banner>
-      )}
-
-      {tab === 'Canvas' && (
-        <Board
-          state={state}
-          catalog={catalog}
-          onSelect={session.select}
-          edit={(edits) => attempt(session.edit(edits))}
-        >
-          <details open>
-            <summary>For “Test” (not saved)</summary>
-            <Form
-              schema={TEST_OPTIONS}
-              value={options as Json}
-              onSet={async ([key], value) => setOptions((old) => ({ ...old, [key]: value }))}
-            />
-          </details>
-        </Board>
-      )}
-      {tab === 'Source' && (
-        <div className="workspace">
-          <TextInput
-            className="source"
-            aria-label="Source"
-            isMultiline
-            value={design.text}
-            onCommit={(text) => attempt(session.replaceText(text))}
-          />
-          <aside className="panel" aria-label="Findings">
-            <h2>Findings</h2>
-            {!design.findings.length && <p className="note">There are none.</p>}
-            <FindingList findings={design.findings} showPlace />
-          </aside>
-        </div>
-      )}
+      <Notices session={session} />
+      {tab === 'Canvas' && <Board session={session} onShow={(finding) => turnTo('Source', finding)} />}
+      {tab === 'Source' && <SourceView session={session} shown={shown} />}
       {tab === 'Test run' && <RunPage key={runId} id={runId!} onOpen={setRunId} text={design.text} />}
     </div>
   );
+}
+
+function useShortcuts(session: Session): void {
+  useEffect(() => {
+    function onKeyDown(event: KeyboardEvent): void {
+      if (!event.ctrlKey && !event.metaKey) return;
+      const key = event.key.toLowerCase();
+      // A text field has an undo of its own.
+      const isUndo = key === 'z' && !(event.target as Element).matches('input, textarea, .source');
+      if (key !== 's' && !isUndo) return;
+      event.preventDefault();
+      if (!isUndo) session.save();
+      else if (event.shiftKey) session.redo();
+      else session.undo();
+    }
+    addEventListener('keydown', onKeyDown);
+    return () => removeEventListener('keydown', onKeyDown);
+  }, [session]);
 }

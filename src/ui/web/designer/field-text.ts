@@ -1,15 +1,36 @@
+import { tokenize } from '../../../expressions/lexer';
 import { parseJson } from '../../../values/json';
 import type { Json } from '../../../values/value';
 
 // A field that takes more than text is typed as JSON, and what is not JSON is text. So a template needs no quotes.
 
+const OPENS_AS_JSON = /^\s*(\[|\{(?!\{))/;
+
 export function valueOfText(text: string, takesOnlyText: boolean): Json | undefined {
   if (text === '') return undefined;
   if (takesOnlyText) return text;
   try {
-    return parseJson(text);
+    return parseJson(OPENS_AS_JSON.test(text) ? withTemplatesQuoted(text) : text);
   } catch {
     return text;
+  }
+}
+
+/** Makes JSON of `{"id": {{ $item.id }}}`, and of a template that has quotes of its own inside a string. */
+function withTemplatesQuoted(text: string): string {
+  try {
+    JSON.parse(text);
+    return text;
+  } catch {
+    let json = '';
+    for (let at = 0, isInString = false; at < text.length;) {
+      const isTemplate = text.startsWith('{{', at);
+      const length = isTemplate ? tokenize(text.slice(at + 2)).at(-1)!.at + 4 : text[at] === '\\' ? 2 : 1;
+      const part = text.slice(at, (at += length));
+      if (part === '"') isInString = !isInString;
+      json += !isTemplate ? part : isInString ? JSON.stringify(part).slice(1, -1) : JSON.stringify(part);
+    }
+    return json;
   }
 }
 
@@ -23,5 +44,5 @@ export function textOfValue(value: Json | undefined, takesOnlyText: boolean): st
 
 /** It opens like a list or an object, but is text: most likely JSON with a slip in it. */
 export function looksLikeBrokenJson(value: Json | undefined): boolean {
-  return typeof value === 'string' && /^\s*(\[|\{(?!\{))/.test(value);
+  return typeof value === 'string' && OPENS_AS_JSON.test(value);
 }

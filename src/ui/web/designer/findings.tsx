@@ -1,9 +1,8 @@
 import type { ReactNode } from 'react';
-import type { DiagramNode, Finding } from '../../api';
+import type { DesignFinding, DiagramNode, Finding } from '../../api';
 
 const MOST_LISTED = 50;
-const TITLES: Record<Finding['code'], string> = {
-  INVALID: 'Needs attention',
+const TITLES: Record<string, string> = {
   BAD_EXPRESSION: 'Bad expression',
   UNPAIRED_LOOP: 'No End',
   NESTING_TOO_DEEP: 'Nested too deep',
@@ -13,7 +12,7 @@ const TITLES: Record<Finding['code'], string> = {
 
 /** A few words that fit on a tile. */
 export function titleOf({ code }: Finding, { kind }: DiagramNode): string {
-  return code === 'UNPAIRED_LOOP' && kind !== 'loop' ? 'No For-Each' : TITLES[code];
+  return code === 'UNPAIRED_LOOP' && kind !== 'loop' ? 'No For-Each' : (TITLES[code] ?? 'Needs attention');
 }
 
 /** The status whose colour the worst of them gets. */
@@ -23,28 +22,33 @@ export function toneOf(findings: Finding[]): string | undefined {
 }
 
 interface FindingListProps {
-  findings: Finding[];
-  showPlace?: boolean;
-  onSelect?(node: string): void;
+  findings: DesignFinding[];
+  /** Without it, the findings are all about one node and do not name it. */
+  onSelect?(tile: string): void;
+  /** Shows its place under Source, where anything can be mended. */
+  onShow(finding: Finding): void;
 }
 
-export function FindingList({ findings, showPlace, onSelect }: FindingListProps): ReactNode {
+export function FindingList({ findings, onSelect, onShow }: FindingListProps): ReactNode {
   if (!findings.length) return null;
   return (
     <ul className="findings" aria-label="Findings">
       {findings.slice(0, MOST_LISTED).map((finding, at) => {
-        const { node, line, message } = finding;
-        const place = [node, line && `line ${line}`].filter(Boolean).join(', ');
+        const { node, tile, line, message } = finding;
         return (
           <li key={at} className={`callout ${toneOf([finding])}`}>
-            {showPlace && node && onSelect ? (
-              <button className="link" onClick={() => onSelect(node)}>
-                {place}
-              </button>
-            ) : (
-              showPlace && <strong>{place}</strong>
+            {tile !== undefined && onSelect && (
+              <>
+                <button className="link" onClick={() => onSelect(tile)}>
+                  {node ?? 'No name'}
+                </button>
+                {': '}
+              </>
             )}
-            <div>{message}</div>
+            <span>{message}</span>{' '}
+            <button className="link" title="Show it under Source" onClick={() => onShow(finding)}>
+              Line {line}
+            </button>
           </li>
         );
       })}

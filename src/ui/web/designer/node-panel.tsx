@@ -1,8 +1,13 @@
-import { useId, useState, type ReactNode } from 'react';
-import type { Json, JsonObject } from '../../../values/value';
-import type { Catalog, DesignNode, Diagram, DiagramEdge, Edit, Finding, JsonSchema, Path } from '../../api';
-import { FindingList } from './findings';
-import { Form, Prose, pick } from './form';
+import { useId, type ReactNode } from 'react';
+import type { JsonObject } from '../../../values/value';
+import type { DesignNode, JsonSchema } from '../../api';
+import type { Edit } from '../../design/edits';
+import { CloseButton, Fold, Prose, RemoveButton } from '../parts/controls';
+import { Connections } from './connections';
+import { Form, Strays } from './form';
+import { asObject, pick, straysOf } from './schemas';
+import type { Session } from './session';
+import { documentTarget } from './targets';
 import { TextInput } from './text-input';
 
 const THRESHOLDS = ['maxErrorCount', 'errorThresholdPercent', 'errorThresholdMinItems'];
@@ -10,36 +15,33 @@ const THRESHOLDS = ['maxErrorCount', 'errorThresholdPercent', 'errorThresholdMin
 const LOOP_BASICS = [
   'sourceArray',
   'itemName',
+  'itemKey',
   'concurrency',
   'errorMode',
   ...THRESHOLDS,
   'itemRetryConfig',
   'resultMode',
 ];
+const SETTINGS = ['when', 'description', 'settings'];
 
 interface NodePanelProps {
+  session: Session;
   node: DesignNode;
-  diagram: Diagram<DesignNode>;
-  catalog: Catalog;
-  findings: Finding[];
-  edit(edit: Edit): Promise<unknown>;
-  onClose(): void;
 }
 
 export function NodePanel(props: NodePanelProps): ReactNode {
-  const { node, findings, edit, onClose } = props;
+  const { session, node } = props;
   return (
     <>
       <header>
         <h2>{node.name || 'No name'}</h2>
         {!node.generated && (
-          <button className="danger" onClick={() => void edit({ op: 'remove', id: node.id })}>
-            Remove
-          </button>
+          <RemoveButton
+            className="danger"
+            onRemove={() => void session.edit([{ op: 'remove', id: node.id }])}
+          />
         )}
-        <button className="quiet" aria-label="Close" onClick={onClose}>
-          ✕
-        </button>
+        <CloseButton onClose={() => session.select(undefined)} />
       </header>
       {node.generated ? (
         <p className="note">
@@ -49,131 +51,91 @@ export function NodePanel(props: NodePanelProps): ReactNode {
       ) : (
         <Fields {...props} />
       )}
-      {/* Last and sticky, so that the fields do not move under the pointer as findings come and go. */}
-      <FindingList findings={findings} />
     </>
   );
 }
 
-function Fields(props: NodePanelProps): ReactNode {
-  const { node, catalog, edit } = props;
+/** Whatever is written has a field, also where it does not belong, so that each finding can be mended here. */
+function Fields({ session, node }: NodePanelProps): ReactNode {
+  const { catalog, state } = session;
+  const { written, path } = node;
   const nameId = useId();
   const type = catalog.types.find((each) => each.type === node.type);
-  const config = (node.written.config ?? {}) as JsonObject;
+  const config = asObject(written.config) ?? {};
   const [basics, others] = sectionsOf(node, type?.config ?? {}, config);
-  const setIn =
-    (...base: Path) =>
-    (path: Path, value: Json | undefined) =>
-      edit({ op: 'set', path: [...node.path, ...base, ...path], value });
+  const target = documentTarget(session);
+  const own = { value: written, path, target };
+  const ofConfig = { value: config, path: [...path, 'config'], target };
+  const edit = (one: Edit): void => void session.edit([one]);
+  const isWritten = (value: JsonObject, keys: string[]): boolean =>
+    keys.some((key) => Object.hasOwn(value, key));
+
+  const misplaced = Object.entries({
+    body: type && !type.hasBody,
+    config: written.config !== null && !asObject(written.config),
+    position: !node.position,
+  }).flatMap(([key, isWrong]) => (isWrong && Object.hasOwn(written, key) ? [key] : []));
 
   return (
     <>
-      <p className="muted">
-        <code>{node.type}</code> · <Prose text={type?.description} />
-      </p>
+      {type ? (
+        <p className="muted">
+          <code>{node.type}</code> · <Prose text={type.description} />
+        </p>
+      ) : (
+        <Form schema={{ properties: { type: { enum: catalog.types.map((each) => each.type) } } }} {...own} />
+      )}
       <div className="field">
         <label htmlFor={nameId}>name</label>
         <TextInput
           id={nameId}
+          field={JSON.stringify([target.name, [...path, 'name']])}
+          label="name"
           value={node.name}
           isUnfinished={() => true}
-          onCommit={async (name) => name === node.name || edit({ op: 'rename', id: node.id, name })}
+          apply={(name) => {
+            const { nodes } = session.state.design.diagram;
+            const { id } = nodes.find((each) => each.path.join() === path.join())!;
+            return session.applyEdits([{ op: 'rename', id, name }]);
+          }}
         />
       </div>
-      <Form schema={basics} value={config} examples={type?.example} onSet={setIn('config')} />
-      <Connections {...props} />
+      <Form schema={basics} examples={type?.example} {...ofConfig} />
+      {type && <Strays keys={straysOf(type.config, config)} {...ofConfig} />}
+      <Strays keys={[...straysOf(catalog.node, written), ...misplaced]} {...own} />
+      <Connections node={node} diagram={state.design.diagram} edit={edit} />
+      {node.hasLooseEdge && <Form schema={pick(catalog.node, ['after'])} {...own} />}
       {others && (
-        <details>
-          <summary>More loop options</summary>
-          <Form schema={others} value={config} onSet={setIn('config')} />
-        </details>
+        <Fold title="More loop options" isInUse={isWritten(config, Object.keys(others.properties!))}>
+          <Form schema={others} {...ofConfig} />
+        </Fold>
       )}
-      {node.type !== 'endForEach' && (
-        <details open={node.written.when === undefined ? undefined : true}>
-          <summary>Condition, timeout and failures</summary>
-          <Form
-            schema={pick(catalog.node, ['when', 'description', 'settings'])}
-            value={node.written}
-            onSet={setIn()}
-          />
-        </details>
+      {(node.type !== 'endForEach' || isWritten(written, SETTINGS)) && (
+        <Fold title="Condition, timeout and failures" isInUse={isWritten(written, SETTINGS)}>
+          <Form schema={pick(catalog.node, SETTINGS)} {...own} />
+        </Fold>
       )}
     </>
   );
 }
 
-/** A key that the type does not know gets a field too, so that it can be cleared. */
-function sectionsOf({ kind }: DesignNode, known: JsonSchema, config: JsonObject): [JsonSchema, JsonSchema?] {
-  const fields = Object.keys(known.properties ?? {});
-  const strays = Object.keys(config).filter((field) => !fields.includes(field));
-  const schema = {
-    ...known,
-    properties: { ...known.properties, ...Object.fromEntries(strays.map((key) => [key, {}])) },
-  };
-  if (kind !== 'loop') return [schema];
+function sectionsOf({ kind }: DesignNode, schema: JsonSchema, config: JsonObject): [JsonSchema, JsonSchema?] {
+  const fields = Object.keys(schema.properties ?? config);
+  if (kind !== 'loop') return [pick(schema, fields)];
 
   const { errorMode = 'stopOnFirst' } = config;
-  const isUsed = (field: string): boolean =>
+  const hasEffect = (field: string): boolean =>
     THRESHOLDS.includes(field)
       ? errorMode !== 'stopOnFirst'
       : field !== 'itemRetryConfig' || errorMode === 'continueWithRetry';
-  const others = fields.filter((field) => !LOOP_BASICS.includes(field));
-  return [pick(schema, [...LOOP_BASICS.filter(isUsed), ...strays]), pick(schema, others)];
-}
-
-/** The way to connect nodes without a pointer. */
-function Connections({ node, diagram: { nodes, edges }, edit }: NodePanelProps): ReactNode {
-  const [chosen, setChosen] = useState('');
-  const labelOf = ({ from, branch }: DiagramEdge): string => {
-    const { name, type, generated, parent } = nodes.find(({ id }) => id === from)!;
-    const source = generated && type === 'transaction' ? `Commit of ${parent}` : name;
-    return branch === undefined ? source : `${source} → ${branch}`;
-  };
-  const incoming = edges.filter(({ to }) => to === node.id);
-  const offered = nodes
-    .filter(({ id }) => id !== node.id)
-    .flatMap(({ id, branches = [null] }) =>
-      branches.map((branch) => ({ from: id, to: node.id, branch: branch ?? undefined })),
-    )
-    .filter((edge) => !incoming.some(({ from, branch }) => from === edge.from && branch === edge.branch));
-  const wanted = offered.find((edge) => labelOf(edge) === chosen);
-
-  return (
-    <div className="field" role="group" aria-label="Waits for">
-      <span className="label">waits for</span>
-      <div className="chips">
-        {incoming.map((edge, at) => (
-          <span key={at} className="chip">
-            {labelOf(edge)}
-            {!edge.fixed && (
-              <button
-                aria-label={`Disconnect ${labelOf(edge)}`}
-                onClick={() => void edit({ op: 'disconnect', ...edge })}
-              >
-                ✕
-              </button>
-            )}
-          </span>
-        ))}
-      </div>
-      <div className="buttons">
-        <select
-          className="grow"
-          aria-label="Connect from"
-          value={chosen}
-          onChange={({ target }) => setChosen(target.value)}
-        >
-          <option value="">Choose a node…</option>
-          {offered.map((edge, at) => (
-            <option key={at} value={labelOf(edge)}>
-              {labelOf(edge)}
-            </option>
-          ))}
-        </select>
-        <button aria-disabled={!wanted} onClick={() => void (wanted && edit({ op: 'connect', ...wanted }))}>
-          Connect
-        </button>
-      </div>
-    </div>
+  const basics = LOOP_BASICS.filter(
+    (field) => fields.includes(field) && (hasEffect(field) || Object.hasOwn(config, field)),
   );
+  return [
+    pick(schema, basics),
+    pick(
+      schema,
+      fields.filter((field) => !LOOP_BASICS.includes(field)),
+    ),
+  ];
 }

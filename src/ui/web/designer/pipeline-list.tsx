@@ -3,6 +3,7 @@ import type { PipelineListing } from '../../api';
 import { Banner, Empty, Loaded } from '../parts/states';
 import { post, urlOf, useAction, useResource } from '../requests';
 import { go, hrefOf } from '../route';
+import { hasUnsavedWork } from './session';
 
 export function PipelineList(): ReactNode {
   const listing = useResource<PipelineListing>(urlOf('files'));
@@ -49,6 +50,7 @@ export function PipelineList(): ReactNode {
                   <tr key={file.path}>
                     <td>
                       <a href={hrefOf('pipelines', file.path)}>{file.path}</a>
+                      {hasUnsavedWork(file.path) && <small className="warn">Unsaved changes</small>}
                     </td>
                     <td>{file.name}</td>
                   </tr>

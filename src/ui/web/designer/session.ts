@@ -1,120 +1,241 @@
-import type { Design, Edit, PipelineFile } from '../../api';
+import { toFailure, type Failure } from '../../../values/errors';
+import type { Json } from '../../../values/value';
+import type { Catalog, Conflict, Design, PipelineFile } from '../../api';
+import type { Edit, Edited } from '../../design/edits';
+import { Observable } from '../observable';
 import { get, post } from '../requests';
+import { askBeforeLeaving } from '../unsaved';
 
 const MOST_UNDOS = 100;
+
+export interface TestOptions {
+  input?: Json;
+  limit?: Json;
+}
+
+/** What has been typed into a field, and is not in the text yet. */
+export interface Typed {
+  text: string;
+  /** Puts it there. It runs in its turn. */
+  apply(): Promise<void>;
+  /** The field's name, for saying what is held up. */
+  label: string;
+  /** The last try to apply it failed. */
+  isStuck?: boolean;
+}
 
 export interface SessionState {
   design: Design;
   /** The file as it was read, or last saved. */
   saved: PipelineFile;
+  /** By field. */
+  typed: ReadonlyMap<string, Typed>;
+  /** How many changes wait for the server. */
+  underWay: number;
   selected?: string;
   past: string[];
   future: string[];
+  test: TestOptions;
+  /** Why the last thing that was asked for was not done. */
+  refusal?: Failure & { ofSave?: boolean };
+  caution?: string;
+  conflict?: Conflict;
 }
 
-/** One open file. Changes take turns, so that each is made to the text that the one before it gave. */
-export class Session {
+/**
+ * One open file. All that the user types is held here from the first key on, so that it counts as unsaved,
+ * outlives its field, and goes in ahead of whatever is done next. Changes take turns, so that each is made to
+ * the text that the one before it gave.
+ */
+export class Session extends Observable<SessionState> {
   private turn: Promise<unknown> = Promise.resolve();
-  private readonly listeners = new Set<() => void>();
+  private shelf: Edited['shelf'] = [];
 
   private constructor(
     readonly path: string,
-    public state: SessionState,
-  ) {}
+    readonly catalog: Catalog,
+    state: SessionState,
+  ) {
+    super(state);
+  }
 
   static async open(path: string): Promise<Session> {
-    return new Session(path, await read(path));
+    const [saved, catalog] = await Promise.all([
+      get<PipelineFile>('file', { path }),
+      get<Catalog>('catalog'),
+    ]);
+    const test = JSON.parse(sessionStorage.getItem(`test ${path}`) ?? '{}') as TestOptions;
+    const design = await designOf(saved.text);
+    return new Session(path, catalog, {
+      saved,
+      design,
+      test,
+      typed: new Map(),
+      underWay: 0,
+      past: [],
+      future: [],
+    });
   }
 
   get isDirty(): boolean {
-    return this.state.design.text !== this.state.saved.text;
+    const { design, saved, typed, underWay } = this.state;
+    return design.text !== saved.text || typed.size > 0 || underWay > 0;
   }
-
-  subscribe = (listener: () => void): (() => void) => {
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
-  };
 
   select = (selected: string | undefined): void => this.update({ selected });
 
+  dismiss = (): void => this.update({ refusal: undefined, caution: undefined, conflict: undefined });
+
+  type(field: string, typed: Typed): void {
+    this.update({ typed: new Map(this.state.typed).set(field, typed) });
+  }
+
+  /** Puts what has been typed into the text: into one field, or into any. */
+  flush(field?: string): void {
+    const fields = [...this.state.typed.keys()].filter((each) => each === (field ?? each));
+    if (fields.length) void this.inTurn(async () => {}, fields);
+  }
+
+  discard(isMeant: (typed: Typed, field: string) => boolean | undefined): void {
+    const typed = new Map([...this.state.typed].filter(([field, each]) => !isMeant(each, field)));
+    const isHeldUp = [...typed.values()].some(({ isStuck }) => isStuck);
+    this.update({ typed, ...(!isHeldUp && { refusal: undefined }) });
+  }
+
   /** A function gives the edits when their turn has come, so that it sees the nodes that earlier ones added. */
-  edit(edits: Edit[] | ((state: SessionState) => Edit[])): Promise<void> {
-    return this.inTurn(async () => {
-      const given = typeof edits === 'function' ? edits(this.state) : edits;
-      const design = await post<Design>('design', { text: this.state.design.text, edits: given });
-      const { selected } = this.state;
-      const renaming = given.find((edit) => edit.op === 'rename');
-      this.accept(design, design.added ?? (renaming && renaming.id === selected ? renaming.name : selected));
+  async edit(edits: Edit[] | ((state: SessionState) => Edit[])): Promise<void> {
+    this.update({ underWay: this.state.underWay + 1 });
+    await this.inTurn(() => this.applyEdits(typeof edits === 'function' ? edits(this.state) : edits));
+    this.update({ underWay: this.state.underWay - 1 });
+  }
+
+  /** For `Typed.apply`, which has its turn already. */
+  async applyEdits(edits: Edit[]): Promise<void> {
+    const { shelf, added, caution, ...design } = await post<Design & Edited>('design', {
+      text: this.state.design.text,
+      shelf: this.shelf,
+      edits,
     });
+    this.shelf = shelf;
+    const { selected, design: old } = this.state;
+    // A node keeps its place when its name changes, and with that its id.
+    const place = old.diagram.nodes.findIndex(({ id }) => id === selected);
+    const isRenamed = edits.some(({ op }) => op === 'rename');
+    this.accept(design);
+    this.update({ selected: added ?? (isRenamed ? design.diagram.nodes[place]?.id : selected) });
+    if (caution) this.update({ caution });
   }
 
-  replaceText(text: string): Promise<void> {
-    return this.inTurn(async () => this.accept(await designOf(text), this.state.selected));
+  /** For `Typed.apply`, which has its turn already. */
+  async applyText(text: string): Promise<void> {
+    this.accept(await designOf(text));
   }
 
-  undo(): Promise<void> {
-    return this.travel('past', 'future');
+  setTest(test: TestOptions): void {
+    this.update({ test });
+    sessionStorage.setItem(`test ${this.path}`, JSON.stringify(this.state.test));
   }
 
-  redo(): Promise<void> {
-    return this.travel('future', 'past');
+  undo(): void {
+    this.travel('past', 'future');
   }
 
-  save(): Promise<void> {
-    return this.inTurn(async () => {
+  redo(): void {
+    this.travel('future', 'past');
+  }
+
+  /** `anew` makes the file again, after it was deleted. */
+  save(anew = false): void {
+    void this.inTurn(async () => {
+      const { path } = this;
       const { design, saved } = this.state;
-      this.update({
-        saved: await post('file', { path: this.path, text: design.text, version: saved.version }),
-      });
+      const { text } = design;
+      try {
+        this.update({ saved: await post('file', { path, text, version: anew ? undefined : saved.version }) });
+      } catch (error) {
+        const refusal = { ...toFailure(error), ofSave: true };
+        if (refusal.code !== 'CONFLICT') return this.update({ refusal });
+        this.update({ conflict: await post('file/conflict', { path, text, base: saved.text }) });
+      }
     });
   }
 
-  /** Takes the file as it is on disk. Undo brings the unsaved text back. */
-  reload(): Promise<void> {
-    return this.inTurn(async () => {
-      const { design, saved } = await read(this.path);
-      this.update({ saved });
-      this.accept(design, this.state.selected);
+  /** Writes the text to a new file, and lets go of it here. True if that was done. */
+  async saveAs(path: string): Promise<boolean> {
+    const isDone = await this.inTurn(async () => {
+      await post('file', { path, text: this.state.design.text });
+      sessionStorage.setItem(`test ${path}`, JSON.stringify(this.state.test));
+      return sessions.delete(this.path);
+    });
+    return isDone !== undefined;
+  }
+
+  /** Goes on from the file on disk, with this text. Undo leads to the others. */
+  settleConflict({ disk }: Conflict, text: string): void {
+    void this.inTurn(async () => {
+      if (!this.state.conflict) return;
+      const [onDisk, chosen] = await Promise.all([designOf(disk.text), designOf(text)]);
+      this.accept(onDisk);
+      this.accept(chosen);
+      this.update({ saved: disk, conflict: undefined });
     });
   }
 
   /** Starts a run of the text as it is, saved or not, and gives its id. */
-  test(options: { input?: unknown; limit?: number }): Promise<string> {
-    return this.inTurn(
-      async () => (await post<{ id: string }>('runs', { text: this.state.design.text, ...options })).id,
-    );
+  startTest(): Promise<string | undefined> {
+    return this.inTurn(async () => {
+      const { design, test } = this.state;
+      return (await post<{ id: string }>('runs', { text: design.text, ...test })).id;
+    });
   }
 
-  private travel(from: 'past' | 'future', to: 'past' | 'future'): Promise<void> {
-    return this.inTurn(async () => {
+  private travel(from: 'past' | 'future', to: 'past' | 'future'): void {
+    void this.inTurn(async () => {
       const { design, [from]: texts, [to]: others } = this.state;
       if (!texts.length) return;
       this.update({
         design: await designOf(texts.at(-1)!),
         [from]: texts.slice(0, -1),
         [to]: [...others, design.text],
+        conflict: undefined,
       });
     });
   }
 
-  private accept(design: Design, selected: string | undefined): void {
+  private accept(design: Design): void {
     const { design: old, past } = this.state;
-    const isChange = design.text !== old.text;
-    this.update({
-      design,
-      selected,
-      ...(isChange && { past: [...past, old.text].slice(-MOST_UNDOS), future: [] }),
+    if (design.text === old.text) return;
+    // A comparison with the file is of the text before.
+    this.update({ design, past: [...past, old.text].slice(-MOST_UNDOS), future: [], conflict: undefined });
+  }
+
+  private async applyTyped(fields: string[]): Promise<void> {
+    if (!fields.length) this.update({ refusal: undefined });
+    for (const field of fields) {
+      const typed = this.state.typed.get(field);
+      // More may be typed into the field while the server answers.
+      const isLatest = (): boolean => this.state.typed.get(field) === typed;
+      try {
+        await typed?.apply();
+      } catch (error) {
+        if (isLatest()) this.type(field, { ...typed!, isStuck: true });
+        throw error;
+      }
+      this.discard((each) => each === typed);
+    }
+  }
+
+  /** Gives undefined if the work, or the typing before it, was refused. */
+  private inTurn<T>(work: () => Promise<T>, fields = [...this.state.typed.keys()]): Promise<T | undefined> {
+    const done = this.turn.then(async () => {
+      try {
+        await this.applyTyped(fields);
+        return await work();
+      } catch (error) {
+        this.update({ refusal: toFailure(error) });
+      }
     });
-  }
-
-  private update(changes: Partial<SessionState>): void {
-    this.state = { ...this.state, ...changes };
-    for (const listener of this.listeners) listener();
-  }
-
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.turn.then(work);
-    this.turn = done.catch(() => {});
+    this.turn = done;
     return done;
   }
 }
@@ -123,19 +244,16 @@ function designOf(text: string): Promise<Design> {
   return post('design', { text });
 }
 
-async function read(path: string): Promise<SessionState> {
-  const saved = await get<PipelineFile>('file', { path });
-  return { saved, design: await designOf(saved.text), past: [], future: [] };
-}
-
 const sessions = new Map<string, Session>();
+
+export function hasUnsavedWork(path: string): boolean {
+  return sessions.get(path)?.isDirty ?? false;
+}
 
 /** A file with unsaved changes stays as it was left while the user looks at other pages. */
 export async function sessionFor(path: string): Promise<Session> {
-  if (!sessions.get(path)?.isDirty) sessions.set(path, await Session.open(path));
+  if (!hasUnsavedWork(path)) sessions.set(path, await Session.open(path));
   return sessions.get(path)!;
 }
 
-addEventListener('beforeunload', (event) => {
-  if ([...sessions.values()].some((session) => session.isDirty)) event.preventDefault();
-});
+askBeforeLeaving(() => [...sessions.keys()].some(hasUnsavedWork));

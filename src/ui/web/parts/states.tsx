@@ -29,9 +29,16 @@ export function Failure({ error, onRetry }: { error: string; onRetry(): void }):
   );
 }
 
-export function Banner({ children, actions }: { children: ReactNode; actions?: ReactNode }): ReactNode {
+interface BannerProps {
+  /** The status whose colour it gets. */
+  tone?: string;
+  children: ReactNode;
+  actions?: ReactNode;
+}
+
+export function Banner({ tone = 'failed', children, actions }: BannerProps): ReactNode {
   return (
-    <div className="banner" role="alert">
+    <div className={`banner ${tone}`} role="alert">
       <p>{children}</p>
       {actions}
     </div>

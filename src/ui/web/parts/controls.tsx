@@ -1,0 +1,47 @@
+import { useState, type ReactNode } from 'react';
+
+interface RemoveButtonProps {
+  onRemove(): void;
+  children?: ReactNode;
+  className?: string;
+}
+
+/** What follows moves up under the pointer, so the second click of a double click would remove that too. */
+export function RemoveButton({ onRemove, children = 'Remove', ...attributes }: RemoveButtonProps): ReactNode {
+  return (
+    <button {...attributes} onClick={({ detail }) => detail < 2 && onRemove()}>
+      {children}
+    </button>
+  );
+}
+
+interface FoldProps {
+  title: string;
+  /** It opens when this becomes true, and only the user closes it. */
+  isInUse: boolean;
+  children: ReactNode;
+}
+
+export function Fold({ title, isInUse, children }: FoldProps): ReactNode {
+  const [wasInUse, setWasInUse] = useState(isInUse);
+  if (isInUse && !wasInUse) setWasInUse(true);
+  return (
+    <details open={wasInUse}>
+      <summary>{title}</summary>
+      {children}
+    </details>
+  );
+}
+
+export function CloseButton({ onClose }: { onClose(): void }): ReactNode {
+  return (
+    <button className="quiet" aria-label="Close" onClick={onClose}>
+      ✕
+    </button>
+  );
+}
+
+/** Descriptions mark their code with backticks. */
+export function Prose({ text = '' }: { text?: string }): ReactNode {
+  return text.split('`').map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part));
+}
