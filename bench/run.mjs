@@ -7,6 +7,7 @@ import { benchActions } from './actions.mjs';
 import { benchDispatch } from './by-hand.mjs';
 import { benchInstant, benchLatency, benchSerial, benchStragglers } from './calls.mjs';
 import { benchColdStart } from './cold-start.mjs';
+import { benchForEach } from './for-each.mjs';
 import { printHeader } from './measure.mjs';
 import { benchInserts, benchMemory, benchRows, benchScripts } from './rows.mjs';
 import { benchWebhooks } from './webhooks.mjs';
@@ -24,6 +25,7 @@ const GROUPS = {
   actions: benchActions,
   webhooks: benchWebhooks,
   rows: benchRows,
+  forEach: benchForEach,
   scripts: benchScripts,
   inserts: benchInserts,
   memory: benchMemory,

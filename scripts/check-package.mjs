@@ -52,7 +52,11 @@ async function main() {
   try {
     const squares = await client.start('pipeline.json');
     const doubled = await client.start({ name: 'plugin', nodes: [{ name: 'Double', type: 'double', config: { of: 21 } }] });
+    const each = await client.forEach([{ word: 'fan' }, { word: 'fold' }], async ({ word }) => word.length, { resultMode: 'all' });
+    let letters = 0;
+    for await (const length of each.results()) letters += length;
     console.log(JSON.stringify([
+      letters,
       (await squares.result()).output,
       (await doubled.result()).output,
       evaluateLogic({ '+': [1, { var: 'a' }] }, { a: 2 }),
@@ -68,6 +72,18 @@ void main();
 const TYPED = `import ${NAMES} from 'fanfold';${PROGRAM}
 // @ts-expect-error -- if this compiled, the types would be lost to "any"
 export const wrong = () => connect({ address: 7233 });
+
+export async function flow(rows: AsyncIterable<{ id: number }>) {
+  const client = await connect();
+  // @ts-expect-error -- a row has no such field
+  await client.forEach(rows, (row) => row.name);
+  // @ts-expect-error -- there is no such error mode
+  await client.forEach(rows, (row) => row.id, { errorMode: 'carryOn' });
+  for await (const value of (await client.forEach(rows, async (row) => row.id)).results()) {
+    // @ts-expect-error -- the function gave a number
+    value.toUpperCase();
+  }
+}
 `;
 
 const FILES = {
@@ -117,7 +133,7 @@ function check(name, specifier) {
   const report = JSON.parse(run(folder, 'npx', '--no', 'fanfold', 'run', 'pipeline.json', '--json'));
   assert.deepEqual([report.status, report.output], ['completed', SQUARES]);
   for (const program of ['program.mjs', 'program.cjs'])
-    assert.deepEqual(JSON.parse(run(folder, 'node', program)), [SQUARES, 42, 3, true, 'function']);
+    assert.deepEqual(JSON.parse(run(folder, 'node', program)), [7, SQUARES, 42, 3, true, 'function']);
   run(folder, path.join(clone, 'node_modules/.bin/tsc'));
 }
 

@@ -20,6 +20,8 @@ export type {
   TraceOptions,
 } from './dataflow';
 export type { DataflowOptions, DataflowRun } from './client/dataflow';
+export type { ForEachOptions } from './client/for-each';
+export type { ItemContext, ItemFunction } from './client/function-node';
 export { evaluateLogic } from './expressions/logic';
 export { defineNode } from './nodes/define';
 export type { Batch, NodeContext, NodeDefinition } from './nodes/define';

@@ -3,6 +3,8 @@ import { FanfoldError } from '../values/errors';
 import type { ExecutionOptions } from '../hosting/worker/options';
 import { DataflowRun, launchDataflow, type DataflowOptions } from './dataflow';
 import type { Execution } from './execution';
+import { forEach, type ForEachOptions, type Rows } from './for-each';
+import type { ItemFunction } from './function-node';
 import { newRunId } from './ids';
 import { listRuns, unknownRun } from '../runs/listing';
 import { prune } from '../runs/prune';
@@ -70,6 +72,18 @@ export class Client {
     const isNew = await session.launch({ workflowType: 'runPipeline', id, name, argument, detach });
     const run = await this.run(id);
     return isNew ? run : this.attach(run, detach);
+  }
+
+  /**
+   * Starts a durable loop that calls a function for each row, in this process. The rows are read once, as JSON.
+   * With the id of an earlier call, it goes on with that run if it is open, and otherwise runs only its failures.
+   */
+  async forEach<Row, Result>(
+    rows: Rows<Row>,
+    call: ItemFunction<Row, Result>,
+    options: ForEachOptions = {},
+  ): Promise<Run<Result>> {
+    return (await forEach(this.session, rows, call, options)) as Run<Result>;
   }
 
   /** Starts dataflow-rs workflows on a message. It throws, with the `findings`, if they are refused. */

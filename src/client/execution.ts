@@ -4,6 +4,7 @@ import { PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/pipeline';
 import { FanfoldError } from '../values/errors';
 import { describe, throughOutage } from '../runs/history/describe';
 import type { Description } from '../runs/history/events';
+import { isFunctionQueue } from './function-worker';
 import type { Session } from './session';
 
 /** Temporal's `HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT`. */
@@ -17,8 +18,9 @@ export abstract class Execution {
   /** Its page in Temporal's UI, where that is known. */
   readonly temporalUrl?: string;
   protected readonly runId: string;
-  protected readonly taskQueue: string;
+  readonly taskQueue: string;
   private isDecodable = false;
+  private hasAskedForFunction = false;
 
   constructor(
     protected readonly session: Session,
@@ -47,10 +49,24 @@ export abstract class Execution {
 
   /** If this is an open, embedded run whose process has died, runs it in this one. True if this one runs it now. */
   async pickUp(): Promise<boolean> {
-    const { workers } = this.session;
-    if (!workers || !(await this.isOpen())) return false;
+    const { session, taskQueue } = this;
+    if (!(session.workers ?? session.workersFor(taskQueue)) || !(await this.isOpen())) return false;
     await this.requireCodec();
-    return workers.pickUp(this.taskQueue);
+    if (isFunctionQueue(taskQueue) && !session.workersFor(taskQueue)) await this.doWithoutFunction();
+    return session.pickUp(taskQueue, this.id);
+  }
+
+  /** Only its own program can go on with a `forEach`. But any process can wind one up that has been stopped. */
+  private async doWithoutFunction(): Promise<void> {
+    const { session, taskQueue, id } = this;
+    if (await session.hasWorker(taskQueue)) return;
+    if ((await describe(session.temporal, id))?.workflowExtendedInfo?.cancelRequested)
+      return session.lendFunction(taskQueue, undefined);
+    if (!this.hasAskedForFunction)
+      session.target.notify(
+        `The body of "${id}" is a function. It goes on when its program calls forEach again.`,
+      );
+    this.hasAskedForFunction = true;
   }
 
   async isOpen(): Promise<boolean> {
@@ -80,10 +96,10 @@ export abstract class Execution {
     const waiting = new AbortController();
     const keepServed = async (): Promise<void> => {
       while (!(await this.pickUp())) await sleep(LOOK_EVERY_MS, undefined, { signal: waiting.signal });
-      await this.session.workers!.untilTrouble(waiting.signal);
+      await this.session.workersFor(this.taskQueue)!.untilTrouble(waiting.signal);
     };
     try {
-      await Promise.race([this.closeEvent(), ...(this.session.workers ? [keepServed()] : [])]);
+      await Promise.race([this.closeEvent(), keepServed()]);
     } finally {
       waiting.abort();
     }

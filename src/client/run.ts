@@ -2,6 +2,8 @@ import type { Outline } from '../engine/plan';
 import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
 import { Execution } from './execution';
+import { CALL_NAME, LOOP_NAME } from './function-node';
+import { isFunctionQueue } from './function-worker';
 import { describe } from '../runs/history/describe';
 import type { Description } from '../runs/history/events';
 import { RunRecord } from '../runs/history/record';
@@ -13,10 +15,11 @@ import { refusal } from '../runs/repair/refusal';
 import { reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
 import type { Frame, ItemFilter, ItemLine, RetryOptions, RunReport, WatchOptions } from '../runs/types';
+import { valuesOf } from '../runs/values';
 import { watchRun } from '../runs/watch';
 
 /** One run of a pipeline. All that it tells is read from Temporal's event log and the store, with no worker. */
-export class Run extends Execution {
+export class Run<Result = Json> extends Execution {
   private readonly record: RunRecord;
 
   constructor(session: Session, description: Description) {
@@ -49,9 +52,21 @@ export class Run extends Execution {
     return (await this.record.history.update()).compiled?.outline;
   }
 
+  /**
+   * The run's own output, once it has ended. For `client.forEach` under `resultMode: 'all'`, that is the
+   * function's values in index order. A row that failed has none.
+   */
+  results(): AsyncIterable<Result>;
   /** A node's whole output: a collection's rows, an End node's entries, or else the one value. */
-  async *results(node: string): AsyncIterable<Json> {
-    yield* this.unlessNotKept(resultsOf(await this.record.fork(), node));
+  results(node: string): AsyncIterable<Json>;
+  async *results(node?: string): AsyncIterable<Result | Json> {
+    if (node === undefined) await this.end();
+    const record = await this.record.fork();
+    yield* this.unlessNotKept(
+      node === undefined && isFunctionQueue(this.taskQueue)
+        ? valuesOf(record, LOOP_NAME, CALL_NAME)
+        : resultsOf(record, node ?? record.outline.output),
+    );
   }
 
   /** What happened to each item, in a For-Each or in a node of its body. */
@@ -80,7 +95,7 @@ export class Run extends Execution {
   }
 
   /** Starts a run that reuses what succeeded and runs the rest. If there have been retries, it goes on from the last. */
-  async retry(options: RetryOptions = {}): Promise<Run> {
+  async retry(options: RetryOptions = {}): Promise<Run<Result>> {
     const { session } = this;
     const { latest, nextId: id } = await latestInLine(await this.record.fork(), async (other) =>
       (await Run.find(session, other))?.record.fork(),
@@ -89,13 +104,13 @@ export class Run extends Execution {
       session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);
 
     const { name, ...request } = await repairRequest(latest, await session.registry(this.taskQueue), options);
-    const argument = await session.pipelineInput(request);
+    const argument = await session.pipelineInput(request, this.taskQueue);
     if (
       !(await session.launch({ workflowType: 'runPipeline', id, name, argument, repairs: this.taskQueue }))
     ) {
       throw refusal(this.id, `another retry, "${id}", has just started.`);
     }
-    return (await Run.find(session, id))!;
+    return (await Run.find(session, id)) as Run<Result>;
   }
 
   /** What the pipeline chose not to keep is no error, but an empty answer needs its reason. */

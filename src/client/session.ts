@@ -26,9 +26,13 @@ import { FanfoldError } from '../values/errors';
 import type { Value } from '../values/value';
 import type { ExecutionOptions } from '../hosting/worker/options';
 import { LocalWorkers } from '../hosting/local-workers';
+import type { ItemFunction } from './function-node';
+import { FunctionWorker, isFunctionQueue } from './function-worker';
 import { checkRunId } from './ids';
 
 const CONNECT_TIMEOUT_MS = 5000;
+/** A webhook may start hundreds of runs a second. */
+const COMPARE_EVERY_MS = 2000;
 /** A request up to this size is passed as it is, so that Temporal's UI shows it. */
 export const PLAIN_REQUEST_BYTES = 32 * 1024;
 
@@ -41,12 +45,17 @@ export interface Launch {
   detach?: boolean;
   /** The task queue of the run that this one repairs. */
   repairs?: string;
+  /** The task queue of the function that is its body. */
+  queue?: string;
 }
 
 /** What a client and its runs share: Temporal, the store, and in embedded mode the workers. */
 export class Session implements Deployment {
   readonly temporal: TemporalClient;
   readonly workers?: LocalWorkers;
+  /** By task queue. */
+  private readonly functions = new Map<string, FunctionWorker>();
+  private codecsComparedAt = -Infinity;
   private kept?: Promise<Keepers & { close(): Promise<void> }>;
 
   private constructor(
@@ -58,7 +67,7 @@ export class Session implements Deployment {
     const dataConverter = dataConverterOf(target.codecs);
     dataConverter.payloadCodecs = [PLAIN_ONLY, ...target.codecs];
     this.temporal = new TemporalClient({ connection, namespace: target.namespace, dataConverter });
-    if (target.server) this.workers = new LocalWorkers({ ...target, server: target.server }, options);
+    if (target.server) this.workers = new LocalWorkers(target, options);
   }
 
   /** Takes over the target, and leaves its server if it fails. */
@@ -83,9 +92,32 @@ export class Session implements Deployment {
     ));
   }
 
+  /** From now on, the runs on this queue run in this process, and call this function. */
+  lendFunction(queue: string, call: ItemFunction<never, unknown> | undefined): void {
+    const lent = this.functions.get(queue);
+    if (lent) lent.call = call;
+    else this.functions.set(queue, new FunctionWorker(this.temporal, this.target, this.options, queue, call));
+  }
+
+  /** The workers in this process that may serve a queue. */
+  workersFor(queue: string | undefined): LocalWorkers | undefined {
+    return isFunctionQueue(queue) ? this.functions.get(queue)?.workers : this.workers;
+  }
+
+  /** Serves the queue of an open run, unless another process does. True if this one serves it now. */
+  async pickUp(queue: string, id: string): Promise<boolean> {
+    return (await (this.functions.get(queue)?.serve(id) ?? this.workersFor(queue)?.pickUp(queue))) ?? false;
+  }
+
   /** The node types that a run gets. `queue` is that of an earlier run, whose plugins are the default. */
   async registry(queue?: string): Promise<Registry> {
-    const { plugins = [] } = (await this.workers?.optionsFor(queue)) ?? this.options;
+    if (isFunctionQueue(queue) && !this.functions.get(queue)?.call) {
+      throw new FanfoldError(
+        'NOT_RETRYABLE',
+        "This run's body is a function in a program. Run that program again: forEach with the same id runs only the failures.",
+      );
+    }
+    const { plugins = [] } = (await this.workersFor(queue)?.optionsFor(queue)) ?? this.options;
     return new Registry((await loadPlugins(plugins)).nodes);
   }
 
@@ -96,8 +128,8 @@ export class Session implements Deployment {
   }
 
   /** The argument of `runPipeline`, with what is too large for Temporal put in the store. */
-  async pipelineInput(request: Request): Promise<PipelineInput> {
-    await this.compareCodecs();
+  async pipelineInput(request: Request, queue?: string): Promise<PipelineInput> {
+    if (!isFunctionQueue(queue)) await this.compareCodecs();
     const { input = null, repair } = request;
     const isPlain = !repair && !hasCollection(input) && JSON.stringify(request).length <= PLAIN_REQUEST_BYTES;
     if (isPlain) return request as PipelineInput;
@@ -106,13 +138,16 @@ export class Session implements Deployment {
 
   /** Starts a workflow, on a queue that has a worker if that can be seen to. False if its id is taken. */
   async launch(launch: Launch): Promise<boolean> {
-    const { id, detach, repairs } = launch;
+    const { id, detach, repairs, queue = repairs } = launch;
     checkRunId(id);
     if (detach) await this.requireLastingWorker('A detached run');
-    const taskQueue = (await this.workers?.queueForNewRun(repairs)) ?? this.target.taskQueue;
+    if (isFunctionQueue(queue)) await this.pickUp(queue, id);
+    const taskQueue = isFunctionQueue(queue)
+      ? queue
+      : ((await this.workers?.queueForNewRun(repairs)) ?? this.target.taskQueue);
     if (taskQueue === this.target.taskQueue) this.checkOptionsAreMoot();
     const isNew = await this.startOn(taskQueue, launch);
-    if (isNew) await this.warnIfUnserved(taskQueue);
+    if (isNew && !isFunctionQueue(queue)) await this.warnIfUnserved(taskQueue);
     return isNew;
   }
 
@@ -168,13 +203,16 @@ export class Session implements Deployment {
   /** Before anything is written for other processes' workers. Without their codec, it would be left readable. */
   async compareCodecs(): Promise<void> {
     const { taskQueue, codecs, server } = this.target;
+    if (performance.now() - this.codecsComparedAt < COMPARE_EVERY_MS) return;
     if (server && !(await server.hasDev())) return;
     const [latest] = await listPollers(this.temporal, taskQueue, 'workflow');
-    if (latest === undefined || latest.endsWith(HAS_CODEC_IDENTITY) === codecs.length > 0) return;
+    const theyEncode = latest?.endsWith(HAS_CODEC_IDENTITY);
     const workers = `The workers on the task queue "${taskQueue}"`;
-    if (!codecs.length)
+    if (theyEncode && !codecs.length)
       throw new FanfoldError('CODEC', `${workers} have a codec. Name it with --codec or FANFOLD_CODEC.`);
-    this.target.notify(`${workers} have no codec. The run waits for a worker that has it.`);
+    if (theyEncode === false && codecs.length)
+      this.target.notify(`${workers} have no codec. The run waits for a worker that has it.`);
+    this.codecsComparedAt = performance.now();
   }
 
   /** A run's page in Temporal's UI. For a cluster, `TEMPORAL_UI_URL` says where that is. */
@@ -187,7 +225,7 @@ export class Session implements Deployment {
   }
 
   async close(): Promise<void> {
-    await this.workers?.close();
+    await Promise.all([this.workers, ...this.functions.values()].map(async (workers) => workers?.close()));
     await (await this.kept)?.close();
     await this.connection.close();
     this.store.close();

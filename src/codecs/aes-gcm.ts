@@ -27,7 +27,7 @@ export function aesGcmCodec({ keys: given, current }: AesGcmOptions): PayloadCod
   }
 
   // The messages take long to load, and most programs that import this package have no codec.
-  const messages = import('@temporalio/proto').then(({ temporal }) => temporal.api.common.v1.Payload);
+  const messages = import('@temporalio/proto').then((proto) => proto.default.temporal.api.common.v1.Payload);
   const metadata = { encoding: Buffer.from(ENCODING), [KEY_ID]: Buffer.from(currentId) };
   return {
     async encode(payloads) {

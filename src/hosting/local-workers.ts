@@ -5,7 +5,6 @@ import fs from 'node:fs/promises';
 import path from 'node:path';
 import { queueFile } from './presence';
 import type { Target } from './target';
-import type { EmbeddedServer } from './embedded';
 import { FileLock } from '../system/lock';
 import { FanfoldError } from '../values/errors';
 import { parseJson } from '../values/json';
@@ -18,6 +17,7 @@ type Remembered = { root?: string; plugins?: string[]; connectors?: string; allo
  * The workers in an embedded client's own process. Each client has a task queue to itself, so that clients
  * with different plugins, roots and secrets do not take each other's work. A queue's worker holds a lock
  * on a file in the home, which a killed process cannot keep: so others can tell that its runs need picking up.
+ * On a cluster only a function's queue is served in this way, with no lock.
  */
 export class LocalWorkers {
   private readonly serving = new Map<
@@ -26,10 +26,11 @@ export class LocalWorkers {
   >();
   /** By the options that each is served with. */
   private readonly ownQueues = new Map<string, string>();
+  private closing?: Promise<unknown>;
   private readonly trouble = new EventEmitter().setMaxListeners(0);
 
   constructor(
-    private readonly target: Target & { server: EmbeddedServer },
+    private readonly target: Target,
     private readonly options: ExecutionOptions,
   ) {}
 
@@ -41,7 +42,7 @@ export class LocalWorkers {
 
   /** The task queue for a new run, with a worker on it. `like` is the queue of a run that the new one repairs. */
   async queueForNewRun(like?: string): Promise<string> {
-    if (await this.target.server.hasDev()) return this.target.taskQueue;
+    if (await this.target.server?.hasDev()) return this.target.taskQueue;
     const options = await this.optionsFor(like);
     const key = JSON.stringify(rememberedOf(options));
     if (!this.ownQueues.has(key))
@@ -52,7 +53,7 @@ export class LocalWorkers {
 
   /** Serves a queue whose worker is gone. True if this client serves it now. */
   async pickUp(queue: string): Promise<boolean> {
-    if (queue === this.target.taskQueue && (await this.target.server.hasDev())) return false;
+    if (queue === this.target.taskQueue && (await this.target.server?.hasDev())) return false;
     return this.serve(queue, await this.optionsFor(queue));
   }
 
@@ -82,15 +83,20 @@ export class LocalWorkers {
     }
   }
 
+  /** Stops the workers. A queue that is needed again gets a new one. */
   async close(): Promise<void> {
-    const stopped = Promise.allSettled(
-      [...this.serving.values()].map(async (serving) => {
+    const stopped = Promise.allSettled([
+      this.closing,
+      ...[...this.serving.values()].map(async (serving) => {
         const { worker, running } = (await serving) ?? {};
         worker?.shutdown();
         await running;
       }),
-    );
-    await Promise.race([stopped, this.untilTrouble().catch(() => {})]);
+    ]);
+    this.serving.clear();
+    this.closing = stopped;
+    const done = new AbortController();
+    await Promise.race([stopped, this.untilTrouble(done.signal).catch(() => {})]).finally(() => done.abort());
   }
 
   private fileOf(queue: string): string {
@@ -112,11 +118,14 @@ export class LocalWorkers {
     taskQueue: string,
     options: ExecutionOptions,
   ): Promise<{ worker: Worker; running: Promise<void> } | undefined> {
-    const held = await lock(this.fileOf(taskQueue));
-    if (!held) return undefined;
+    await this.closing;
+    const held = this.target.server && (await lock(this.fileOf(taskQueue)));
+    if (this.target.server && !held) return undefined;
     try {
-      ftruncateSync(held.fd);
-      writeFileSync(held.fd, JSON.stringify(rememberedOf(options)));
+      if (held) {
+        ftruncateSync(held.fd);
+        writeFileSync(held.fd, JSON.stringify(rememberedOf(options)));
+      }
       const { createEmbeddedWorker } = await import('./worker/embedded.js');
       const fail = (error: unknown): void => void this.trouble.emit('trouble', error);
       const worker = await createEmbeddedWorker({ ...this.target, taskQueue }, options, ({ code, message }) =>
@@ -127,10 +136,10 @@ export class LocalWorkers {
         running: worker
           .run()
           .catch(fail)
-          .finally(() => held.close()),
+          .finally(() => held?.close()),
       };
     } catch (error) {
-      held.close();
+      held?.close();
       throw error;
     }
   }

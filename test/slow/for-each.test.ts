@@ -1,0 +1,93 @@
+import { PROJECT, inSandbox, onCluster, until, type Sandbox } from '../support/fanfold';
+import { range } from '../support/pipelines';
+
+/** Starts a program that has a `client`, and prints what it returns. No worker can run inside jest. */
+function program(sandbox: Sandbox, body: string) {
+  const file = sandbox.write(
+    'program.cjs',
+    `const all = async (values) => { const array = []; for await (const value of values) array.push(value); return array; };
+    require(${JSON.stringify(PROJECT)}).connect().then(async (client) => {
+      try { console.log(JSON.stringify(await (async () => { ${body} })())); } finally { await client.close(); }
+    });`,
+  );
+  return sandbox.using(file, () => sandbox.start());
+}
+
+test(
+  'on a cluster with no worker, a second call runs only the failures, and a third nothing',
+  onCluster(async (sandbox) => {
+    const said = await program(
+      sandbox,
+      `const rounds = [];
+      let isHealed = false;
+      function* rows() {
+        const row = {};
+        for (row.n = 0; row.n < 5; row.n++) yield row;
+      }
+      for (const source of [rows(), [], []]) {
+        const calls = [];
+        const run = await client.forEach(source, (row, { index, idempotencyKey }) => {
+          calls.push([index, idempotencyKey]);
+          row.n *= 10;
+          if (index === 3 && !isHealed) throw Object.assign(new Error('busy'), { code: 'BUSY', transient: true });
+          return index === 1 ? null : row.n;
+        }, { id: 'april', errorMode: 'continueWithRetry', itemRetryConfig: { maxAttempts: 2, initialDelayMs: 1 }, resultMode: 'all' });
+        const values = await all(run.results());
+        const { id, status, output } = await run.report();
+        rounds.push({ id, status, errors: output.errors, values, calls });
+        isHealed = true;
+      }
+      const refusals = await Promise.all([
+        client.forEach(7, () => {}),
+        client.forEach([], undefined),
+        client.forEach([], () => {}, { concurency: 2 }),
+        client.forEach([], () => {}, { id: 'a/b' }),
+        client.forEach((function* () { yield 1; throw new Error('the cursor broke'); })(), () => {}),
+      ].map((call) => call.catch((error) => error.message)));
+      return { rounds, refusals, ids: (await client.runs()).map(({ id }) => id).sort() };`,
+    ).json();
+
+    const [first, second, third] = said.rounds;
+    const errors = [{ index: 3, item: { n: 3 }, code: 'BUSY', attemptCount: 2 }];
+    expect(first).toMatchObject({
+      id: 'april',
+      status: 'completed_with_errors',
+      errors,
+      values: [0, null, 20, 40],
+    });
+    const whole = { id: 'april-retry-1', status: 'completed', values: [0, null, 20, 30, 40] };
+    expect(second).toMatchObject({ ...whole, calls: [first.calls.find(([index]) => index === 3)] });
+    expect(third).toMatchObject({ ...whole, calls: [] });
+    expect(said.refusals).toEqual(
+      [/iterable/, /function/, /concurency/, /slash/, /cursor broke/].map(expect.stringMatching),
+    );
+    expect(said.ids).toEqual(['april', 'april-retry-1']);
+  }),
+);
+
+test(
+  "a command cannot run a dead program's function, but can stop its run",
+  inSandbox(async (sandbox) => {
+    const sendAll = `
+      const send = async (n) => (await fetch('${sandbox.api.url}/send', { method: 'POST', body: JSON.stringify({ n, hang: n === 2 && !process.env.HEALED }) })).status;
+      return (await client.forEach([0, 1, 2, 3], send, { id: 'may', dispatch: 'activity' })).result();`;
+    await sandbox.connect();
+    const first = program(sandbox, sendAll);
+    await until(() => sandbox.api.calls.length === 3);
+    await first.kill();
+
+    expect((await sandbox.fanfold('resume', 'may')).stderr).toMatch(/calls forEach again/);
+    expect(await sandbox.json('stop', 'may')).toMatchObject({
+      status: 'cancelled',
+      nodes: { Each: { items: { succeeded: 2, failed: 0 } } },
+    });
+    expect(await sandbox.fanfold('retry', 'may')).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(/Run that program again/),
+    });
+
+    sandbox.env.HEALED = '1';
+    expect(await program(sandbox, sendAll).json()).toMatchObject({ id: 'may-retry-1', status: 'completed' });
+    expect(sandbox.api.calls.map(({ body }) => body.n)).toEqual([...range(3), 2, 3]);
+  }),
+);
