@@ -1,5 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { createRequire } from 'node:module';
 import type { Payload, PayloadCodec } from '@temporalio/common';
+import type * as proto from '@temporalio/proto';
 import { FanfoldError } from '../values/errors';
 import { encodingOf } from './decode';
 
@@ -27,18 +29,17 @@ export function aesGcmCodec({ keys: given, current }: AesGcmOptions): PayloadCod
   }
 
   // The messages take long to load, and most programs that import this package have no codec.
-  const messages = import('@temporalio/proto').then((proto) => proto.default.temporal.api.common.v1.Payload);
+  const { temporal } = createRequire(__filename)('@temporalio/proto') as typeof proto;
+  const Message = temporal.api.common.v1.Payload;
   const metadata = { encoding: Buffer.from(ENCODING), [KEY_ID]: Buffer.from(currentId) };
   return {
     async encode(payloads) {
-      const Message = await messages;
       return payloads.map((payload) => ({
         metadata: { ...metadata },
         data: encrypt(currentKey, Message.encode(payload).finish()),
       }));
     },
     async decode(payloads) {
-      const Message = await messages;
       return payloads.map((payload) =>
         encodingOf(payload) === ENCODING ? Message.decode(decrypt(keys, payload)) : payload,
       );
@@ -64,7 +65,8 @@ function encrypt(key: Buffer, content: Uint8Array): Buffer {
 function decrypt(keys: Map<string, Buffer>, { metadata, data }: Payload): Buffer {
   const id = Buffer.from(metadata?.[KEY_ID] ?? []).toString();
   const key = keys.get(id);
-  if (!key) throw new FanfoldError('CODEC', `it was encrypted with the key "${id}", which is not among the keys`);
+  if (!key)
+    throw new FanfoldError('CODEC', `it was encrypted with the key "${id}", which is not among the keys`);
   try {
     const decipher = createDecipheriv('aes-256-gcm', key, data!.subarray(0, NONCE_BYTES), {
       authTagLength: TAG_BYTES,
