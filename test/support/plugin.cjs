@@ -1,4 +1,5 @@
-// Node types for tests: work that goes as it is told, and one that kills its worker.
+// Node types for tests: work that goes as it is told, one that kills its worker, and one that keeps it busy.
+const { appendFileSync } = require('node:fs');
 const { setImmediate: tick } = require('node:timers/promises');
 const { z } = require('zod');
 
@@ -26,4 +27,14 @@ const crash = {
   run: () => process.kill(process.pid, 'SIGKILL'),
 };
 
-module.exports = { nodes: [work, crash] };
+const block = {
+  type: 'block',
+  description: 'Adds a dot to a file, and keeps the thread for so long.',
+  config: z.object({ ms: z.number(), note: z.string() }),
+  run({ ms, note }) {
+    appendFileSync(note, '.');
+    return Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+  },
+};
+
+module.exports = { nodes: [work, crash, block] };
