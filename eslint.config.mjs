@@ -18,7 +18,8 @@ const LAYERS = {
   workflows: ['values', 'engine', 'protocol'],
 };
 LAYERS.runtime = [...LAYERS.pipeline, 'system', 'pipeline', 'protocol', 'store', 'journal'];
-LAYERS.dataflow = [...LAYERS.runtime, 'runtime'];
+LAYERS.state = LAYERS.runtime;
+LAYERS.dataflow = [...LAYERS.runtime, 'runtime', 'state'];
 LAYERS.activities = [...LAYERS.dataflow, 'dataflow'];
 LAYERS.hosting = [...LAYERS.activities, 'activities', 'codecs'];
 LAYERS.runs = [...LAYERS.dataflow, 'dataflow', 'codecs'];
@@ -48,6 +49,7 @@ const ALSO_BANNED = {
   store: [TEMPORAL],
   journal: [TEMPORAL],
   runtime: [TEMPORAL],
+  state: [TEMPORAL],
   nodes: [TEMPORAL],
   pipeline: [TEMPORAL],
   dataflow: [TEMPORAL],

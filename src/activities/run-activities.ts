@@ -1,10 +1,16 @@
+import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { allNodes, type Plan } from '../engine/plan';
 import type { Report } from '../engine/report';
 import type { NodeRun } from '../engine/run';
 import type { Registry } from '../nodes/registry';
 import { compile, summarizeFindings } from '../pipeline';
+import type { Answered } from '../protocol/approval';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
+import type { RunState, StateOutcome, StateTask } from '../protocol/state';
+import { commitRun } from '../state/commit';
+import { StateKeeper } from '../state/keeper';
+import { Heartbeat } from './heartbeat';
 import { packRun } from './pack-run';
 import { acceptInput } from '../schemas/input';
 import { Job } from '../runtime/job';
@@ -13,6 +19,15 @@ import type { Services } from '../runtime/services';
 /** The activities that begin and end a run. */
 export function runActivities(services: Services) {
   const { store, registry } = services;
+  const keeperFor = ({ outline }: Plan): StateKeeper =>
+    new StateKeeper(services.environment.keepers, store, outline.name);
+
+  async function stateAtStart(plan: Plan, repair: Request['repair']): Promise<RunState | undefined> {
+    if (!plan.outline.hasState) return undefined;
+    const state = repair?.state ?? (await keeperFor(plan).read());
+    return { ...state, values: { ...plan.firstState, ...state.values } };
+  }
+
   return {
     async compile(
       given: PipelineInput,
@@ -31,7 +46,8 @@ export function runActivities(services: Services) {
 
       const lineage = repair?.lineage ?? run.execution;
       const paged = await store.page(await acceptInput(plan.inputSchema, input));
-      const manifest: Manifest = { ...run, lineage, pipeline, plan, input: paged, limit, repair };
+      const state = await stateAtStart(plan, repair);
+      const manifest: Manifest = { ...run, lineage, pipeline, plan, state, input: paged, limit, repair };
       const inlineBytes = new Job(services, manifest).inlineBytes('top');
       const reused: Compiled['reused'] = {};
       for (const [name, nodeRun] of Object.entries(repair?.reused ?? {}))
@@ -43,6 +59,19 @@ export function runActivities(services: Services) {
         reused,
         searchable: await services.isSearchable(),
       };
+    },
+
+    /** A local activity, whose result puts the answer where readers of the history look for a node's end. */
+    recordAnswer: (answered: Answered): Promise<Answered> => Promise.resolve(answered),
+
+    async commitState({ job, runs }: StateTask): Promise<StateOutcome> {
+      const heartbeat = new Heartbeat(Context.current(), null);
+      try {
+        const manifest = await store.read<Manifest>(job);
+        return await commitRun(keeperFor(manifest.plan), store, manifest, runs);
+      } finally {
+        heartbeat.stop();
+      }
     },
 
     /** A cancelled workflow has no result and loses its details, so the report is kept as this activity's result. */

@@ -5,6 +5,7 @@ import { EXIT } from './exit';
 import type { JsonFlag } from './options';
 import { print, printJson, say } from './output';
 import { showProgress } from './progress';
+import { showQuestions } from './questions';
 import { hintsFor, summaryOf } from './summary';
 
 export function stopOnInterrupt(run: Execution, interrupts: Interrupts): void {
@@ -18,7 +19,7 @@ export function stopOnInterrupt(run: Execution, interrupts: Interrupts): void {
 export async function follow(run: Run, interrupts: Interrupts, { json }: JsonFlag): Promise<void> {
   stopOnInterrupt(run, interrupts);
   const ended = new AbortController();
-  showProgress(run, ended.signal).catch((error: unknown) => {
+  Promise.all([showProgress(run, ended.signal), showQuestions(run, ended.signal)]).catch((error: unknown) => {
     if (!ended.signal.aborted) say(`Progress cannot be shown: ${messageOf(error)}`);
   });
   const report = await run.result().finally(() => ended.abort());

@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { FanfoldError } from '../values/errors';
 import { addCodecFlag } from './codec';
+import { approveCommand, rejectCommand } from './approval';
 import { pauseCommand, resumeCommand, stopCommand } from './control';
 import { devCommand } from './dev';
 import { EXIT, exit, isUsageError } from './exit';
@@ -15,6 +16,7 @@ import { runsCommand } from './runs';
 import { scheduleCommand } from './schedule';
 import { serveCommand } from './serve';
 import { showCommand } from './show';
+import { stateCommand } from './state';
 import { uiCommand } from './ui';
 import { validateCommand } from './validate';
 import { watchCommand } from './watch';
@@ -32,6 +34,9 @@ const COMMANDS = [
   pauseCommand,
   resumeCommand,
   retryCommand,
+  approveCommand,
+  rejectCommand,
+  stateCommand,
   workerCommand,
   devCommand,
   uiCommand,

@@ -88,7 +88,10 @@ export function jsonArgument(flag: string, text: string): Json {
   try {
     return parseJson(json);
   } catch (error) {
-    const hint = file === undefined ? ` For a file, write @ and its path in place of the JSON.` : '';
+    const hint =
+      file === undefined
+        ? ` Text needs double quotes. For a file, write @ and its path in place of the JSON.`
+        : '';
     throw new FanfoldError('USAGE', `${file ?? flag} is not JSON: ${messageOf(error)}.${hint}`);
   }
 }

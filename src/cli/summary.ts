@@ -3,6 +3,7 @@ import { formatDuration } from '../values/duration';
 import { isObject } from '../values/collection';
 import type { JsonObject } from '../values/value';
 import { count, quoted, table } from './output';
+import { questionLines } from './questions';
 
 const MOST_OUTPUT_LINES = 20;
 const LONGEST_LINE = 160;
@@ -85,6 +86,10 @@ export function summaryOf(report: RunReport): string {
     nodes.flatMap(([name, node]) =>
       node.error && !error?.endsWith(node.error) ? [`${name}: ${node.error}`] : [],
     ),
+    report.waitingFor ? questionLines(id, report.waitingFor) : [],
+    report.stateCommitted === undefined
+      ? []
+      : [`The state was ${report.stateCommitted ? '' : 'not '}committed.`],
     (report.warnings ?? []).map(({ node, message }) => `Warning: ${node}: ${message}`),
     error ? [`Error: ${error}`] : [],
     output === null || isOnlyCounts(output) ? [] : outputLines(output),

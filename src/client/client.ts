@@ -12,6 +12,7 @@ import { Run } from './run';
 import { Schedules } from './schedules';
 import { Session } from './session';
 import { textOf } from './source';
+import { States } from './states';
 import type {
   PipelineSource,
   PruneOptions,
@@ -27,10 +28,12 @@ export type ConnectOptions = TargetOptions & ExecutionOptions;
 
 export class Client {
   readonly schedules: Schedules;
+  readonly state: States;
   private closing?: Promise<void>;
 
   private constructor(private readonly session: Session) {
     this.schedules = new Schedules(session);
+    this.state = new States(session);
   }
 
   /** @internal Use `connect`. */

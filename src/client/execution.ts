@@ -126,7 +126,7 @@ export abstract class Execution {
     return this.session.temporal.workflow.getHandle(this.id);
   }
 
-  private async tell(action: (handle: WorkflowHandle) => Promise<unknown>): Promise<void> {
+  protected async tell(action: (handle: WorkflowHandle) => Promise<unknown>): Promise<void> {
     const ended = new FanfoldError('ENDED', `The run "${this.id}" has ended already.`);
     if (!(await this.isOpen())) throw ended;
     await throughOutage(() => action(this.handle)).catch((error: unknown) =>

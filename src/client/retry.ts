@@ -1,6 +1,7 @@
 import type { Registry } from '../nodes/registry';
 import type { Request } from '../protocol/pipeline';
 import type { RunRecord } from '../runs/history/record';
+import { stateForRetry } from '../state/retry';
 import { textOf } from './source';
 import type { RetryOptions } from '../runs/types';
 import { planOf } from './validate';
@@ -43,6 +44,13 @@ export async function repairRequest(
     : { text: typeof given === 'string' ? given : JSON.stringify(given) };
   const plan = planOf(source, registry);
   const repair = planRepair(past, plan);
+  const hasCommitted = record.history.recorded!.report.stateCommitted === true;
+  const repaired = {
+    manifest: past.manifest,
+    hasCommitted,
+    runOf: (name: string) => past.nodes.get(name)?.run,
+  };
+  repair.state = await stateForRetry(repaired, plan, Object.keys(repair.reused));
   await correctItems(record.store, repair, setItems);
   return { name: plan.outline.name, pipeline: source.text, input, limit, repair };
 }

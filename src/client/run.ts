@@ -1,6 +1,9 @@
 import type { Outline } from '../engine/plan';
+import { ANSWER_SIGNAL, type Answer } from '../protocol/approval';
+import { checkInput } from '../values/check';
 import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
+import { answerApproval } from './approval';
 import { Execution } from './execution';
 import { CALL_NAME, LOOP_NAME } from './function-node';
 import { isFunctionQueue } from './function-worker';
@@ -12,11 +15,25 @@ import { itemLines } from '../runs/items';
 import { itemsAsCsv } from '../runs/items-csv';
 import { latestInLine, repairRequest } from './retry';
 import { refusal } from '../runs/repair/refusal';
-import { reportOf, resultsOf } from '../runs/report';
+import { awaitedApproval, reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
-import type { Frame, ItemFilter, ItemLine, RetryOptions, RunReport, WatchOptions } from '../runs/types';
+import type {
+  AnswerOptions,
+  WaitingFor,
+  Frame,
+  ItemFilter,
+  ItemLine,
+  RetryOptions,
+  RunReport,
+  WatchOptions,
+} from '../runs/types';
 import { valuesOf } from '../runs/values';
 import { watchRun } from '../runs/watch';
+
+/** A larger input goes to an approval through the store. */
+const INLINE_ANSWER_BYTES = 1024;
+/** That of a node's error. */
+const LONGEST_REASON = 1000;
 
 /** One run of a pipeline. All that it tells is read from Temporal's event log and the store, with no worker. */
 export class Run<Result = Json> extends Execution {
@@ -94,6 +111,24 @@ export class Run<Result = Json> extends Execution {
     yield* watchRun(await this.record.fork(), options);
   }
 
+  /** The approval that it waits at now, as in the report. */
+  async waitingFor(): Promise<WaitingFor | undefined> {
+    return awaitedApproval(await this.record.fork());
+  }
+
+  /** Makes `input` the result of the approval that it waits at, and gives that node's name. It throws if another answer came first. */
+  async approve({ node, input }: AnswerOptions & { input?: unknown } = {}): Promise<string> {
+    return this.answer({
+      node,
+      input: await this.session.store.packValue(checkInput(input ?? null), INLINE_ANSWER_BYTES),
+    });
+  }
+
+  /** Like `approve`, but the approval fails as `REJECTED`. */
+  reject({ node, reason }: AnswerOptions & { reason?: string } = {}): Promise<string> {
+    return this.answer({ node, rejected: true, reason: reason?.slice(0, LONGEST_REASON) });
+  }
+
   /** Starts a run that reuses what succeeded and runs the rest. If there have been retries, it goes on from the last. */
   async retry(options: RetryOptions = {}): Promise<Run<Result>> {
     const { session } = this;
@@ -111,6 +146,12 @@ export class Run<Result = Json> extends Execution {
       throw refusal(this.id, `another retry, "${id}", has just started.`);
     }
     return (await Run.find(session, id)) as Run<Result>;
+  }
+
+  private answer(answer: Partial<Answer>): Promise<string> {
+    return answerApproval(this.record.history, answer, (whole) =>
+      this.tell((handle) => handle.signal(ANSWER_SIGNAL, whole)),
+    );
   }
 
   /** What the pipeline chose not to keep is no error, but an empty answer needs its reason. */

@@ -9,6 +9,8 @@ export interface Plan {
   vars: JsonObject;
   /** The JSON Schema of the run's input. */
   inputSchema?: Json;
+  /** The values of `$state` that no run has committed yet. */
+  firstState?: JsonObject;
   /** By node name, for steps, For-Eaches and transactions. Only activities read these. */
   sources: Record<string, NodeSource>;
 }
@@ -23,6 +25,8 @@ export interface Outline {
   names: string[];
   /** The node whose output is the run's. For a loop it is the End. */
   output: string;
+  /** It reads or changes what the pipeline keeps between runs. */
+  hasState?: true;
 }
 
 export type HistoryDetail = 'minimal' | 'standard' | 'full';
@@ -59,6 +63,8 @@ export interface StepNode extends NodeBase {
   kind: 'step';
   /** Short and free of side effects, so that a workflow may run it as a local activity. */
   quick: boolean;
+  /** What the run does with its result: see the node's declaration. */
+  role?: 'approval' | 'state';
   /** Set on a batch consumer that is inside a batch. */
   batch?: {
     /** The For-Each whose End commits it. */
@@ -157,6 +163,10 @@ export function* allNodes(graph: Graph): Generator<PlanNode> {
 /** The name under which a node's output is read. */
 export function outputName(node: PlanNode): string {
   return node.kind === 'loop' ? node.end : node.name;
+}
+
+export function changesState(node: PlanNode): boolean {
+  return node.kind === 'step' && node.role === 'state';
 }
 
 export function keepsResults({ policy }: LoopNode): boolean {

@@ -35,6 +35,8 @@ export interface Report<Output = Value> {
   nodes: Record<string, NodeReport<Output>>;
   /** Absent if there are none. */
   warnings?: RunWarning[];
+  /** For a pipeline with state, once the run has ended. */
+  stateCommitted?: boolean;
 }
 
 /** Something that a node did as it was asked, but that may not be what the user meant. */

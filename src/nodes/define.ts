@@ -30,6 +30,8 @@ export interface NodeContext {
   readonly environment: Environment;
   /** The enclosing `transaction` node's connection. */
   readonly transaction: unknown;
+  /** For a `state` node in a retry: the values that must stay as the repaired run staged them. */
+  readonly stagedBefore?: JsonObject;
   readonly collect: Collect;
   readonly storeBytes: StoreBytes;
   /**
@@ -84,6 +86,11 @@ interface Declaration<Schema extends z.ZodObject> {
   /** It has no side effects but may take long, so it needs an activity that can be interrupted. */
   slow?: boolean;
   usesInput?: boolean;
+  /**
+   * It acts on the run as a whole, and so stands only at the top level. The result of an `approval` is a
+   * question, whose answer the run waits for. That of a `state` node is committed when the run ends.
+   */
+  role?: 'approval' | 'state';
   /** It enforces `context.timeoutMs` by itself, because time spent queueing should not count. */
   timesItself?: boolean;
   /** Inside a `transaction` it omits this field, and uses `context.transaction`. Outside, it must have it. */

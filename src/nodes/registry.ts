@@ -1,5 +1,6 @@
 import { FanfoldError } from '../values/errors';
 import { aggregatorNode } from './aggregator';
+import { approvalNode } from './approval';
 import { bufferNode } from './buffer';
 import { buildArrayNode } from './build-array';
 import { conditionNode } from './condition';
@@ -12,6 +13,7 @@ import { javascriptNode } from './javascript';
 import { logNode } from './log';
 import { mqttPublishNode } from './mqtt-publish';
 import { setNode } from './set';
+import { setStateNode } from './set-state';
 import { bulkInsertNode } from './sql/bulk-insert';
 import { sqlNode } from './sql/sql';
 import { switchNode } from './switch';
@@ -38,7 +40,7 @@ const BUILT_IN = [
 ];
 
 /** Built in since plugins could first take these names. A plugin's node keeps its name, so that its pipelines still run. */
-const GIVING_WAY = [validateNode];
+const GIVING_WAY = [validateNode, approvalNode, setStateNode];
 
 /** The types that shape a pipeline. The compiler knows them, so they have no definition. */
 const STRUCTURAL = ['forEach', 'endForEach', 'transaction', 'functions.loop.foreach', 'functions.loop.end'];

@@ -1,8 +1,15 @@
-import { PLAN_VERSION, type Graph, type NodeSource, type Plan, type PlanNode } from '../engine/plan';
+import {
+  PLAN_VERSION,
+  changesState,
+  type Graph,
+  type NodeSource,
+  type Plan,
+  type PlanNode,
+} from '../engine/plan';
 import { parseDuration } from '../values/duration';
 import type { Staging } from './batches';
 import { ancestorsOf, isLeftOut, type Draft, type Drafts } from './draft';
-import { variablesOf } from './placement';
+import { STATE_VARIABLE, variablesOf } from './placement';
 import { loopPolicyOf, settingsOf } from './policy';
 import type { PipelineDocument } from './schema';
 import { sourceConfigSchema } from './structural-types';
@@ -27,7 +34,18 @@ export function emitPlan(document: PipelineDocument, drafts: Drafts, analyses: M
     names: drafts.all.map((draft) => draft.name!),
     output: outputs.reduce((last, draft) => (draft.index > last.index ? draft : last)).name!,
   };
-  return { version: PLAN_VERSION, outline, vars, inputSchema: document.input, sources: emitter.sources };
+  const readsState = Object.values(emitter.sources).some(
+    ({ uses, variables }) => uses.includes(STATE_VARIABLE) && !Object.hasOwn(variables, STATE_VARIABLE),
+  );
+  if (document.state || readsState || outline.graph.some(changesState)) outline.hasState = true;
+  return {
+    version: PLAN_VERSION,
+    outline,
+    vars,
+    inputSchema: document.input,
+    firstState: document.state,
+    sources: emitter.sources,
+  };
 }
 
 /** Sets of nodes, by node. */
@@ -81,7 +99,7 @@ class Emitter {
   }
 
   private node(draft: Draft, positions: Map<Draft, number>): PlanNode {
-    const { type, callsOut = false, slow = false } = draft.type!;
+    const { type, role, callsOut = false, slow = false } = draft.type!;
     const { usages, staging } = this.analyses.get(draft)!;
     this.sources[draft.name!] = sourceOf(draft, usages);
     const base = {
@@ -107,7 +125,8 @@ class Emitter {
         commits: this.commits.namesOf(draft),
       };
     }
-    if (!staging) return { kind: 'step', ...base, callsOut, quick: !callsOut && !slow };
+    if (!staging)
+      return { kind: 'step', ...base, callsOut, ...(role && { role }), quick: !callsOut && !slow };
     const batch = { owner: staging.owner.name!, staged: staging.staged };
     return { kind: 'step', ...base, callsOut: false, quick: true, batch };
   }

@@ -4,6 +4,8 @@ import { ancestorsOf, ask, loopsAround, placeOf, type Draft } from './draft';
 import type { Findings } from './findings';
 
 export const GLOBAL_VARIABLES = ['node', 'input', 'trigger', 'vars', 'execution'];
+/** Global too, but a loop may take its name, as loops could before there was state. */
+export const STATE_VARIABLE = 'state';
 export const LOOP_VARIABLES = ['item', 'index', 'key'];
 const TAKEN_NAMES = [...GLOBAL_VARIABLES, ...LOOP_VARIABLES, 'secret', '__proto__'];
 
@@ -51,6 +53,10 @@ export function checkPlacement(draft: Draft, findings: Findings): void {
   if (blocking && loops.length) {
     const message = `${blocking} must be false inside a loop, where it would wait for items that cannot start.`;
     findings.add('BLOCKING_NODE_IN_LOOP', placeOf(draft, 'config', blocking), message);
+  }
+  if (draft.type?.role && draft.parent) {
+    const message = `${draft.type.type} acts on the whole run, so it cannot be inside "${draft.parent.name}". Move it to the top level.`;
+    findings.add('INVALID', placeOf(draft, 'type'), message);
   }
   checkTransaction(draft, findings);
 }

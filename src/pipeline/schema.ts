@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { anyJson, duration, jsonSchema } from '../nodes/fields';
 import { parseDuration } from '../values/duration';
+import { LIMITS } from '../values/limits';
 import type { Json, JsonObject } from '../values/value';
 import { triggersSchema } from './triggers';
 
@@ -83,6 +84,13 @@ export const documentSchema = z.strictObject({
   description: z.string().optional().describe('Free text.'),
   vars: anyObject.optional().describe('Constants, read as `$vars`.'),
   input: jsonSchema.optional().describe("A JSON Schema for the run's input."),
+  state: anyObject
+    .refine(
+      (values) => Buffer.byteLength(JSON.stringify(values)) <= LIMITS.stateBytes,
+      'must take at most 64 KiB',
+    )
+    .optional()
+    .describe('The first values of `$state`, which is kept between runs.'),
   triggers: triggersSchema
     .optional()
     .describe('The schedules and webhooks that `fanfold serve` starts it by.'),
@@ -98,7 +106,8 @@ export interface PipelineNode extends Omit<z.input<typeof nodeSchema>, 'config' 
   body?: PipelineNode[];
 }
 
-export interface PipelineDocument extends Omit<z.input<typeof documentSchema>, 'vars' | 'nodes'> {
+export interface PipelineDocument extends Omit<z.input<typeof documentSchema>, 'vars' | 'state' | 'nodes'> {
   vars?: JsonObject;
+  state?: JsonObject;
   nodes: PipelineNode[];
 }

@@ -6,7 +6,7 @@ import { didYouMean } from '../values/suggest';
 import type { Json } from '../values/value';
 import { isInside, isLeftOut, loopsAround, placeOf, type Draft, type Drafts } from './draft';
 import { formatPath, type Findings } from './findings';
-import { GLOBAL_VARIABLES, LOOP_VARIABLES, declaredBy, variablesOf } from './placement';
+import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE, declaredBy, variablesOf } from './placement';
 import { Upstream } from './upstream';
 
 /** What a config field, or a `when`, reads. */
@@ -55,7 +55,8 @@ export class UsageReader {
     let readsAnyNode = false;
     for (const reference of references) {
       const { variable, member, bare, logic, path } = reference;
-      const isKnown = loopNames.includes(variable) || (!bare && GLOBAL_VARIABLES.includes(variable));
+      const isGlobal = GLOBAL_VARIABLES.includes(variable) || variable === STATE_VARIABLE;
+      const isKnown = loopNames.includes(variable) || (!bare && isGlobal);
       let refusal: string | undefined;
       if (variable === '*') {
         for (const name of [...GLOBAL_VARIABLES, ...loopNames]) usage.variables.add(name);
@@ -103,7 +104,7 @@ export class UsageReader {
       (draft) => draft.kind === 'loop' && declaredBy(draft).some(({ name }) => name === variable),
     );
     if (owner) return `${written} is out of scope: it exists only in the body of "${owner.name}".`;
-    const known = [...loopNames, ...GLOBAL_VARIABLES, 'secret'].map((name) => `$${name}`);
+    const known = [...loopNames, ...GLOBAL_VARIABLES, STATE_VARIABLE, 'secret'].map((name) => `$${name}`);
     return `Unknown variable ${written}.${didYouMean(`$${variable}`, known)}`;
   }
 }

@@ -4,6 +4,7 @@ import type { Report, RunStatus } from '../engine/report';
 import type { Inserted, ItemCounts, NodeRun } from '../engine/run';
 import type { Packed } from '../values/packed';
 import type { Json, Value } from '../values/value';
+import type { RunState } from './state';
 
 // What clients, workflows and activities say to each other about a whole run. All of it lands in
 // histories, which outlive releases: add fields, and never change the meaning of one.
@@ -53,6 +54,7 @@ export interface Repair {
   of: string;
   /** Its `Manifest.lineage`, so that items keep their idempotency keys. */
   lineage: string;
+  state?: RunState;
   /** By name: the top-level nodes that do not run again. */
   reused: Record<string, NodeRun>;
   /** By name: the outermost loops that go on from where they were. */
@@ -80,6 +82,8 @@ export interface Manifest {
   /** The pipeline as it was given: a document, or its text. */
   pipeline: Json;
   plan: Plan;
+  /** If the pipeline has any. */
+  state?: RunState;
   input: Value;
   limit?: number;
   repair?: Repair;

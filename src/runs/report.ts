@@ -9,7 +9,7 @@ import type { Json, Value, ValueObject } from '../values/value';
 import type { LoopView } from './history/loop-history';
 import type { RunRecord } from './history/record';
 import { shownOutput } from './shown';
-import type { RunReport } from './types';
+import type { RunReport, WaitingFor } from './types';
 
 export async function reportOf(record: RunRecord): Promise<RunReport> {
   const { store, history, id } = record;
@@ -26,14 +26,24 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
   }
   // The report matters most when the store is what failed.
   const repair = packed.code === 'STORE' ? undefined : (await record.manifest())?.repair;
+  const waitingFor = await awaitedApproval(record);
   return {
     ...packed,
+    ...(waitingFor && { waitingFor }),
     output: (compiled && nodes[compiled.outline.output]?.output) ?? null,
     nodes,
     startedAt: startedAt.toISOString(),
     ...(endedAt ? { durationMs: endedAt.getTime() - startedAt.getTime() } : paused && { paused }),
     ...(repair && { retryOf: repair.of }),
   };
+}
+
+/** Of several, the one that has waited longest. */
+export async function awaitedApproval({ id, history, store }: RunRecord): Promise<WaitingFor | undefined> {
+  const [question] = history.endedAt ? [] : history.approvals.waiting;
+  if (!question) return undefined;
+  const { node, show } = question;
+  return { node, show: await shownOutput(store, show, { run: id, node }, false) };
 }
 
 /** The report that the run recorded, or else one put together from what its nodes have done so far. */

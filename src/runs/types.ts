@@ -38,8 +38,31 @@ export interface RunReport extends Report<Json> {
   paused?: true;
   /** It is open, and no worker serves it. */
   noWorker?: true;
+  /** The approval that it waits at. */
+  waitingFor?: WaitingFor;
   /** The run that this one repairs. */
   retryOf?: string;
+}
+
+export interface WaitingFor {
+  node: string;
+  show: Json;
+}
+
+export interface AnswerOptions {
+  /** Which approval is meant. Default: the one in the report's `waitingFor`. */
+  node?: string;
+}
+
+export interface PipelineState {
+  values: JsonObject;
+  /** How many failed items wait for the next run. */
+  carried: number;
+}
+
+export interface StateChange {
+  /** New values by name. */
+  set?: JsonObject;
 }
 
 /** Stands for a value that is too large to show. `run.results(node)` streams it. */

@@ -169,6 +169,10 @@ export class Call implements NodeContext {
     return this.around.job.services.environment;
   }
 
+  get stagedBefore(): JsonObject | undefined {
+    return this.around.job.manifest.state?.staged?.[this.node];
+  }
+
   get transaction(): unknown {
     return this.around.transaction;
   }

@@ -1,7 +1,7 @@
 import type { NodeSource } from '../engine/plan';
 import { itemsOf, type Item, type Output, type Scope } from '../engine/run';
 import type { Reference, Variables } from '../expressions/types';
-import { GLOBAL_VARIABLES, LOOP_VARIABLES } from '../pipeline/placement';
+import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE } from '../pipeline/placement';
 import { StoredCollection } from '../store/stored-collection';
 import { Collection, isList, mapList, materialize, type Collect } from '../values/collection';
 import { FanfoldError } from '../values/errors';
@@ -103,7 +103,8 @@ export class ScopeVariables implements Variables {
         return Object.fromEntries(this.names().map((each) => [each, this.get(each)]));
     }
     if (this.extra && Object.hasOwn(this.extra, name)) return this.extra[name];
-    if (!Object.hasOwn(this.source.variables, name)) return null;
+    if (!Object.hasOwn(this.source.variables, name))
+      return (name === STATE_VARIABLE && manifest.state?.values) || null;
     const { depth, of } = this.source.variables[name];
     const item = itemsOf(this.scope)[depth];
     return of === 'item' ? item.value : item.index;
@@ -131,6 +132,7 @@ export class ScopeVariables implements Variables {
     const inLoop = this.innermost() ? LOOP_VARIABLES : [];
     return [
       ...GLOBAL_VARIABLES,
+      ...(this.job.manifest.state ? [STATE_VARIABLE] : []),
       ...inLoop,
       ...Object.keys(this.source.variables),
       ...Object.keys(this.extra ?? {}),

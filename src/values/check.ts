@@ -2,7 +2,7 @@ import { Collection, isObject } from './collection';
 import { FanfoldError } from './errors';
 import { LIMITS } from './limits';
 import { Opaque } from './opaque';
-import { setOwn, type Value } from './value';
+import { setOwn, type Value, type JsonObject } from './value';
 
 const NOT_JSON = NaN;
 
@@ -78,5 +78,16 @@ export function checkInput(input: unknown): Value {
   const members = Object.entries(input).filter(([, member]) => member !== undefined);
   return Object.fromEntries(
     members.map(([key, member]) => [key, checkValue(member, `the input's "${key}"`)]),
+  );
+}
+
+/** The values, if they are small enough for a pipeline's state. */
+export function checkStateSize(values: JsonObject): JsonObject {
+  const bytes = new TextEncoder().encode(JSON.stringify(values)).length;
+  if (bytes <= LIMITS.stateBytes) return values;
+  const limit = `${LIMITS.stateBytes / 1024} KiB`;
+  throw new FanfoldError(
+    'LIMIT',
+    `the state would take ${bytes.toLocaleString('en')} bytes, and the limit is ${limit} in all`,
   );
 }

@@ -11,6 +11,8 @@ export const LIMITS = {
   valueDepth: 200,
   loopItems: 100_000_000,
   expressionLength: 10_000,
+  /** A pipeline's values between runs, as JSON. */
+  stateBytes: 64 * 1024,
   scriptMemoryBytes: 128 * MIB,
   /** A larger value is shown in a report as a reference. */
   reportValueBytes: MIB,

@@ -8,10 +8,12 @@ import { summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
 import type { Compiled, PipelineInput } from '../protocol/pipeline';
 import { local } from './activities';
+import { Approvals } from './approvals';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { causeOf, workflowFailure } from './failures';
 import { TemporalHost } from './host';
 import { label } from './label';
+import { withStateCommit } from './state';
 
 /** How long the nodes after an interrupted loop get, in all. */
 const GRACE_MS = 60_000;
@@ -21,6 +23,7 @@ class RunHost extends TemporalHost {
   readonly outlivesInterruption = true;
   interruption?: Interruption;
   private graceHasBegun = false;
+  private readonly approvals = new Approvals(() => this.interrupted());
   private readonly running = new Set<PlanNode>();
   private readonly runDeadline: LoopInput['runDeadline'];
 
@@ -50,7 +53,10 @@ class RunHost extends TemporalHost {
     const { interruption } = this;
     this.showRunning(() => this.running.add(node));
     try {
-      const run = this.compiled.reused[node.name] ?? (await super.run(node, scope));
+      const reused = this.compiled.reused[node.name];
+      const run = reused ?? (await super.run(node, scope));
+      const asks = !reused && node.kind === 'step' && node.role === 'approval' && run.status === 'completed';
+      if (asks) return await this.approvals.wait(node);
       // A wait that was interrupted before its timer began must not begin it in the time for clean-up.
       return run.holdMs !== undefined && this.interruption !== interruption ? INTERRUPTED : run;
     } catch (error) {
@@ -94,7 +100,7 @@ export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
 
   const host = new RunHost(compiled, control, startedAt);
   const runs = await runGraph(outline.graph, { outputs: {} }, host);
-  const report = reportOf(id, outline, runs, host.interruption);
+  const report = await withStateCommit(compiled, reportOf(id, outline, runs, host.interruption), runs);
   await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs));
   label({ status: report.status, items: itemsIn(report) }, searchable);
 

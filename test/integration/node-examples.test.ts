@@ -85,6 +85,12 @@ const SETTINGS: Record<string, Setting> = {
     around: lastOf([{ email: 'ana@example.com' }]),
     report: { output: { email: 'ana@example.com' } },
   },
+  approval: {
+    input: { total: 7 },
+    around: (node) => [{ ...node, settings: { timeout: '100ms' } }],
+    report: { status: 'failed', code: 'TIMEOUT' },
+  },
+  setState: { report: { stateCommitted: true, output: { since: expect.any(String) } } },
   buildArray: { around: lastOf([1, 2]), report: { output: [1, 2] } },
   buffer: { input: 1, report: { output: null } },
   aggregator: { input: { temperature: 20 }, report: { output: null } },

@@ -1,9 +1,11 @@
 import { AccumulatorLog } from './accumulator-log';
 import type { Kept } from './kept';
+import { PipelineState } from './pipeline-state';
 
 /** Every kind of thing that is kept between runs. The names are in histories, and must stay. */
 export const KINDS = {
   accumulator: AccumulatorLog,
+  state: PipelineState,
 } satisfies Record<string, new (state?: never) => Kept>;
 
 export type Kind = keyof typeof KINDS;

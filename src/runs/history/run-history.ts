@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { tsToDate } from '@temporalio/common/lib/time';
 import type { NodeRun } from '../../engine/run';
+import type { Answered } from '../../protocol/approval';
 import type { LoopInput, NodeTask } from '../../protocol/loop';
 import {
   PAUSE_SIGNAL,
@@ -10,6 +11,7 @@ import {
   type Recorded,
 } from '../../protocol/pipeline';
 import { FanfoldError, type Failure } from '../../values/errors';
+import { ApprovalLog } from './approvals';
 import { describe, throughOutage } from './describe';
 import { EventReader, argumentOf, resultOf, type HistoryEvent } from './events';
 
@@ -26,6 +28,7 @@ export class RunHistory {
   readonly begun = new Set<string>();
   /** The top-level nodes that have ended, with their values packed. */
   readonly ended = new Map<string, NodeRun>();
+  readonly approvals = new ApprovalLog();
   private readonly reader: EventReader;
   private updating: Promise<unknown> = Promise.resolve();
 
@@ -59,8 +62,11 @@ export class RunHistory {
     const argument = argumentOf<NodeTask | LoopInput>(event);
     if (argument) this.begun.add('loop' in argument ? argument.loop.name : argument.node);
 
-    const result = resultOf<Compiled | NodeResult | Recorded>(event);
-    if (result?.kind === 'node') this.ended.set(result.node, result.run);
+    const result = resultOf<Compiled | NodeResult | Answered | Recorded>(event);
+    this.approvals.take(event);
+    if (result?.kind === 'node' && this.approvals.takeQuestion(this.compiled!.outline, result))
+      this.begun.add(result.node);
+    else if (result?.kind === 'node' || result?.kind === 'answered') this.ended.set(result.node, result.run);
     if (result?.kind === 'report') this.recorded = result;
     if (result?.kind === 'compiled') {
       this.compiled = result;

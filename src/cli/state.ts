@@ -1,0 +1,36 @@
+import { existsSync } from 'node:fs';
+import type { Command } from 'commander';
+import { FanfoldError } from '../values/errors';
+import { withClient } from './connection';
+import { command, jsonArgument, repeated, setting } from './options';
+import { printJson, say } from './output';
+
+interface Flags {
+  set?: string[];
+}
+
+export function stateCommand(program: Command): void {
+  command(program, 'state <pipeline-name>', 'Show or change what a pipeline keeps between runs', [
+    'state sync-orders',
+    `state sync-orders --set since='"2027-01-01T00:00:00Z"'`,
+  ])
+    .option('--set <name=json>', 'change one value (repeatable). Text needs its double quotes', repeated)
+    .option('--json', 'it prints JSON anyway')
+    .action((pipeline: string, flags: Flags) => {
+      if (/\.(ya?ml|json)$/i.test(pipeline) && existsSync(pipeline))
+        throw new FanfoldError(
+          'USAGE',
+          `State belongs to a pipeline's name, and ${pipeline} is a file. Give the "name" in it.`,
+        );
+      const set = flags.set
+        ?.map(setting)
+        .map(([name, json]) => [name, jsonArgument(`The value for ${name}`, json)] as const);
+      return withClient({}, async ({ state: states }) => {
+        const state = await (set
+          ? states.change(pipeline, { set: Object.fromEntries(set) })
+          : states.get(pipeline));
+        if (!state.carried && !Object.keys(state.values).length) say(`Nothing is kept for "${pipeline}".`);
+        printJson(state);
+      });
+    });
+}
