@@ -15,6 +15,7 @@ export interface WorkerFlags {
   connectors?: string;
   root?: string;
   allowHost?: string[];
+  allowBucket?: string[];
 }
 
 /** A subcommand, with examples for its `--help`. */
@@ -43,11 +44,18 @@ export function withWorkerFlags(to: Command): Command {
       '--root <folder>',
       'file paths resolve against it and may not leave it (default: the working folder)',
     )
+    .option('--allow-bucket <bucket>', 'files may be in this S3 bucket (repeatable)', repeated)
     .option('--allow-host <host>', 'nodes may call only these hosts (repeatable)', repeated);
 }
 
-export function executionOptions({ plugin, connectors, root, allowHost }: WorkerFlags): ExecutionOptions {
-  return { plugins: plugin, connectors, root, allowedHosts: allowHost };
+export function executionOptions({
+  plugin,
+  connectors,
+  root,
+  allowHost,
+  allowBucket,
+}: WorkerFlags): ExecutionOptions {
+  return { plugins: plugin, connectors, root, allowedHosts: allowHost, allowedBuckets: allowBucket };
 }
 
 /** The flags that make a run's input. */

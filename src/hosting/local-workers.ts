@@ -11,7 +11,13 @@ import { parseJson } from '../values/json';
 import type { ExecutionOptions, Worker } from './worker/options';
 
 /** What a queue's file remembers of its worker, for whoever picks up or retries one of its runs. */
-type Remembered = { root?: string; plugins?: string[]; connectors?: string; allowedHosts?: string[] };
+type Remembered = {
+  root?: string;
+  plugins?: string[];
+  connectors?: string;
+  allowedHosts?: string[];
+  allowedBuckets?: string[];
+};
 
 /**
  * The workers in an embedded client's own process. Each client has a task queue to itself, so that clients
@@ -60,7 +66,7 @@ export class LocalWorkers {
   /** This client's options, or where it was given none, those that a queue was last served with. */
   async optionsFor(queue: string | undefined): Promise<ExecutionOptions> {
     const text = queue && (await fs.readFile(this.fileOf(queue), 'utf8').catch(() => ''));
-    const { root, plugins, connectors, allowedHosts } = text
+    const { root, plugins, connectors, allowedHosts, allowedBuckets } = text
       ? (parseJson(text) as Remembered)
       : ({} as Remembered);
     const { options } = this;
@@ -68,6 +74,7 @@ export class LocalWorkers {
       ...options,
       root: options.root ?? root,
       allowedHosts: options.allowedHosts ?? allowedHosts,
+      allowedBuckets: options.allowedBuckets ?? allowedBuckets,
       connectors: options.connectors ?? connectors,
       plugins: options.plugins?.length ? options.plugins : plugins,
     };
@@ -145,9 +152,16 @@ export class LocalWorkers {
   }
 }
 
-function rememberedOf({ root = '.', plugins = [], connectors, allowedHosts }: ExecutionOptions): Remembered {
+function rememberedOf({
+  root = '.',
+  plugins = [],
+  connectors,
+  allowedHosts,
+  allowedBuckets,
+}: ExecutionOptions): Remembered {
   return {
     allowedHosts,
+    allowedBuckets,
     root: path.resolve(root),
     plugins: plugins.filter((plugin) => typeof plugin === 'string'),
     connectors: typeof connectors === 'string' ? path.resolve(connectors) : undefined,

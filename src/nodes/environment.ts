@@ -7,6 +7,8 @@ export interface EnvironmentOptions {
   root: string;
   /** The hosts that nodes may call, each a name or `*.domain`, with or without a port. By default, all. */
   allowedHosts?: string[];
+  /** The S3 buckets that files may be read from and written to. By default, none. */
+  allowedBuckets?: string[];
   accumulators?: Accumulators;
   keepers?: Keepers;
 }
@@ -44,13 +46,15 @@ export interface Resource<T> {
 /** What one worker lends to the nodes that it runs. */
 export class Environment {
   readonly root: string;
+  readonly allowedBuckets: string[];
   readonly accumulators: Accumulators;
   readonly keepers: Keepers;
   private readonly allowedHosts?: string[];
   private readonly resources = new Map<string, { opened: Promise<unknown>; close(): Promise<unknown> }>();
 
-  constructor({ root, allowedHosts, accumulators, keepers }: EnvironmentOptions) {
+  constructor({ root, allowedHosts, allowedBuckets = [], accumulators, keepers }: EnvironmentOptions) {
     this.root = root;
+    this.allowedBuckets = allowedBuckets;
     this.accumulators = accumulators ?? { add: cannotKeep };
     this.keepers = keepers ?? { get: cannotKeep };
     this.allowedHosts = allowedHosts?.map((host) => host.toLowerCase());

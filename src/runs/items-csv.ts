@@ -1,6 +1,6 @@
-import { csvCell, csvLine } from '../nodes/files/csv-writer';
+import { csvLine } from '../nodes/files/csv-writer';
 import { isObject } from '../values/collection';
-import type { Json, JsonObject } from '../values/value';
+import type { JsonObject } from '../values/value';
 import type { ItemLine } from './types';
 
 const OWN_COLUMNS = [
@@ -15,11 +15,6 @@ const OWN_COLUMNS = [
   'key',
   'output',
 ] as const;
-
-/** A signed number is no formula, and with a mark before it the file would not read back as it was. */
-function cellOf(value: Json): string {
-  return typeof value === 'string' && /^[+-]\d+(\.\d+)?$/.test(value) ? value : csvCell(value);
-}
 
 function fieldsOf({ item }: ItemLine): JsonObject {
   if (item === undefined) return {};
@@ -44,6 +39,6 @@ export async function* itemsAsCsv(lines: () => AsyncIterable<ItemLine>): AsyncIt
   for await (const line of lines()) {
     const item = fieldsOf(line);
     const cells = [...fields].map((field) => (Object.hasOwn(item, field) ? item[field] : null));
-    yield `${[...cells, ...own.map((column) => line[column] ?? null)].map(cellOf).join(',')}\n`;
+    yield csvLine([...cells, ...own.map((column) => line[column] ?? null)]);
   }
 }

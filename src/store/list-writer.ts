@@ -1,4 +1,4 @@
-import type { Pages } from '../values/collection';
+import { isObject, type Pages } from '../values/collection';
 import type { Awaitable, List, Value } from '../values/value';
 import type { Objects } from './objects';
 import { PAGE_BYTES, Slicer } from './paging';
@@ -22,6 +22,18 @@ export async function collectInto(store: ListStore, pages: Pages): Promise<List>
     for (const element of page) if (writer.add(element)) await writer.catchUp();
   }
   return writer.end();
+}
+
+/** A file can repeat one long text in every row at no cost, and a slice of such rows would not fit in memory. */
+function hasLongText(element: Value): boolean {
+  if (typeof element === 'string') return element.length > PAGE_BYTES;
+  if (!isObject(element)) return false;
+  let length = 0;
+  for (const key in element) {
+    const member = element[key];
+    if (typeof member === 'string') length += member.length;
+  }
+  return length > PAGE_BYTES;
 }
 
 class ListWriter {
@@ -56,6 +68,7 @@ class ListWriter {
     if (this.table) this.turnPage();
     this.table = undefined;
     this.slicer.add(element);
+    if (hasLongText(element)) this.slicer.flush();
     return this.slices.length > 0;
   }
 

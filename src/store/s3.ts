@@ -3,14 +3,13 @@ import {
   GetObjectCommand,
   HeadObjectCommand,
   PutObjectCommand,
-  S3Client,
   paginateListObjectsV2,
+  type S3Client,
 } from '@aws-sdk/client-s3';
+import { s3Client } from '../system/s3';
 import { FanfoldError } from '../values/errors';
 import { isKey, type Driver, type StoredObject } from './driver';
 
-const CONNECT_TIMEOUT_MS = 5000;
-const SILENCE_TIMEOUT_MS = 20_000;
 /** For one operation, with the SDK's retries and the reading of the body. */
 const OPERATION_TIMEOUT_MS = 120_000;
 
@@ -23,7 +22,7 @@ function inTime(): { abortSignal: AbortSignal } {
   return { abortSignal: AbortSignal.timeout(OPERATION_TIMEOUT_MS) };
 }
 
-/** Keeps objects under `s3://bucket/prefix`. Credentials, region and endpoint are the AWS SDK's usual ones. */
+/** Keeps objects under `s3://bucket/prefix`. */
 export class S3Driver implements Driver {
   private readonly client: S3Client;
   private readonly bucket: string;
@@ -35,20 +34,7 @@ export class S3Driver implements Driver {
     this.bucket = bucket;
     this.prefix = folder && `${folder}/`;
 
-    const { env } = process;
-    // Otherwise every command prints a notice about the Node that later versions of the SDK will need.
-    env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-    const isCustom = Boolean(env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL);
-    this.client = new S3Client({
-      // Other servers have no host name for each bucket, and take any region.
-      forcePathStyle: isCustom,
-      region: env.AWS_REGION || env.AWS_DEFAULT_REGION || (isCustom ? 'us-east-1' : undefined),
-      followRegionRedirects: true,
-      // Each object is checked against its key when it is read, and not every server knows the SDK's checksums.
-      requestChecksumCalculation: 'WHEN_REQUIRED',
-      responseChecksumValidation: 'WHEN_REQUIRED',
-      requestHandler: { connectionTimeout: CONNECT_TIMEOUT_MS, socketTimeout: SILENCE_TIMEOUT_MS },
-    });
+    this.client = s3Client();
   }
 
   private at(key: string): { Bucket: string; Key: string } {

@@ -3,6 +3,8 @@ import { getHeapStatistics } from 'node:v8';
 /** About what V8 takes for an object or an array, and for a member, beyond their text. */
 const CONTAINER_BYTES = 64;
 const MEMBER_BYTES = 24;
+/** The part of the heap's limit that is for new objects, and holds nothing for long. */
+const YOUNG_BYTES = 48 * 2 ** 20;
 /** So little always fits, and is not worth a look at the heap. */
 const SMALL_BYTES = 8 * 2 ** 20;
 
@@ -10,7 +12,7 @@ const SMALL_BYTES = 8 * 2 ** 20;
 export function fitsHeap(bytes: number): boolean {
   if (bytes <= SMALL_BYTES) return true;
   const { heap_size_limit: limit, used_heap_size: used } = getHeapStatistics();
-  return bytes <= (limit - used) / 3;
+  return bytes <= (limit - YOUNG_BYTES - used) / 3;
 }
 
 /** Whether this JSON can be parsed at once. `{},` is three characters, and takes twenty times that. */

@@ -12,7 +12,7 @@ const READ = `
     return rows;
   };
   readFileNode
-    .run({ path: 't.parquet' }, { environment: { root: process.argv[1] }, collect })
+    .run({ path: 't.parquet' }, { environment: { root: process.argv[1] }, collect, signal: new AbortController().signal, setMetadata() {} })
     .catch(({ code, message }) => ({ code, message }))
     .then((result) => console.log(JSON.stringify(result)));`;
 
@@ -72,6 +72,63 @@ test('each type keeps its digits and its meaning', () => {
       ratio: null,
     },
   ]);
+});
+
+test('times, infinities and nested columns', () => {
+  write(`
+    schema: [
+      { name: 'root', num_children: 7 },
+      ...[
+        { name: 'ms', type: 'INT32', converted_type: 'TIME_MILLIS' },
+        { name: 'ns', type: 'INT64', logical_type: { type: 'TIME', unit: 'NANOS', isAdjustedToUTC: false } },
+        { name: 'local', type: 'INT64', logical_type: { type: 'TIMESTAMP', unit: 'MICROS', isAdjustedToUTC: false } },
+        { name: 'utc', type: 'INT64', converted_type: 'TIMESTAMP_MICROS' },
+        { name: 'day', type: 'INT32', converted_type: 'DATE' },
+        { name: 'prices', converted_type: 'LIST', num_children: 1 },
+        { name: 'list', repetition_type: 'REPEATED', num_children: 1 },
+        { name: 'element', type: 'INT64', converted_type: 'DECIMAL', scale: 4, precision: 18 },
+        { name: 'shop', num_children: 1 },
+        { name: 'opens', type: 'INT64', converted_type: 'TIME_MICROS' },
+      ].map((column) => ({ repetition_type: 'OPTIONAL', ...column })),
+    ],
+    columnData: [
+      { name: 'ms', data: [25500250, 86400000] },
+      { name: 'ns', data: [1n, null] },
+      { name: 'local', data: [1704164645000000n, 2n ** 63n - 1n] },
+      { name: 'utc', data: [1n - 2n ** 63n, -(2n ** 63n)] },
+      { name: 'day', data: [2 ** 31 - 1, 0] },
+      { name: 'prices', data: [[123456789012345678n, null], []] },
+      { name: 'shop', data: [{ opens: 25500000000n }, null] },
+    ]`);
+  expect(read()).toEqual([
+    {
+      ms: '07:05:00.250',
+      ns: '00:00:00.000000001',
+      local: '2024-01-02T03:04:05.000',
+      utc: null,
+      day: null,
+      prices: ['12345678901234.5678', null],
+      shop: { opens: '07:05:00' },
+    },
+    { ms: '24:00:00', ns: null, local: null, utc: null, day: '1970-01-01', prices: [], shop: null },
+  ]);
+});
+
+test('a row group that does not fit the heap is read in slices, or refused', () => {
+  const column = (length) =>
+    `columnData: [{ name: 'n', type: 'INT32', data: Array.from({ length: ${length} }, (_, n) => n >> 14) }]`;
+  const count = READ.replace('rows.push(...page)', 'for (const { n } of page) rows[n] = (rows[n] ?? 0) + 1');
+  const run = () =>
+    JSON.parse(
+      execFileSync(process.execPath, ['--max-old-space-size=32', '-e', count, folder.root], {
+        cwd: PROJECT,
+        encoding: 'utf8',
+      }),
+    );
+  write(`rowGroupSize: 1e7, pageSize: 40000, ${column(2 ** 19)}`);
+  expect(run()).toEqual(times(32, () => 2 ** 14));
+  write(`rowGroupSize: 1e7, pageSize: 1e9, ${column(2 ** 21)}`);
+  expect(run()).toMatchObject({ code: 'LIMIT' });
 });
 
 test.each(['UNCOMPRESSED', 'SNAPPY', 'GZIP'])('row groups that are %s', (codec) => {

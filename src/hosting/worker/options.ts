@@ -15,6 +15,8 @@ export interface ExecutionOptions {
   secrets?: Record<string, string>;
   /** The hosts that nodes may call. Default: `FANFOLD_ALLOWED_HOSTS`, with commas between; or else all. */
   allowedHosts?: string[];
+  /** The S3 buckets that `s3://` paths may name. Default: `FANFOLD_ALLOWED_BUCKETS`, with commas between; or else none. */
+  allowedBuckets?: string[];
   /** Default: JSON Lines on standard error for `createWorker`, and plain lines for an embedded client. */
   log?: Log;
   /** How long items in flight may take to finish at shutdown. The rest start again elsewhere. Default: 20 s. */

@@ -69,8 +69,12 @@ async function boundsOf(options: ExecutionOptions): Promise<EnvironmentOptions> 
   if (!(await stat(root).catch(() => undefined))?.isDirectory()) {
     throw new FanfoldError('USAGE', `The root ${root} is not a folder.`);
   }
-  const listed = process.env.FANFOLD_ALLOWED_HOSTS?.match(/[^\s,]+/g) ?? undefined;
-  return { root, allowedHosts: options.allowedHosts ?? listed };
+  const listed = (name: string): string[] | undefined => process.env[name]?.match(/[^\s,]+/g) ?? undefined;
+  return {
+    root,
+    allowedHosts: options.allowedHosts ?? listed('FANFOLD_ALLOWED_HOSTS'),
+    allowedBuckets: options.allowedBuckets ?? listed('FANFOLD_ALLOWED_BUCKETS'),
+  };
 }
 
 /** Asks by a query, since listing the attributes takes an operator's rights. */

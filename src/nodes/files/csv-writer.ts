@@ -1,20 +1,23 @@
-import type { Value } from '../../values/value';
+import { plainText } from '../../values/json';
+import type { Json } from '../../values/value';
 
 const FORMULA = /^[=+\-@\t\r]/;
+/** It is no formula, and with a mark before it the file would not read back as it was. */
+const SIGNED_NUMBER = /^[+-](?=[.,]?\d)[\d.,]+(?:e[+-]?\d+)?$/i;
 /** Besides what RFC 4180 asks for: a spreadsheet in another locale splits an unquoted cell at a semicolon or a tab. */
 const NEEDS_QUOTES = /[",\r\n;\t|]/;
 
 /** One cell. Text that a spreadsheet would run as a formula gets a leading `'`. Arrays and objects are JSON. */
-export function csvCell(value: Value | undefined): string {
+export function csvCell(value: Json | undefined, escapeFormulas = true): string {
   if (value === null || value === undefined) return '';
-  if (typeof value === 'number' || typeof value === 'boolean') return String(value);
-  const text = typeof value === 'string' ? value : JSON.stringify(value);
-  const guarded = FORMULA.test(text) ? `'${text}` : text;
+  const text = plainText(value);
+  if (typeof value === 'number' || typeof value === 'boolean') return text;
+  const guarded = escapeFormulas && FORMULA.test(text) && !SIGNED_NUMBER.test(text) ? `'${text}` : text;
   return NEEDS_QUOTES.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded;
 }
 
 /** One row, with its line feed. */
-export function csvLine(cells: readonly (Value | undefined)[]): string {
+export function csvLine(cells: readonly (Json | undefined)[], escapeFormulas = true): string {
   // A lone empty cell is quoted, or the row would be a blank line.
-  return `${cells.map(csvCell).join(',') || '""'}\n`;
+  return `${cells.map((cell) => csvCell(cell, escapeFormulas)).join(',') || '""'}\n`;
 }

@@ -27,6 +27,12 @@ export function tooLarge(place: string, what: string, advice: string): FanfoldEr
   );
 }
 
+export function tooLargeForMemory(place: string, what: string): FanfoldError {
+  const advice =
+    'Split the file, or give the worker a larger heap with --max-old-space-size in NODE_OPTIONS.';
+  return new FanfoldError('LIMIT', `${place}: ${what} would not fit in this worker's memory. ${advice}`);
+}
+
 /** Words an error of the operating system for users. Any other error is returned as it is. */
 export function explain(path: string, error: unknown): unknown {
   const { code, syscall, message } = (error ?? {}) as NodeJS.ErrnoException;

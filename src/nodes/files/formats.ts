@@ -1,17 +1,21 @@
 import { extname } from 'node:path';
 import { fileError } from './errors';
 
-const ALIASES = new Map([
-  ['ndjson', 'jsonl'],
-  ['txt', 'text'],
-  ['xlsm', 'xlsx'],
-]);
-
-/** The format that a path's extension names, in any case. */
-export function formatOf<Format extends string>(path: string, formats: readonly Format[]): Format {
+/** The format that a path's extension names, in any case. `aliases` are the extensions that are no format's name. */
+export function formatOf<Format extends string>(
+  path: string,
+  formats: readonly Format[],
+  aliases: Record<string, Format>,
+): Format {
   const extension = extname(path).slice(1).toLowerCase();
-  const format = formats.find((known) => known === (ALIASES.get(extension) ?? extension));
+  const format = formats.find((known) => known === extension || known === aliases[extension]);
   if (format) return format;
   const problem = extension ? `".${extension}" is not a known extension` : 'it has no extension';
   throw fileError(path, `${problem}. Set \`format\` to one of ${formats.join(', ')}.`);
+}
+
+/** The media type that a path's extension stands for. */
+export async function contentTypeOf(path: string): Promise<string> {
+  const { lookup } = await import('mime-types');
+  return lookup(extname(path)) || 'application/octet-stream';
 }

@@ -6,6 +6,10 @@ import { explain } from './errors';
 /** As many as Linux follows. */
 const MOST_LINKS = 40;
 
+export function isS3(path: string): boolean {
+  return /^s3:\/\//i.test(path);
+}
+
 /** The real, absolute path of a file that need not exist yet. Throws unless it is inside the root. */
 export async function resolveInRoot(root: string, path: string): Promise<string> {
   if (path.includes('\0')) {

@@ -1,35 +1,43 @@
-import { stat } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { z } from 'zod';
-import type { Collect } from '../../values/collection';
+import { FanfoldError } from '../../values/errors';
+import { LIMITS } from '../../values/limits';
+import { numberPolicy } from '../../values/numbers';
 import type { Value } from '../../values/value';
-import { defineNode } from '../define';
+import { defineNode, type NodeContext } from '../define';
+import { numbersField } from '../fields';
+import { localContent, type Content } from './content';
 import { explain, fileError } from './errors';
-import { formatOf } from './formats';
-import { resolveInRoot } from './paths';
+import { columnNames } from './fields';
+import { contentTypeOf, formatOf } from './formats';
+import { isS3, resolveInRoot } from './paths';
 import type { Source } from './read/source';
 
-const FORMATS = ['csv', 'tsv', 'json', 'jsonl', 'xlsx', 'parquet', 'text'] as const;
+const FORMATS = ['csv', 'tsv', 'json', 'jsonl', 'xlsx', 'parquet', 'text', 'binary'] as const;
 type Format = (typeof FORMATS)[number];
+const ALIASES: Record<string, Format> = { ndjson: 'jsonl', txt: 'text', xlsm: 'xlsx' };
 
 const TABLE_FORMATS: Format[] = ['csv', 'tsv', 'xlsx'];
-const TABLE_FIELDS = ['delimiter', 'skipRows', 'sheet', 'types', 'decimal'] as const;
+const TABLE_FIELDS = ['delimiter', 'skipRows', 'sheet', 'types', 'decimal', 'columns', 'nulls'] as const;
 
 /** Each reader is loaded on first use, with its libraries. */
-const READERS: Record<Format, (source: Source, collect: Collect) => Promise<Value>> = {
-  csv: async (source, collect) => collect((await import('./read/csv.js')).readCsv(source)),
-  tsv: async (source, collect) => collect((await import('./read/csv.js')).readCsv(source, '\t')),
-  json: async (source, collect) => (await import('./read/json.js')).readJson(source, collect),
-  jsonl: async (source, collect) => collect((await import('./read/json.js')).readJsonLines(source)),
-  xlsx: async (source, collect) => collect((await import('./read/xlsx.js')).readXlsx(source)),
-  parquet: async (source, collect) => collect((await import('./read/parquet.js')).readParquet(source)),
+const READERS: Record<Format, (source: Source, context: NodeContext) => Promise<Value>> = {
+  csv: async (source, { collect }) => collect((await import('./read/csv.js')).readCsv(source)),
+  tsv: async (source, { collect }) => collect((await import('./read/csv.js')).readCsv(source, '\t')),
+  json: async (source, { collect }) => (await import('./read/json.js')).readJson(source, collect),
+  jsonl: async (source, { collect }) => collect((await import('./read/json.js')).readJsonLines(source)),
+  xlsx: async (source, { collect }) => collect((await import('./read/xlsx.js')).readXlsx(source)),
+  parquet: async (source, { collect }) => collect((await import('./read/parquet.js')).readParquet(source)),
   text: async (source) => (await import('./read/text.js')).readText(source),
+  binary: readBytes,
 };
 
 export const readFileNode = defineNode({
   type: 'readFile',
-  description: 'Reads a table, JSON or text from a file. Rows are streamed, so a table can be of any size.',
+  description:
+    'Reads a table, JSON, text or bytes from a file. Rows are streamed, so a table can be of any size.',
   config: z.strictObject({
-    path: z.string().min(1).describe("The file, inside the worker's root"),
+    path: z.string().min(1).describe("The file, inside the worker's root, or `s3://bucket/key`"),
     format: z.enum(FORMATS).optional().describe('By default, what the extension says'),
     encoding: z.string().optional().describe('Such as windows-1252 or utf-16le. By default, UTF-8'),
     delimiter: z
@@ -38,6 +46,8 @@ export const readFileNode = defineNode({
       .optional()
       .describe('By default, a comma, semicolon, tab or pipe is detected'),
     skipRows: z.int().min(0).optional().describe('How many lines stand above the header'),
+    header: z.boolean().optional().describe('With `false`, the first row is data'),
+    columns: columnNames.optional().describe("Names in place of the header's, by position"),
     sheet: z
       .union([z.string(), z.number()])
       .optional()
@@ -46,33 +56,61 @@ export const readFileNode = defineNode({
       .record(z.string(), z.enum(['string', 'number', 'boolean']))
       .optional()
       .describe('The type of each column that is to be converted'),
+    nulls: z
+      .array(z.union([z.string(), z.number()]))
+      .optional()
+      .describe('Whole cells that mean null, in any column'),
     decimal: z
       .enum(['.', ','])
       .optional()
       .describe('The decimal mark in `number` columns, for a file whose values leave it open'),
+    numbers: numbersField,
   }),
-  result: 'The rows, or the JSON value or text',
+  result:
+    "The rows, or the JSON value, text or bytes. For a table, `_metadata.columns` has the names in the file's order",
   example: { path: 'customers.csv', types: { age: 'number' } },
   callsOut: true,
 
   async run(config, context) {
     const { path } = config;
-    const file = await resolveInRoot(context.environment.root, path);
     try {
-      const stats = await stat(file);
-      if (stats.isDirectory()) throw fileError(path, 'it is a directory, not a file.');
-      // Opening a pipe would wait for a writer, and no timeout could end that.
-      if (!stats.isFile()) throw fileError(path, 'it is a pipe, a socket or a device, not a file.');
-
-      const format = config.format ?? formatOf(path, FORMATS);
-      const unused = !TABLE_FORMATS.includes(format) && TABLE_FIELDS.find((field) => config[field]);
-      if (unused) {
-        throw fileError(path, `\`${unused}\` is for csv, tsv and xlsx, and this is read as ${format}.`);
+      const content = await open(path, context);
+      const format = config.format ?? formatOf(path, FORMATS, ALIASES);
+      const forTables = config.header === false ? 'header' : TABLE_FIELDS.find((field) => config[field]);
+      if (forTables && !TABLE_FORMATS.includes(format)) {
+        throw fileError(path, `\`${forTables}\` is for csv, tsv and xlsx, and this is read as ${format}.`);
       }
-      const warn = (message: string): void => context.warn(message);
-      return await READERS[format]({ ...config, file, signal: context.signal, warn }, context.collect);
+      const source: Source = {
+        ...config,
+        content,
+        signal: context.signal,
+        numbers: numberPolicy(config.numbers, (message) => context.warn(`${path}: ${message}`)),
+        warn: (message) => context.warn(message),
+        foundColumns: (columns) => context.setMetadata({ columns }),
+      };
+      return await READERS[format](source, context);
     } catch (error) {
       throw explain(path, error);
     }
   },
 });
+
+async function open(path: string, context: NodeContext): Promise<Content> {
+  if (!isS3(path))
+    return localContent(path, await resolveInRoot(context.environment.root, path), context.signal);
+  const { S3Object } = await import('./s3-object.js');
+  return (await S3Object.at(path, context)).open();
+}
+
+async function readBytes({ path, content }: Source, context: NodeContext): Promise<Value> {
+  if (content.size > LIMITS.binaryBytes) {
+    throw new FanfoldError(
+      'LIMIT',
+      `${path}: it is over the limit of ${LIMITS.binaryBytes / 2 ** 20} MiB for bytes.`,
+    );
+  }
+  // S3 gives a type of this kind to an object that was stored without one.
+  const stored = content.contentType?.endsWith('/octet-stream') ? undefined : content.contentType;
+  const contentType = stored ?? (await contentTypeOf(path));
+  return context.storeBytes(content.chunks(), { contentType, name: basename(path) });
+}

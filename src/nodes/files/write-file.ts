@@ -1,29 +1,44 @@
 import { z } from 'zod';
-import { MARKER, materialize } from '../../values/collection';
+import { Bytes } from '../../values/bytes';
+import { materialize } from '../../values/collection';
 import { defineNode, type Batch, type NodeContext } from '../define';
 import { anyValue } from '../fields';
-import { explain, fileError } from './errors';
+import { explain, fileError, quote } from './errors';
+import { columnNames } from './fields';
 import { formatOf } from './formats';
-import { resolveInRoot } from './paths';
-import { commitFile, type Target } from './write/commit';
-import { FORMATS, addColumns, type Format } from './write/layouts';
-import { Ledger } from './write/ledger';
-import { Spool } from './write/spool';
+import { FORMATS, type Format } from './write/layouts';
+import { Outputs, type Output } from './write/outputs';
 
 /** Enough to overlap the waits for the disk, and a bound on open descriptors. */
 const FILES_AT_ONCE = 8;
+const ALIASES: Record<string, Format> = { ndjson: 'jsonl' };
 
 const config = z.strictObject({
-  path: z.string().min(1).describe("The file, inside the worker's root. In a loop it may depend on the item"),
-  value: anyValue.describe('One row. Outside a batch, an array is taken as the rows'),
-  format: z.enum(FORMATS).optional().describe('By default, what the extension says'),
+  path: z
+    .string()
+    .min(1)
+    .describe(
+      "The file, inside the worker's root, or `s3://bucket/key`. In a loop it may depend on the item",
+    ),
+  value: anyValue.describe('One row, or bytes. Outside a batch, an array is taken as the rows'),
+  format: z
+    .enum(FORMATS)
+    .optional()
+    .describe('By default `binary` for bytes, and otherwise what the extension says'),
+  columns: columnNames.optional().describe('Which columns to write, in which order. By default, all'),
+  escapeFormulas: z
+    .boolean()
+    .optional()
+    .describe(
+      "With `false`, CSV text that looks like a formula gets no leading `'`. For files that a program reads",
+    ),
 });
 type Config = z.output<typeof config>;
 
 export const writeFileNode = defineNode({
   type: 'writeFile',
   description:
-    'Writes rows to a CSV, JSON or JSON Lines file. In a loop, the file appears when the batch commits.',
+    'Writes rows to a CSV, JSON, JSON Lines or xlsx file, or bytes to any file. In a loop, the file appears when the batch commits.',
   config,
   result: '`{path, count}`, or `{paths, count}` if the rows went to several files',
   example: { path: 'out/customers.csv', value: { id: 1, name: 'Ana' } },
@@ -33,86 +48,77 @@ export const writeFileNode = defineNode({
   batch: {
     row: 'value',
     async commit(batch, context) {
-      const ledger = await Ledger.open(context.environment.root, batch.lineage);
-      const spool = new Spool(ledger.folder);
+      const outputs = new Outputs(batch.lineage, context);
       try {
-        const targets = await sortByFile(batch, context, ledger, spool);
-        const earlier = batch.note && (await ledger.note(context.idempotencyKey));
-        if (earlier) batch.note!.found(earlier);
-        else await commitAll(targets, (target) => commitFile(target, ledger, context));
-        if (batch.note && !earlier) await ledger.keepNote(context.idempotencyKey, batch.note.text);
-        const paths = targets.map(({ path }) => path);
-        const count = targets.reduce((sum, target) => sum + target.count, 0);
-        return { ...(paths.length === 1 ? { path: paths[0] } : { paths }), count };
+        await sortByFile(batch, outputs, context.signal);
+        await commitOnce(outputs.all, batch.note, context);
       } finally {
-        await spool.close();
+        await outputs.spool.close();
       }
+      const targets = outputs.all.map(({ target }) => target);
+      for (const { path, unusedColumns: unused } of targets) {
+        if (unused.length)
+          context.warn(`${path}: \`columns\` names ${unused.map(quote).join(', ')}, which no row has.`);
+      }
+      const paths = targets.map(({ path }) => path);
+      const count = targets.reduce((sum, target) => sum + target.count, 0);
+      return { ...(paths.length === 1 ? { path: paths[0] } : { paths }), count };
     },
   },
 });
 
 /** Reads the whole batch before any file is touched, so that one bad path changes nothing. */
-async function sortByFile(
-  batch: Batch<Config>,
-  { environment, signal }: NodeContext,
-  ledger: Ledger,
-  spool: Spool,
-): Promise<Target[]> {
-  const byPath = new Map<string, Target>();
-  const byFile = new Map<string, Target>();
-
-  const find = async (path: string, format: Format = formatOf(path, FORMATS)): Promise<Target> => {
-    const file = await resolveInRoot(environment.root, path);
-    if (ledger.reserves(file))
-      throw fileError(path, "that folder holds Fanfold's own state. Write elsewhere.");
-    const target = byFile.get(file) ?? {
-      path,
-      file,
-      format,
-      count: 0,
-      columns: new Set(),
-      rows: spool.lane(),
-    };
-    if (target.format !== format) {
-      throw fileError(
-        path,
-        `it is written both as ${target.format} and as ${format}. Keep to one \`format\`.`,
-      );
-    }
-    byPath.set(path, target);
-    byFile.set(file, target);
-    return target;
-  };
-
+async function sortByFile(batch: Batch<Config>, outputs: Outputs, signal: AbortSignal): Promise<void> {
   for await (const page of batch.pages()) {
-    for (const { path, format, value } of page) {
-      const known = byPath.get(path);
-      const target = known && (!format || format === known.format) ? known : await find(path, format);
-      const json = JSON.stringify(value);
-      spool.add(target.rows, json.includes(MARKER) ? JSON.stringify(await materialize(value)) : json);
-      target.count++;
-      if (target.format === 'csv') addColumns(target.columns, value);
-      if (spool.isFull) await spool.spill();
+    for (const { path, format: given, value, columns, escapeFormulas = true } of page) {
+      const known = outputs.known(path);
+      const format =
+        given ?? known?.format ?? (value instanceof Bytes ? 'binary' : formatOf(path, FORMATS, ALIASES));
+      const target = known ?? (await outputs.open(path, format, escapeFormulas));
+      target.checkAlike(format, escapeFormulas);
+      const row = materialize(value);
+      target.add(row instanceof Promise ? await row : row, columns?.map(String));
+      if (outputs.spool.isFull) await outputs.spool.spill();
     }
     signal.throwIfAborted();
   }
+  if (outputs.all.length || batch.shared.path === undefined) return;
 
-  if (!byFile.size && batch.shared.path !== undefined) {
-    const shared = config.omit({ value: true }).strip().safeParse(batch.shared);
-    if (!shared.success) throw fileError(JSON.stringify(batch.shared.path), z.prettifyError(shared.error));
-    await find(shared.data.path, shared.data.format);
+  const shared = config.omit({ value: true }).strip().safeParse(batch.shared);
+  if (!shared.success) throw fileError(JSON.stringify(batch.shared.path), z.prettifyError(shared.error));
+  const {
+    path,
+    format = formatOf(path, FORMATS, ALIASES),
+    columns = [],
+    escapeFormulas = true,
+  } = shared.data;
+  // An empty table is a result, but an empty image is not.
+  if (format !== 'binary') (await outputs.open(path, format, escapeFormulas)).addColumns(columns.map(String));
+}
+
+async function commitOnce(
+  outputs: Output[],
+  note: Batch<Config>['note'],
+  { idempotencyKey: key }: NodeContext,
+): Promise<void> {
+  if (!note) return commitAll(outputs);
+  const places = new Set(outputs.map(({ destination }) => destination.notes));
+  for (const notes of places) {
+    const earlier = await notes.note(key);
+    if (earlier) return note.found(earlier);
   }
-  return [...byFile.values()];
+  await commitAll(outputs);
+  for (const notes of places) await notes.keepNote(key, note.text);
 }
 
 /** After a failure no further file is begun, and those under way are waited for. */
-async function commitAll(targets: Target[], commit: (target: Target) => Promise<void>): Promise<void> {
-  const waiting = targets.values();
+async function commitAll(outputs: Output[]): Promise<void> {
+  const waiting = outputs.values();
   const errors: unknown[] = [];
   const work = async (): Promise<void> => {
-    for (const target of waiting) {
+    for (const { target, destination } of waiting) {
       if (errors.length) return;
-      await commit(target).catch((error: unknown) => errors.push(explain(target.path, error)));
+      await destination.commit(target).catch((error: unknown) => errors.push(explain(target.path, error)));
     }
   };
   await Promise.all(Array.from({ length: FILES_AT_ONCE }, work));

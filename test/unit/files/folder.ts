@@ -11,6 +11,7 @@ export function useFolder({ readFileNode, writeFileNode }: { readFileNode?: any;
   const folder = {
     root: '',
     warnings: [] as string[],
+    metadata: undefined as any,
     at: (path) => join(folder.root, path),
     text: (path) => readFileSync(folder.at(path), 'utf8'),
     put(path, content) {
@@ -21,6 +22,7 @@ export function useFolder({ readFileNode, writeFileNode }: { readFileNode?: any;
       nodeContext(new Environment({ root: folder.root }), {
         storeBytes: store.storeBytes,
         warn: (message) => folder.warnings.push(message),
+        setMetadata: (metadata) => (folder.metadata = metadata),
         ...overrides,
       }),
     /** Reads a file, which is made first if its content is given. */
@@ -33,10 +35,10 @@ export function useFolder({ readFileNode, writeFileNode }: { readFileNode?: any;
       const context = folder.context({ idempotencyKey: key, ...overrides });
       return writeFileNode.batch.commit({ shared, lineage, pages }, context);
     },
-    write: (path, values, options = {}) =>
+    write: (path, values, { config = {}, ...options }: any = {}) =>
       folder.commit(
-        values.map((value) => ({ path, value })),
-        { shared: { path }, ...options },
+        values.map((value) => ({ path, value, ...config })),
+        { shared: { path, ...config }, ...options },
       ),
   };
   beforeEach(() => {

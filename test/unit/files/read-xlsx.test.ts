@@ -2,6 +2,7 @@ import ExcelJS from 'exceljs';
 import JSZip from 'jszip';
 import { readFileNode } from '../../../src/nodes/files/read-file';
 import { refusal, times, useFolder } from './folder';
+import { partsOf, zipOf } from './workbooks';
 
 const folder = useFolder({ readFileNode });
 
@@ -92,4 +93,78 @@ test('what cannot be read is refused', async () => {
   for (const bytes of ['', 'a,b\n', uncalculated.subarray(0, 900), ...(await Promise.all(zips))]) {
     await expect(read(bytes)).rejects.toMatchObject(refusal(/^b.xlsx: .*not an xlsx workbook/));
   }
+});
+
+describe('a workbook written by hand', () => {
+  const cellOf = async (cell, options?, config = {}, change = (parts) => parts) => {
+    const bytes = await zipOf(change(partsOf(`<row><c><v>1</v></c>${cell}</row>`, options)));
+    return (await read(bytes, { header: false, ...config }))[0].column2 ?? null;
+  };
+
+  test.each<[string, string, unknown]>([
+    ['h:mm', '45351.75', '2024-02-29T18:00:00'],
+    ['mm:ss', '45351.5', '2024-02-29T12:00:00'],
+    ['mm:ss', '0.001', '00:01:26.400'],
+    ['h:mm', '1.5', '36:00:00'],
+    ['[h]:mm', '400', '9600:00:00'],
+    ['0.0" d;"', '12.5', 12.5],
+    ['0.00 DM', '12.5', 12.5],
+    ['[$-411]ge.m.d', '45351', '2024-02-29'],
+    ['General', '0.10000000000000001', 0.1],
+    ['d-mmm', ' ', null],
+  ])('under the format %s, %j is %j', async (format, stored, expected) => {
+    expect(await cellOf(`<c s="1"><v>${stored}</v></c>`, { formats: [format] })).toBe(expected);
+    expect(folder.warnings).toEqual([]);
+  });
+
+  test.each(['<v>A7</v><is><t>A7</t></is>', '<is><t>A7</t></is><v>0</v>', '<v>A7</v>'])(
+    'the inline string %s',
+    async (xml) => {
+      expect(await cellOf(`<c t="inlineStr">${xml}</c>`)).toBe('A7');
+    },
+  );
+
+  test('more digits than a double has are kept, or warned of', async () => {
+    const cell = '<c><v>12345678901234.5678</v></c>';
+    expect(await cellOf(cell, {}, { numbers: 'exact' })).toBe('12345678901234.5678');
+    await cellOf(cell);
+    expect(folder.warnings).toEqual([expect.stringMatching(/lost digits/)]);
+  });
+
+  test('a formula saved as 0 is refused only if the workbook awaits calculation', async () => {
+    const never = { inBook: '<calcPr fullCalcOnLoad="true"/>' };
+    const formula = (value) => `<c><f t="shared" si="0"/><v>${value}</v></c>`;
+    expect([
+      await cellOf(formula(0)),
+      await cellOf(formula(4), never),
+      await cellOf('<c><v>0</v></c>', never),
+    ]).toEqual([0, 4, 0]);
+    await expect(cellOf(formula('0.0'), never)).rejects.toMatchObject(
+      refusal(/row 1: the formula in column 2/),
+    );
+  });
+
+  test('styles may be missing, and parts may be named in any case', async () => {
+    const change = ({ 'xl/styles.xml': _, ...parts }) =>
+      Object.fromEntries(Object.entries(parts).map(([name, xml]) => [name.toUpperCase(), xml]));
+    expect(await cellOf('<c t="s" s="3"><v>0</v></c>', { strings: '<si><t>x</t></si>' }, {}, change)).toBe(
+      'x',
+    );
+  });
+
+  test.each([
+    '<c t="s"><v>7</v></c>',
+    '<c r="7"><v>1</v></c>',
+    '</row><row r="x"><c><v>1</v></c>',
+    '<a>'.repeat(200),
+  ])('no value is lost in silence to %s', async (cell) => {
+    await expect(cellOf(cell)).rejects.toMatchObject(refusal(/damaged/));
+  });
+
+  test.each([
+    ['one text', `<t>${'x'.repeat(17 * 2 ** 20)}</t>`],
+    ['many runs', `<t>${'x'.repeat(2 ** 20)}</t>`.repeat(17)],
+  ])('a cell of %s has a limit', async (_, xml) => {
+    await expect(cellOf(`<c t="inlineStr"><is>${xml}</is></c>`)).rejects.toMatchObject({ code: 'LIMIT' });
+  });
 });

@@ -10,7 +10,10 @@ const folder = useFolder({ readFileNode, writeFileNode });
 const visible = () => readdirSync(folder.root).filter((name) => name !== '.fanfold');
 
 test('a CSV row quotes what needs it, and no text is a formula', () => {
-  expect(csvLine(['=1', '+1', '-1', '@a', '\tx', '\rx', -5])).toBe(`'=1,'+1,'-1,'@a,"'\tx","'\rx",-5\n`);
+  expect(csvLine(['=1', '+a', '-1+2', '@a', '\tx', '\rx'])).toBe(`'=1,'+a,'-1+2,'@a,"'\tx","'\rx"\n`);
+  expect(csvLine([-5, '-4.50', '+3', '-1,5', 1.2e-7, 1e21])).toBe(
+    `-5,-4.50,+3,"-1,5",0.00000012,1${'0'.repeat(21)}\n`,
+  );
   expect(csvLine([null, true, 'a"b', 'a;=1', { a: [1, 2] }])).toBe(',true,"a""b","a;=1","{""a"":[1,2]}"\n');
   expect(csvLine([''])).toBe('""\n');
 });
@@ -120,7 +123,7 @@ test('nothing is added to a file that something else changed', async () => {
 
 test.each<[object, RegExp]>([
   [{ path: '../a.csv' }, /outside the root/],
-  [{ path: 'a.xlsx' }, /`format`/],
+  [{ path: 'a.xls' }, /`format`/],
   [{ path: '.fanfold/a.csv' }, /own state/],
   [{ path: 'good.csv', format: 'json' }, /both as csv and as json/],
 ])('a row for %j fails the batch before any file is written', async (bad, message) => {

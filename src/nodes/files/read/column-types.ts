@@ -1,7 +1,15 @@
+import { numberText, readDecimal } from '../../../values/numbers';
 import { fileError, quote } from '../errors';
-import { readNumber } from './numbers';
-import { isEmpty, type Cell, type ColumnType, type DecimalMark, type Row } from './source';
-import type { Layout } from './layout';
+import { plainNotation } from './numbers';
+import {
+  isEmpty,
+  type Cell,
+  type ColumnType,
+  type DecimalMark,
+  type Layout,
+  type Row,
+  type Source,
+} from './source';
 
 export interface TypedColumn {
   name: string;
@@ -27,7 +35,7 @@ export class ColumnTypes {
 
   constructor(
     private readonly columns: TypedColumn[],
-    private readonly decimal: DecimalMark | undefined,
+    private readonly source: Pick<Source, 'decimal' | 'numbers'>,
     private readonly layout: Layout,
   ) {
     for (const column of columns) this.marks.set(column, new Set());
@@ -50,7 +58,8 @@ export class ColumnTypes {
   /** Undefined for a number whose value depends on the decimal mark. */
   private valueOf(row: Row, column: TypedColumn): Cell | undefined {
     const cell = row.cells[column.at];
-    if (column.type === 'string') return String(cell ?? '');
+    if (column.type === 'string')
+      return typeof cell === 'number' ? numberText(cell) : cell === null ? null : String(cell ?? '');
     if (isEmpty(cell)) return null;
     if (typeof cell === column.type) return cell;
     const text = String(cell).trim();
@@ -58,34 +67,41 @@ export class ColumnTypes {
       return BOOLEANS.get(text.toLowerCase()) ?? this.refuse(row, column, 'is not true or false');
     }
     if (SHORT_INTEGER.test(text)) return Number(text);
-    if (this.decimal) {
-      const problem = `is not a number with \`decimal: "${this.decimal}"\``;
-      return readNumber(text, this.decimal) ?? this.refuse(row, column, problem);
+    const { decimal } = this.source;
+    if (decimal) {
+      const problem = `is not a number with \`decimal: "${decimal}"\``;
+      return this.numberOf(plainNotation(text, decimal) ?? this.refuse(row, column, problem));
     }
-    const withPoint = readNumber(text, '.');
-    const withComma = readNumber(text, ',');
+    const withPoint = plainNotation(text, '.');
+    const withComma = plainNotation(text, ',');
     if (withPoint !== undefined && withComma !== undefined) {
-      return withPoint === withComma ? withPoint : undefined;
+      return Number(withPoint) === Number(withComma) ? this.numberOf(withPoint) : undefined;
     }
     this.marks.get(column)!.add(withPoint === undefined ? ',' : '.');
-    return withPoint ?? withComma ?? this.refuse(row, column, 'is not a number');
+    return this.numberOf(withPoint ?? withComma ?? this.refuse(row, column, 'is not a number'));
   }
 
   private settle(row: Row, column: TypedColumn): Cell {
     const text = String(row.cells[column.at]).trim();
+    const read = (mark: DecimalMark): Cell => this.numberOf(plainNotation(text, mark)!);
     const own = this.marks.get(column)!;
     const marks = own.size ? own : new Set([...this.marks.values()].flatMap((set) => [...set]));
-    if (marks.size === 1) return readNumber(text, [...marks][0])!;
-    if (!own.size && text.includes('.') && !this.layout.pointMayGroup) return readNumber(text, '.')!;
-    const advice = `Set \`decimal: "."\` for ${readNumber(text, '.')}, or \`decimal: ","\` for ${readNumber(text, ',')}.`;
+    if (marks.size === 1) return read([...marks][0]);
+    if (!own.size && text.includes('.') && !this.layout.pointMayGroup) return read('.');
+    const advice = `Set \`decimal: "."\` for ${read('.')}, or \`decimal: ","\` for ${read(',')}.`;
     return this.refuse(row, column, 'is ambiguous', advice);
+  }
+
+  private numberOf(notation: string): Cell {
+    // `|| 0` turns -0 into 0.
+    return readDecimal(notation, this.source.numbers) || 0;
   }
 
   private refuse(
     { line, cells }: Row,
     { name, at }: TypedColumn,
     problem: string,
-    advice = 'Correct it, or leave the column out of `types` to read it as text.',
+    advice = 'Correct it, list it in `nulls`, or leave the column out of `types` to read it as text.',
   ): never {
     const value = quote(String(cells[at]));
     throw fileError(this.layout.place(line), `${value} in column ${quote(name)} ${problem}. ${advice}`);

@@ -1,9 +1,10 @@
+import { jsonFitsHeap } from '../../../system/heap';
 import type { Collect } from '../../../values/collection';
 import { messageOf } from '../../../values/errors';
 import { parseJson } from '../../../values/json';
 import { LIMITS } from '../../../values/limits';
 import type { Json, Value } from '../../../values/value';
-import { fileError, quote, tooLarge } from '../errors';
+import { fileError, quote, tooLarge, tooLargeForMemory } from '../errors';
 import type { Source } from './source';
 import { countOf, textOf } from './text';
 
@@ -34,7 +35,7 @@ async function* partsOf(source: Source): AsyncGenerator<Json, void> {
   let line = 1;
   let before = '';
   const parse = async (text: string, after: string): Promise<Json> => {
-    const value = await parseAt(source.path, line, before + text + after);
+    const value = await parseAt(source, line, before + text + after);
     return before || after ? (value as Json[]).slice(before ? 1 : 0, after ? -1 : undefined) : value;
   };
 
@@ -80,9 +81,10 @@ class OuterCommas {
   }
 }
 
-async function parseAt(path: string, firstLine: number, text: string): Promise<Json> {
+async function parseAt({ path, numbers }: Source, firstLine: number, text: string): Promise<Json> {
+  if (!jsonFitsHeap(text)) throw tooLargeForMemory(`${path}, line ${firstLine}`, 'the value');
   try {
-    return parseJson(text);
+    return parseJson(text, numbers);
   } catch (error) {
     const place = `${path}, line ${firstLine + (await linesBeforeMistake(text))}`;
     // The excerpt may reach a stand-in element, which is not in the file.
@@ -125,8 +127,9 @@ export async function* readJsonLines(source: Source): AsyncGenerator<Json[]> {
     const values: Json[] = [];
     for (const text of lines) {
       line++;
+      if (!jsonFitsHeap(text)) throw tooLargeForMemory(`${source.path}, line ${line}`, 'the value');
       try {
-        if (text.trim()) values.push(parseJson(text));
+        if (text.trim()) values.push(parseJson(text, source.numbers));
       } catch (error) {
         const advice = 'Each line must be one whole value; for one value on many lines, set `format: json`.';
         const problem = `this is not valid JSON: ${reasonOf(error, text)}. ${advice}`;
@@ -140,8 +143,7 @@ export async function* readJsonLines(source: Source): AsyncGenerator<Json[]> {
   for await (const piece of textOf(source)) {
     pending += piece;
     if (/[\r\n]/.test(piece)) {
-      // A carriage return at the very end waits for the line feed that may follow it.
-      const lines = pending.split(/\r?\n|\r(?!$)/);
+      const lines = pending.split(/\r\n?|\n/);
       pending = lines.pop()!;
       yield parse(lines);
     }

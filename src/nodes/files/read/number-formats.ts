@@ -1,44 +1,67 @@
-import { exactInteger } from '../../../values/numbers';
+import { TOKEN_DURATION, getFormatDateInfo, tokenize } from 'numfmt';
+import { exactInteger, readDecimal, type NumberPolicy } from '../../../values/numbers';
 import type { Cell } from './source';
 
 const DAY_MS = 86_400_000;
 /** The serial number of 1 January 1970, in each of the two date systems. */
 const UNIX_EPOCH = { from1900: 25_569, from1904: 24_107 };
+/** Under a format such as `h:mm`, a smaller value is a sum of hours: nobody means a day in the calendar's first year. */
+const LEAST_DATE = 367;
+/** As long as a spreadsheet allows. */
+const LONGEST_CODE = 255;
+/** A spreadsheet spells a double with up to this many digits, so that 0.1 may be saved as 0.10000000000000001. */
+const DOUBLE_DIGITS = 17;
+const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
 
 /** Stand-ins for the built-in formats of ECMA-376 18.8.30 that show a date or a time. */
 function builtIn(id: number): string {
   const within = (first: number, last: number): boolean => id >= first && id <= last;
-  if (id === 22) return 'y h';
-  if (id === 46) return '[h]';
-  if (within(18, 21) || within(32, 33) || within(45, 47)) return 'h';
-  return within(14, 17) || within(27, 36) || within(50, 58) ? 'y' : '';
+  if (id === 22 || id === 77) return 'y h';
+  if (id === 46 || id === 79) return '[h]';
+  if (within(18, 21) || within(32, 33) || within(45, 47) || within(75, 80)) return 'h';
+  return within(14, 17) || within(27, 36) || within(50, 58) || within(71, 74) || id === 81 ? 'y' : 'General';
 }
 
 /** A workbook stores dates and codes such as 00501 as plain numbers. Only the cell's format tells them apart. */
-export function numberReader(format: string | number, countsFrom1904: boolean): (stored: string) => Cell {
-  const code = (typeof format === 'number' ? builtIn(format) : format).split(';')[0];
-  const symbols = code.replace(/"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general/gi, '').toLowerCase();
-  const hasTime = /[hs]/.test(symbols);
-
-  if (/[yd]/.test(symbols) || (symbols.includes('m') && !hasTime && !symbols.includes('['))) {
-    return (stored) => dateOf(Number(stored), countsFrom1904, hasTime) ?? plain(stored);
-  }
-  if (hasTime || symbols.includes('[m')) return (stored) => timeOf(Number(stored));
-
-  const mask = code.replace(/\[[^\]]*\]|["\\]/g, '');
-  if (/^0[0 -]*0$/.test(mask)) return (stored) => padded(stored, mask);
-  return plain;
+export function numberReader(
+  format: string | number,
+  countsFrom1904: boolean,
+  numbers: NumberPolicy,
+): (stored: string) => Cell {
+  const read = formatReader(
+    typeof format === 'number' ? builtIn(format) : format.slice(0, LONGEST_CODE),
+    countsFrom1904,
+  );
+  return (stored) =>
+    DECIMAL.test(stored) && Number.isFinite(Number(stored))
+      ? (read(stored) ?? plain(stored, numbers))
+      : stored;
 }
 
-function plain(stored: string): Cell {
+/** Its reader gives undefined for a number that is just that. */
+function formatReader(code: string, countsFrom1904: boolean): (stored: string) => Cell | undefined {
+  const { year, month, day, hours, minutes, seconds } = getFormatDateInfo(code);
+  const hasTime = hours || minutes || seconds;
+  const date = (stored: string): Cell | undefined => dateOf(Number(stored), countsFrom1904, hasTime);
+  if (year || day || (month && !hasTime)) return date;
+  if (hasTime) {
+    const isElapsed = tokenize(code).some(({ type }) => type === TOKEN_DURATION);
+    return (stored) => (isElapsed || Number(stored) < LEAST_DATE ? timeOf(Number(stored)) : date(stored));
+  }
+  const mask = code.split(';')[0].replace(/\[[^\]]*\]|["\\]/g, '');
+  return /^0[0 -]*0$/.test(mask) ? (stored) => padded(stored, mask) : () => undefined;
+}
+
+function plain(stored: string, numbers: NumberPolicy): Cell {
   if (/^-?\d{16,}$/.test(stored)) return exactInteger(stored);
-  const number = Number(stored);
-  return Number.isFinite(number) ? number : stored;
+  const isDouble =
+    stored.length <= DOUBLE_DIGITS || stored.replace(/^[-+0.]*|\.|e.*/gi, '').length <= DOUBLE_DIGITS;
+  return isDouble ? Number(stored) : readDecimal(stored, numbers);
 }
 
 /** The digits, laid out as in a mask such as `00000` or `000-00-0000`. */
-function padded(stored: string, mask: string): Cell {
-  if (!/^\d+$/.test(stored)) return plain(stored);
+function padded(stored: string, mask: string): string | undefined {
+  if (!/^\d{1,100}$/.test(stored)) return undefined;
   const digits = [...stored.padStart(mask.replace(/[^0]/g, '').length, '0')];
   const filled = [...mask].reverse().map((char) => (char === '0' ? digits.pop() : char));
   return digits.join('') + filled.reverse().join('');
@@ -51,15 +74,15 @@ function dateOf(serial: number, countsFrom1904: boolean, showsTime: boolean): st
     ? serial - UNIX_EPOCH.from1904
     : serial - UNIX_EPOCH.from1900 + (serial >= 1 && serial < 60 ? 1 : 0);
   const date = new Date(Math.round(days * DAY_MS));
-  if (!(date.getUTCFullYear() <= 9999)) return undefined;
+  if (!(date.getUTCFullYear() >= 0 && date.getUTCFullYear() <= 9999)) return undefined;
   const text = date.toISOString().replace(/(\.000)?Z$/, '');
   return showsTime ? text : text.replace('T00:00:00', '');
 }
 
 /** The hours go past 24 for a duration. */
-function timeOf(days: number): Cell {
-  if (!Number.isFinite(days)) return null;
+function timeOf(days: number): string | undefined {
   const ms = Math.round(Math.abs(days) * DAY_MS);
+  if (!Number.isSafeInteger(ms)) return undefined;
   const hours = String(Math.floor(ms / 3_600_000)).padStart(2, '0');
   const rest = new Date(ms % 3_600_000).toISOString().slice(13, -1).replace('.000', '');
   return `${days < 0 ? '-' : ''}${hours}${rest}`;

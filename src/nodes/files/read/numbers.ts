@@ -1,5 +1,6 @@
-import { exactInteger } from '../../../values/numbers';
 import type { DecimalMark } from './source';
+
+const LONGEST = 2000;
 
 /** Digits in groups of three, or in the Indian twos and a three, with one separator throughout. */
 const notation = (mark: DecimalMark, separator: DecimalMark): RegExp =>
@@ -14,13 +15,14 @@ const NOTATIONS = { '.': notation('.', ','), ',': notation(',', '.') };
 /** `(12.50)` and `12.50-`, as accounts have them. */
 const LEDGER_NEGATIVE = /^\((.+)\)$|^(.+)-$/;
 
-/** The number that the text spells if this is the decimal mark. An integer beyond 2^53 stays as its digits. */
-export function readNumber(text: string, mark: DecimalMark): number | string | undefined {
-  const parts = NOTATIONS[mark].exec(text.replace(LEDGER_NEGATIVE, '-$1$2'))?.groups;
+/** The number that the text spells if this is the decimal mark, in JavaScript's notation and with all its digits. */
+export function plainNotation(text: string, mark: DecimalMark): string | undefined {
+  const parts =
+    text.length <= LONGEST && NOTATIONS[mark].exec(text.replace(LEDGER_NEGATIVE, '-$1$2'))?.groups;
   if (!parts || (parts.by && parts.exponent)) return undefined;
   const { sign, whole, by, fraction = '', exponent = '' } = parts;
   const digits = (sign && sign !== '+' ? '-' : '') + (by ? whole.replaceAll(by, '') : whole || '0');
-  if (!exponent && !/[1-9]/.test(fraction)) return exactInteger(digits) || 0;
-  const number = Number(`${digits}.${fraction}${exponent}`);
-  return Number.isFinite(number) ? number : undefined;
+  if (!exponent && !/[1-9]/.test(fraction)) return digits;
+  const decimal = digits + (fraction && `.${fraction}`) + exponent;
+  return Number.isFinite(Number(decimal)) ? decimal : undefined;
 }

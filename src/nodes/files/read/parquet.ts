@@ -1,107 +1,109 @@
-import { isUtf8 } from 'node:buffer';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { ParquetParsers, SchemaElement } from 'hyparquet' with { 'resolution-mode': 'import' };
-import { messageOf } from '../../../values/errors';
-import { parseJson } from '../../../values/json';
-import { exactInteger } from '../../../values/numbers';
-import { setOwn, type Json, type JsonObject } from '../../../values/value';
-import { fileError } from '../errors';
+import type { AsyncBuffer, RowGroup } from 'hyparquet' with { 'resolution-mode': 'import' };
+import { fitsHeap } from '../../../system/heap';
+import { FanfoldError, messageOf } from '../../../values/errors';
+import { setOwn, type JsonObject } from '../../../values/value';
+import { readRange } from '../content';
+import { fileError, quote, tooLargeForMemory } from '../errors';
+import { converterOf, parsersOf } from './parquet-values';
 import type { Source } from './source';
 
-const PAGE_ROWS = 2000;
-const DAY_MS = 86_400_000;
-/** A double holds every decimal of this many digits. */
-const EXACT_DIGITS = 15;
+const PAGE_CELLS = 20_000;
+/** About what the library takes on the heap for a row and a place in it, for a value, and for one that points into a dictionary. */
+const HEAP_BYTES = { row: 96, cell: 8, value: 48, index: 16 };
+/** Each slice reads the row group's bytes again. */
+const MOST_SLICES = 256;
 
-const PARSERS: Partial<ParquetParsers> = {
-  dateFromDays: (days) => new Date(days * DAY_MS).toISOString().split('T')[0],
-  timestampFromMilliseconds: (ticks) => timestampOf(ticks, 3),
-  timestampFromMicroseconds: (ticks) => timestampOf(ticks, 6),
-  timestampFromNanoseconds: (ticks) => timestampOf(ticks, 9),
-  jsonFromBytes: (bytes) => bytes && parseJson(Buffer.from(bytes).toString()),
-};
-
-/** One row group is in memory at a time. */
-export async function* readParquet({ path, file: name }: Source): AsyncGenerator<JsonObject[]> {
-  const parquet = await import('hyparquet');
-  const { compressors } = await import('hyparquet-compressors');
-  const unreadable = (error: NodeJS.ErrnoException): never => {
-    if (error.syscall) throw error;
+/** A row group is in memory at a time, or a slice of it if it would not fit. */
+export async function* readParquet(source: Source): AsyncGenerator<JsonObject[]> {
+  const { path, content, signal } = source;
+  if (!content.size) throw fileError(path, 'the file is empty, so it is not a Parquet file.');
+  try {
+    yield* rowsOf(source);
+  } catch (error) {
+    if (error instanceof FanfoldError || (error as NodeJS.ErrnoException).syscall || signal.aborted)
+      throw error;
     throw fileError(
       path,
       `it is not a whole Parquet file, or not one that can be read: ${messageOf(error)}`,
       error,
     );
-  };
-
-  const file = await parquet.asyncBufferFromFile(name);
-  if (!file.byteLength) throw fileError(path, 'the file is empty, so it is not a Parquet file.');
-  const metadata = await parquet.parquetMetadataAsync(file).catch(unreadable);
-  const columns = parquet
-    .parquetSchema(metadata)
-    .children.map(({ element }) => ({ name: element.name, convert: takeOverDecimal(element) ?? toJson }));
-
-  let rowStart = 0;
-  for (const group of metadata.row_groups) {
-    const rowEnd = rowStart + Number(group.num_rows);
-    let rows: unknown[][] = [];
-    const options = { file, metadata, compressors, parsers: PARSERS, utf8: false, rowStart, rowEnd };
-    await parquet.parquetRead({ ...options, onComplete: (read) => (rows = read) }).catch(unreadable);
-    for (let start = 0; start < rows.length; start += PAGE_ROWS) {
-      yield rows.slice(start, start + PAGE_ROWS).map((cells) => {
-        const object: JsonObject = {};
-        columns.forEach(({ name, convert }, at) => setOwn(object, name, convert(cells[at])));
-        return object;
-      });
-      await nextTurn();
-    }
-    rowStart = rowEnd;
   }
 }
 
-/** The library rounds decimals to doubles. With the annotation removed it gives the unscaled integers instead. */
-function takeOverDecimal(element: SchemaElement): ((value: unknown) => Json) | undefined {
-  const { converted_type: converted, logical_type: logical } = element;
-  if (converted !== 'DECIMAL' && logical?.type !== 'DECIMAL') return undefined;
-  const scale = logical?.type === 'DECIMAL' ? logical.scale : (element.scale ?? 0);
-  element.converted_type = element.logical_type = undefined;
-
-  const convert = (value: unknown): Json => {
-    if (value === null || value === undefined) return null;
-    if (Array.isArray(value)) return value.map(convert);
-    if (!(value instanceof Uint8Array)) return decimalOf(BigInt(value as number | bigint), scale);
-    const unsigned = BigInt(`0x0${Buffer.from(value).toString('hex')}`);
-    return decimalOf(BigInt.asIntN(value.length * 8, unsigned), scale);
+async function* rowsOf({ path, content, numbers, foundColumns }: Source): AsyncGenerator<JsonObject[]> {
+  const parquet = await import('hyparquet');
+  const shapes = await import('hyparquet/src/schema.js');
+  const { compressors } = await import('hyparquet-compressors');
+  const file: AsyncBuffer = {
+    byteLength: content.size,
+    slice: async (start, end) => new Uint8Array(await readRange(content, start, end)).buffer,
   };
-  return convert;
+  const metadata = await parquet.parquetMetadataAsync(file);
+  const { children } = parquet.parquetSchema(metadata);
+  const names = children.map(({ element }) => element.name);
+  const converters = children.map((column) => converterOf(column, shapes));
+  const repeated = names.find((name, at) => names.indexOf(name) < at);
+  if (repeated !== undefined) throw fileError(path, `it has two columns named ${quote(repeated)}.`);
+  foundColumns(names);
+
+  const options = { file, metadata, compressors, parsers: parsersOf(numbers), utf8: false };
+  const pageRows = Math.ceil(PAGE_CELLS / (names.length || 1));
+  let rowStart = 0;
+  for (const group of metadata.row_groups) {
+    const groupEnd = rowStart + Number(group.num_rows);
+    const sliceRows = await rowsThatFit(path, file, group);
+    while (rowStart < groupEnd) {
+      const rowEnd = Math.min(groupEnd, rowStart + sliceRows);
+      let rows: unknown[][] = [];
+      await parquet.parquetRead({ ...options, rowStart, rowEnd, onComplete: (read) => (rows = read) });
+      if (rows.length !== rowEnd - rowStart) throw new Error('a row group lacks some of its rows');
+      for (let start = 0; start < rows.length; start += pageRows) {
+        yield rows.slice(start, start + pageRows).map((cells) => {
+          const object: JsonObject = {};
+          names.forEach((name, at) => setOwn(object, name, converters[at](cells[at])));
+          return object;
+        });
+        await nextTurn();
+      }
+      rowStart = rowEnd;
+    }
+  }
 }
 
-/** A number, or the digits if a double would round them. */
-function decimalOf(unscaled: bigint, scale: number): number | string {
-  const sign = unscaled < 0n ? '-' : '';
-  const digits = String(sign ? -unscaled : unscaled).padStart(scale + 1, '0');
-  const whole = digits.slice(0, digits.length - scale);
-  const fraction = digits.slice(whole.length).replace(/0+$/, '');
-  if (!fraction) return exactInteger(sign + whole);
-  const text = `${sign}${whole}.${fraction}`;
-  return (whole + fraction).replace(/^0+/, '').length <= EXACT_DIGITS ? Number(text) : text;
-}
-
-/** ISO 8601 in UTC, with digits past the millisecond only where it has them. */
-function timestampOf(ticks: bigint, decimals: number): string {
-  const perMs = 10n ** BigInt(decimals - 3);
-  const rest = ((ticks % perMs) + perMs) % perMs;
-  const text = new Date(Number((ticks - rest) / perMs)).toISOString();
-  return rest ? `${text.slice(0, -1)}${String(rest).padStart(decimals - 3, '0')}Z` : text;
-}
-
-function toJson(value: unknown): Json {
-  if (typeof value === 'bigint') return exactInteger(String(value));
-  if (typeof value === 'number') return Number.isFinite(value) ? value : null;
-  if (typeof value !== 'object' || value === null) return (value as Json | undefined) ?? null;
-  // Older writers do not mark their text as text.
-  if (value instanceof Uint8Array) return Buffer.from(value).toString(isUtf8(value) ? 'utf8' : 'base64');
-  if (value instanceof Date) return value.toISOString();
-  if (Symbol.iterator in value) return Array.from(value as Iterable<unknown>, toJson);
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, toJson(member)]));
+/** A few bytes can stand for millions of values, so the pages' headers are asked what a row group will take. */
+async function rowsThatFit(
+  path: string,
+  file: AsyncBuffer,
+  { columns, num_rows }: RowGroup,
+): Promise<number> {
+  const { parquetHeader } = await import('hyparquet/src/column.js');
+  const rows = Number(num_rows);
+  const costs: { whole: number; least: number }[] = [];
+  for (const { meta_data: column } of columns) {
+    const start = Number(column!.dictionary_page_offset || column!.data_page_offset);
+    const view = new DataView(await file.slice(start, start + Number(column!.total_compressed_size)));
+    let [whole, dictionary, largest] = [0, 0, 0];
+    for (const reader = { view, offset: 0 }; reader.offset < view.byteLength - 1;) {
+      const header = parquetHeader(reader);
+      if (!(header.compressed_page_size >= 0)) throw new Error('a page has no size');
+      reader.offset += header.compressed_page_size;
+      const page = header.data_page_header ?? header.data_page_header_v2;
+      const values = (page ?? header.dictionary_page_header)?.num_values ?? 0;
+      const each = page?.encoding.endsWith('_DICTIONARY') ? HEAP_BYTES.index : HEAP_BYTES.value;
+      const bytes = values * each + 2 * header.uncompressed_page_size;
+      whole += bytes;
+      if (page) largest = Math.max(largest, bytes);
+      else dictionary += bytes;
+    }
+    // A slice decodes the pages that it touches, and all of a column that is nested.
+    const isFlat = column!.path_in_schema.length === 1 && Number(column!.num_values) === rows;
+    costs.push({ whole, least: isFlat ? dictionary + 2 * largest : whole });
+  }
+  for (let slices = 1; slices <= MOST_SLICES; slices *= 2) {
+    const decoded = costs.reduce((sum, { whole, least }) => sum + Math.min(whole, least + whole / slices), 0);
+    if (fitsHeap(decoded + (rows * (HEAP_BYTES.row + HEAP_BYTES.cell * columns.length)) / slices))
+      return Math.ceil(rows / slices);
+  }
+  throw tooLargeForMemory(path, 'a row group');
 }

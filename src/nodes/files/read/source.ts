@@ -1,3 +1,6 @@
+import type { NumberPolicy } from '../../../values/numbers';
+import type { Content } from '../content';
+
 export type ColumnType = 'string' | 'number' | 'boolean';
 export type DecimalMark = '.' | ',';
 
@@ -5,14 +8,19 @@ export type DecimalMark = '.' | ',';
 export interface Source {
   /** As the user wrote it, for messages. */
   path: string;
-  /** The real path. */
-  file: string;
+  content: Content;
   signal: AbortSignal;
   /** For what is read as it stands, but may not be what the user meant. */
   warn(message: string): void;
+  /** Is told a table's column names, in the file's order. */
+  foundColumns(names: string[]): void;
+  numbers: NumberPolicy;
   encoding?: string;
   delimiter?: string;
   skipRows?: number;
+  header?: boolean;
+  columns?: (string | number)[];
+  nulls?: (string | number)[];
   sheet?: string | number;
   types?: Record<string, ColumnType>;
   decimal?: DecimalMark;
@@ -24,6 +32,19 @@ export type Cell = string | number | boolean | null;
 export interface Row {
   line: number;
   cells: Cell[];
+}
+
+/** How the formats that hold a table differ. */
+export interface Layout {
+  place(line: number): string;
+  /** What a missing cell is read as. */
+  blank: Cell;
+  /** The lines at the top that `skipRows` does not count. */
+  hiddenLines: number;
+  /** A cell past the end of the header then means that a value was split by mistake. */
+  isDelimited: boolean;
+  /** `1.234` may well mean 1234. */
+  pointMayGroup: boolean;
 }
 
 export function isEmpty(cell: Cell | undefined): boolean {

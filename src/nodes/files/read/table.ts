@@ -2,36 +2,46 @@ import { didYouMean } from '../../../values/suggest';
 import { setOwn, type JsonObject } from '../../../values/value';
 import { fileError, quote } from '../errors';
 import { ColumnTypes, type TypedColumn } from './column-types';
-import type { Layout } from './layout';
-import { isEmpty, type Cell, type Row, type Source } from './source';
+import { isEmpty, type Cell, type Layout, type Row, type Source } from './source';
 import { SAMPLE_ROWS, headerBelowTitle } from './title';
 
-const TOTAL = /^\s*(grand )?(totals?|totale|totaal|sum|summe|gesamt)\s*:?\s*$/i;
+const TOTAL = /^(grand )?(totals?|totale|totaal|sum|summe|gesamt) ?:?$/i;
+/** A sample of long rows is cut short at this many characters. */
+const SAMPLE_LENGTH = 2 ** 20;
+/** Short rows under a wide header grow, so pages are cut by their cells. */
+const PAGE_CELLS = 100_000;
 
-/** Turns rows of cells, none of them empty and the header first, into objects. */
+/** Turns rows of cells, none of them empty, into objects. */
 export async function* readTable(
   source: Source,
   pages: AsyncIterable<Row[]>,
   layout: Layout,
 ): AsyncGenerator<JsonObject[]> {
+  const headerRows = source.header === false ? 0 : 1;
   let table: Table | undefined;
   let head: Row[] = [];
+  let headLength = 0;
   let last: Row | undefined;
   for await (const rows of pages) {
     last = rows.at(-1) ?? last;
     if (table) {
-      yield table.objectsOf(rows);
-    } else if ((head = head.concat(rows)).length >= SAMPLE_ROWS) {
+      yield* table.pagesOf(rows);
+      continue;
+    }
+    head = head.concat(rows);
+    for (const { cells } of rows) cells.forEach((cell) => (headLength += String(cell).length));
+    if (head.length >= SAMPLE_ROWS || headLength > SAMPLE_LENGTH) {
       table = new Table(source, layout, head);
-      yield table.objectsOf(head.slice(1));
+      yield* table.pagesOf(head.slice(headerRows));
     }
   }
   if (!last) {
-    if (!source.skipRows) return;
+    if (!source.skipRows || !headerRows) return source.foundColumns(source.columns?.map(String) ?? []);
     throw fileError(source.path, `no header is left after \`skipRows: ${source.skipRows}\`.`);
   }
-  if (!table) yield new Table(source, layout, head).objectsOf(head.slice(1));
-  if (last !== head[0] && TOTAL.test(String(last.cells.find((cell) => !isEmpty(cell))))) {
+  if (!table) yield* (table = new Table(source, layout, head)).pagesOf(head.slice(headerRows));
+  source.foundColumns(table.columns);
+  if (last !== head[0] && TOTAL.test(String(last.cells.find((cell) => !isEmpty(cell))).trim())) {
     source.warn(
       `${layout.place(last.line)}: the last row looks like a total. It is read like any other row.`,
     );
@@ -41,47 +51,79 @@ export async function* readTable(
 class Table {
   /** Empty for a column that has no name. */
   private readonly names: string[];
+  private readonly taken: Set<string>;
+  /** By position, the names made up for the columns that have none, once they have had a value. */
+  private readonly spareNames: string[] = [];
   private readonly types: ColumnTypes;
+  private readonly nulls: Set<string>;
+  private readonly blank: Cell;
 
   constructor(
-    source: Source,
+    private readonly source: Source,
     private readonly layout: Layout,
     head: Row[],
   ) {
-    if (source.skipRows !== 0) refuseTitle(head, layout);
+    if (source.skipRows !== 0 && source.header !== false) refuseTitle(head, layout);
     const place = layout.place(head[0].line);
-    this.names = namesOf(head[0], place);
-    this.types = new ColumnTypes(typedColumns(source, this.names, place), source.decimal, layout);
+    this.names = namesOf(source, head.slice(0, SAMPLE_ROWS), place);
+    this.taken = new Set(this.names);
+    this.nulls = new Set(source.nulls?.map((cell) => String(cell).trim()));
+    this.blank = this.nulls.has('') ? null : layout.blank;
+    this.types = new ColumnTypes(typedColumns(source, this.names, place), source, layout);
   }
 
-  objectsOf(rows: Row[]): JsonObject[] {
-    const { names, layout } = this;
-    if (layout.isDelimited) for (const row of rows) this.refuseSurplus(row);
-    this.types.convert(rows);
-    return rows.map(({ cells }) => {
-      const object: JsonObject = {};
-      for (let at = 0; at < names.length || at < cells.length; at++) {
-        const cell = cells[at];
-        if (names[at]) setOwn(object, names[at], cell === undefined ? layout.blank : cell);
-        else if (!isEmpty(cell)) object[this.spareName(at)] = cell;
-      }
-      return object;
-    });
+  get columns(): string[] {
+    const { names, spareNames } = this;
+    const length = Math.max(names.length, spareNames.length);
+    return Array.from({ length }, (_, at) => names[at] || spareNames[at]).filter(Boolean);
+  }
+
+  *pagesOf(rows: Row[]): Iterable<JsonObject[]> {
+    const hasWidth = this.source.header !== false || this.source.columns;
+    if (this.layout.isDelimited && hasWidth) for (const row of rows) this.refuseSurplus(row);
+    const step = Math.ceil(PAGE_CELLS / this.names.length);
+    for (let start = 0; start < rows.length; start += step) {
+      const page = rows.slice(start, start + step);
+      if (this.nulls.size) for (const row of page) this.markNulls(row);
+      this.types.convert(page);
+      yield page.map((row) => this.objectOf(row));
+    }
+  }
+
+  private markNulls({ cells }: Row): void {
+    for (let at = 0; at < cells.length || at < this.names.length; at++) {
+      if (this.nulls.has(String(cells[at] ?? '').trim())) cells[at] = null;
+    }
+  }
+
+  private objectOf({ cells }: Row): JsonObject {
+    const { names, blank } = this;
+    const object: JsonObject = {};
+    for (let at = 0; at < names.length || at < cells.length; at++) {
+      const cell = cells[at];
+      if (names[at]) setOwn(object, names[at], cell === undefined ? blank : cell);
+      else if (!isEmpty(cell)) object[(this.spareNames[at] ??= this.spareName(at))] = cell;
+    }
+    return object;
   }
 
   private refuseSurplus({ line, cells }: Row): void {
     const { length } = this.names;
     if (cells.length <= length || cells.slice(length).every(isEmpty)) return;
+    const [what, advice] =
+      this.source.header === false
+        ? ['`columns`', 'Or give `columns` a name for each cell.']
+        : ['the header', 'If the header is further down, set `skipRows`.'];
     throw fileError(
       this.layout.place(line),
-      `the row has ${cells.length} cells, but the header has ${length}. Put quotes around a value that ` +
-        'contains the delimiter. If the header is further down, set `skipRows`.',
+      `the row has ${cells.length} cells, but ${what} has ${length}. Put quotes around a value that ` +
+        `contains the delimiter. ${advice}`,
     );
   }
 
   private spareName(at: number): string {
     let name = `column${at + 1}`;
-    while (this.names.includes(name)) name += '_';
+    while (this.taken.has(name)) name += '_';
     return name;
   }
 }
@@ -97,16 +139,24 @@ function refuseTitle(head: Row[], { place, hiddenLines }: Layout): void {
   );
 }
 
-function namesOf(header: Row, place: string): string[] {
-  const names = Array.from(header.cells, (cell) => String(cell ?? '').trim());
+function namesOf({ header, columns, warn }: Source, sample: Row[], place: string): string[] {
+  const width = Math.max(...sample.map(({ cells }) => cells.length));
+  if (columns && columns.length > width) {
+    warn(
+      `${place}: \`columns\` has ${columns.length} names, but the first rows have at most ${width} cells.`,
+    );
+  }
+  if (header === false)
+    return columns?.map(String) ?? Array.from({ length: width }, (_, at) => `column${at + 1}`);
+
+  const names = Array.from(sample[0].cells, (cell) => String(cell ?? '').trim());
+  columns?.forEach((name, at) => (names[at] = String(name)));
   const seen = new Map<string, number>();
   for (const [at, name] of names.entries()) {
     if (name && seen.has(name)) {
       const where = `in columns ${seen.get(name)} and ${at + 1}`;
-      throw fileError(
-        place,
-        `the header has the duplicate name ${quote(name)}, ${where}. Rename one of them.`,
-      );
+      const advice = 'Name the columns with `columns`, and if this row is data, set `header: false`.';
+      throw fileError(place, `the header has the duplicate name ${quote(name)}, ${where}. ${advice}`);
     }
     seen.set(name, at + 1);
   }
@@ -115,10 +165,15 @@ function namesOf(header: Row, place: string): string[] {
 
 function typedColumns({ types = {} }: Source, names: string[], place: string): TypedColumn[] {
   return Object.entries(types).map(([name, type]) => {
-    const at = names.indexOf(name.trim());
-    if (at >= 0) return { name, type, at };
+    const wanted = name.trim();
+    const alike = names.includes(wanted)
+      ? [wanted]
+      : names.filter((each) => each.toLowerCase() === wanted.toLowerCase());
+    if (alike.length === 1) return { name, type, at: names.indexOf(alike[0]) };
+    const problem = `\`types\` names the column ${quote(name)}, which`;
+    if (alike.length) throw fileError(place, `${problem} could be ${alike.map(quote).join(' or ')}.`);
     const known = names.filter(Boolean);
     const hint = didYouMean(name, known) || ` It has ${known.slice(0, 20).map(quote).join(', ')}.`;
-    throw fileError(place, `\`types\` names the column ${quote(name)}, which the header lacks.${hint}`);
+    throw fileError(place, `${problem} the header lacks.${hint}`);
   });
 }

@@ -1,16 +1,13 @@
-import { createReadStream } from 'node:fs';
 import { TextDecoder } from 'node:util';
 import { LIMITS } from '../../../values/limits';
 import { fileError, quote, tooLarge } from '../errors';
 import type { Source } from './source';
 
-/** What is parsed between two turns of the event loop. */
-const CHUNK_BYTES = 64 * 1024;
-
-/** The file's text, a piece at a time, without its byte-order mark. */
-export async function* textOf({ path, file, encoding = 'utf-8', signal }: Source): AsyncGenerator<string> {
+/** The file's text, a piece at a time, without its byte-order mark. No piece ends between a CR and its LF. */
+export async function* textOf({ path, content, encoding = 'utf-8' }: Source): AsyncGenerator<string> {
   let line = 1;
   let bytes: Buffer | undefined;
+  let held = '';
   const notText = (cause?: unknown): Error =>
     fileError(
       `${path}, line ${line}`,
@@ -20,15 +17,17 @@ export async function* textOf({ path, file, encoding = 'utf-8', signal }: Source
     );
   try {
     const decoder = new TextDecoder(encoding, { fatal: true });
-    for await (bytes of createReadStream(file, { highWaterMark: CHUNK_BYTES, signal })) {
-      const text = decoder.decode(bytes, { stream: true });
+    for await (bytes of content.chunks()) {
+      let text = held + decoder.decode(bytes, { stream: true });
+      held = text.endsWith('\r') ? '\r' : '';
+      if (held) text = text.slice(0, -1);
       // Latin letters in UTF-16 are valid UTF-8 too, each with a NUL beside it.
       if (line === 1 && /^[^\0]?\0[^\0]\0/.test(text)) throw notText();
       line += countOf('\n', text);
       yield text;
     }
     bytes = undefined;
-    yield decoder.decode();
+    yield held + decoder.decode();
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') {

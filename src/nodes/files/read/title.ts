@@ -2,14 +2,72 @@ import { isEmpty, type Cell, type Row } from './source';
 
 export const SAMPLE_ROWS = 50;
 const MOST_TITLE_ROWS = 25;
+/** What stands in a column of numbers without being its name: a mark for a missing value, or a unit. */
+const NO_NAME = /^(n\/?a|#.*|null|none|nan|unknown|\(.*\)|\[.*\])$/i;
 
-/**
- * The real header, if the first row looks like a title: it is narrower than a row soon after it, which reads
- * like column names, and is as wide as the table below.
- */
+/** The real header, if the first row looks like a title or a note. */
 export function headerBelowTitle(rows: Row[]): Row | undefined {
   if (rows.length < 2) return undefined;
   const sample = rows.slice(0, SAMPLE_ROWS);
+  const body = new Body(sample);
+  const wider = widerThanTitle(sample);
+  const heading = body.rowAboveNumbers();
+  if (!wider) return heading && !body.isSpannedBy(sample[0]) ? heading : groupedHeader(sample);
+  if (heading && heading.line >= wider.line) return heading;
+  // A note may be as wide as the table too. But it has gaps, or another note follows it.
+  const candidates = sample.slice(sample.indexOf(wider), MOST_TITLE_ROWS + 1);
+  const isHeader = (row: Row, at: number): boolean =>
+    body.isSpannedBy(row) && !filledIn(row).some(isNumeric) && !body.isNote(candidates[at + 1]);
+  return (!body.hasNumbers && candidates.find(isHeader)) || wider;
+}
+
+/** The shape of the data, going by the end of the sample. */
+class Body {
+  /** The positions of the columns that mostly have a value, and of those that mostly have a number. */
+  private readonly filled: number[];
+  private readonly numeric: number[];
+
+  constructor(private readonly sample: Row[]) {
+    const rows = sample.slice(-Math.max(1, Math.floor(sample.length / 3)));
+    const positions = Array.from({ length: Math.max(...rows.map(widthOf)) }, (_, at) => at);
+    const mostly = (holds: (cell: Cell) => boolean): number[] =>
+      positions.filter(
+        (at) => 2 * rows.filter(({ cells }) => !isEmpty(cells[at]) && holds(cells[at])).length >= rows.length,
+      );
+    this.filled = mostly(() => true);
+    this.numeric = mostly(isNumeric);
+  }
+
+  get hasNumbers(): boolean {
+    return this.numeric.length > 0;
+  }
+
+  isSpannedBy({ cells }: Row): boolean {
+    return this.filled.every((at) => !isEmpty(cells[at]));
+  }
+
+  isNote(row: Row | undefined): boolean {
+    return (
+      row !== undefined &&
+      2 * this.filled.filter((at) => !isEmpty(row.cells[at])).length <= this.filled.length
+    );
+  }
+
+  /** The last row before the data that has a value in every column, and a name in each column of numbers. */
+  rowAboveNumbers(): Row | undefined {
+    const { sample, numeric } = this;
+    const isData = ({ cells }: Row): boolean =>
+      numeric.every((at) => !isEmpty(cells[at]) && isNumeric(cells[at]));
+    const isName = (cell: Cell): boolean => !isNumeric(cell) && !NO_NAME.test(String(cell).trim());
+    const firstData = sample.findIndex((row, at) => isData(row) && isData(sample[at + 1] ?? row));
+    return sample
+      .slice(0, Math.min(Math.max(0, firstData), MOST_TITLE_ROWS + 1))
+      .findLast((row) => this.isSpannedBy(row) && numeric.every((at) => isName(row.cells[at])));
+  }
+}
+
+/** The first row that is wider than the title, reads like column names, and is as wide as the table below. */
+function widerThanTitle(sample: Row[]): Row | undefined {
   const titleWidth = widthOf(sample[0]);
   const isLone = filledIn(sample[0]).length === 1;
 
@@ -26,16 +84,16 @@ export function headerBelowTitle(rows: Row[]): Row | undefined {
     const isUnderData = sample.slice(0, at).filter((row) => filledIn(row).length > 2).length > 1;
     if (readsAsNames && !isUnderData) return sample[at];
   }
-  return isGroupHeading(sample) ? sample[1] : undefined;
 }
 
 /** Headings that each span some columns leave gaps, and have words below them even where a column is of numbers. */
-function isGroupHeading([first, second, ...below]: Row[]): boolean {
+function groupedHeader([first, second, ...below]: Row[]): Row | undefined {
   const names = filledIn(second);
-  if (!below.length || filledIn(first).length >= names.length || names.some(isNumeric)) return false;
-  return second.cells.some(
+  if (!below.length || filledIn(first).length >= names.length || names.some(isNumeric)) return undefined;
+  const namesNumbers = second.cells.some(
     (name, at) => !isEmpty(name) && below.every(({ cells }) => !isEmpty(cells[at]) && isNumeric(cells[at])),
   );
+  return namesNumbers ? second : undefined;
 }
 
 function widthOf({ cells }: Row): number {

@@ -1,20 +1,6 @@
-import { readFile } from 'node:fs/promises';
 import { posix } from 'node:path';
-import { Readable } from 'node:stream';
-import JSZip from 'jszip';
-import { SaxesParser } from 'saxes';
-import { FanfoldError, messageOf } from '../../../values/errors';
-import { fileError } from '../errors';
 import type { Source } from './source';
-
-export type Attributes = Record<string, string | undefined>;
-
-/** Element names come without their namespace prefix. */
-export interface Visitor {
-  open?(name: string, attributes: Attributes): void;
-  text?(text: string): void;
-  close?(name: string): void;
-}
+import { XmlParts, type Visitor } from './xml-parts';
 
 export interface Sheet {
   name: string;
@@ -22,15 +8,17 @@ export interface Sheet {
   part: string;
 }
 
-/** Gathers a string's runs of rich text, without the phonetic guides. */
-export class StringVisitor implements Visitor {
+/** Gathers the text of the elements of one name: a string's runs of rich text, without the phonetic guides. */
+export class TextVisitor implements Visitor {
   private gathered = '';
   private isText = false;
   private isGuide = false;
 
+  constructor(private readonly element: 't' | 'v') {}
+
   open(name: string): void {
     if (name === 'rPh') this.isGuide = true;
-    this.isText = (name === 't' || name === 'v') && !this.isGuide;
+    this.isText = name === this.element && !this.isGuide;
   }
 
   text(text: string): void {
@@ -46,102 +34,78 @@ export class StringVisitor implements Visitor {
   take(): string {
     const text = this.gathered;
     this.gathered = '';
-    return text.replace(/_x([\da-fA-F]{4})_/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+    return (
+      text && text.replace(/_x([\da-fA-F]{4})_/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)))
+    );
   }
 }
 
-/** An xlsx file: a zip of XML parts. It is held compressed, and each part is inflated as it is parsed. */
+/** XML Schema's two spellings. */
+export function isTrue(text: string | undefined): boolean {
+  return text === '1' || text === 'true';
+}
+
+/** What the sheets of an xlsx file share. */
 export class Workbook {
   readonly sheets: Sheet[] = [];
   readonly strings: string[] = [];
   /** For each cell style: the code of its number format, or the id of a built-in one. */
   readonly formats: (string | number)[] = [];
   countsFrom1904 = false;
+  /** The program that wrote it left the formulas for a spreadsheet to calculate. */
+  awaitsCalculation = false;
 
-  private constructor(
-    private readonly source: Source,
-    private readonly zip: JSZip,
-  ) {}
+  private constructor(readonly parts: XmlParts) {}
 
   static async open(source: Source): Promise<Workbook> {
-    const bytes = await readFile(source.file, { signal: source.signal });
-    if (!bytes.length) throw fileError(source.path, 'the file is empty, so it is not an xlsx workbook.');
-    const zip = await JSZip.loadAsync(bytes).catch((error: unknown) => {
-      const causes =
-        'It may be cut short, protected by a password, or an .xls or CSV file under another name.';
-      throw fileError(source.path, `it is not an xlsx workbook. ${causes} Save it again as .xlsx.`, error);
-    });
-    const workbook = new Workbook(source, zip);
+    const workbook = new Workbook(await XmlParts.open(source));
     await workbook.load();
     return workbook;
   }
 
-  /** Parses a part, and yields after each piece of it. */
-  async *walk(part: string | undefined, visitor: Visitor): AsyncGenerator<void> {
-    const local = (name: string): string => name.slice(name.indexOf(':') + 1);
-    const parser = new SaxesParser();
-    parser.on('opentag', (tag) => visitor.open?.(local(tag.name), tag.attributes as Attributes));
-    parser.on('text', (text) => visitor.text?.(text));
-    parser.on('cdata', (text) => visitor.text?.(text));
-    parser.on('closetag', (tag) => visitor.close?.(local(tag.name)));
-    try {
-      const entry = part && this.zip.file(part);
-      if (!entry) throw new Error(`${part ?? 'its list of sheets'} is missing`);
-      for await (const text of new Readable().wrap(entry.nodeStream()).setEncoding('utf8')) {
-        this.source.signal.throwIfAborted();
-        parser.write(text as string);
-        yield;
-      }
-      parser.close();
-      yield;
-    } catch (error) {
-      if (error instanceof FanfoldError || this.source.signal.aborted) throw error;
-      const problem = `it is damaged, or not an xlsx workbook (${messageOf(error)}). Save it again as .xlsx.`;
-      throw fileError(this.source.path, problem, error);
-    }
-  }
-
-  private async visit(part: string | undefined, visitor: Visitor): Promise<void> {
-    const pieces = this.walk(part, visitor);
-    while (!(await pieces.next()).done);
-  }
-
-  /** The parts that one part refers to, each under its id and under its kind. */
-  private async relationsOf(part: string): Promise<Map<string, string>> {
+  /** The parts that one part refers to. */
+  private async relationsOf(part: string): Promise<{ id: string; kind: string; part: string }[]> {
     const { dir, base } = posix.parse(part);
-    const parts = new Map<string, string>();
-    await this.visit(posix.join(dir, '_rels', `${base}.rels`), {
+    const relations: Awaited<ReturnType<Workbook['relationsOf']>> = [];
+    await this.parts.load(posix.join(dir, '_rels', `${base}.rels`), {
       open(_, { Id, Type, Target }) {
         if (!Id || !Type || !Target) return;
-        const target = posix.resolve('/', dir, Target).slice(1);
-        parts.set(Id, target).set(posix.basename(Type), target);
+        const target = posix.resolve('/', dir, Target.replaceAll('\\', '/')).slice(1);
+        relations.push({ id: Id, kind: posix.basename(Type), part: target });
       },
     });
-    return parts;
+    return relations;
   }
 
   private async load(): Promise<void> {
-    const main = (await this.relationsOf('')).get('officeDocument');
-    const parts = await this.relationsOf(main ?? '');
-    await this.visit(main, {
+    const main = (await this.relationsOf('')).find(({ kind }) => kind === 'officeDocument')?.part;
+    const relations = await this.relationsOf(main ?? '');
+    const worksheets = new Map(
+      relations.filter(({ kind }) => kind === 'worksheet').map(({ id, part }) => [id, part]),
+    );
+    await this.parts.load(main, {
       open: (name, attributes) => {
-        if (name === 'workbookPr') this.countsFrom1904 ||= ['1', 'true'].includes(attributes.date1904 ?? '');
+        if (name === 'workbookPr') this.countsFrom1904 ||= isTrue(attributes.date1904);
+        if (name === 'calcPr') this.awaitsCalculation ||= isTrue(attributes.fullCalcOnLoad);
         if (name !== 'sheet') return;
         const id = Object.entries(attributes).find(([key]) => key.endsWith(':id'))?.[1];
-        const part = parts.get(id ?? '');
-        if (!part || part.includes('chartsheets/')) return;
+        const part = worksheets.get(id ?? '');
         const isHidden = (attributes.state ?? 'visible') !== 'visible';
-        this.sheets.push({ name: attributes.name ?? '', isHidden, part });
+        if (part) this.sheets.push({ name: attributes.name ?? '', isHidden, part });
       },
     });
-    if (parts.has('styles')) await this.loadFormats(parts.get('styles')!);
-    if (parts.has('sharedStrings')) await this.loadStrings(parts.get('sharedStrings')!);
+    // Some writers name these parts, and leave them out when there is nothing to put in them.
+    const [styles, strings] = ['styles', 'sharedStrings'].map(
+      (wanted) => relations.find(({ kind, part }) => kind === wanted && this.parts.has(part))?.part,
+    );
+    if (styles) await this.loadFormats(styles);
+    if (strings) await this.loadStrings(strings);
   }
 
   private loadFormats(part: string): Promise<void> {
     const codes = new Map<string | undefined, string | undefined>();
     let inCellStyles = false;
-    return this.visit(part, {
+    return this.parts.load(part, {
       open: (name, { numFmtId, formatCode }) => {
         if (name === 'numFmt') codes.set(numFmtId, formatCode);
         if (name === 'cellXfs') inCellStyles = true;
@@ -152,8 +116,8 @@ export class Workbook {
   }
 
   private loadStrings(part: string): Promise<void> {
-    const string = new StringVisitor();
-    return this.visit(part, {
+    const string = new TextVisitor('t');
+    return this.parts.load(part, {
       open: (name) => string.open(name),
       text: (text) => string.text(text),
       close: (name) => (name === 'si' ? this.strings.push(string.take()) : string.close(name)),

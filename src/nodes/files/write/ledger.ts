@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
 import type { BigIntStats } from 'node:fs';
 import { mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { orMissing } from '../../../system/files';
 import { explain } from '../errors';
 import { isInside } from '../paths';
+import { digest, type Notes } from './destination';
 import type { Contents } from './layouts';
 import { withLock } from './lock';
 
@@ -34,7 +34,7 @@ const lastSweeps = new Map<string, number>();
  * What one lineage has committed, in a folder of its own: an intent for each file, and an empty receipt for each
  * commit. Neither reading nor writing them takes longer as commits add up.
  */
-export class Ledger {
+export class Ledger implements Notes {
   readonly folder: string;
 
   private constructor(
@@ -87,7 +87,6 @@ export class Ledger {
     return writeFile(this.receipt(file, key), '');
   }
 
-  /** The note that was kept once every file of a commit was done. */
   note(key: string): Promise<string | undefined> {
     return readFile(join(this.folder, `note.${digest(key)}`), 'utf8').catch(orMissing);
   }
@@ -123,8 +122,4 @@ export class Ledger {
 
 export function statIfPresent(path: string): Promise<BigIntStats | undefined> {
   return stat(path, { bigint: true }).catch(orMissing);
-}
-
-function digest(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 24);
 }

@@ -4,6 +4,14 @@ import { join } from 'node:path';
 
 const HELD_LENGTH = 1024 * 1024;
 
+/** A file without a name, which is gone with its process, however that ends. */
+export async function openScratch(folder: string): Promise<FileHandle> {
+  const path = join(folder, randomUUID());
+  const file = await open(path, 'ax+', 0o600);
+  await unlink(path);
+  return file;
+}
+
 /** The lines for one file, in the order in which they were added. */
 export class Lane {
   /** Of all its lines together. */
@@ -26,7 +34,7 @@ export class Spool {
   private file?: FileHandle;
   private size = 0;
 
-  constructor(private readonly folder: string) {}
+  constructor(private readonly folder: () => string) {}
 
   lane(): Lane {
     return new Lane(async (start, bytes) => {
@@ -47,12 +55,7 @@ export class Spool {
   }
 
   async spill(): Promise<void> {
-    if (!this.file) {
-      // A file without a name is gone with its process, however that ends.
-      const path = join(this.folder, randomUUID());
-      this.file = await open(path, 'ax+', 0o600);
-      await unlink(path);
-    }
+    this.file ??= await openScratch(this.folder());
     const parts: Buffer[] = [];
     for (const lane of this.holding) {
       const part = Buffer.from(lane.held.join('\n'));

@@ -1,0 +1,129 @@
+import type { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import {
+  GetObjectCommand,
+  HeadObjectCommand,
+  PutObjectCommand,
+  type PutObjectCommandInput,
+  type S3Client,
+  type S3ServiceException,
+} from '@aws-sdk/client-s3';
+import { s3Client } from '../../system/s3';
+import { FanfoldError, messageOf } from '../../values/errors';
+import type { NodeContext } from '../define';
+import { inChunks, type Content } from './content';
+import { fileError } from './errors';
+
+/** An object is fetched in ranges, so that no connection stands idle while its reader works. */
+const RANGE_BYTES = 8 * 2 ** 20;
+
+const CAUSES: Record<number, string> = {
+  403: "access is denied. Check the worker's AWS credentials, and the bucket's policy.",
+  404: 'no such object, or no such bucket.',
+  412: 'it changed while it was being read.',
+};
+
+/** An object as it was when it was looked at. Reading it fails if it has changed since. */
+export interface ObjectVersion extends Content {
+  etag: string;
+  metadata: Record<string, string | undefined>;
+}
+
+type PutOptions = Pick<
+  PutObjectCommandInput,
+  'ContentLength' | 'ContentType' | 'Metadata' | 'IfMatch' | 'IfNoneMatch'
+>;
+
+function statusOf(error: unknown): number | undefined {
+  return (error as Partial<S3ServiceException>).$metadata?.httpStatusCode;
+}
+
+/** A place in a bucket that the worker allows. */
+export class S3Object {
+  private constructor(
+    private readonly client: S3Client,
+    /** As the user wrote it, for messages. */
+    readonly path: string,
+    private readonly at: { Bucket: string; Key: string },
+    private readonly signal: AbortSignal,
+  ) {}
+
+  static async at(path: string, { environment, signal }: NodeContext): Promise<S3Object> {
+    const [, Bucket, Key] = /^s3:\/\/([^/]+)\/(.+)$/is.exec(path) ?? [];
+    if (!Key) throw fileError(path, 'it names no object. Write s3://bucket/key.');
+    if (!environment.allowedBuckets.includes(Bucket)) {
+      throw fileError(path, `this worker may not use that bucket. Start it with --allow-bucket ${Bucket}.`);
+    }
+    // Servers differ on these, and some would follow `..` into another bucket.
+    if (Key.split('/').some((part) => /^\.{0,2}$/.test(part))) {
+      throw fileError(path, 'a part of its key is empty, "." or "..".');
+    }
+    const client = await environment.shared('s3', { open: s3Client, close: (open) => open.destroy() });
+    return new S3Object(client, path, { Bucket, Key }, signal);
+  }
+
+  /** Another object in the same folder. Its errors name this one. */
+  beside(name: string): S3Object {
+    const { Bucket, Key } = this.at;
+    const at = { Bucket, Key: Key.slice(0, Key.lastIndexOf('/') + 1) + name };
+    return new S3Object(this.client, this.path, at, this.signal);
+  }
+
+  /** Undefined if there is no such object. */
+  async look(): Promise<ObjectVersion | undefined> {
+    const head = await this.client
+      .send(new HeadObjectCommand(this.at), { abortSignal: this.signal })
+      .catch((error: unknown) => (statusOf(error) === 404 ? undefined : this.fail(error)));
+    if (!head) return undefined;
+    const [size, etag] = [head.ContentLength!, head.ETag!];
+    const chunks = (start = 0, end = size): AsyncIterable<Buffer> =>
+      this.chunks(etag, start, Math.min(end, size));
+    return { size, etag, contentType: head.ContentType, metadata: head.Metadata ?? {}, chunks };
+  }
+
+  async open(): Promise<ObjectVersion> {
+    const version = await this.look();
+    if (!version) throw fileError(this.path, CAUSES[404]);
+    return version;
+  }
+
+  /** False if a condition in the options did not hold. */
+  put(content: Readable | string, options: PutOptions = {}): Promise<boolean> {
+    const Body = typeof content === 'string' ? Buffer.from(content) : content;
+    return this.client
+      .send(new PutObjectCommand({ ...this.at, ...options, Body }), { abortSignal: this.signal })
+      .then(
+        () => true,
+        (error: unknown) => (statusOf(error) === 412 || statusOf(error) === 409 ? false : this.fail(error)),
+      );
+  }
+
+  private async *chunks(IfMatch: string, start: number, end: number): AsyncIterable<Buffer> {
+    for (let from = start; from < end; from += RANGE_BYTES) {
+      const length = Math.min(RANGE_BYTES, end - from);
+      const Range = `bytes=${from}-${from + length - 1}`;
+      const bytes = await this.client
+        .send(new GetObjectCommand({ ...this.at, Range, IfMatch }), { abortSignal: this.signal })
+        .then(({ Body }) => Body!.transformToByteArray())
+        .catch((error: unknown) => this.fail(error));
+      if (bytes.length !== length)
+        throw fileError(this.path, 'the server did not send the range that was asked for.');
+      for (const chunk of inChunks(Buffer.from(bytes.buffer, bytes.byteOffset, length))) {
+        yield chunk;
+        await nextTurn(undefined, { signal: this.signal });
+      }
+    }
+  }
+
+  private fail(cause: unknown): never {
+    this.signal.throwIfAborted();
+    const status = statusOf(cause);
+    const { code, name } = cause as NodeJS.ErrnoException;
+    const isLost = Boolean(code) || name === 'TimeoutError';
+    const transient = status ? status >= 500 || status === 429 || status === 412 : isLost;
+    throw new FanfoldError('FILE', `${this.path}: ${CAUSES[status ?? 0] ?? messageOf(cause)}`, {
+      transient,
+      cause,
+    });
+  }
+}

@@ -1,0 +1,93 @@
+import { randomBytes } from 'node:crypto';
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  ListObjectsV2Command,
+  PutObjectCommand,
+} from '@aws-sdk/client-s3';
+import { Environment } from '../../src/nodes/environment';
+import { readFileNode } from '../../src/nodes/files/read-file';
+import { writeFileNode } from '../../src/nodes/files/write-file';
+import { s3Client } from '../../src/system/s3';
+import { startSeaweed } from '../support/services';
+import { refusal, times, useFolder } from '../unit/files/folder';
+
+// Commits take turns within one process. Without that, they meet as those of several workers do.
+jest.mock('../../src/nodes/files/write/lock', () => ({ inTurn: (_, work) => work() }));
+
+const folder = useFolder({ readFileNode, writeFileNode });
+let server: Awaited<ReturnType<typeof startSeaweed>>;
+let environment: Environment;
+let client: ReturnType<typeof s3Client>;
+
+beforeAll(async () => {
+  server = await startSeaweed();
+  Object.assign(process.env, server.env);
+  client = s3Client();
+  environment = new Environment({ root: '/nowhere', allowedBuckets: [server.bucket] });
+});
+afterAll(async () => {
+  client?.destroy();
+  await environment?.close();
+  await server?.stop();
+});
+
+const url = (key) => `s3://${server.bucket}/${key}`;
+const read = (key, config = {}) => folder.read(url(key), undefined, config, { environment });
+const write = (key, values, options = {}) => folder.write(url(key), values, { environment, ...options });
+const put = (Key, Body) => client.send(new PutObjectCommand({ Bucket: server.bucket, Key, Body }));
+const get = async (Key) =>
+  Buffer.from(
+    await (
+      await client.send(new GetObjectCommand({ Bucket: server.bucket, Key }))
+    ).Body!.transformToByteArray(),
+  );
+
+test.each(['csv', 'json', 'jsonl', 'xlsx'])(
+  '%s is replaced by a run, added to once by each commit, and read',
+  async (format) => {
+    const key = `out/ö +${format}.${format}`;
+    await write(key, [{ old: 'x' }], { lineage: 'earlier' });
+    for (const n of [1, 2, 1, 2])
+      await write(key, [{ a: `${n}`, ...(n === 2 && { b: 'é' }) }], { key: `${n}` });
+    expect(await read(key)).toMatchObject([{ a: '1' }, { a: '2', b: 'é' }]);
+  },
+);
+
+test('commits at the same time each add once', async () => {
+  await Promise.all(times(12, (i) => write('many.jsonl', [i % 6], { key: `${i % 6}` })));
+  expect((await read('many.jsonl')).sort()).toEqual([0, 1, 2, 3, 4, 5]);
+});
+
+test('a commit that lost its receipt is not made twice', async () => {
+  await write('crash/a.jsonl', [1]);
+  const Bucket = server.bucket;
+  const { Contents } = await client.send(new ListObjectsV2Command({ Bucket, Prefix: 'crash/.fanfold/' }));
+  const receipts = Contents!.filter(({ Key, Size }) => Size === 0 || Key!.endsWith('first'));
+  expect(receipts).toHaveLength(2);
+  for (const { Key } of receipts) await client.send(new DeleteObjectCommand({ Bucket, Key }));
+  await write('crash/a.jsonl', [2], { key: 'next' });
+  await write('crash/a.jsonl', [1]);
+  expect(await read('crash/a.jsonl')).toEqual([1, 2]);
+});
+
+test('nothing is added to an object that something else changed', async () => {
+  await write('changed.jsonl', [1]);
+  await put('changed.jsonl', '7\n');
+  await expect(write('changed.jsonl', [2], { key: 'b' })).rejects.toMatchObject(refusal(/has changed it/));
+});
+
+test('bytes of several ranges are copied', async () => {
+  const content = randomBytes(9 * 2 ** 20);
+  await put('in/scan.pdf', content);
+  const scan = await read('in/scan.pdf', { format: 'binary' });
+  await write('out/scan.pdf', [scan]);
+  expect([scan.contentType, (await get('out/scan.pdf')).equals(content)]).toEqual(['application/pdf', true]);
+});
+
+test('a missing object, a bucket that is not allowed and a key that climbs are refused', async () => {
+  await expect(read('missing.csv')).rejects.toMatchObject(refusal(/no such object/));
+  await expect(read('../other/a.csv')).rejects.toMatchObject(refusal(/"\.\."/));
+  await expect(folder.read(url('a.csv'))).rejects.toMatchObject(refusal(/--allow-bucket/));
+  await expect(folder.write(url('a.csv'), [1])).rejects.toMatchObject(refusal(/--allow-bucket/));
+});
