@@ -14,7 +14,8 @@ const LAYERS = {
   journal: ['values', 'engine', 'store'],
   codecs: ['values', 'store'],
   nodes: ['values', 'system', 'engine', 'expressions', 'schemas'],
-  pipeline: ['values', 'engine', 'expressions', 'schemas', 'nodes'],
+  connections: ['values', 'system', 'engine', 'nodes'],
+  pipeline: ['values', 'engine', 'expressions', 'schemas', 'nodes', 'connections'],
   workflows: ['values', 'engine', 'protocol'],
 };
 LAYERS.runtime = [...LAYERS.pipeline, 'system', 'pipeline', 'protocol', 'store', 'journal'];
@@ -51,6 +52,7 @@ const ALSO_BANNED = {
   runtime: [TEMPORAL],
   state: [TEMPORAL],
   nodes: [TEMPORAL],
+  connections: [TEMPORAL],
   pipeline: [TEMPORAL],
   dataflow: [TEMPORAL],
 };

@@ -7,6 +7,8 @@ export interface Plan {
   version: typeof PLAN_VERSION;
   outline: Outline;
   vars: JsonObject;
+  /** By name, as they were written. */
+  connections?: Record<string, JsonObject>;
   /** The JSON Schema of the run's input. */
   inputSchema?: Json;
   /** The values of `$state` that no run has committed yet. */

@@ -20,7 +20,7 @@ function encode(value: string): string {
 function segmentAt(url: string, offset: number): string | undefined {
   const path = url.split(/[?#]/, 1)[0];
   if (offset > path.length) return undefined;
-  return path.slice(path.lastIndexOf('/', offset - 1) + 1).split('/', 1)[0];
+  return path.slice(path.slice(0, offset).lastIndexOf('/') + 1).split('/', 1)[0];
 }
 
 /**
@@ -37,7 +37,8 @@ export function buildUrl(
   values.forEach((value, index) => {
     try {
       const isEncoded = isPastHost(url);
-      if (isEncoded && /^\.{0,2}$/.test(value)) offsets[index] = url.length;
+      // A value that stands first may be the first segment of a relative URL.
+      if ((isEncoded || !url) && /^\.{0,2}$/.test(value)) offsets[index] = url.length;
       url += (isEncoded ? encode(value) : value) + texts[index + 1];
     } catch (error) {
       blame(index, error);
@@ -46,6 +47,8 @@ export function buildUrl(
   // No encoding protects these: a URL parser takes `%2e%2e` for `..` too, and goes up a level.
   offsets.forEach((offset, index) => {
     const segment = segmentAt(url, offset!);
+    if (segment === '')
+      blame(index, new Fault('the value is null or empty, and would be a whole segment of the path'));
     if (segment && DOT_SEGMENT.test(segment))
       blame(index, new Fault(`the value makes the path segment "${segment}", which would change the path`));
   });

@@ -1,5 +1,6 @@
 import { Connection, isGrpcServiceError, type TLSConfig } from '@temporalio/client';
 import { loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
+import { NO_PROXY, isLoopback } from '../system/loopback';
 import { FanfoldError, messageOf } from '../values/errors';
 
 export interface Cluster {
@@ -9,6 +10,7 @@ export interface Cluster {
     tls?: TLSConfig | boolean | null;
     apiKey?: string;
     metadata?: Record<string, string | Buffer>;
+    channelArgs?: Record<string, number>;
   };
   namespace: string;
 }
@@ -40,7 +42,11 @@ function readSettings(options: ClusterOptions): Cluster {
     const { connectionOptions, namespace } = toClientOptions(profile);
     const address = options.address || connectionOptions.address || 'localhost:7233';
     return {
-      connection: { ...connectionOptions, address },
+      connection: {
+        ...connectionOptions,
+        address,
+        channelArgs: isLoopback(address.replace(/:\d+$/, '')) ? NO_PROXY : undefined,
+      },
       namespace: options.namespace || namespace || 'default',
     };
   } catch (cause) {

@@ -4,6 +4,7 @@ import type { Cluster } from './cluster';
 import type { PayloadCodec } from '@temporalio/common';
 import { loadCodecs } from './codecs';
 import { joinServer, type EmbeddedServer } from './embedded';
+import { NO_PROXY } from '../system/loopback';
 import { FanfoldError, messageOf } from '../values/errors';
 
 const EMBEDDED_PATIENCE_MS = 120_000;
@@ -52,7 +53,12 @@ export async function openTarget(options: TargetOptions): Promise<Target> {
     return { ...common, ...(await findCluster(options)) };
   }
   const server = await joinServer({ home, notify });
-  return { ...common, server, connection: { address: server.address }, namespace: 'default' };
+  return {
+    ...common,
+    server,
+    connection: { address: server.address, channelArgs: NO_PROXY },
+    namespace: 'default',
+  };
 }
 
 /** The variable, if any, that points commands at a cluster. */

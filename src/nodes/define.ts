@@ -3,20 +3,23 @@ import type { LogLevel } from '../system/log-level';
 import type { StoreBytes } from '../values/bytes';
 import type { Collect } from '../values/collection';
 import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../values/value';
+import type { ConnectionUser } from './connection';
 import type { Environment } from './environment';
+import type { Conflict } from './fields';
 
 /**
  * How a config field is prepared. A field with no mode has its templates evaluated, and arrives as plain JSON.
  *
  * - `paged`: large arrays in it arrive as Collections, to be read page by page.
  * - `url`: values put after the first `/` of the path are percent-encoded.
+ * - `connection`: it names one of the document's `connections`, for `context.connection`.
  * - `literal`: it is never a template.
  * - `script`: a literal that names variables, which `context.variables()` then supplies.
  * - `deferred`: it arrives as written. The node passes parts of it to `context.evaluate`, with these variables.
  */
-export type FieldMode = 'paged' | 'url' | 'literal' | 'script' | { deferred: string[] };
+export type FieldMode = 'paged' | 'url' | 'connection' | 'literal' | 'script' | { deferred: string[] };
 
-export interface NodeContext {
+export interface NodeContext extends ConnectionUser {
   readonly node: string;
   readonly pipeline: string;
   readonly runId: string;
@@ -41,8 +44,8 @@ export interface NodeContext {
   collectResumable<Cursor extends Json>(
     pages: (cursor: Cursor | undefined) => AsyncIterable<{ items: Value[]; cursor: Cursor }>,
   ): Promise<List>;
-  /** Evaluates a part of a `deferred` field. */
-  evaluate(template: Json, variables?: ValueObject): Awaitable<Value>;
+  /** Evaluates a part of a `deferred` field. With `url`, values are encoded as in a `url` field. */
+  evaluate(template: Json, variables?: ValueObject, options?: { url?: boolean }): Awaitable<Value>;
   /** The variables that a `script` field names, without the `$`. */
   variables(): Awaitable<JsonObject>;
   /** Logs a line on the worker, with its secrets hidden. */
@@ -81,6 +84,8 @@ interface Declaration<Schema extends z.ZodObject> {
   result?: string;
   example?: JsonObject;
   fields?: { [Field in keyof z.input<Schema>]?: FieldMode };
+  /** What is wrong with the config as written, beyond what its schema can say of each field. */
+  conflict?(config: JsonObject): Conflict | undefined;
   /** It has side effects. Only such nodes can read `$secret`, and they decide how a loop is dispatched. */
   callsOut?: boolean;
   /** It has no side effects but may take long, so it needs an activity that can be interrupted. */
@@ -93,7 +98,7 @@ interface Declaration<Schema extends z.ZodObject> {
   role?: 'approval' | 'state';
   /** It enforces `context.timeoutMs` by itself, because time spent queueing should not count. */
   timesItself?: boolean;
-  /** Inside a `transaction` it omits this field, and uses `context.transaction`. Outside, it must have it. */
+  /** Inside a `transaction` it omits this field and `connection`, and uses `context.transaction`. Outside, it needs one. */
   connectionField?: string;
   /** The timeout when `settings` gives none, from the config as written: null for none. By default 10 minutes. */
   defaultTimeoutMs?(config: JsonObject): number | null;

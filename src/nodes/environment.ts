@@ -79,7 +79,9 @@ export class Environment {
         pattern.startsWith('*.') ? name.endsWith(pattern.slice(1)) : name === pattern,
       );
     if (!this.allowedHosts.some(matches)) {
-      throw new FanfoldError('HOST_NOT_ALLOWED', `${host}:${port} is not among this worker's allowed hosts`);
+      throw new FanfoldError('HOST_NOT_ALLOWED', `${host}:${port} is not among this worker's allowed hosts`, {
+        noEffect: true,
+      });
     }
   }
 

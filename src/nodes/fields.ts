@@ -30,3 +30,9 @@ export const numbersField = z
   .describe(
     'With `exact`, a number that a double would change is kept as text. By default it is rounded, with a warning',
   );
+
+/** What is wrong with a config whose fields are each right by themselves. */
+export interface Conflict {
+  field: string;
+  message: string;
+}

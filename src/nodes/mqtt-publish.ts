@@ -1,9 +1,11 @@
 import { unescape } from 'node:querystring';
 import type { IClientOptions, IClientPublishOptions, MqttClient } from 'mqtt';
 import { z } from 'zod';
-import { FanfoldError } from '../values/errors';
+import { FanfoldError, withNoEffect } from '../values/errors';
 import { stringifyJson } from '../values/json';
+import { bothTargets, connectionName, noTarget, withTarget } from './connection';
 import { defineNode } from './define';
+import type { Environment } from './environment';
 import { anyJson } from './fields';
 
 const DEFAULT_PORTS: Record<string, number> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
@@ -26,7 +28,11 @@ export const mqttPublishNode = defineNode({
   type: 'mqttPublish',
   description: 'Publishes a message to an MQTT broker. All items share one connection.',
   config: z.strictObject({
-    url: z.string().describe('`mqtt://user:password@host:port`, or `mqtts://`, `ws://` or `wss://`'),
+    url: z
+      .string()
+      .optional()
+      .describe('`mqtt://user:password@host:port`, or `mqtts://`, `ws://` or `wss://`'),
+    connection: connectionName,
     topic: topic.describe('The topic, without wildcards'),
     value: anyJson.describe('The message: a string as it is, and anything else as JSON'),
     qos: z
@@ -37,22 +43,31 @@ export const mqttPublishNode = defineNode({
   }),
   result: '`{topic}`',
   example: { url: 'mqtt://localhost', topic: 'plant/boiler/temperature', value: 71.5, qos: 1 },
-  fields: { url: 'url' },
+  fields: { url: 'url', connection: 'connection' },
+  conflict: (config) => noTarget(config) ?? bothTargets(config),
   callsOut: true,
-  async run({ url, topic, value, qos, retain }, { environment, signal }) {
-    const broker = await environment.shared(`mqtt ${url}`, {
-      async open() {
-        const address = addressOf(url);
-        environment.checkHost(address.host!, address.port!);
-        return new Broker((await import('mqtt')).connect, address);
-      },
-      close: (opened) => opened.close(),
-    });
+  async run({ topic, value, qos, retain, ...target }, context) {
     const message = typeof value === 'string' ? value : stringifyJson(value);
-    await broker.publish(topic, message, { qos, retain }, signal);
+    await withTarget(context, target, async (url) => {
+      const broker = await brokerAt(context.environment, url).catch((error: unknown) =>
+        Promise.reject(withNoEffect(error, true)),
+      );
+      await broker.publish(topic, message, { qos, retain }, context.signal);
+    });
     return { topic };
   },
 });
+
+function brokerAt(environment: Environment, url: string): Promise<Broker> {
+  return environment.shared(`mqtt ${url}`, {
+    async open() {
+      const address = addressOf(url);
+      environment.checkHost(address.host!, address.port!);
+      return new Broker((await import('mqtt')).connect, address);
+    },
+    close: (opened) => opened.close(),
+  });
+}
 
 function addressOf(text: string): IClientOptions {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -94,9 +109,9 @@ class Broker {
     signal: AbortSignal,
   ): Promise<void> {
     const connection = (this.connection ??= this.open());
-    await connection.ready;
+    await connection.ready.catch((error: unknown) => Promise.reject(withNoEffect(error, true)));
     signal.throwIfAborted();
-    if (connection !== this.connection) throw this.failure();
+    if (connection !== this.connection) throw withNoEffect(this.failure(), true);
     const { client, waiting } = connection;
     await new Promise<void>((resolve, reject) => {
       waiting.add(reject);

@@ -2,6 +2,7 @@ import type { Plan } from '../engine/plan';
 import type { Registry } from '../nodes/registry';
 import type { Json } from '../values/value';
 import { stagingOf } from './batches';
+import { checkConnections } from './connections';
 import type { Draft } from './draft';
 import { emitPlan, type Analysis } from './emit';
 import { Findings, finding, type Finding } from './findings';
@@ -35,6 +36,7 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
   const links = readLinks(drafts, found);
   pairLoops(drafts, links, found);
   placeEdges(links, found);
+  checkConnections(parsed.value, drafts.all, found);
   checkTriggers(parsed.value, found);
   warnOfIdleSchemas(parsed.value, drafts, found);
 

@@ -1,3 +1,4 @@
+import { connectionSchema } from '../connections/schema';
 import type { Registry } from '../nodes/registry';
 import type { JsonObject } from '../values/value';
 import { documentSchema, nodeSchema } from './schema';
@@ -54,7 +55,10 @@ export function pipelineJsonSchema(registry: Registry): JsonSchema {
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'Fanfold pipeline',
-    ...refine(jsonSchemaOf(documentSchema), { nodes: { items: NODE } }),
+    ...refine(jsonSchemaOf(documentSchema), {
+      nodes: { items: NODE },
+      connections: { additionalProperties: asWritten(jsonSchemaOf(connectionSchema), true) },
+    }),
     definitions: { template, node: { ...node, allOf: types.map(rulesOf) } },
   };
 }

@@ -22,7 +22,7 @@ export interface Analysis {
 
 /** The plan of a document that has no findings other than warnings. */
 export function emitPlan(document: PipelineDocument, drafts: Drafts, analyses: Map<Draft, Analysis>): Plan {
-  const { name, vars = {}, settings } = document;
+  const { name, vars = {}, connections, settings } = document;
   const emitter = new Emitter(document, analyses);
   const timeoutMs = parseDuration(settings?.timeout);
   const outputs = drafts.top.map((draft) => draft.end ?? draft);
@@ -44,6 +44,7 @@ export function emitPlan(document: PipelineDocument, drafts: Drafts, analyses: M
     vars,
     inputSchema: document.input,
     firstState: document.state,
+    ...(connections && { connections }),
     sources: emitter.sources,
   };
 }

@@ -83,8 +83,10 @@ function checkTransaction(draft: Draft, findings: Findings): void {
     const message = `A ${type.type} node cannot be inside the transaction "${transaction.name}".`;
     findings.add('INVALID', placeOf(draft, 'type'), message);
   }
-  const field = type?.connectionField;
-  if (field === undefined || (config[field] === undefined) === (transaction !== undefined)) return;
+  if (type?.connectionField === undefined) return;
+  const field =
+    type.fields?.connection === 'connection' && 'connection' in config ? 'connection' : type.connectionField;
+  if ((config[field] === undefined) === (transaction !== undefined)) return;
   const message = transaction
     ? `config.${field} must be left out: the node uses the connection of "${transaction.name}".`
     : `config.${field} is required outside a transaction.`;

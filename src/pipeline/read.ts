@@ -5,9 +5,9 @@ import { isObject } from '../values/collection';
 import { LIMITS } from '../values/limits';
 import { didYouMean } from '../values/suggest';
 import type { Json, JsonObject } from '../values/value';
-import { placeOf, type Draft, type Drafts } from './draft';
+import { ask, placeOf, type Draft, type Drafts } from './draft';
 import type { Findings, Place } from './findings';
-import { documentSchema, nodeSchema, type NodeSettings } from './schema';
+import { anyObject, documentSchema, nodeSchema, type NodeSettings } from './schema';
 import { mismatches, type Mismatch } from './shape';
 import {
   END_FOR_EACH,
@@ -55,7 +55,10 @@ class DocumentReader {
   ) {}
 
   read(document: JsonObject): void {
-    this.report({ path: [] }, mismatches(documentSchema, document));
+    this.report(
+      { path: [] },
+      mismatches(documentSchema.extend({ connections: anyObject.optional() }), document),
+    );
     const count = countNodes(document.nodes);
     if (count <= LIMITS.pipelineNodes) {
       this.drafts.top = this.list(document.nodes, ['nodes']);
@@ -145,6 +148,9 @@ class DocumentReader {
     const { config } = draft;
     const options = { prefix: ['config'], isEvaluated: (field: string) => isEvaluated(type, field) };
     this.report(placeOf(draft, 'config'), mismatches(type.config, config, options));
+
+    const conflict = ask(() => type.conflict?.(config));
+    if (conflict) this.invalid(placeOf(draft, 'config', conflict.field), conflict.message);
 
     const source = config.sourceArray;
     const isBlank =

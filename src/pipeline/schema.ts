@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { connectionSchema } from '../connections/schema';
 import { anyJson, duration, jsonSchema } from '../nodes/fields';
 import { parseDuration } from '../values/duration';
 import { LIMITS } from '../values/limits';
@@ -57,7 +58,7 @@ export const edgeSchema = z.union([
 
 const name = z.string().regex(/\S/, 'must not be empty');
 const nodeList = z.array(z.unknown()).min(1, 'must list at least one node');
-const anyObject = z.record(z.string(), z.unknown());
+export const anyObject = z.record(z.string(), z.unknown());
 
 /** A node's own keys. Its config and the nodes in its body are checked apart. */
 export const nodeSchema = z.strictObject({
@@ -94,6 +95,12 @@ export const documentSchema = z.strictObject({
   triggers: triggersSchema
     .optional()
     .describe('The schedules and webhooks that `fanfold serve` starts it by.'),
+  connections: z
+    .record(z.string(), connectionSchema)
+    .optional()
+    .describe(
+      'Servers by name, with their credentials and limits. Their templates can read `$vars` and `$secret`.',
+    ),
   settings: documentSettingsSchema.optional().describe("The run's settings, and defaults for the nodes'."),
   nodes: nodeList.describe('The nodes, each of which follows the one before unless it has `after`.'),
 });
@@ -106,8 +113,12 @@ export interface PipelineNode extends Omit<z.input<typeof nodeSchema>, 'config' 
   body?: PipelineNode[];
 }
 
-export interface PipelineDocument extends Omit<z.input<typeof documentSchema>, 'vars' | 'state' | 'nodes'> {
+export interface PipelineDocument extends Omit<
+  z.input<typeof documentSchema>,
+  'vars' | 'state' | 'connections' | 'nodes'
+> {
   vars?: JsonObject;
   state?: JsonObject;
+  connections?: Record<string, JsonObject>;
   nodes: PipelineNode[];
 }

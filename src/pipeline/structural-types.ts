@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { bothTargets, connectionName, noTarget } from '../nodes/connection';
 import type { NodeDefinition } from '../nodes/define';
 import { anyValue } from '../nodes/fields';
 import type { Registry } from '../nodes/registry';
@@ -122,10 +123,15 @@ export const TRANSACTION: NodeType = {
   type: 'transaction',
   description:
     'Runs its body on one database connection, and rolls everything back on any failure. ' +
-    'The `sql` and `bulkInsert` nodes inside omit `url`.',
+    'The `sql` and `bulkInsert` nodes inside omit `url` and `connection`.',
   result: "Its last node's result.",
   example: { url: 'sqlite:orders.db' },
-  config: z.strictObject({ url: z.string().min(1).describe('`postgres://…` or `sqlite:<path>`.') }),
+  config: z.strictObject({
+    url: z.string().min(1).optional().describe('`postgres://…` or `sqlite:<path>`.'),
+    connection: connectionName,
+  }),
+  fields: { connection: 'connection' },
+  conflict: (config) => noTarget(config) ?? bothTargets(config),
   callsOut: true,
   hasBody: true,
 };
@@ -147,5 +153,5 @@ export function allTypes(registry: Registry): NodeType[] {
 /** Whether a config field has its templates evaluated before the node gets it. */
 export function isEvaluated({ fields }: NodeType, field: string): boolean {
   const mode = fields?.[field];
-  return mode === undefined || mode === 'paged' || mode === 'url';
+  return mode === undefined || mode === 'paged' || mode === 'url' || mode === 'connection';
 }

@@ -1,6 +1,7 @@
 import { timeoutFailure } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
 import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope } from '../engine/run';
+import type { Connection } from '../nodes/connection';
 import type { LogLevel, NodeContext } from '../nodes/define';
 import type { Environment } from '../nodes/environment';
 import { StoreError } from '../store/objects';
@@ -20,7 +21,7 @@ import {
 import type { Job } from './job';
 import type { PreparedNode } from './prepared-node';
 import { ScopeVariables, inputOf } from './variables';
-import { after } from './clock';
+import { Deadline } from './deadline';
 import type { Interrupt } from './interrupt';
 import { collectResumable, type Bookmark, type CursorPages } from './resumable';
 
@@ -44,7 +45,9 @@ export class Call implements NodeContext {
   readonly scopeVariables: ScopeVariables;
   /** A commit that adds to one which was made already takes the next round, and so another key. */
   round = 0;
+  private readonly deadline?: Deadline;
   private controller?: AbortController;
+  private abortListeners: ((reason: unknown) => void)[] = [];
   private metadata?: ValueObject;
   private branch?: string;
   private holdMs?: number;
@@ -58,6 +61,8 @@ export class Call implements NodeContext {
   ) {
     this.prepared = around.job.prepare(planNode);
     this.scopeVariables = new ScopeVariables(around.job, scope, this.prepared.source, planNode.reads, this);
+    if (timeoutMs !== undefined && !this.prepared.definition?.timesItself)
+      this.deadline = new Deadline(timeoutMs);
   }
 
   /** Does a node's work, if its `when` holds. Whatever the work throws becomes the node's failure. */
@@ -99,20 +104,18 @@ export class Call implements NodeContext {
   private supervise(work: Promise<NodeRun>, timed: (run: NodeRun) => NodeRun): Promise<NodeRun> {
     const { timeoutMs, around } = this;
     return new Promise((resolve, reject) => {
-      let cancelTimer: (() => void) | undefined;
       let unlisten: (() => void) | undefined = undefined;
       const end = (run: NodeRun): void => {
-        cancelTimer?.();
+        this.deadline?.cancel();
         unlisten?.();
         resolve(timed(run));
       };
       const abort = (run: NodeRun): void => {
         end(run);
         (this.controller ??= new AbortController()).abort();
+        for (const listener of this.abortListeners.splice(0)) listener(this.controller.signal.reason);
       };
-      if (timeoutMs !== undefined && !this.prepared.definition?.timesItself) {
-        cancelTimer = after(timeoutMs, () => abort({ status: 'failed', error: timeoutFailure(timeoutMs) }));
-      }
+      this.deadline?.start(() => abort({ status: 'failed', error: timeoutFailure(timeoutMs!) }));
       unlisten = around.interrupt.listen(() => abort(INTERRUPTED));
       work.then(end, (error: unknown) => {
         if (!(error instanceof StoreError)) return end(failedRun(around.job, error));
@@ -161,6 +164,21 @@ export class Call implements NodeContext {
     return (this.controller ??= new AbortController()).signal;
   }
 
+  onAbort(listener: (reason: unknown) => void): () => void {
+    const signal = this.controller?.signal;
+    if (signal?.aborted) listener(signal.reason);
+    else this.abortListeners.push(listener);
+    return () => (this.abortListeners = this.abortListeners.filter((other) => other !== listener));
+  }
+
+  untimed<T>(promise: Promise<T>): Promise<T> {
+    return this.deadline?.untimed(promise) ?? promise;
+  }
+
+  connection(name: string): Promise<Connection> {
+    return this.around.job.connections.get(name);
+  }
+
   get input(): Value {
     return inputOf(this.around.job, this.scope)[0]?.result ?? null;
   }
@@ -199,11 +217,14 @@ export class Call implements NodeContext {
 
   collectResumable<Cursor extends Json>(pages: CursorPages<Cursor>): Promise<List> {
     const { job, bookmark } = this.around;
-    return collectResumable(job.services, bookmark, pages, (page) => this.screen(page));
+    const { store, secrets } = job.services;
+    return collectResumable(store, this.prepared.secrets ?? secrets.only([]), bookmark, pages, (page) =>
+      this.screen(page),
+    );
   }
 
-  evaluate(template: Json, variables?: ValueObject): Awaitable<Value> {
-    return this.prepared.template(template).evaluate(this.scopeVariables.with(variables));
+  evaluate(template: Json, variables?: ValueObject, options?: { url?: boolean }): Awaitable<Value> {
+    return this.prepared.template(template, options).evaluate(this.scopeVariables.with(variables));
   }
 
   variables(): Awaitable<JsonObject> {

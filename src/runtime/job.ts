@@ -5,6 +5,7 @@ import { PLAN_VERSION, allNodes, type Plan, type PlanNode } from '../engine/plan
 import { itemsOf, type Scope } from '../engine/run';
 import type { Manifest } from '../protocol/pipeline';
 import { FanfoldError } from '../values/errors';
+import { Connections } from './connections';
 import { PreparedNode } from './prepared-node';
 import type { Services } from './services';
 
@@ -16,6 +17,7 @@ const INLINE_BYTES_IN_ALL = 256 * 1024;
 /** A run, as this worker has it: its manifest, with each node's templates compiled on first use. */
 export class Job {
   readonly plan: Plan;
+  readonly connections: Connections;
   private readonly nodes: Map<string, PlanNode>;
   private readonly prepared = new Map<string, PreparedNode>();
   private readonly keyStems = new Map<string, string>();
@@ -33,6 +35,7 @@ export class Job {
         `This run's plan has version ${String(this.plan.version)}: upgrade the worker.`,
       );
     }
+    this.connections = new Connections(this.plan, services);
     const nodes = [...allNodes(this.plan.outline.graph)];
     this.nodes = new Map(nodes.map((node) => [node.name, node]));
     this.mostAtOnce = Math.max(
@@ -48,7 +51,7 @@ export class Job {
   prepare(node: PlanNode): PreparedNode {
     let prepared = this.prepared.get(node.name);
     if (!prepared) {
-      prepared = new PreparedNode(node, this.plan.sources[node.name], this.services);
+      prepared = new PreparedNode(node, this.plan.sources[node.name], this.services, this.connections);
       this.prepared.set(node.name, prepared);
     }
     return prepared;

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import type { NodeSource, PlanNode, StepNode } from '../engine/plan';
-import { compileTemplate } from '../expressions/template';
+import { compileTemplate, type TemplateOptions } from '../expressions/template';
 import type { Reference, Template, Variables } from '../expressions/types';
 import type { FieldMode, NodeDefinition } from '../nodes/define';
 import { fieldReferences } from '../nodes/references';
 import { materialize, typeOf } from '../values/collection';
 import { FanfoldError } from '../values/errors';
 import { andThen, type Awaitable, type Json, type Value, type ValueObject } from '../values/value';
+import type { Connections } from './connections';
 import type { Secrets } from './secrets';
 import type { Services } from './services';
 
@@ -31,6 +32,7 @@ export class PreparedNode {
     readonly node: PlanNode,
     readonly source: NodeSource,
     { registry, secrets }: Services,
+    connections: Connections,
   ) {
     if (node.kind === 'step') {
       this.definition = registry.get(node.type);
@@ -43,19 +45,23 @@ export class PreparedNode {
     }
     if (source.when !== undefined) this.when = compileTemplate(source.when);
 
-    const modes = (this.definition?.fields ?? { sourceArray: 'paged', url: 'url' }) as Record<
-      string,
-      FieldMode | undefined
-    >;
+    const modes = (this.definition?.fields ?? {
+      sourceArray: 'paged',
+      url: 'url',
+      connection: 'connection',
+    }) as Record<string, FieldMode | undefined>;
     const references: Reference[] = [];
     for (const [name, value] of Object.entries(source.config)) {
       this.fields.push({ name, evaluate: evaluatorOf(value, modes[name]) });
       const found = this.definition ? fieldReferences(this.definition, name, value) : compileTemplate(value);
       references.push(...found.references);
+      if (modes[name] === 'connection') references.push(...connections.references(value));
       if (modes[name] === 'script') this.scriptReferences.push(...found.references);
     }
     const read = references.filter(({ variable }) => variable === 'secret').map(({ member }) => member);
-    if (read.length) this.secrets = read.includes(undefined) ? secrets : secrets.only(read as string[]);
+    const isConnected = Object.keys(source.config).some((name) => modes[name] === 'connection');
+    if (read.length || isConnected)
+      this.secrets = read.includes(undefined) ? secrets : secrets.only(read as string[]);
   }
 
   /** Whether its `when` lets it run. */
@@ -99,10 +105,11 @@ export class PreparedNode {
   }
 
   /** A part of a `deferred` field. */
-  template(source: Json): Template {
-    const key = typeof source === 'object' ? `json ${JSON.stringify(source)}` : source;
+  template(source: Json, options?: TemplateOptions): Template {
+    const key =
+      typeof source === 'object' || options?.url ? `${options?.url} ${JSON.stringify(source)}` : source;
     let template = this.deferred.get(key);
-    if (!template) this.deferred.set(key, (template = compileTemplate(source)));
+    if (!template) this.deferred.set(key, (template = compileTemplate(source, options)));
     return template;
   }
 }

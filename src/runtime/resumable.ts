@@ -1,5 +1,6 @@
+import type { Store } from '../store/store';
 import type { Json, List, Value } from '../values/value';
-import type { Services } from './services';
+import type { Secrets } from './secrets';
 
 export type CursorPages<Cursor> = (
   cursor: Cursor | undefined,
@@ -19,7 +20,8 @@ interface SavedPage {
 }
 
 export async function collectResumable<Cursor extends Json>(
-  { store, secrets }: Services,
+  store: Store,
+  secrets: Secrets,
   bookmark: Bookmark | undefined,
   pages: CursorPages<Cursor>,
   screen: (page: Value[]) => Value[],
@@ -28,17 +30,19 @@ export async function collectResumable<Cursor extends Json>(
     const saved: string[] = [];
     for (let key = bookmark?.key; key; key = (await store.read<SavedPage>(key)).previous) saved.push(key);
 
-    let cursor: Cursor | undefined;
-    for (const key of saved.toReversed()) {
-      const page = await store.read<SavedPage>(key);
-      cursor = secrets.reveal(page.cursor) as Cursor;
-      yield page.items;
-    }
+    // A cursor that cannot be read, since a secret has changed, means starting again.
+    const cursor = saved.length
+      ? (secrets.reveal((await store.read<SavedPage>(saved[0])).cursor) as Cursor | undefined)
+      : undefined;
+    let previous: string | undefined = cursor === undefined ? undefined : saved[0];
+    if (previous) for (const key of saved.toReversed()) yield (await store.read<SavedPage>(key)).items;
+
     for await (const page of pages(cursor)) {
       const items = screen(page.items);
-      await bookmark?.save(
-        await store.write({ previous: bookmark.key, items, cursor: secrets.conceal(page.cursor) }),
-      );
+      if (bookmark) {
+        previous = await store.write({ previous, items, cursor: secrets.conceal(page.cursor) });
+        await bookmark.save(previous);
+      }
       yield items;
     }
   }

@@ -1,17 +1,20 @@
+import { seal, unseal } from '../system/seal';
 import { Collection } from '../values/collection';
 import { FanfoldError } from '../values/errors';
 import { Opaque } from '../values/opaque';
-import { setOwn, type Json, type Value, type ValueObject } from '../values/value';
+import { setOwn, type Json, type JsonObject, type Value, type ValueObject } from '../values/value';
+import { secretPattern } from './secret-forms';
 
 const PREFIX = 'FANFOLD_SECRET_';
 const HIDDEN = '***';
+const SEALED = '$sealed';
+/** Enough that a token which a reply still quotes is among them, however often they are renewed. */
+const TOKENS_OF_A_SOURCE = 16;
 
-/** The ways that a value turns up in text: as it is, in a URL, in a form, and inside JSON. */
-function spellingsOf(secret: string): string[] {
-  const inUrl = encodeURIComponent(secret);
-  const inForm = new URLSearchParams({ s: secret }).toString().slice(2);
-  const lowerHex = inUrl.replace(/%[0-9A-F]{2}/g, (escape) => escape.toLowerCase());
-  return [secret, inUrl, lowerHex, inForm, encodeURI(secret), JSON.stringify(secret).slice(1, -1)];
+/** The tokens that a worker has been granted lately, by where they came from. */
+interface Granted {
+  tokens: Map<object, string[]>;
+  version: number;
 }
 
 function mapText(value: Value, convert: (text: string) => string): Value {
@@ -28,15 +31,12 @@ function mapText(value: Value, convert: (text: string) => string): Value {
 
 /** A worker's secrets, and the means to keep them out of what it records. */
 export class Secrets {
-  private readonly spellings: string[];
-  private readonly pattern?: RegExp;
+  private compiled?: { pattern?: RegExp; version: number };
 
-  constructor(private readonly values: ReadonlyMap<string, string>) {
-    this.spellings = [...new Set([...values.values()].filter(Boolean).flatMap(spellingsOf))];
-    this.spellings.sort((a, b) => b.length - a.length || (a < b ? -1 : 1));
-    const literals = this.spellings.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
-    if (literals.length) this.pattern = new RegExp(literals.join('|'), 'g');
-  }
+  constructor(
+    private readonly values: ReadonlyMap<string, string>,
+    private readonly granted: Granted = { tokens: new Map(), version: 0 },
+  ) {}
 
   static fromEnvironment(env: NodeJS.ProcessEnv, more: Record<string, string> = {}): Secrets {
     const named = Object.entries(env).flatMap(([name, value]) =>
@@ -57,11 +57,23 @@ export class Secrets {
 
   /** Only these secrets. Data is searched just for those that its node read, so that a short one mangles no other. */
   only(names: string[]): Secrets {
-    return new Secrets(new Map([...this.values].filter(([name]) => names.includes(name))));
+    return new Secrets(new Map([...this.values].filter(([name]) => names.includes(name))), this.granted);
   }
 
+  /** Hides a token from now on, here and in all that `only` gives. */
+  readonly learn = (token: string, source: object): void => {
+    const { granted } = this;
+    const known = granted.tokens.get(source) ?? [];
+    granted.tokens.set(
+      source,
+      [...known.filter((other) => other !== token), token].slice(-TOKENS_OF_A_SOURCE),
+    );
+    if (!known.includes(token)) granted.version++;
+  };
+
   hideText(text: string): string {
-    return this.pattern ? text.replace(this.pattern, HIDDEN) : text;
+    const { pattern } = this;
+    return pattern ? text.replace(pattern, HIDDEN) : text;
   }
 
   /** Collections are left alone: their pages were searched as they were collected. */
@@ -69,18 +81,30 @@ export class Secrets {
     return this.pattern ? (mapText(value, (text) => this.hideText(text)) as T) : value;
   }
 
-  /** Hides secrets in a way that `reveal` undoes, on a worker that has the same ones. */
+  /** Puts a value in a form that only a worker with the same secrets can read. */
   conceal(value: Json): Json {
-    const { pattern, spellings } = this;
-    if (!pattern) return value;
-    return mapText(value, (text) =>
-      text.replace(pattern, (found) => `\ue000${spellings.indexOf(found)}\ue001`),
-    ) as Json;
+    return { [SEALED]: seal(JSON.stringify(value), this.key) };
   }
 
-  reveal(value: Json): Json {
-    return mapText(value, (text) =>
-      text.replace(/\ue000(\d+)\ue001/g, (found, at: string) => this.spellings[Number(at)] ?? found),
-    ) as Json;
+  /** Undefined if it was concealed under other secrets, or as an earlier release did it. */
+  reveal(value: Json): Json | undefined {
+    const sealed = (value as JsonObject | null)?.[SEALED];
+    if (typeof sealed !== 'string') return JSON.stringify(value).includes('\ue000') ? undefined : value;
+    const text = unseal(sealed, this.key);
+    return text === undefined ? undefined : (JSON.parse(text) as Json);
+  }
+
+  private get key(): string {
+    return JSON.stringify([...this.values].sort());
+  }
+
+  private get pattern(): RegExp | undefined {
+    const { tokens, version } = this.granted;
+    if (this.compiled?.version !== version)
+      this.compiled = {
+        pattern: secretPattern([...this.values.values(), ...[...tokens.values()].flat()]),
+        version,
+      };
+    return this.compiled.pattern;
   }
 }

@@ -11,7 +11,7 @@ import { parseConfig } from './prepared-node';
 import { Call, type Surroundings } from './call';
 import { Interrupt } from './interrupt';
 
-const configSchema = z.object({ url: z.string() });
+const configSchema = z.object({ url: z.string().optional(), connection: z.string().optional() });
 
 /**
  * Runs a body on one connection. Its run is committed along with its rows, as a receipt, so that an
@@ -23,15 +23,15 @@ export function attemptTransaction(
   scope: Scope,
   hostAt: (around: Surroundings) => GraphHost,
 ): Awaitable<NodeRun> {
-  const { store, environment } = around.job.services;
+  const { store } = around.job.services;
   return Call.make(around, node, scope, async (call) => {
-    const { url } = parseConfig(configSchema, await call.prepared.config(call.scopeVariables));
+    const target = parseConfig(configSchema, await call.prepared.config(call.scopeVariables));
     const { signal, idempotencyKey: key } = call;
     const interrupt = new Interrupt();
     if (signal.aborted) return INTERRUPTED;
     signal.addEventListener('abort', () => interrupt.fire());
 
-    const receipt = await runTransaction(environment, { url, key, signal }, async (transaction) => {
+    const receipt = await runTransaction(call, { ...target, key }, async (transaction) => {
       const inner: Scope = { parent: scope, outputs: {} };
       const run = conclude(
         node,

@@ -43,6 +43,14 @@ export class FanfoldError extends Error {
   }
 }
 
+/** The same error, from a caller that knows better whether anything can have changed. */
+export function withNoEffect(error: unknown, noEffect: boolean): unknown {
+  if (!(error instanceof FanfoldError) || error.code === 'STORE' || noEffect === (error.noEffect ?? false))
+    return error;
+  const { code, message, transient, retryAfterMs, status, body, cause } = error;
+  return new FanfoldError(code, message, { transient, retryAfterMs, noEffect, status, body, cause });
+}
+
 export function messageOf(error: unknown): string {
   const message = (error as { message?: unknown } | null | undefined)?.message;
   return typeof message === 'string' ? message : String(error);

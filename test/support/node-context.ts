@@ -1,17 +1,21 @@
 import type { NodeContext } from '../../src/nodes/define';
 import { Environment } from '../../src/nodes/environment';
+import { listenTo } from '../../src/system/abort';
 
 /** A context for calling a node's `run` or `commit` directly, outside any pipeline. */
 export function nodeContext(environment: Environment, overrides: Partial<NodeContext> = {}): NodeContext {
   const unsupported = () => {
     throw new Error('pass this member of the context as an override');
   };
-  return {
+  const context: NodeContext = {
     node: 'Node',
     pipeline: 'test',
     runId: 'run',
     idempotencyKey: 'key',
     signal: new AbortController().signal,
+    onAbort: (listener) => listenTo(context.signal, listener),
+    untimed: (promise) => promise,
+    connection: unsupported,
     timeoutMs: 60_000,
     input: null,
     environment,
@@ -36,4 +40,5 @@ export function nodeContext(environment: Environment, overrides: Partial<NodeCon
     holdFor: unsupported,
     ...overrides,
   };
+  return context;
 }

@@ -67,8 +67,7 @@ export class SqlDriver {
     body: (inside: object) => Promise<unknown>,
     { key = randomUUID() as string, receipt = 'done' } = {},
   ) {
-    const options = { url: this.url, key, signal: new AbortController().signal };
-    return this.nodes.runTransaction(this.environment, options, async (transaction) => ({
+    return this.nodes.runTransaction(this.context({}), { url: this.url, key }, async (transaction) => ({
       commit: (await body({ transaction })) !== false,
       receipt,
     }));

@@ -109,7 +109,16 @@ function callNode(
             call.context.root,
             task.for_each ? { audit: [], errors: [] } : await archive.records(saved.state),
           );
-        const outside = { environment, connectors, signal, idempotencyKey, message };
+        const outside = {
+          environment,
+          connectors,
+          signal,
+          runId: node.runId,
+          idempotencyKey,
+          message,
+          onToken: secrets.learn,
+          untimed: node.untimed.bind(node),
+        };
         try {
           await task.integration.run(task.config, call, outside);
         } catch (error) {

@@ -1,6 +1,7 @@
 import { isJsonObject } from '../../values/value';
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
+import { limitFields } from '../../connections/schema';
 import { formatFinding, parseText } from '../../pipeline';
 import { FanfoldError, messageOf } from '../../values/errors';
 import { didYouMean } from '../../values/suggest';
@@ -10,6 +11,9 @@ import { closed, parseOrRefuse } from '../settings';
 const http = closed({
   base_url: z.url({ protocol: /^https?$/, error: 'expected a URL that starts with http:// or https://' }),
   headers: rulesByName({ recorded: false }),
+  /** As a connection's, with a rule for each value. */
+  auth: rulesByName({ recorded: false }),
+  ...limitFields,
 });
 
 const kafka = closed({

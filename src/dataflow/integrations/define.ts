@@ -1,5 +1,7 @@
 import type { z } from 'zod';
+import type { TokenListener } from '../../connections/renewal';
 import type { Environment } from '../../nodes/environment';
+import { Deadline } from '../../runtime/deadline';
 import { FanfoldError, type Failure } from '../../values/errors';
 import { formatDuration } from '../../values/duration';
 import type { TaskCall } from '../call';
@@ -12,7 +14,10 @@ export interface Outside {
   environment: Environment;
   connectors: Connectors;
   signal: AbortSignal;
+  runId: string;
   idempotencyKey: string;
+  onToken: TokenListener;
+  untimed<T>(promise: Promise<T>): Promise<T>;
   /** The whole message, as the call sees it. */
   message(): Promise<Message>;
 }
@@ -43,14 +48,11 @@ export function oneSpelling(aliases: Record<string, string>) {
   };
 }
 
-/** The longest that a timer can wait. */
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
-
 /** Ends at the time limit even if the work ignores its signal. */
 export async function within<T>(
   ms: number,
   outer: AbortSignal,
-  work: (signal: AbortSignal) => Promise<T>,
+  work: (signal: AbortSignal, deadline: Deadline) => Promise<T>,
 ): Promise<T> {
   const controller = new AbortController();
   let abort!: (reason: unknown) => void;
@@ -61,16 +63,16 @@ export async function within<T>(
     };
   });
   const onAbort = (): void => abort(outer.reason);
-  const timer = setTimeout(
-    () => abort(new FanfoldError('TIMEOUT', `no answer in ${formatDuration(ms)}`, { transient: true })),
-    Math.min(ms, LONGEST_TIMEOUT_MS),
+  const deadline = new Deadline(ms);
+  deadline.start(() =>
+    abort(new FanfoldError('TIMEOUT', `no answer in ${formatDuration(ms)}`, { transient: true })),
   );
   outer.addEventListener('abort', onAbort);
   try {
     outer.throwIfAborted();
-    return await Promise.race([aborted, work(controller.signal)]);
+    return await Promise.race([aborted, work(controller.signal, deadline)]);
   } finally {
-    clearTimeout(timer);
+    deadline.cancel();
     outer.removeEventListener('abort', onAbort);
   }
 }
@@ -79,6 +81,7 @@ export async function within<T>(
 const REMOTE_KINDS = new Map([
   ['TIMEOUT', 'TIMEOUT_ERROR'],
   ['CONNECTION', 'IO_ERROR'],
+  ['AUTH', 'IO_ERROR'],
   ['BAD_RESPONSE', 'DESERIALIZATION_ERROR'],
   ['KAFKA', 'FUNCTION_ERROR'],
 ]);

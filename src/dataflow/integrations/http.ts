@@ -1,11 +1,17 @@
 import { z } from 'zod';
+import { openConnection } from '../../connections/open';
+import { authSchema } from '../../connections/schema';
+import type { Connection } from '../../nodes/connection';
+import { appendTo } from '../../nodes/http/outgoing';
 import { sendRequest, type HttpRequest } from '../../nodes/http/request';
+import { listenTo } from '../../system/abort';
 import { FanfoldError } from '../../values/errors';
 import { isJsonObject, type Json } from '../../values/value';
 import type { TaskCall } from '../call';
 import { textOf } from '../json';
 import { optional, recordedRule, rule, rulesByName, type Rule } from '../rule';
-import { closed } from '../settings';
+import { closed, parseOrRefuse } from '../settings';
+import type { HttpConnector } from './connectors';
 import { defineIntegration, oneSpelling, within, type Outside } from './define';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -28,16 +34,30 @@ type Target = z.output<z.ZodObject<typeof target>>;
 /** A path comes from the message, so it must not lead the connector's credentials anywhere else. */
 function urlOf(baseUrl: string, path: string): string {
   const base = new URL(baseUrl);
-  const folder = base.pathname.replace(/\/$/, '');
-  const url = new URL(base);
-  const [, pathname, query] = /^([^?]*)\??(.*)$/s.exec(path)!;
-  if (pathname) url.pathname = `${folder}/${pathname.replace(/^\//, '')}`;
-  if (query) url.search = base.search ? `${base.search}&${query}` : query;
-  if (`${url.pathname}/`.startsWith(`${folder}/`)) return url.href;
+  const url = appendTo(base, path);
+  if (`${url.pathname}/`.startsWith(`${base.pathname.replace(/\/$/, '')}/`)) return url.href;
   throw new FanfoldError(
     'VALIDATION_ERROR',
     `the path ${JSON.stringify(path)} leads outside the connector's base_url`,
   );
+}
+
+/** Its headers may read the message, so they go with each request and are no part of the connection. */
+function connectionOf(
+  name: string,
+  { base_url: url, auth: rules, rateLimit, concurrency }: HttpConnector,
+  call: TaskCall,
+  { environment, onToken }: Outside,
+): Promise<Connection> {
+  const written = Object.fromEntries([...rules].map(([field, value]) => [field, value.evaluate(call)]));
+  const auth = rules.size
+    ? parseOrRefuse(authSchema, written, `The auth of the connector "${name}" is invalid`)
+    : undefined;
+  return openConnection(environment, name, { url, auth, rateLimit, concurrency }, onToken);
+}
+
+function refuseBytes(): never {
+  throw new FanfoldError('BAD_RESPONSE', 'the response is not text, which is all that a message can hold');
 }
 
 function choice<Choice extends string>(
@@ -56,17 +76,19 @@ function choice<Choice extends string>(
 async function send(
   input: Target,
   call: TaskCall,
-  { connectors, environment, idempotencyKey, signal }: Outside,
+  outside: Outside,
   {
     headers: own = [],
     contentType,
     ...more
-  }: Pick<HttpRequest, 'body' | 'responseFormat'> & {
+  }: Pick<HttpRequest, 'body' | 'responseType' | 'ignoresBody'> & {
     headers?: Iterable<[string, Rule]>;
     contentType?: string;
   } = {},
 ): Promise<Json> {
-  const connector = connectors.http(textOf(input.connector.evaluate(call)));
+  const { connectors, environment, runId, idempotencyKey } = outside;
+  const name = textOf(input.connector.evaluate(call));
+  const connector = connectors.http(name);
   const url = urlOf(connector.base_url, textOf((input.path ?? input.path_logic)?.evaluate(call) ?? ''));
   const evaluated = [...connector.headers, ...own].map(
     ([name, value]) => [name.toLowerCase(), value.evaluate(call)] as const,
@@ -79,9 +101,20 @@ async function send(
       `timeout_ms must be a positive number, and not ${JSON.stringify(timeoutMs)}`,
     );
 
-  const request = { url, method: input.method, headers, idempotencyKey, ...more };
-  const response = await within(timeoutMs, signal, (signal) =>
-    sendRequest(environment, { ...request, signal }),
+  const connection = await connectionOf(name, connector, call, outside);
+  const request = { url, connection, method: input.method, headers, idempotencyKey, ...more };
+  const response = await within(timeoutMs, outside.signal, (signal, deadline) =>
+    sendRequest(
+      {
+        environment,
+        runId,
+        timeoutMs,
+        storeBytes: refuseBytes,
+        untimed: (promise) => outside.untimed(deadline.untimed(promise)),
+        onAbort: (listener) => listenTo(signal, listener),
+      },
+      request,
+    ),
   );
   return response.body;
 }
@@ -109,7 +142,8 @@ export const http_call = defineIntegration({
       body,
       contentType: body === null ? undefined : CONTENT_TYPES[format],
       // A response that nobody reads cannot be a bad one.
-      responseFormat: output === undefined ? 'text' : responseFormat,
+      ignoresBody: output === undefined,
+      responseType: responseFormat,
     });
     if (output !== undefined) call.set(output, response);
   },

@@ -1,11 +1,15 @@
 import { AccumulatorLog } from './accumulator-log';
 import type { Kept } from './kept';
 import { PipelineState } from './pipeline-state';
+import { Permits } from './permits';
+import { TokenVault } from './token-vault';
 
 /** Every kind of thing that is kept between runs. The names are in histories, and must stay. */
 export const KINDS = {
   accumulator: AccumulatorLog,
   state: PipelineState,
+  permits: Permits,
+  tokens: TokenVault,
 } satisfies Record<string, new (state?: never) => Kept>;
 
 export type Kind = keyof typeof KINDS;

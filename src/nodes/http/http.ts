@@ -1,12 +1,18 @@
 import { z } from 'zod';
 import { isObject } from '../../values/collection';
+import { numberPolicy } from '../../values/numbers';
 import type { JsonObject } from '../../values/value';
-import { defineNode } from '../define';
-import { anyJson } from '../fields';
+import { connectionName, noTarget } from '../connection';
+import { defineNode, type NodeContext } from '../define';
+import { anyJson, numbersField, type Conflict } from '../fields';
+import { overResponse, writtenCondition } from './conditions';
 import { paginate, pagination } from './paginate';
-import { sendRequest } from './request';
+import { poll, polling } from './poll';
+import { DEFAULT_REDIRECTS, sendRequest, type HttpRequest } from './request';
 
 const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD', 'OPTIONS'] as const;
+/** The fields that each make another thing of the request. */
+const MODES = ['paginate', 'poll'] as const;
 
 /** `z.record` would copy it for each request, and drop a key named `__proto__`. */
 const fields = z
@@ -14,38 +20,101 @@ const fields = z
   .refine(isObject, 'expected an object')
   .meta({ type: 'object' }) as unknown as z.ZodType<JsonObject, JsonObject>;
 
+const config = z.strictObject({
+  url: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      "A value put after the first `/` of the path is percent-encoded. A relative one is appended to the connection's.",
+    ),
+  connection: connectionName,
+  method: z
+    .preprocess((method) => (typeof method === 'string' ? method.toUpperCase() : method), z.enum(METHODS))
+    .default('GET')
+    .describe('The request method.'),
+  query: fields
+    .optional()
+    .describe("Added to the URL's query. An array repeats its key, and a null is left out."),
+  headers: fields.optional().describe('Request headers by name. A null is left out.'),
+  body: anyJson
+    .optional()
+    .describe(
+      'Sent as JSON, and bytes as they are. Under a `content-type` header, text is sent as it is, and an object can be a URL-encoded or multipart form.',
+    ),
+  successIf: writtenCondition
+    .optional()
+    .describe('A condition over `$response`, in place of a status below 400.'),
+  transientIf: writtenCondition
+    .optional()
+    .describe(
+      'A condition over a `$response` that failed: whether it may be retried. By default 408, 429 and 5xx may.',
+    ),
+  redirects: z
+    .int()
+    .min(0)
+    .default(DEFAULT_REDIRECTS)
+    .describe('The most to follow. With 0, a 3xx is the result.'),
+  responseType: z
+    .enum(['json', 'text', 'binary'])
+    .optional()
+    .describe('How the body is read, whatever its content type says.'),
+  numbers: numbersField,
+  poll: polling
+    .optional()
+    .describe("Sends the request again until a condition holds, or the node's timeout comes."),
+  paginate: pagination.optional().describe('Follows pages, and gives the items of them all.'),
+});
+type Config = z.output<typeof config>;
+
+function conflict(written: JsonObject): Conflict | undefined {
+  const [one, other] = MODES.filter((field) => written[field] !== undefined);
+  if (!other) return noTarget(written);
+  return { field: other, message: `config.${other} cannot be used together with config.${one}.` };
+}
+
+async function requestOf(config: Config, context: NodeContext): Promise<HttpRequest> {
+  const { url, method, query, headers, body, redirects, responseType } = config;
+  return {
+    url,
+    connection: config.connection === undefined ? undefined : await context.connection(config.connection),
+    method,
+    query,
+    headers,
+    body,
+    idempotencyKey: context.idempotencyKey,
+    redirects,
+    responseType,
+    numbers: numberPolicy(config.numbers, (message) => context.warn(message)),
+    successIf: overResponse(context, 'successIf', config.successIf),
+    transientIf: overResponse(context, 'transientIf', config.transientIf),
+  };
+}
+
 export const httpNode = defineNode({
   type: 'http',
   description:
     'Sends an HTTP request, with an `Idempotency-Key` that is the same for every attempt. A status of 400 or above fails.',
-  config: z.strictObject({
-    url: z.string().min(1).describe('A value put after the first `/` of the path is percent-encoded.'),
-    method: z
-      .preprocess((method) => (typeof method === 'string' ? method.toUpperCase() : method), z.enum(METHODS))
-      .default('GET')
-      .describe('The request method.'),
-    query: fields
-      .optional()
-      .describe("Added to the URL's query. An array repeats its key, and a null is left out."),
-    headers: fields.optional().describe('Request headers by name. A null is left out.'),
-    body: anyJson
-      .optional()
-      .describe(
-        'Sent as JSON. Under a `content-type` header, text is sent as it is, and an object can be a URL-encoded form.',
-      ),
-    paginate: pagination.optional().describe('Follows pages, and gives the items of them all.'),
-  }),
-  fields: { url: 'url', paginate: { deferred: ['response'] } },
+  config,
+  fields: {
+    url: 'url',
+    connection: 'connection',
+    successIf: { deferred: ['response'] },
+    transientIf: { deferred: ['response'] },
+    poll: { deferred: ['response'] },
+    paginate: { deferred: ['response', 'page', 'count'] },
+  },
+  conflict,
   callsOut: true,
-  result: 'The body: parsed if it is JSON, null if it is empty. `_metadata` has `status` and `headers`.',
+  result: 'The body: JSON, text or bytes, and null if it is empty. `_metadata` has `status` and `headers`.',
   example: { method: 'POST', url: 'https://api.example.com/orders', body: '{{ $trigger.result }}' },
   async run(config, context) {
-    const { url, method, query, headers, body } = config;
-    const { idempotencyKey, signal } = context;
-    const request = { url, method, query, headers, body, idempotencyKey, signal };
+    const request = await requestOf(config, context);
     if (config.paginate) return paginate(request, config.paginate, context);
 
-    const response = await sendRequest(context.environment, request);
+    const response = await (config.poll
+      ? poll(request, config.poll, context)
+      : sendRequest(context, request));
     context.setMetadata({ status: response.status, headers: response.headers });
     return response.body;
   },

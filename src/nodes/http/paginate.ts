@@ -1,26 +1,63 @@
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { isList, materialize, typeOf } from '../../values/collection';
-import { FanfoldError } from '../../values/errors';
-import type { JsonObject, List, Value } from '../../values/value';
+import { isTemplate } from '../../expressions/template';
+import { isList, isObject, materialize, typeOf } from '../../values/collection';
+import { FanfoldError, withNoEffect } from '../../values/errors';
+import {
+  setOwn,
+  type Json,
+  type JsonObject,
+  type List,
+  type Value,
+  type ValueObject,
+} from '../../values/value';
 import type { NodeContext } from '../define';
 import { writtenTemplate } from '../references';
+import { holds, writtenCondition } from './conditions';
+import { nextTurn } from './deliver';
 import { badResponse } from './incoming';
-import { isHarmless, parseUrl, toOutgoing } from './outgoing';
-import { sendRequest, type HttpRequest } from './request';
+import { isHarmless, parseUrl, toOutgoing, type Outgoing } from './outgoing';
+import { responseVariable, sendRequest, type HttpRequest } from './request';
 
-export const pagination = z.strictObject({
-  items: writtenTemplate.describe("A template over `$response` that gives one page's items."),
-  next: writtenTemplate.describe('A template over `$response` that gives the next URL, or null at the end.'),
-  maxPages: z
-    .union([z.int().positive(), writtenTemplate], 'expected a whole number above 0')
-    .optional()
-    .describe('Stop after this many pages.'),
-});
+const changes = z.union(
+  [z.record(z.string(), z.unknown()), writtenTemplate],
+  'expected an object',
+) as z.ZodType<Json, Json>;
+
+export const pagination = z
+  .strictObject({
+    items: writtenTemplate.describe("A template over `$response` that gives one page's items."),
+    next: writtenTemplate.optional().describe('A template that gives the next URL, or null at the end.'),
+    nextQuery: changes
+      .optional()
+      .describe('In place of `next`: merged into the first `query`. A null or `""` in it ends the paging.'),
+    nextBody: changes
+      .optional()
+      .describe('In place of `next`: merged into the first `body`. A null or `""` in it ends the paging.'),
+    until: writtenCondition.optional().describe('A condition that ends the paging after this page.'),
+    maxPages: z
+      .union([z.int().positive(), writtenTemplate], 'expected a whole number above 0')
+      .optional()
+      .describe('Stop after this many pages.'),
+  })
+  .superRefine(({ next, nextQuery, nextBody }, issues) => {
+    const merges = nextQuery !== undefined || nextBody !== undefined;
+    if (merges !== (next !== undefined)) return;
+    const message = merges
+      ? 'give it, or nextQuery or nextBody, not both'
+      : 'it is required, or nextQuery or nextBody';
+    issues.addIssue({ code: 'custom', path: ['next'], message });
+  });
+type Pagination = z.output<typeof pagination>;
+
+/** How the next request differs from the first. Null if there is none. */
+type Step = string | { query?: JsonObject; body?: JsonObject } | null;
 
 type Cursor = {
-  /** How many pages have been read. */
+  /** How many pages, and how many items, have been read. */
   pages: number;
-  next: string | null;
+  count?: number;
+  next: Step;
   /** Of the last page. */
   metadata?: JsonObject;
 };
@@ -33,20 +70,30 @@ function wrongType(field: string, expected: string, value: Value, page?: number)
   );
 }
 
-/** The request for a later page. The server's link is whole, so the first page's `query` is not added to it. */
-function laterPage(first: HttpRequest, firstUrl: URL, url: URL, pages: number): HttpRequest {
-  const isSameOrigin = url.origin === firstUrl.origin;
-  if (isSameOrigin && !url.username)
-    Object.assign(url, { username: firstUrl.username, password: firstUrl.password });
-  const headers = Object.entries(first.headers ?? {}).filter(([name]) => isSameOrigin || isHarmless(name));
-  return {
-    ...first,
-    url: url.href,
-    query: undefined,
-    headers: Object.fromEntries(headers),
-    // Under the same key, a server that honours it would give the first page again.
-    idempotencyKey: `${first.idempotencyKey}-${pages}`,
-  };
+/**
+ * The member of a change as it was written, if it is an object to go into. What a template inside a change gives
+ * is one value even if it is an object, as some APIs' cursors are.
+ */
+function writtenPart(written: Json, changed: JsonObject, key: string): Json | undefined {
+  if (isTemplate(written)) return isObject(changed[key]) ? written : undefined;
+  const part = (written as JsonObject)[key];
+  return isObject(part) && !isTemplate(part) ? part : undefined;
+}
+
+function hasEnded(changed: JsonObject, written: Json): boolean {
+  return Object.entries(changed).some(([key, value]) => {
+    const part = writtenPart(written, changed, key);
+    return part ? hasEnded(value as JsonObject, part) : value === null || value === '';
+  });
+}
+
+function merged(first: Json | undefined, changed: JsonObject, written: Json): JsonObject {
+  const result: JsonObject = isObject(first) ? { ...(first as JsonObject) } : {};
+  for (const [key, value] of Object.entries(changed)) {
+    const part = writtenPart(written, changed, key);
+    setOwn(result, key, part ? merged(result[key], value as JsonObject, part) : value);
+  }
+  return result;
 }
 
 /** Where a URL leads, without what does not go into the request line. */
@@ -54,37 +101,119 @@ function addressOf({ origin, pathname, search }: URL): string {
   return origin + pathname + search;
 }
 
+function fingerprintOf({ method, url, body }: Outgoing): string {
+  const request = [method, url.origin, url.pathname, url.search.slice(1).split('&').sort(), body];
+  return createHash('sha256').update(JSON.stringify(request)).digest('base64');
+}
+
+class Pager {
+  private readonly firstUrl: URL;
+
+  constructor(
+    private readonly first: HttpRequest,
+    private readonly templates: Pagination,
+    private readonly context: NodeContext,
+  ) {
+    this.firstUrl = toOutgoing(first).url;
+  }
+
+  request({ pages, next }: Cursor): HttpRequest {
+    const { first, templates } = this;
+    if (!pages) return first;
+    const keySuffix = String(pages);
+    if (typeof next === 'string') return { ...this.linked(parseUrl(next)), keySuffix };
+    const { query, body } = next!;
+    return {
+      ...first,
+      ...(query && { url: this.without(Object.keys(query)), query }),
+      ...(body && { body: merged(first.body, body, templates.nextBody!) }),
+      keySuffix,
+    };
+  }
+
+  /** `from` is where this page came from, which a relative link starts at. */
+  async step(variables: ValueObject, from: URL): Promise<Step> {
+    const { templates, context } = this;
+    const page = variables.page as number;
+    if (templates.until !== undefined && (await holds(context, 'paginate.until', templates.until, variables)))
+      return null;
+    if (templates.next !== undefined) {
+      const next = await context.evaluate(templates.next, variables, { url: true });
+      if (next !== null && typeof next !== 'string') throw wrongType('next', 'a URL or null', next, page);
+      return next ? addressOf(parseUrl(next, from)) : null;
+    }
+    const step: Step = {};
+    for (const [part, field] of [
+      ['query', 'nextQuery'],
+      ['body', 'nextBody'],
+    ] as const) {
+      const written = templates[field];
+      if (written === undefined) continue;
+      const changed = await materialize(await context.evaluate(written, variables));
+      if (changed === null) return null;
+      if (!isObject(changed)) throw wrongType(field, 'an object', changed, page);
+      if (hasEnded(changed as JsonObject, written)) return null;
+      step[part] = changed as JsonObject;
+    }
+    return step;
+  }
+
+  /** The server's link is whole, so the first page's `query` is not added to it. */
+  private linked(url: URL): HttpRequest {
+    const { origin, username, password } = this.firstUrl;
+    const isSameOrigin = url.origin === origin;
+    if (isSameOrigin) Object.assign(url, { username, password });
+    const headers = Object.entries(this.first.headers ?? {}).filter(
+      ([name]) => isSameOrigin || isHarmless(name),
+    );
+    return { ...this.first, url: url.href, query: undefined, headers: Object.fromEntries(headers) };
+  }
+
+  /** The first URL less some of its parameters, whether they came from `url` or from `query`. The rest keep their spelling. */
+  private without(names: string[]): string {
+    const url = new URL(this.firstUrl);
+    const isKept = (pair: string): boolean => !names.some((name) => new URLSearchParams(pair).has(name));
+    url.search = url.search.slice(1).split('&').filter(isKept).join('&');
+    return url.href;
+  }
+}
+
 /** The items of every page, from the first request on. */
 export async function paginate(
   first: HttpRequest,
-  templates: z.output<typeof pagination>,
+  templates: Pagination,
   context: NodeContext,
 ): Promise<List> {
   const maxPages = templates.maxPages === undefined ? Infinity : await context.evaluate(templates.maxPages);
   if (typeof maxPages !== 'number' || maxPages < 1) throw wrongType('maxPages', 'a number above 0', maxPages);
-  const firstUrl = toOutgoing(first).url;
+  if (templates.nextBody !== undefined && !isObject(first.body ?? {}))
+    throw new FanfoldError('EXPRESSION', 'paginate.nextBody needs a body that is an object', {
+      noEffect: true,
+    });
+  const pager = new Pager(first, templates, context);
 
   return context.collectResumable<Cursor>(async function* (saved) {
     const seen = new Set<string>();
-    let cursor = saved ?? { pages: 0, next: addressOf(firstUrl) };
+    let cursor: Cursor = saved ?? { pages: 0, next: {} };
     while (cursor.next !== null) {
-      if (seen.has(cursor.next))
-        throw badResponse(`the pages go round in a circle: ${cursor.next} came twice`);
-      seen.add(cursor.next);
+      const request = pager.request(cursor);
+      const outgoing = toOutgoing(request);
+      if (seen.size === seen.add(fingerprintOf(outgoing)).size)
+        throw badResponse(`the pages go round in a circle: ${addressOf(outgoing.url)} came twice`);
 
-      const request = cursor.pages ? laterPage(first, firstUrl, parseUrl(cursor.next), cursor.pages) : first;
-      const { status, headers, body, url } = await sendRequest(context.environment, request);
-      const pages = cursor.pages + 1;
-      const variables = { response: { status, headers, body } };
+      const page = cursor.pages + 1;
+      if (page > 1) await nextTurn(context);
+      const reply = await sendRequest(context, request).catch((error: unknown) =>
+        Promise.reject(page > 1 ? withNoEffect(error, false) : error),
+      );
+      const response = responseVariable(reply);
+      const items = await context.evaluate(templates.items, { response, page, count: cursor.count ?? 0 });
+      if (!isList(items)) throw wrongType('items', 'an array', items, page);
 
-      const items = await context.evaluate(templates.items, variables);
-      if (!isList(items)) throw wrongType('items', 'an array', items, pages);
-      const next = pages < maxPages ? await context.evaluate(templates.next, variables) : null;
-      if (next !== null && typeof next !== 'string') throw wrongType('next', 'a URL or null', next, pages);
-
-      cursor = next
-        ? { pages, next: addressOf(parseUrl(next, url)) }
-        : { pages, next: null, metadata: { status, headers, pages } };
+      const count = (cursor.count ?? 0) + items.length;
+      const next = page < maxPages ? await pager.step({ response, page, count }, reply.url) : null;
+      cursor = { pages: page, count, next };
+      if (next === null) cursor.metadata = { status: reply.status, headers: reply.headers, pages: page };
       yield { items: (await materialize(items)) as Value[], cursor };
     }
     context.setMetadata(cursor.metadata!);

@@ -1,62 +1,149 @@
-import { FanfoldError } from '../../values/errors';
-import type { Json, JsonObject } from '../../values/value';
-import type { Environment } from '../environment';
-import { connections, exchange } from './exchange';
-import { header, readBody, statusError } from './incoming';
-import { isHarmless, parseUrl, toOutgoing, type HttpRequest, type Outgoing } from './outgoing';
+import { STATUS_CODES } from 'node:http';
+import LinkHeader from 'http-link-header';
+import { FanfoldError, messageOf, withNoEffect } from '../../values/errors';
+import type { NumberPolicy } from '../../values/numbers';
+import { setOwn, type Json, type JsonObject, type ValueObject } from '../../values/value';
+import type { Connection } from '../connection';
+import { readBody, readFailure, type Reader } from './content';
+import { Delivery, type Sender } from './deliver';
+import { badResponse, header, retryAfterMs, type Incoming } from './incoming';
+import { isHarmless, parseUrl, toOutgoing, type Message, type Outgoing } from './outgoing';
 
-export type { HttpRequest };
+export type Caller = Sender & Reader;
+
+/** A condition over `$response`. */
+export type Condition = (response: HttpResponse) => Promise<boolean>;
+
+export interface HttpRequest extends Message {
+  /** The most to follow, 5 by default. With 0, a redirect is the response. */
+  redirects?: number;
+  numbers?: NumberPolicy;
+  /** The body of a success is left unread, and given as null. */
+  ignoresBody?: boolean;
+  /** By default, a status below 400. */
+  successIf?: Condition;
+  /** By default 408, 429 and 5xx. */
+  transientIf?: Condition;
+}
 
 export interface HttpResponse {
   status: number;
   /** By name in lower case. A header that came more than once is an array. */
   headers: JsonObject;
-  /** Parsed if it is JSON, otherwise text. Null if it is empty. */
+  /** JSON, text or bytes. Null if it is empty. */
   body: Json;
   /** Where the response came from, after any redirects. */
   url: URL;
 }
 
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const MOST_REDIRECTS = 5;
+export const DEFAULT_REDIRECTS = 5;
 
-/** Sends a request on the worker's shared connections. A status of 400 or above is thrown, as `HTTP_<status>`. */
-export async function sendRequest(environment: Environment, request: HttpRequest): Promise<HttpResponse> {
+/** Sends a request on the worker's shared connections. A reply that is no success is thrown, as `HTTP_<status>`. */
+export async function sendRequest(caller: Caller, request: HttpRequest): Promise<HttpResponse> {
+  const { redirects = DEFAULT_REDIRECTS, connection } = request;
   let outgoing = toOutgoing(request);
-  const agent = await environment.shared('http', connections);
-  for (let redirects = 0; ; redirects++) {
-    const { url } = outgoing;
-    environment.checkHost(url.hostname, url.port || (url.protocol === 'https:' ? 443 : 80));
-    const incoming = await exchange(agent, outgoing, request.signal);
-    const { status, headers } = incoming;
-    if (status >= 400) throw await statusError(incoming);
-
-    const location = REDIRECTS.has(status) && header(headers, 'location');
-    if (!location) {
-      return {
-        status,
-        headers: headers as JsonObject,
-        body: await readBody(incoming, request.responseFormat),
-        url,
-      };
+  const delivery = new Delivery(caller, connection);
+  let hasActed = false;
+  try {
+    for (let followed = 0; ; followed++) {
+      const incoming = await delivery.deliver(outgoing);
+      const { status, headers } = incoming;
+      const location = redirects > 0 && REDIRECTS.has(status) && header(headers, 'location');
+      if (!location) return await conclude(caller, request, outgoing, incoming);
+      if (followed === redirects) {
+        const message = `HTTP ${status}: more than ${redirects} redirects, the last to ${location}`;
+        throw new FanfoldError(`HTTP_${status}`, message, { status, body: null });
+      }
+      // Only 307 and 308 say that the request itself is to be made elsewhere.
+      hasActed ||= status < 307;
+      outgoing = redirect(outgoing, status, parseUrl(location, outgoing.url), connection);
     }
-    if (redirects === MOST_REDIRECTS) {
-      throw new FanfoldError(
-        `HTTP_${status}`,
-        `HTTP ${status}: more than ${MOST_REDIRECTS} redirects, the last to ${location}`,
-      );
-    }
-    outgoing = redirect(outgoing, status, parseUrl(location, url));
+  } catch (error) {
+    throw hasActed || delivery.isInDoubt ? withNoEffect(error, false) : error;
   }
 }
 
 /** The request that follows a redirect, by the Fetch standard's rules for methods. */
-function redirect(from: Outgoing, status: number, url: URL): Outgoing {
+function redirect(from: Outgoing, status: number, url: URL, connection?: Connection): Outgoing {
   const isSameOrigin = url.origin === from.url.origin;
-  const headers = new Map([...from.headers].filter(([name]) => isSameOrigin || isHarmless(name)));
+  const mayLeave = (name: string): boolean =>
+    isHarmless(name) && (name === 'content-type' || !connection || !Object.hasOwn(connection.headers, name));
+  const headers = new Map([...from.headers].filter(([name]) => isSameOrigin || mayLeave(name)));
+  const next = { ...from, url, headers, isTrusted: from.isTrusted && isSameOrigin };
   const becomesGet = status === 303 ? from.method !== 'HEAD' : status < 303 && from.method === 'POST';
-  if (!becomesGet) return { ...from, url, headers };
+  if (!becomesGet) return next;
   headers.delete('content-type');
   headers.delete('content-length');
-  return { url, method: 'GET', headers, body: null };
+  return { ...next, method: 'GET', body: null };
+}
+
+async function conclude(
+  caller: Caller,
+  request: HttpRequest,
+  outgoing: Outgoing,
+  incoming: Incoming,
+): Promise<HttpResponse> {
+  const { successIf, transientIf, numbers } = request;
+  const { status } = incoming;
+  const response: HttpResponse = {
+    status,
+    headers: incoming.headers as JsonObject,
+    body: null,
+    url: outgoing.url,
+  };
+  if (status < 400) {
+    if (!request.ignoresBody) response.body = await readBody(incoming, outgoing, caller, numbers);
+    if (!successIf || (await successIf(response))) return response;
+  }
+
+  const { excerpt, body } = await readFailure(incoming, outgoing, numbers);
+  let remark = status < 400 ? ', and successIf does not hold' : '';
+  // A gateway's error page is not the reply that a condition was written for. Its status then decides.
+  const ask = async (condition: Condition): Promise<boolean | undefined> =>
+    condition(response).catch((error: unknown) => {
+      if (status < 400) throw error;
+      remark = ` (${messageOf(error)})`;
+      return undefined;
+    });
+  if (status >= 400 && (successIf || transientIf)) {
+    let unreadable: unknown;
+    try {
+      response.body = await readBody(incoming, outgoing, caller, numbers);
+    } catch (error) {
+      unreadable = error;
+      response.body = body;
+    }
+    if (successIf && !unreadable && (await ask(successIf))) return response;
+  }
+
+  const transient =
+    (transientIf && (await ask(transientIf))) ?? (status === 408 || status === 429 || status >= 500);
+  const title = `HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trimEnd() + remark;
+  throw new FanfoldError(`HTTP_${status}`, excerpt.trim() ? `${title}: ${excerpt.trim()}` : title, {
+    transient,
+    retryAfterMs: retryAfterMs(incoming),
+    noEffect: status >= 400 && status < 500,
+    status,
+    body,
+  });
+}
+
+/** `$response`. Its links are read only if they are asked for, since a server's `Link` header may be malformed. */
+export function responseVariable({ status, headers, body, url }: HttpResponse): ValueObject {
+  return {
+    status,
+    headers,
+    body,
+    get links() {
+      const links: JsonObject = {};
+      try {
+        for (const { rel, uri } of LinkHeader.parse([headers.link ?? []].flat().join(', ')).refs.toReversed())
+          if (rel) setOwn(links, rel.toLowerCase(), URL.parse(uri, url.href)?.href ?? uri);
+      } catch (error) {
+        throw badResponse(`the Link header cannot be read: ${messageOf(error)}`);
+      }
+      return links;
+    },
+  };
 }

@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
-import { FanfoldError } from '../../values/errors';
+import { FanfoldError, withNoEffect } from '../../values/errors';
+import { withTarget, type ConnectionUser, type Target } from '../connection';
 import type { Environment } from '../environment';
 import { resolveInRoot } from '../files/paths';
 import type { Database, Session } from './database';
@@ -26,18 +27,26 @@ async function databaseAt(environment: Environment, url: string): Promise<Databa
   return environment.shared(`sql ${file}`, { open: () => new SqliteDatabase(file), close });
 }
 
+/** What reaching a database needs of a node's context. */
+export type DatabaseUser = ConnectionUser & {
+  readonly environment: Environment;
+  readonly signal: AbortSignal;
+};
+
 /** Holds a connection for as long as `work` takes. What it has not committed by then is rolled back. */
-export async function withSession<T>(
-  environment: Environment,
-  url: string | undefined,
-  signal: AbortSignal,
+export function withSession<T>(
+  user: DatabaseUser,
+  target: Target,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
-  if (url === undefined) throw new FanfoldError('SQL', 'url is required outside a transaction');
-  const session = await (await databaseAt(environment, url)).acquire(signal);
-  try {
-    return await work(session);
-  } finally {
-    await session.release();
-  }
+  return withTarget(user, target, async (url) => {
+    const session = await databaseAt(user.environment, url)
+      .then((database) => database.acquire(user.signal))
+      .catch((error: unknown) => Promise.reject(withNoEffect(error, true)));
+    try {
+      return await work(session);
+    } finally {
+      await session.release();
+    }
+  });
 }

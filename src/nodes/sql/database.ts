@@ -62,6 +62,11 @@ export function quoteName(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }
 
+/** `table` or `schema.table`. */
+export function quoteTable(table: string): string {
+  return table.split('.').map(quoteName).join('.');
+}
+
 export async function allRows(pages: AsyncIterable<JsonObject[]>): Promise<JsonObject[]> {
   const rows: JsonObject[] = [];
   for await (const page of pages) rows.push(...page);

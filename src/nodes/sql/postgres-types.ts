@@ -1,6 +1,6 @@
-import { types, type CustomTypesConfig } from 'pg';
+import { types, type CustomTypesConfig, type FieldDef } from 'pg';
 import { parseJson } from '../../values/json';
-import { exactInteger } from '../../values/numbers';
+import { exactInteger, fitsDouble } from '../../values/numbers';
 import type { Json } from '../../values/value';
 
 type Parser = (text: string) => Json;
@@ -15,6 +15,8 @@ const asNumeric: Parser = (text) => {
   const whole = /^-?\d+/.exec(text)?.[0];
   return whole === undefined || typeof exactInteger(whole) === 'string' ? text : Number(text);
 };
+
+const asExactNumeric: Parser = (text) => (fitsDouble(text) ? asNumeric(text) : text);
 
 const parseBytes = types.getTypeParser(types.builtins.BYTEA) as (text: string) => Buffer;
 const TEXT_ARRAY = 1009 as number;
@@ -55,5 +57,20 @@ for (const [id, arrayId, parse] of Object.values(TYPES)) {
   PARSERS.set(id, parse).set(arrayId, (text) => parseElements(parseArray(text), parse));
 }
 
-/** Parses results to JSON, without touching the parsers that `pg` shares with plugins. */
-export const jsonTypes = { getTypeParser: (id: number) => PARSERS.get(id) ?? asText } as CustomTypesConfig;
+const [NUMERIC, NUMERIC_ARRAY] = TYPES.numeric;
+const EXACT_PARSERS = new Map<number, Parser>([
+  [NUMERIC, asExactNumeric],
+  [NUMERIC_ARRAY, (text) => parseElements(parseArray(text), asExactNumeric)],
+]);
+
+/** Leaves results as text, without touching the parsers that `pg` shares with plugins. */
+export const textTypes = { getTypeParser: () => asText } as CustomTypesConfig;
+
+/** Parses a row to JSON. A table's own `numeric` keeps all its digits, while a computed one, such as an average, is rounded. */
+export function rowParser(fields: FieldDef[]): (row: (string | null)[]) => Json[] {
+  const parsers = fields.map(
+    ({ dataTypeID, tableID }) =>
+      (tableID ? EXACT_PARSERS.get(dataTypeID) : undefined) ?? PARSERS.get(dataTypeID) ?? asText,
+  );
+  return (row) => row.map((text, at) => (text === null ? null : parsers[at](text)));
+}

@@ -16,7 +16,7 @@ import {
   type Session,
   type Statement,
 } from './database';
-import { jsonTypes } from './postgres-types';
+import { rowParser, textTypes } from './postgres-types';
 
 const POOL_SIZE = 16;
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -25,14 +25,25 @@ const CANCEL_REQUEST_CODE = 80877102;
 
 /** SQLSTATEs: a connection that failed, a server that is shutting down or starting, too many connections. */
 const CONNECTION_STATES = /^(08(?!P01)|57P0[1235]|53300)/;
-/** A serialization failure, a deadlock, a lock that was not available. */
-const TRANSIENT_STATES = /^(40001|40P01|55P03)/;
+/** A serialization failure, a deadlock, a lock that was not available, a server that only reads. */
+const TRANSIENT_STATES = /^(40001|40P01|55P03|25006)/;
+/** After a failover, what was the primary answers writes with this. */
+const READ_ONLY = '25006';
 
 /** What `pg` knows of a connection and leaves out of its types. */
 type Backend = PoolClient & Client & { processID: number; secretKey: number };
 
+/** PgBouncer gives all its own errors as a protocol violation. Unlike the server, it names no routine. */
+function isPoolerBusy({ code, routine, message }: DatabaseError): boolean {
+  return (
+    code === '08P01' &&
+    !routine &&
+    !/auth|password|no such|not allowed|unsupported/i.test(message.replace(/^no more.*/, ''))
+  );
+}
+
 function errorOf(error: unknown, server: string): FanfoldError {
-  if (error instanceof DatabaseError && !CONNECTION_STATES.test(error.code ?? '')) {
+  if (error instanceof DatabaseError && !CONNECTION_STATES.test(error.code ?? '') && !isPoolerBusy(error)) {
     const message = [error.message, error.detail, error.hint].filter(Boolean).join('. ');
     return new FanfoldError('SQL', message, { transient: TRANSIENT_STATES.test(error.code ?? '') });
   }
@@ -59,6 +70,7 @@ class PostgresSession implements Session {
   constructor(
     private readonly client: Backend,
     private readonly server: string,
+    private readonly onFailover: () => void,
   ) {}
 
   get inTransaction(): boolean {
@@ -72,6 +84,7 @@ class PostgresSession implements Session {
     const config = { text, values: params, rowMode: 'array', queryMode: 'extended' };
     const query = new Query(config);
     let columns: string[] | undefined;
+    let parse: ReturnType<typeof rowParser> | undefined;
     let cells: Json[][] = [];
     let pageEnd = stream.bytesRead + PAGE_BYTES;
     let ending: { error?: unknown } | undefined;
@@ -85,9 +98,10 @@ class PostgresSession implements Session {
       if (!ending) this.abandon();
       end(signal.reason);
     };
-    query.on('row', (row: Json[], result) => {
+    query.on('row', (row: (string | null)[], result) => {
       columns ??= result!.fields.map(({ name }) => name);
-      if (cells.push(row) < PAGE_ROWS && stream.bytesRead < pageEnd) return;
+      parse ??= rowParser(result!.fields);
+      if (cells.push(parse(row)) < PAGE_ROWS && stream.bytesRead < pageEnd) return;
       stream.pause();
       wake();
     });
@@ -112,7 +126,9 @@ class PostgresSession implements Session {
 
   private failed(error: unknown): FanfoldError {
     const failure = errorOf(error, this.server);
-    if (failure.code === 'CONNECTION') this.isBroken = true;
+    const isReadOnly = error instanceof DatabaseError && error.code === READ_ONLY;
+    if (isReadOnly) this.onFailover();
+    if (isReadOnly || failure.code === 'CONNECTION') this.isBroken = true;
     return failure;
   }
 
@@ -155,6 +171,8 @@ function lock(name: string): Statement {
 export class PostgresDatabase implements Database {
   private readonly pool: Pool;
   private readonly server: string;
+  /** Those in use or idle. After a failover they all lead to the wrong server. */
+  private current = new WeakSet<object>();
 
   constructor(environment: Environment, url: string) {
     const config: ClientConfig = {
@@ -163,7 +181,7 @@ export class PostgresDatabase implements Database {
       fallback_application_name: 'fanfold',
       keepAlive: true,
       keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
-      types: jsonTypes,
+      types: textTypes,
     };
     // The pool would apply the timeout to waiting for a free connection as well, so only its clients get it.
     class Connection extends Client {
@@ -182,6 +200,7 @@ export class PostgresDatabase implements Database {
     environment.checkHost(address.host, address.port);
     this.server = `${address.host}:${address.port}`;
     this.pool = new Pool({ Client: Connection, max: POOL_SIZE, allowExitOnIdle: true });
+    this.pool.on('connect', (client) => this.current.add(client));
     this.pool.on('error', () => {}); // An idle connection was lost, and the pool has dropped it.
   }
 
@@ -189,9 +208,13 @@ export class PostgresDatabase implements Database {
     const client = await this.pool.connect().catch((error: unknown) => {
       throw errorOf(error, this.server);
     });
+    if (!this.current.has(client)) {
+      client.release(true);
+      return this.acquire(signal);
+    }
     if (signal.aborted) client.release();
     signal.throwIfAborted();
-    return new PostgresSession(client as Backend, this.server);
+    return new PostgresSession(client as Backend, this.server, () => (this.current = new WeakSet()));
   }
 
   close(): Promise<void> {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { FanfoldError } from '../../values/errors';
+import { FanfoldError, toFailure, withNoEffect } from '../../values/errors';
 import type { Json, List } from '../../values/value';
+import { bothTargets, connectionName } from '../connection';
 import { defineNode, type NodeContext } from '../define';
 import { anyJson } from '../fields';
 import { urlField, withSession } from './connect';
@@ -14,6 +15,7 @@ export const sqlNode = defineNode({
   description: 'Runs a query on PostgreSQL or SQLite.',
   config: z.strictObject({
     url: urlField,
+    connection: connectionName,
     query: z
       .string()
       .min(1)
@@ -22,17 +24,20 @@ export const sqlNode = defineNode({
   }),
   result: 'The rows of the last statement',
   example: { url: 'sqlite:shop.db', query: 'select $1 + 1 as next', params: [41] },
-  fields: { url: 'url', query: 'literal' },
+  fields: { url: 'url', connection: 'connection', query: 'literal' },
+  conflict: bothTargets,
   callsOut: true,
   connectionField: 'url',
-  run({ url, query, params }, context) {
+  run({ query, params, ...target }, context) {
     const work = (session: Session): Promise<List> => runQuery(session, query, params, context);
     const transaction = context.transaction as Transaction | undefined;
-    return transaction
-      ? transaction.use(context.signal, work)
-      : withSession(context.environment, url, context.signal, work);
+    return transaction ? transaction.use(context.signal, work) : withSession(context, target, work);
   },
 });
+
+function refusal(message: string): FanfoldError {
+  return new FanfoldError('SQL', message, { noEffect: true });
+}
 
 async function runQuery(
   session: Session,
@@ -43,13 +48,13 @@ async function runQuery(
   const { dialect, inTransaction } = session;
   const { signal, environment } = context;
   let script = splitStatements(dialect, query);
-  if (script.length === 0) throw new FanfoldError('SQL', 'the query has no statement');
+  if (script.length === 0) throw refusal('the query has no statement');
   if (params.length > 0 && !script.flat().some(({ kind }) => kind === 'parameter')) {
-    throw new FanfoldError('SQL', 'params are given, but the query has no $1. Write it without quotes');
+    throw refusal('params are given, but the query has no $1. Write it without quotes');
   }
   const controlsItself = script.some(controlsTransaction);
   if (inTransaction && controlsItself) {
-    throw new FanfoldError('SQL', 'a query inside a transaction node cannot begin, commit or roll back');
+    throw refusal('a query inside a transaction node cannot begin, commit or roll back');
   }
   if (dialect === 'sqlite') {
     script = await Promise.all(script.map((tokens) => confineToRoot(environment.root, tokens, params)));
@@ -61,9 +66,16 @@ async function runQuery(
     statements.length > 0 && !inTransaction && !controlsItself && !script.some(needsAutocommit);
   if (isWrapped) statements.unshift(plain(dialect === 'sqlite' ? 'begin immediate' : 'begin'));
 
-  if (statements.length > 0) await session.execute(statements, signal);
-  const rows = await context.collect(session.query(last, signal));
-  if (isWrapped) await session.execute([plain('commit')], signal);
+  let rows: List;
+  try {
+    if (statements.length > 0) await session.execute(statements, signal);
+    rows = await context.collect(session.query(last, signal));
+    if (isWrapped) await session.execute([plain('commit')], signal);
+  } catch (error) {
+    // What the database has refused is rolled back, unless a part of it had been committed by itself.
+    const isAtomic = script.length === 1 || isWrapped || inTransaction;
+    throw withNoEffect(error, isAtomic && toFailure(error).code === 'SQL');
+  }
   if (session.inTransaction && !inTransaction) {
     throw new FanfoldError(
       'SQL',

@@ -1,6 +1,6 @@
-import { FanfoldError, toFailure, type Failure } from '../../values/errors';
-import type { Environment } from '../environment';
-import { withSession } from './connect';
+import { FanfoldError, toFailure, withNoEffect, type Failure } from '../../values/errors';
+import type { Target } from '../connection';
+import { withSession, type DatabaseUser } from './connect';
 import { allRows, placeholder, plain, type Markers, type Session } from './database';
 import { Turns } from './turns';
 
@@ -40,11 +40,9 @@ export class Transaction {
   }
 }
 
-export interface TransactionOptions {
-  url: string | undefined;
+export interface TransactionOptions extends Target {
   /** Transactions with the same key commit once between them. */
   key: string;
-  signal: AbortSignal;
 }
 
 /**
@@ -52,11 +50,13 @@ export interface TransactionOptions {
  * receipt. If that row is there already, the body is not run, and the earlier receipt is given.
  */
 export function runTransaction(
-  environment: Environment,
-  { url, key, signal }: TransactionOptions,
+  user: DatabaseUser,
+  { key, ...target }: TransactionOptions,
   body: (transaction: Transaction) => Promise<{ commit: boolean; receipt: string }>,
 ): Promise<string> {
-  return withSession(environment, url, signal, async (session) => {
+  const { signal } = user;
+  let isCommitting = false;
+  return withSession(user, target, async (session) => {
     const markers = await session.begin(key, signal);
     if (!markers.beforeCreate) {
       const text = `select receipt from ${markers.table} where key = ${placeholder(session.dialect, 1)}`;
@@ -66,11 +66,15 @@ export function runTransaction(
     const transaction = new Transaction(session);
     try {
       const { commit, receipt } = await body(transaction);
+      isCommitting = commit;
       if (commit) await transaction.use(signal, () => commitMarked(session, markers, [key, receipt], signal));
       return receipt;
     } finally {
       await transaction.end();
     }
+  }).catch((error: unknown) => {
+    // Only a commit that the database never answered leaves any doubt.
+    throw withNoEffect(error, !isCommitting || toFailure(error).code === 'SQL');
   });
 }
 

@@ -58,7 +58,7 @@ describe('URLs', () => {
     ['http://{{ $host }}/{{ $item }}', '%2e%2e', 'http://a.test:81/%252e%252e'],
     ['http://{{ $host }}?q={{ $item }}', 'a b', 'http://a.test:81?q=a%20b'],
     ['{{ $api }}/{{ $item }}.json?p=/{{ $item }}', '..', 'https://a.test/v1/...json?p=/..'],
-    ['{{ $api }}/../{{ $item }}', null, 'https://a.test/v1/../'],
+    ['{{ $api }}/../x{{ $item }}', null, 'https://a.test/v1/../x'],
     ['{{ $item }}', 'https://a.test/a/b?c=d', 'https://a.test/a/b?c=d'],
   ])('%s with %s', (template, item, expected) => {
     expect(url(template, item)).toBe(expected);
@@ -74,10 +74,19 @@ describe('URLs', () => {
     expect(() => url(template, item)).toThrow(expect.objectContaining({ code: 'EXPRESSION' }));
   });
 
+  test.each([
+    '{{ $api }}/{{ $item }}',
+    '{{ $api }}/{{ $item }}{{ $item }}/end',
+    '/{{ $item }}?a=1',
+    '{{ $item }}/end',
+  ])('%s fails if nothing would be a whole segment', (template) => {
+    for (const item of [null, '']) expect(() => url(template, item)).toThrow('null or empty');
+  });
+
   test('any other text stays one segment', () => {
     const text = fc
       .string({ unit: fc.constantFrom(...'./\\?#%2e é😀\t') })
-      .filter((item) => !/^\.\.?$/.test(item));
+      .filter((item) => !/^\.{0,2}$/.test(item));
     fc.assert(
       fc.property(text, (item) => {
         const { pathname } = new URL(url('{{ $api }}/{{ $item }}/end', item));

@@ -48,8 +48,8 @@ afterEach(async () => {
 
 async function call(config: object, overrides: Partial<NodeContext> = {}) {
   const context: NodeContext = nodeContext(environment, {
-    evaluate: (template, variables) =>
-      compileTemplate(template).evaluate({
+    evaluate: (template, variables, options) =>
+      compileTemplate(template, options).evaluate({
         get: (name) => variables![name],
         secret: String,
         collect: context.collect,
