@@ -1,6 +1,6 @@
 import { compileDataflow, parseSettings } from '../dataflow';
 import { Machine, type MachineHost } from '../dataflow/machine';
-import { assembleMessage, traceOf } from '../dataflow/recorder';
+import { assembleMessage, omittedFrom, traceOf } from '../dataflow/recorder';
 import { uuidV7 } from '../dataflow/settings';
 import { calloutAt, firstState, type Callout } from '../dataflow/state';
 import type { NodeRun } from '../engine/run';
@@ -89,6 +89,7 @@ export function dataflowActivities(services: DataflowServices, archive: Archive)
         errors: await paged(message.errors),
       }),
       trace: trace && (await pack({ ...trace, steps: await paged(trace.steps) })),
+      omitted: omittedFrom(run, records),
     };
   }
 

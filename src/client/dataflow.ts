@@ -50,9 +50,15 @@ export class DataflowRun extends Execution {
         await session.store.unpack(result.report as unknown as Value),
       )) as unknown as DataflowReport;
     }
-    const { failure, paused } = await new RunHistory(session.temporal, id, runId).update();
+    const { failure, paused, stopping } = await new RunHistory(session.temporal, id, runId).update();
     if (!closeTime || !failure)
-      return this.withPresence({ id, status: 'running', message: null, ...(paused && { paused }) });
+      return this.withPresence({
+        id,
+        status: 'running',
+        message: null,
+        ...(paused && { paused }),
+        ...(stopping && { stopping }),
+      });
     return { id, status: 'failed', error: failure.message, code: failure.code, message: null };
   }
 }

@@ -62,3 +62,9 @@ export interface ExecutionTrace {
   steps: ExecutionStep[];
   truncated?: true;
 }
+
+/** What a run's settings left out of its message. This one is Fanfold's own. */
+export interface Omitted {
+  auditEntries?: number | 'all';
+  changes?: true;
+}

@@ -1,4 +1,4 @@
-import type { Message, ExecutionTrace } from './message';
+import type { Message, ExecutionTrace, Omitted } from './message';
 import type { GivenSettings } from './settings';
 import type { PlanNode } from '../engine/plan';
 import type { RunStatus } from '../engine/report';
@@ -51,7 +51,11 @@ export interface DataflowReport {
   message: Message | null;
   /** Only if it was asked for. */
   trace?: ExecutionTrace;
+  /** What `audit` and `capture_changes` left out of the record, if anything. */
+  omitted?: Omitted;
   paused?: true;
+  /** It has been told to stop, and has not ended yet. */
+  stopping?: true;
   /** It is open, and no worker serves it. */
   noWorker?: true;
 }

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from '../values/value';
 import { Context } from './context';
 import { copyOf, sortedKeys, weigh } from './json';
-import type { AuditEntry, ErrorInfo, ExecutionStep, ExecutionTrace, Message } from './message';
+import type { AuditEntry, ErrorInfo, ExecutionStep, ExecutionTrace, Message, Omitted } from './message';
 import type { TaskResult } from './outcome';
 import type { Settings } from './settings';
 
@@ -142,6 +142,13 @@ export function assembleMessage(
 ): Message {
   const audit_trail = audit.slice(Math.max(0, audit.length - auditLength(run)));
   return { id: run.messageId, payload: run.payload, context, audit_trail, errors };
+}
+
+export function omittedFrom(run: Run, { audit }: Records): Omitted | undefined {
+  const kept = auditLength(run);
+  const auditEntries = kept ? Math.max(0, audit.length - kept) : 'all';
+  if (!auditEntries && run.capture_changes) return undefined;
+  return { auditEntries: auditEntries || undefined, changes: !run.capture_changes || undefined };
 }
 
 export function traceOf(run: Run, records: Records, { truncated }: Totals): ExecutionTrace {

@@ -26,7 +26,7 @@ export function recordWriter(loop: LoopNode, detail: HistoryDetail): RecordWrite
 
   function trim(graph: Graph, position: number, run: NodeRun): NodeRun {
     const node = graph[position];
-    const { output, trail, body, exports, branch, leads, ...trimmed }: NodeRun = run;
+    const { output, trail, body, exports, leads, ...trimmed }: NodeRun = run;
     const kept: NodeRun = trimmed;
     if (output && exported.has(outputName(node))) kept.output = output;
     else if (output && keepsOutputs) kept.output = { result: output.result, loop: output.loop };
@@ -41,7 +41,7 @@ export function recordWriter(loop: LoopNode, detail: HistoryDetail): RecordWrite
   const isTerse = loop.body.map((node) => node.kind === 'step' && !exported.has(node.name));
   function storeRun(run: NodeRun, position: number): StoredRun {
     if (run.status === 'skipped') return null;
-    if (!isTerse[position] || run.status !== 'completed' || run.attempts || run.staged) {
+    if (!isTerse[position] || run.status !== 'completed' || run.attempts || run.staged || run.branch) {
       return trim(loop.body, position, run);
     }
     return keepsOutputs ? [run.durationMs ?? 0, run.output?.result ?? null] : (run.durationMs ?? 0);

@@ -24,7 +24,9 @@ export async function* itemLines(
   // A run that is waiting for a worker has started no item.
   if (!record.history.compiled && !record.history.endedAt) return;
   const nodes = record.pathTo(name);
-  const innermost = nodes.findLastIndex((node) => node.kind === 'loop');
+  const innermost = nodes
+    .slice(0, filter.asStep ? -1 : undefined)
+    .findLastIndex((node) => node.kind === 'loop');
   if (innermost < 0)
     throw new FanfoldError(
       'NOT_FOUND',
@@ -113,6 +115,7 @@ async function lineOf(
     attemptCount: run.status === 'skipped' ? 0 : Math.max(run.attempts ?? 1, attempts),
     ...(run.error && { error: run.error.message, code: run.error.code }),
     ...(afterStop && { afterStop }),
+    ...(run.branch !== undefined && { branch: run.branch }),
     ...(item?.key !== undefined && { key: item.key }),
     ...(item && { item: asShown(await materialize(item.value)) }),
     ...(isFull && run.output && { output: asShown(await materialize(run.output.result)) }),

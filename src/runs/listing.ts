@@ -16,7 +16,10 @@ const READ_AT_ONCE = 10;
 const RUNS = `WorkflowType IN ('${RUN_TYPES.join("', '")}') AND ExecutionStatus != 'ContinuedAsNew'`;
 
 /** The report of a run of either kind, as far as a summary needs it. */
-type LiveReport = Pick<RunSummary, 'status' | 'durationMs' | 'paused' | 'pausedBy' | 'noWorker'> &
+type LiveReport = Pick<
+  RunSummary,
+  'status' | 'durationMs' | 'paused' | 'stopping' | 'pausedBy' | 'noWorker'
+> &
   Partial<Pick<RunReport, 'nodes'>>;
 
 /** Runs, the open ones first and then the newest. The live part of an open one comes from its report. */
@@ -28,8 +31,16 @@ export async function listRuns(
   async function withLivePart({ run, taskQueue }: Listed): Promise<RunSummary> {
     if (run.status !== 'running') return run;
     try {
-      const { status, durationMs, paused, pausedBy, noWorker, nodes = {} } = await readReport(run.id);
-      return { ...run, status, durationMs, items: itemsIn({ nodes }), paused, pausedBy, noWorker };
+      const {
+        status,
+        durationMs,
+        paused,
+        stopping,
+        pausedBy,
+        noWorker,
+        nodes = {},
+      } = await readReport(run.id);
+      return { ...run, status, durationMs, items: itemsIn({ nodes }), paused, stopping, pausedBy, noWorker };
     } catch (error) {
       // One run that cannot be read, as with a lost page, must not hide the others. `show` says why.
       if (!(error instanceof FanfoldError)) throw error;
@@ -53,12 +64,12 @@ interface Listed {
 /** It filters by the memo, which needs no set-up in a cluster. */
 async function findRuns(
   deployment: Deployment,
-  { pipeline, status, limit = DEFAULT_LIMIT }: RunFilter,
+  { pipeline, status, search = '', offset = 0, limit = DEFAULT_LIMIT }: RunFilter,
 ): Promise<Listed[]> {
   const listed: Listed[] = [];
   let lack: string | undefined;
   for await (const info of executions(deployment, RUNS)) {
-    if (listed.length >= limit) break;
+    if (listed.length >= offset + limit) break;
     const labels = await readMemo(deployment, info).catch((error: unknown) => {
       const attributes = searchAttributesOf(info);
       if (!attributes.status) throw error;
@@ -66,11 +77,12 @@ async function findRuns(
       return attributes;
     });
     const run = summaryOf(deployment, info, labels);
+    if (![run.id, run.pipeline].some((text) => text.toLowerCase().includes(search.toLowerCase()))) continue;
     if ((pipeline ?? run.pipeline) === run.pipeline && (status ?? run.status) === run.status)
       listed.push({ run, taskQueue: info.taskQueue! });
   }
   if (lack) deployment.target.notify(`${lack} Until then, only names and statuses are listed.`);
-  return listed;
+  return listed.slice(offset);
 }
 
 /** The SDK's own listing fails as a whole at a memo that it cannot decode. */

@@ -34,6 +34,7 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
     nodes,
     startedAt: startedAt.toISOString(),
     ...(endedAt ? { durationMs: endedAt.getTime() - startedAt.getTime() } : paused && { paused }),
+    ...(!endedAt && history.stopping && { stopping: true }),
     ...(repair && { retryOf: repair.of }),
   };
 }

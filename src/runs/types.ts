@@ -36,6 +36,8 @@ export interface RunReport extends Report<Json> {
   /** Only once it has ended. */
   durationMs?: number;
   paused?: true;
+  /** It has been told to stop, and has not ended yet. */
+  stopping?: true;
   /** It is open, and no worker serves it. */
   noWorker?: true;
   /** The approval that it waits at. */
@@ -74,11 +76,15 @@ export interface ValueReference extends JsonObject {
 export interface RunFilter {
   pipeline?: string;
   status?: RunStatus;
+  /** A part of the id or of the pipeline's name, in any letter case. */
+  search?: string;
+  /** How many of the matching runs to pass over. */
+  offset?: number;
   /** Default: 100. */
   limit?: number;
 }
 
-export interface RunSummary extends Pick<RunReport, 'paused' | 'noWorker'> {
+export interface RunSummary extends Pick<RunReport, 'paused' | 'stopping' | 'noWorker'> {
   id: string;
   kind: 'pipeline' | 'dataflow';
   pipeline: string;
@@ -101,6 +107,8 @@ export interface ItemFilter {
   from?: number;
   /** The highest index of the outermost loop to read. */
   through?: number;
+  /** Of an inner For-Each: how it fared as a whole for each item of the loop around it, in place of its own items. */
+  asStep?: boolean;
 }
 
 /** What happened to one item, in a loop or in one node of its body. */
@@ -115,6 +123,8 @@ export interface ItemLine {
   code?: string;
   /** It ran past the item at which errors stopped the loop, and adds nothing to the result. */
   afterStop?: true;
+  /** The branch that a `condition` or a `switch` took. */
+  branch?: string;
   key?: string;
   /** Under `historyDetail: full`, and for a failed item under `standard` too. */
   item?: Json;
@@ -125,6 +135,8 @@ export interface ItemLine {
 export interface WatchOptions {
   /** Adds a `loop` frame whenever an outermost loop's counts change. */
   loops?: boolean;
+  /** Gives the frames that there are now, and waits for no more. */
+  once?: boolean;
   signal?: AbortSignal;
 }
 

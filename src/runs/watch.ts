@@ -10,7 +10,10 @@ import type { Frame, Iteration, WatchOptions } from './types';
 const FRAME_EVERY_MS = 100;
 
 /** Samples a run's loops until it ends. Workers do nothing for it: it reads what they record anyway. */
-export async function* watchRun(record: RunRecord, { loops, signal }: WatchOptions): AsyncIterable<Frame> {
+export async function* watchRun(
+  record: RunRecord,
+  { loops, once, signal }: WatchOptions,
+): AsyncIterable<Frame> {
   const { history } = record;
   const samplers = new Map<string, LoopSampler>();
   while (!signal?.aborted) {
@@ -26,6 +29,7 @@ export async function* watchRun(record: RunRecord, { loops, signal }: WatchOptio
       }
     }
     if (endedAt) return yield { type: 'end', status: recorded?.report.status ?? 'failed' };
+    if (once) return;
     await sleep(FRAME_EVERY_MS);
   }
 }

@@ -20,6 +20,7 @@ export class RunHistory {
   startedAt = new Date();
   endedAt?: Date;
   paused = false;
+  stopping = false;
   compiled?: Compiled;
   recorded?: Recorded;
   /** Why it ended, if not with a report of its own. */
@@ -56,6 +57,7 @@ export class RunHistory {
 
   private take(event: HistoryEvent): void {
     if (event.workflowExecutionStartedEventAttributes) this.startedAt = tsToDate(event.eventTime!);
+    if (event.workflowExecutionCancelRequestedEventAttributes) this.stopping = true;
     const signal = event.workflowExecutionSignaledEventAttributes?.signalName;
     if (signal === PAUSE_SIGNAL || signal === RESUME_SIGNAL) this.paused = signal === PAUSE_SIGNAL;
 
