@@ -105,15 +105,16 @@ export function dataflowActivities(services: DataflowServices, archive: Archive)
           'INVALID',
           'runDataflow takes {workflows, message}, and was given no workflows.',
         );
+      const { message, ...settings } = parseSettings(rest);
       const handlers = Object.keys(services.handlers);
       const { program, document, findings } = compileDataflow(workflows, {
         handlers,
         hasSecret: (name) => secrets.has(name),
+        families: settings.operator_families,
       });
       if (!program) {
         throw new FanfoldError('INVALID', summarizeFindings('The workflows are refused.', findings));
       }
-      const { message, ...settings } = parseSettings(rest);
       const messageId = message.id ?? uuidV7(Date.parse(start.startedAt));
       const run = {
         ...start,

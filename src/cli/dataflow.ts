@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Run } from '../client';
 import type { DataflowOptions, DataflowRun } from '../client/dataflow';
-import type { Change, ExecutionStep, ExecutionTrace, TraceOptions } from '../dataflow';
+import type { Change, ExecutionStep, ExecutionTrace, OperatorFamily, TraceOptions } from '../dataflow';
 import type { DataflowReport } from '../dataflow/protocol';
 import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
@@ -23,6 +23,7 @@ export interface DataflowFlags extends JsonFlag {
   channel?: string;
   routingBucket?: number;
   audit?: 'all' | 'none' | number;
+  operatorFamilies?: OperatorFamily[];
   captureChanges?: boolean;
   trace?: boolean;
   traceChanges?: boolean;
@@ -38,6 +39,14 @@ function auditMode(text: string): DataflowFlags['audit'] {
   if (text === 'all' || text === 'none') return text;
   if (/^\d+$/.test(text)) return Number(text);
   throw new InvalidArgumentError('It must be all, none or a number of entries.');
+}
+
+/** The names are checked with the other settings. */
+export function familiesOption(): Option {
+  return new Option(
+    '--operator-families <names|none>',
+    'for dataflow-rs workflows: the only extra operators, such as ext-string,datetime (default: all)',
+  ).argParser((text) => (text === 'none' ? [] : text.split(',').map((name) => name.trim())));
 }
 
 function dataflowOptions(): Option[] {
@@ -68,6 +77,7 @@ function dataflowOptions(): Option[] {
     new Option('--audit <all|none|n>', 'the audit entries to keep: all, none or the last n').argParser(
       auditMode,
     ),
+    familiesOption(),
     new Option('--no-capture-changes', 'keep audit entries without their changes'),
     new Option('--trace', 'record every step. The flags below imply it'),
     ...tracing.map((option) => option.implies({ trace: true })),
@@ -111,6 +121,7 @@ export function settingsOf(flags: DataflowFlags): DataflowOptions {
     channel: flags.channel,
     routing_bucket: flags.routingBucket,
     audit: flags.audit,
+    operator_families: flags.operatorFamilies,
     capture_changes: flags.captureChanges,
     trace: flags.trace && trace,
   };

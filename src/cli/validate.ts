@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { formatFinding, loadPlugins, validate, type Validation } from '../client';
+import { familiesOption, type DataflowFlags } from './dataflow';
 import { EXIT } from './exit';
-import { command, pluginOption, type JsonFlag, type WorkerFlags } from './options';
+import { command, pluginOption, type WorkerFlags } from './options';
 import { count, print, printJson } from './output';
 
 export function validateCommand(program: Command): void {
@@ -10,8 +11,9 @@ export function validateCommand(program: Command): void {
     'validate pipeline.yaml --plugin ./my-nodes.js --json',
   ])
     .addOption(pluginOption())
+    .addOption(familiesOption())
     .option('--json', 'print {enabled, findings} as JSON')
-    .action(async (file: string, flags: JsonFlag & WorkerFlags) => {
+    .action(async (file: string, flags: DataflowFlags & WorkerFlags) => {
       const validation = await check(file, flags);
       const { enabled, findings } = validation;
       process.exitCode = enabled ? EXIT.completed : EXIT.nothingStarted;
@@ -21,6 +23,9 @@ export function validateCommand(program: Command): void {
     });
 }
 
-export async function check(file: string, { plugin = [] }: WorkerFlags): Promise<Validation> {
-  return validate(file, { plugins: [await loadPlugins(plugin)] });
+export async function check(
+  file: string,
+  { plugin = [], operatorFamilies }: WorkerFlags & DataflowFlags,
+): Promise<Validation> {
+  return validate(file, { plugins: [await loadPlugins(plugin)], operator_families: operatorFamilies });
 }

@@ -77,9 +77,12 @@ export async function launchDataflow(
   { id: givenId, detach, ...settings }: DataflowOptions,
 ): Promise<{ id: string; isNew: boolean }> {
   const { text, file } = textOf(workflows);
-  const { program, document, findings } = compileDataflow(text, await provisionsOf(session));
+  const families = parseSettings(settings).operator_families;
+  const { program, document, findings } = compileDataflow(text, {
+    ...(await provisionsOf(session)),
+    families,
+  });
   if (!program) throw new NotEnabledError(findings, file ?? 'The workflow');
-  parseSettings(settings);
   await session.compareCodecs();
 
   const requestText = JSON.stringify({ workflows: document, ...settings });

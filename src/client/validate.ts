@@ -1,4 +1,4 @@
-import { compileDataflow, isDataflow, type Provisions } from '../dataflow';
+import { compileDataflow, isDataflow, parseSettings, type GivenSettings, type Provisions } from '../dataflow';
 import type { Plan } from '../engine/plan';
 import type { Plugin } from '../nodes/plugins';
 import { Registry } from '../nodes/registry';
@@ -12,7 +12,7 @@ export interface Validation {
   findings: Finding[];
 }
 
-export interface ValidateOptions {
+export interface ValidateOptions extends Pick<GivenSettings, 'operator_families'> {
   /** Modules that are loaded already. */
   plugins?: Plugin[];
 }
@@ -35,9 +35,16 @@ export function holdsDataflow(source: PipelineSource): boolean {
 }
 
 /** Checks a pipeline, or dataflow workflows, without running it. It needs no server. */
-export function validate(pipeline: PipelineSource, { plugins }: ValidateOptions = {}): Validation {
+export function validate(
+  pipeline: PipelineSource,
+  { plugins, operator_families }: ValidateOptions = {},
+): Validation {
   if (holdsDataflow(pipeline)) {
-    const { program, findings } = compileDataflow(textOf(pipeline).text, localProvisions(plugins));
+    const families = parseSettings({ operator_families }).operator_families;
+    const { program, findings } = compileDataflow(textOf(pipeline).text, {
+      ...localProvisions(plugins),
+      families,
+    });
     return { enabled: program !== undefined, findings };
   }
   const { enabled, findings } = compile(textOf(pipeline).text, registryOf(plugins));

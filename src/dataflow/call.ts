@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { OperatorFamily } from '../expressions/logic';
 import { checkItem } from '../values/check';
 import { FanfoldError, messageOf } from '../values/errors';
 import type { Awaitable, Json, JsonObject } from '../values/value';
@@ -47,16 +48,18 @@ export interface CallResult extends TaskResult {
 export interface CallHost {
   readonly idempotencyKey: string;
   readonly payload: Json;
+  readonly families?: OperatorFamily[];
   secret(name: string): string;
 }
 
 /** A fan-out's calls evaluate the same few rules again and again. */
 const rules = new LRUCache<string, Rule>({ maxSize: 2 ** 20, sizeCalculation: (_, text) => text.length });
 
-function ruleOf(logic: Json): Rule {
+function ruleOf(logic: Json, families: OperatorFamily[] | undefined): Rule {
   const text = JSON.stringify(logic ?? null);
-  let rule = rules.get(text);
-  if (!rule) rules.set(text, (rule = new Rule(JSON.parse(text) as Json)));
+  const key = `${families} ${text}`;
+  let rule = rules.get(key);
+  if (!rule) rules.set(key, (rule = new Rule(JSON.parse(text) as Json).keepTo(families)));
   return rule;
 }
 
@@ -142,7 +145,7 @@ export class TaskCall implements Sight {
         return value && copyOf(value);
       },
       set: (path, value) => this.set(checkPath(path), jsonOf(value, path)),
-      evaluate: (logic) => copyOf(ruleOf(logic).evaluate(this)),
+      evaluate: (logic) => copyOf(ruleOf(logic, this.host.families).evaluate(this)),
       addError: ({ code, message, path }) => {
         this.errors.push({
           code: String(code ?? 'TASK_ERROR'),

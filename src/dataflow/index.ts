@@ -4,6 +4,7 @@ import type { Json } from '../values/value';
 import { load, type Provisions } from './load';
 import type { Program } from './program';
 
+export type { OperatorFamily } from '../expressions/logic';
 export type { Handler, HandlerContext } from './call';
 export { readConnectors, type Connectors, type ConnectorsConfig } from './integrations/connectors';
 export { isDataflow, type Provisions } from './load';

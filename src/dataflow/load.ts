@@ -1,5 +1,12 @@
 import type { z } from 'zod';
-import { checkLogic, logicWarnings, secretNames, usesOperator } from '../expressions/logic';
+import {
+  checkLogic,
+  logicWarnings,
+  secretNames,
+  usesOperator,
+  withFamilies,
+  type OperatorFamily,
+} from '../expressions/logic';
 import type { Path } from '../expressions/types';
 import { didYouMean } from '../values/suggest';
 import { isJsonObject, type Json } from '../values/value';
@@ -24,6 +31,8 @@ export interface Issue {
 export interface Provisions {
   handlers?: string[];
   hasSecret?(name: string): boolean;
+  /** The run's operator families. By default all, with a warning where that matters. */
+  families?: OperatorFamily[];
 }
 
 /** Whether a document is meant as dataflow workflows, rather than as a pipeline. */
@@ -190,11 +199,14 @@ class Loader {
     return data;
   }
 
-  private checkRule({ source, recorded }: Rule, path: Path): void {
+  private checkRule(rule: Rule, path: Path): void {
+    const { families } = this.provisions;
+    const { source, recorded } = rule.keepTo(families);
     const problems = checkLogic(source);
     for (const problem of problems) this.note('INVALID_EXPRESSION', path, problem);
     if (problems.length) return;
     for (const warning of logicWarnings(source)) this.note('ESCAPED_KEY', path, warning, 'warning');
+    if (!families) this.warnOfFamilies(source, path);
     if (recorded && usesOperator(source, 'secret'))
       return this.note('SECRET_RECORDED', path, 'its result would be recorded, so it cannot read a secret');
     for (const name of secretNames(source)) {
@@ -204,6 +216,17 @@ class Loader {
           path,
           `the secret ${name} is not set: give the worker FANFOLD_SECRET_${name}`,
         );
+    }
+  }
+
+  private warnOfFamilies(source: Json, path: Path): void {
+    const used = new Map<string, OperatorFamily>();
+    withFamilies(source, [], (operator, family) => used.set(operator, family));
+    for (const [operator, family] of used) {
+      const problem =
+        `"${operator}" is an operator here, but data in a dataflow-rs that is built without ${family}. ` +
+        `Write "$${operator}" for data, or name the families with --operator-families`;
+      this.note('OPERATOR_FAMILY', path, problem, 'warning');
     }
   }
 

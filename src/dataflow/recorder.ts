@@ -91,6 +91,8 @@ export class Recorder {
     const { trace, capture_changes } = this.run;
     if (!trace) return;
     const { workflow_id, task_id, loop_counter, element_index } = place;
+    // dataflow-rs takes a step's changes from its audit entry.
+    const isAudited = capture_changes && ending !== 'skip' && auditLength(this.run) > 0;
     this.records.steps.push({
       workflow_id,
       task_id,
@@ -98,7 +100,7 @@ export class Recorder {
       snapshot: this.snapshot(context, ending !== 'skip'),
       mapping_contexts: contexts?.length && this.affords(contexts) ? contexts : undefined,
       ...timing,
-      changes: trace.changes ? (capture_changes ? changes : []) : undefined,
+      changes: trace.changes ? (isAudited ? changes : []) : undefined,
       loop_counter,
       element_index,
     });

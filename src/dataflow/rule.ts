@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { compileLogic } from '../expressions/logic';
+import { checkLogic, compileLogic, withFamilies, type OperatorFamily } from '../expressions/logic';
 import { anyJson } from '../nodes/fields';
 import { typeOf } from '../values/collection';
 import { FanfoldError, messageOf } from '../values/errors';
@@ -19,9 +19,15 @@ export class Rule {
 
   /** `recorded`: its result ends up in the message or the log, so it may read no secret. */
   constructor(
-    readonly source: Json,
+    public source: Json,
     readonly recorded = false,
   ) {}
+
+  /** Before its first use: turns the operators of all other families into data. By default none are. */
+  keepTo(families: readonly OperatorFamily[] | undefined): this {
+    if (families && !checkLogic(this.source).length) this.source = withFamilies(this.source, families);
+    return this;
+  }
 
   /** The result may be a part of the context: see `Context.keep`. */
   evaluate(sight: Sight): Json {

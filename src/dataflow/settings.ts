@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
+import { OPERATOR_FAMILIES } from '../expressions/logic';
 import { anyJson } from '../nodes/fields';
 import { FanfoldError } from '../values/errors';
 import { LIMITS } from '../values/limits';
@@ -57,6 +58,8 @@ const settings = closed({
   audit: z
     .union([z.enum(['all', 'none']), z.int().min(0)], 'expected all, none or a number of entries')
     .default('all'),
+  /** By default, all. */
+  operator_families: optional(z.array(z.enum(OPERATOR_FAMILIES))),
   capture_changes: z.boolean().default(true),
   trace: z
     .preprocess(

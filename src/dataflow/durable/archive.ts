@@ -134,7 +134,9 @@ export class Archive {
 
   private async readRun(key: string): Promise<LoadedRun> {
     const { version, ...run } = await this.store.read<StoredRun & { version: number }>(key);
-    const program = version === VERSION && load(run.workflows, { handlers: run.handlers }).program;
+    const program =
+      version === VERSION &&
+      load(run.workflows, { handlers: run.handlers, families: run.operator_families }).program;
     if (!program)
       throw new FanfoldError(
         'VERSION',

@@ -50,11 +50,14 @@ async function runHandler(
   }
 }
 
-/** Field by field, since a secret that happens to spell one of these names must not change it. */
+/** Field by field, since a secret that happens to spell one of these names must not change it, nor where a write goes. */
 function hidden(result: CallResult, secrets: Secrets): CallResult {
   const hide = <T extends object>(record: T): T =>
     Object.fromEntries(
-      Object.entries(record).map(([field, value]) => [field, secrets.hide(value as Json)]),
+      Object.entries(record).map(([field, value]) => [
+        field,
+        field === 'path' ? value : secrets.hide(value as Json),
+      ]),
     ) as T;
   const error = errorIn(result.ending);
   return {
@@ -97,7 +100,7 @@ function callNode(
       const call = new TaskCall(
         callout,
         state.context,
-        { idempotencyKey, payload: run.payload, secret },
+        { idempotencyKey, payload: run.payload, families: run.operator_families, secret },
         index === undefined ? undefined : { index, value: element },
       );
 

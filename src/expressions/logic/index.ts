@@ -7,6 +7,7 @@ import { type LogicOptions, Scope } from './scope';
 import { keyCollisions } from './syntax';
 
 export { isTruthy } from './coerce';
+export { OPERATOR_FAMILIES, withFamilies, type OperatorFamily } from './families';
 export type { LogicOptions } from './scope';
 export { checkLogic, logicWarnings, secretNames, usesOperator } from './syntax';
 

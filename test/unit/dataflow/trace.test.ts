@@ -63,14 +63,7 @@ test('by default an executed step has its snapshot and timing, and a skipped one
 
 test('changes are empty for a task that wrote nothing or when capture is off, and absent for a skipped one', async () => {
   const lengths = ({ steps }) => steps.map(({ changes }) => changes?.length);
-  expect(lengths(await traced({ changes: true }, { audit: 'none' }))).toEqual([
-    undefined,
-    2,
-    undefined,
-    0,
-    0,
-    0,
-  ]);
+  expect(lengths(await traced({ changes: true }))).toEqual([undefined, 2, undefined, 0, 0, 0]);
   expect(lengths(await traced({ changes: true }, { capture_changes: false }))).toEqual([
     undefined,
     0,
@@ -191,4 +184,18 @@ test("an element's step shows the fold so far, and the call's own time", async (
     [1, [0, 1]],
   ]);
   expect(trace.steps[0].duration_us).toBeGreaterThan(30_000);
+});
+
+test('a step without an audit entry has no changes, though its writes stay', async () => {
+  const handlers = { quiet: (ctx) => (ctx.set('data.kept', 1), 'skip' as const) };
+  const skipped = await run(workflow([task('t', 'quiet')]), { handlers, trace: { changes: true } });
+  expect([skipped.data, skipped.trace.steps[0].changes]).toEqual([{ kept: 1 }, []]);
+  for (const audit of ['none', 0]) {
+    expect(executed(await traced({ changes: true }, { audit })).map(({ changes }) => changes)).toEqual([
+      [],
+      [],
+      [],
+      [],
+    ]);
+  }
 });
