@@ -8,7 +8,7 @@ function isPastHost(start: string): boolean {
   return /[/?#]/.test(start.replace(SCHEME, ''));
 }
 
-function encode(value: string): string {
+export function encode(value: string): string {
   try {
     return encodeURIComponent(value);
   } catch {

@@ -1,11 +1,20 @@
 import type { Builtin } from './builtin';
 import { CONVERSIONS } from './conversions';
+import { ENCODINGS } from './encodings';
 import { LIST_FUNCTIONS } from './lists';
 import { NUMBER_FUNCTIONS } from './numbers';
+import { OBJECT_FUNCTIONS } from './objects';
 import { STRING_FUNCTIONS } from './strings';
-
-const now: Builtin = { arity: [0, 0], call: () => new Date().toISOString() };
+import { TIME_FUNCTIONS } from './times';
 
 export const FUNCTIONS: ReadonlyMap<string, Builtin> = new Map(
-  Object.entries({ ...LIST_FUNCTIONS, ...NUMBER_FUNCTIONS, ...STRING_FUNCTIONS, ...CONVERSIONS, now }),
+  Object.entries({
+    ...LIST_FUNCTIONS,
+    ...NUMBER_FUNCTIONS,
+    ...STRING_FUNCTIONS,
+    ...OBJECT_FUNCTIONS,
+    ...CONVERSIONS,
+    ...ENCODINGS,
+    ...TIME_FUNCTIONS,
+  }),
 );

@@ -1,25 +1,32 @@
 import { isList } from '../../values/collection';
 import { andThen, type Awaitable, type List, type Value } from '../../values/value';
 import { order } from '../compare';
-import type { Evaluation } from '../evaluation';
+import { COST, type Evaluation } from '../evaluation';
 import { asInteger, asList, asNumber, finite } from '../expect';
 import { Fault, kindOf } from '../fault';
 import { scan } from '../lists';
 import { unary, type Builtin, type Predicate } from './builtin';
+import { DecimalSum } from './decimal-sum';
 
-function sum(run: Evaluation, list: List, each: Predicate): Awaitable<number> {
-  let total = 0;
+function addUp(run: Evaluation, list: List, each: Predicate): Awaitable<DecimalSum> {
+  const terms = new DecimalSum();
   let index = 0;
   const add = (term: Value): void => {
     if (typeof term !== 'number') throw new Fault(`expected numbers but element ${index} is ${kindOf(term)}`);
-    total += term;
+    run.spend(terms.add(term) * COST.character);
   };
   const done = scan(run, list, (element, at) => andThen(each(element, (index = at)), add));
-  return andThen(done, () => finite(total));
+  return andThen(done, () => terms);
+}
+
+function sum(run: Evaluation, list: List, each: Predicate): Awaitable<Value> {
+  return andThen(addUp(run, list, each), (terms) => finite(terms.total()));
 }
 
 function avg(run: Evaluation, list: List, each: Predicate): Awaitable<Value> {
-  return list.length ? andThen(sum(run, list, each), (total) => total / list.length) : null;
+  return list.length
+    ? andThen(addUp(run, list, each), (terms) => finite(terms.dividedBy(list.length)))
+    : null;
 }
 
 function total(fold: typeof avg): Builtin {
