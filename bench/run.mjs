@@ -5,6 +5,7 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { benchActions } from './actions.mjs';
 import { benchDispatch } from './by-hand.mjs';
+import { benchBytes } from './bytes.mjs';
 import { benchInstant, benchLatency, benchSerial, benchStragglers } from './calls.mjs';
 import { benchColdStart } from './cold-start.mjs';
 import { benchForEach } from './for-each.mjs';
@@ -29,6 +30,7 @@ const GROUPS = {
   scripts: benchScripts,
   inserts: benchInserts,
   memory: benchMemory,
+  bytes: benchBytes,
 };
 
 const { values, positionals } = parseArgs({

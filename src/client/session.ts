@@ -177,6 +177,8 @@ export class Session implements Deployment {
         'USAGE',
         `This run is left to ${whose}, so the allowed hosts must be set there.`,
       );
+    if (this.options.allowedBuckets)
+      this.target.notify(`This run is left to ${whose}, so the buckets must be allowed there.`);
     if (this.options.root)
       this.target.notify(`This run is left to ${whose}, so the root given here has no effect.`);
   }
