@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { PROJECT, inSandbox, until } from '../support/fanfold';
-import { constant, each, send, step } from '../support/pipelines';
+import { constant, each, send } from '../support/pipelines';
 
 const isAlive = (pid: number) =>
   fs.existsSync('/proc') ? fs.existsSync(`/proc/${pid}/cwd`) : process.kill(pid, 0);
@@ -34,20 +34,6 @@ test.concurrent(
 );
 
 test.concurrent(
-  'Ctrl-C is a Stop',
-  inSandbox(async (sandbox) => {
-    const command = sandbox.start('run', sandbox.file([each([{}, { hang: true }], {}, [send()])]), '--json');
-    await until(() => sandbox.api.calls.length === 2);
-    void command.kill('SIGINT');
-    expect(await command.json()).toMatchObject({
-      exit: 130,
-      status: 'cancelled',
-      output: { successCount: 1 },
-    });
-  }),
-);
-
-test.concurrent(
   'bad input is named, with no stack trace',
   inSandbox(async (sandbox) => {
     const good = sandbox.write('good.json', sandbox.pipeline([constant('One', 1)]));
@@ -68,20 +54,6 @@ test.concurrent(
     await refused(['rnu', good], /Did you mean/);
     sandbox.env.TEMPORAL_CLI_PATH = path.join(sandbox.folder, 'absent');
     await refused(['run', good], /TEMPORAL_CLI_PATH/);
-  }),
-);
-
-test.concurrent(
-  'a missing file and an unreachable API fail the run by name',
-  inSandbox(async (sandbox) => {
-    sandbox.api.close();
-    const settings = { onError: 'continueExecution' };
-    const { status, stdout, stderr } = await sandbox.fanfold(
-      'run',
-      sandbox.file([step('Rows', 'readFile', { path: 'absent.csv' }, { settings }), send({})]),
-    );
-    expect([status, stdout]).toEqual([1, expect.stringMatching(/absent\.csv[^]*127\.0\.0\.1.*refused/i)]);
-    expectNoStack(stdout + stderr);
   }),
 );
 

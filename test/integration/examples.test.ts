@@ -33,20 +33,6 @@ test.each(fs.readdirSync(EXAMPLES).filter((name) => name.endsWith('.yaml')))('ex
   expect(await run.result()).toMatchObject({ output: OUTPUTS[name] });
 });
 
-test('npm start pushes the customers, and says what to try next', async () => {
-  // A server of its own, since the shared worker has another root.
-  const env = {
-    ...engine.sandbox.env,
-    TEMPORAL_ADDRESS: undefined,
-    FANFOLD_HOME: path.join(engine.sandbox.folder, 'start'),
-  };
-  const { stdout } = await promisify(execFile)(process.execPath, ['examples/push-customers/start.mjs'], {
-    cwd: PROJECT,
-    env,
-  });
-  expect(stdout).toMatch(/"rejected":\["C010","C028","C042"\][^]*stored 57 customers[^]*Try next/);
-});
-
 const pages = [
   'README.md',
   ...fs

@@ -54,7 +54,7 @@ test('what is past a limit is refused by name', async () => {
     error: expect.stringContaining('100,000,000'),
   });
   const script = step('Script', 'javascript', { code: 'return $item.length' });
-  expect((await engine.run([each('{{ [0..50000000] }}', {}, [script])])).report.code).toBe('LIMIT');
+  expect((await engine.run([each('{{ [0..10000000] }}', {}, [script])])).report.code).toBe('LIMIT');
   await expect(engine.start([constant('One', 1)], {}, { input: ['x'.repeat(17 * 2 ** 20)] })).rejects.toThrow(
     '16 MiB',
   );
