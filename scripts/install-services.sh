@@ -8,7 +8,7 @@ as_root() {
 
 PATH="$PATH:/usr/sbin"
 missing=''
-for program in mosquitto kcat chromium; do
+for program in mosquitto pgbouncer kcat chromium; do
   command -v "$program" >/dev/null || missing="$missing $program"
 done
 ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing postgresql"

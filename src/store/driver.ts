@@ -2,7 +2,7 @@
 export interface Driver {
   /** The directory or URL, for messages. */
   readonly location: string;
-  /** Atomic and durable. Putting a key that exists renews its `modifiedAt`, which is what pruning goes by. */
+  /** Atomic and durable. Afterwards its `modifiedAt`, which pruning goes by, is at most half a minute ago. */
   put(key: string, content: Buffer): Promise<void>;
   /** Undefined if there is no such key. */
   get(key: string): Promise<Buffer | undefined>;

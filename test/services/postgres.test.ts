@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort, startPostgres } from '../support/services';
+import { freePort, startPgBouncer, startPostgres } from '../support/services';
 import { sqlCases } from '../support/sql-cases';
 import { SqlDriver } from '../support/sql-driver';
 
@@ -52,6 +52,85 @@ test.each([
   [`'{"a": 1}'::jsonb ? 'a'`, true],
 ])('reads %s', async (expression, value) => {
   expect(await db.column(`select ${expression}`)).toEqual([value]);
+});
+
+test('a table that is copied with sql and bulkInsert is the same', async () => {
+  const samples = {
+    bytea: ["'\\x00ff5c'", "''"],
+    jsonb: [`'"123"'`, "'123'", `'{"a": [1, "b"]}'`, "'[]'", `'"null"'`, "'true'"],
+    json: [`'"text"'`, "'[1,2]'"],
+    'text[]': [`array['a,b', 'NULL', null, '', 'q"\\', '{x}']`, "'{}'"],
+    'int8[]': ['array[[1, null], [9007199254740993, 4]]'],
+    'bytea[]': ["array['\\x01'::bytea, null]"],
+    'jsonb[]': [`array['[1]', '"a"', '{"b": null}']::jsonb[]`],
+    'numeric[]': ['array[0.123456789012345678901, 1.5]'],
+    'bool[]': ['array[true, false]'],
+    'timestamptz[]': ["array['2026-01-01 12:00:00.123456+02'::timestamptz]"],
+    'mood[]': ["'{calm}'"],
+    'numeric(30, 8)': ['12345678901234.5678', '0.00000012', "'NaN'", '19.90'],
+    int8: ['9223372036854775807'],
+    float8: ['1e-300', "'-Infinity'", '0.1'],
+    float4: ['0.1'],
+    bool: ['false'],
+    text: ["''", "'\\x01'", "'123'"],
+    uuid: ['gen_random_uuid()'],
+    date: ["'infinity'", "'2026-02-28'"],
+    timestamp: ["'2026-01-01 12:00:00.123456'"],
+    timetz: ["'07:05+01'"],
+    interval: ["'1 month -2 days 3 seconds'"],
+    money: ['12.34'],
+    inet: ["'10.0.0.0/8'"],
+    int4range: ["'[1,5)'"],
+    point: ["'(1,2)'"],
+    mood: ["'calm'"],
+    document: [`'"123"'`],
+    tags: ["array['a b']"],
+  };
+  const columns = Object.keys(samples).map((type, at) => `c${at} ${type}`);
+  await db.sql(`create type mood as enum ('calm'); create domain document as jsonb; create domain tags as text[];
+    create table source (id serial, ${columns}); create table "Copy" (like source)`);
+  for (let row = 0; row < 7; row++)
+    await db.sql(
+      `insert into source values (default, ${Object.values(samples).map((each) => each[row] ?? 'null')})`,
+    );
+
+  await db.insert('public.Copy', await db.sql('select * from source'));
+  const asText = (table: string) =>
+    db.sql(`select ${columns.map((_, at) => `c${at}::text`)} from ${table} order by id`);
+  expect(await asText('"Copy"')).toEqual(await asText('source'));
+  await expect(db.insert('Copy', [{ c0: 'no base64' }])).rejects.toThrow('"c0" is bytea');
+});
+
+test('a server that has become read-only is transient, and all its connections are replaced', async () => {
+  await Promise.all(
+    [1, 2, 3].map(() => db.sql('set default_transaction_read_only = on; select pg_sleep(0.3)')),
+  );
+  await expect(db.sql('insert into lines values (1)')).rejects.toMatchObject({
+    transient: true,
+    noEffect: true,
+  });
+  await db.sql('insert into lines values (1)');
+});
+
+test('behind PgBouncer a batch commits once, and only its want of connections is transient', async () => {
+  const bouncer = await startPgBouncer(server, 1);
+  const pooled = new SqlDriver(bouncer.url);
+  try {
+    const wrongPassword = bouncer.url.replace(server.password, 'wrong');
+    expect(await failureAt(wrongPassword)).toMatchObject({ code: 'SQL', transient: false });
+    for (let attempt = 0; attempt < 2; attempt++)
+      await pooled.insert('lines', [{ n: 1 }], { idempotencyKey: 'same' });
+    expect(await pooled.column('select n from lines')).toEqual([1]);
+    expect(await failureAt(bouncer.url)).toMatchObject({
+      message: expect.stringContaining('no more connections'),
+      code: 'CONNECTION',
+      transient: true,
+      noEffect: true,
+    });
+  } finally {
+    await pooled.close();
+    await bouncer.stop();
+  }
 });
 
 test('the body of a function is part of its statement', async () => {

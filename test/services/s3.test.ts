@@ -40,7 +40,7 @@ test('puts, gets, renews and deletes an object', async () => {
   expect(first).toMatchObject({ key, bytes: content.length });
 
   await sleep(1100);
-  await driver.put(key, content);
+  await open(`${server.bucket}/one`).put(key, content);
   expect((await driver.stat(key))!.modifiedAt.getTime()).toBeGreaterThan(first.modifiedAt.getTime());
 
   await driver.delete(key);

@@ -128,6 +128,34 @@ export async function startPostgres(): Promise<Service & { url: string; password
   return { ...service, url, password };
 }
 
+/** PgBouncer in front of a server, sharing its connections between transactions. */
+export async function startPgBouncer(
+  server: { port: number; password: string },
+  mostClients: number,
+): Promise<Service & { url: string }> {
+  const folder = tempFolder('pgbouncer');
+  const user = unprivileged();
+  if (user.uid) fs.chownSync(folder, user.uid, user.gid!);
+  const port = await freePort();
+  const settings = [
+    `[databases]\npostgres = host=${HOST} port=${server.port}`,
+    `[pgbouncer]\nlisten_addr = ${HOST}\nlisten_port = ${port}\nunix_socket_dir =`,
+    `auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\nmax_client_conn = ${mostClients}`,
+  ];
+  fs.writeFileSync(path.join(folder, 'pgbouncer.ini'), `${settings.join('\n')}\n`);
+  fs.writeFileSync(path.join(folder, 'users'), `"fanfold" "${server.password}"\n`);
+  const service = await launch({
+    command: [findProgram('pgbouncer', ['/usr/sbin']), 'pgbouncer.ini'],
+    folder,
+    port,
+    options: user,
+    async probe(log) {
+      if (!log.includes('process up')) throw new Error('not running yet');
+    },
+  });
+  return { ...service, url: `postgres://fanfold:${server.password}@${HOST}:${port}/postgres` };
+}
+
 /** Give the `port` of a broker that was stopped to bring it back. */
 export async function startMosquitto({ port = 0, allowAnonymous = true } = {}): Promise<
   Service & { url: string }

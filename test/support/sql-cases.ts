@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
 import { upTo, type SqlDriver } from './sql-driver';
 
 interface Flavour {
@@ -30,7 +31,57 @@ export function sqlCases({ db, schema, listTables, bytes }: Flavour) {
   const rowsOf = (numbers: number[]) => numbers.map((n) => ({ n }));
   beforeEach(() => db().sql('create table lines (n integer primary key)'));
 
+  describe('onConflict', () => {
+    const upsert = (action: string, rows: object[]) =>
+      db().commit({ url: db().url, table: 'people', onConflict: { columns: ['id'], do: action } }, () => [
+        rows.map((row) => ({ row })),
+      ]);
+
+    test.each(['update', 'nothing'])('%s is what the rows would do one by one', async (action) => {
+      await db().sql(
+        "create table people (id integer primary key, name text not null, city text default 'none')",
+      );
+      const change = fc.record(
+        {
+          id: fc.constantFrom(1, 2, '2', 3, 4, 5),
+          name: fc.constantFrom('a', 'b'),
+          city: fc.constantFrom('x', 'y', null),
+        },
+        { requiredKeys: ['id'] },
+      );
+      const property = fc.asyncProperty(fc.array(change, { maxLength: 12 }), async (changes) => {
+        await db().sql("delete from people; insert into people values (1, 'old', 'old')");
+        const expected = new Map<number, object>([[1, { id: 1, name: 'old', city: 'old' }]]);
+        const rows = changes.map((given) => {
+          const id = Number(given.id);
+          const old = expected.get(id);
+          const row = old ? given : { name: 'new', ...given };
+          if (!old || action === 'update') expected.set(id, { city: 'none', ...old, ...row, id });
+          return row;
+        });
+        await upsert(action, rows);
+        const wanted = [...expected].sort(([a], [b]) => a - b).map(([, row]) => row);
+        expect(await db().sql('select * from people order by id')).toEqual(wanted);
+      });
+      await fc.assert(property, { seed: 1, numRuns: 15 });
+      await expect(upsert(action, [{ id: 9 }])).rejects.toMatchObject({ code: 'SQL', noEffect: true });
+    });
+  });
+
   describe('sql', () => {
+    test('a refused query had no effect, unless it committed a part of itself', async () => {
+      const twice = 'insert into lines values (1); insert into lines values (1)';
+      await expect(db().sql(twice)).rejects.toMatchObject({ noEffect: true });
+      expect(
+        (
+          await db()
+            .sql(`begin; ${twice.replace(';', '; commit;')}`)
+            .catch((error) => error)
+        ).noEffect,
+      ).toBeFalsy();
+      expect(await stored()).toEqual([1]);
+    });
+
     test('binds params that are repeated, out of order or unused, and none inside text or comments', async () => {
       const query = `select $3 as c, $1 as a, /* $4; */ $3 as again, '$2;' as "$5" -- $6`;
       expect(await db().sql(query, ["'); drop table lines; --", 'unused', '{{ x }}'])).toEqual([
