@@ -4,22 +4,25 @@ import { unescape } from 'node:querystring';
 const TELLING_LENGTH = 8;
 const CREDENTIAL_NAME = /key|token|secret|sig|pass|auth|code|cred/i;
 
+/** JSON's escape, which may be inside more JSON, or in a URL. */
+const BACKSLASH = '(?:\\\\{1,3}|%5[Cc])';
+
 /** How JSON, HTML and forms write some characters, besides the ways in which any can be written. */
 const ESCAPES: Record<string, string> = {
-  '"': '\\\\{1,3}"|%5C%22|&quot;',
-  '\\': '\\\\{4}|\\\\{2}',
-  '/': '\\\\{1,3}/',
-  "'": "\\\\'|&apos;",
+  '"': `${BACKSLASH}(?:"|%22|&quot;|&#34;)|&quot;`,
+  '\\': '\\\\{4}|\\\\{2}|%5[Cc]%5[Cc]',
+  '/': `${BACKSLASH}/`,
+  "'": `${BACKSLASH}'|&apos;`,
   '&': '&amp;',
   '<': '&lt;',
   '>': '&gt;',
   ' ': '\\+|%2[Bb]',
   '+': ' ',
-  '\n': '\\\\{1,2}n',
-  '\r': '\\\\{1,2}r',
-  '\t': '\\\\{1,2}t',
-  '\b': '\\\\{1,2}b',
-  '\f': '\\\\{1,2}f',
+  '\n': `${BACKSLASH}n`,
+  '\r': `${BACKSLASH}r`,
+  '\t': `${BACKSLASH}t`,
+  '\b': `${BACKSLASH}b`,
+  '\f': `${BACKSLASH}f`,
 };
 
 function literal(text: string): string {
@@ -39,7 +42,7 @@ function anySpelling(text: string): string {
     const units = character.split('').map((unit) => unit.charCodeAt(0));
     const spellings = [
       [...bytes].map((byte) => `%(?:25)?${hex(byte, 2)}`).join(''),
-      units.map((unit) => `\\\\{1,2}u${hex(unit, 4)}`).join(''),
+      units.map((unit) => `${BACKSLASH}u${hex(unit, 4)}`).join(''),
       `&#0*${point};|&#[xX]0*${hex(point, 1)};`,
       ESCAPES[character],
       // A header is sent as Latin-1, and a body as UTF-8. A server may take either for the other.

@@ -1,68 +1,17 @@
-import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
-import { compileTemplate } from '../../../src/expressions/template';
-import type { NodeContext, StepDefinition } from '../../../src/nodes/define';
 import { Environment } from '../../../src/nodes/environment';
-import { httpNode } from '../../../src/nodes/http/http';
-import { nodeContext } from '../../support/node-context';
-
-type Route = (response: ServerResponse, request: IncomingMessage) => unknown;
-
-async function startApi() {
-  const api = { url: '', calls: [] as any[], routes: {} as Record<string, Route>, close: () => {} };
-  const server = createServer(async (request, response) => {
-    const { method, url, headers } = request;
-    api.calls.push({ method, url, headers, body: Buffer.concat(await request.toArray()).toString() });
-    (api.routes[url!] ?? reply(''))(response, request);
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  api.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  api.close = () => server.close().closeAllConnections();
-  return api;
-}
-
-const reply =
-  (body: string | Buffer, headers = {}, status = 200): Route =>
-  (response) =>
-    response.writeHead(status, headers).end(body);
-const JSON_TYPE = { 'content-type': 'application/json' };
-const json = (body: unknown) => reply(JSON.stringify(body), JSON_TYPE);
-
-let api: Awaited<ReturnType<typeof startApi>>;
-let other: typeof api;
-let environment: Environment;
-
-beforeEach(async () => {
-  [api, other] = await Promise.all([startApi(), startApi()]);
-  environment = new Environment({ root: '.' });
-});
-
-afterEach(async () => {
-  await environment.close();
-  api.close();
-  other.close();
-});
-
-async function call(config: object, overrides: Partial<NodeContext> = {}) {
-  const context: NodeContext = nodeContext(environment, {
-    evaluate: (template, variables, options) =>
-      compileTemplate(template, options).evaluate({
-        get: (name) => variables![name],
-        secret: String,
-        collect: context.collect,
-      }),
-    ...overrides,
-  });
-  return (httpNode as StepDefinition).run(httpNode.config.parse({ url: api.url, ...config }), context);
-}
-
-function answer(route: Route, config = {}) {
-  api.routes['/'] = route;
-  return call(config);
-}
+import {
+  JSON_TYPE,
+  answer,
+  api,
+  call,
+  json,
+  other,
+  reply,
+  worker,
+  type Route,
+} from '../../support/http-node';
 
 describe('the request', () => {
   test('has the idempotency key unless the user gives one', async () => {
@@ -244,7 +193,7 @@ describe('a redirect', () => {
   });
 
   test('cannot lead to a host that is not allowed', async () => {
-    environment = new Environment({ root: '.', allowedHosts: [new URL(api.url).host] });
+    worker.environment = new Environment({ root: '.', allowedHosts: [new URL(api.url).host] });
     await expect(answer(reply('', { location: other.url }, 302))).rejects.toMatchObject({
       code: 'HOST_NOT_ALLOWED',
     });

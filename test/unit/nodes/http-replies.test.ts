@@ -1,0 +1,281 @@
+import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { Store } from '../../../src/store/store';
+import { JsonNumber } from '../../../src/values/numbers';
+import {
+  JSON_TYPE,
+  answer,
+  api,
+  call,
+  inTurn,
+  json,
+  other,
+  reply,
+  type Route,
+} from '../../support/http-node';
+
+const keys = () => api.calls.map(({ headers }) => headers['idempotency-key']);
+const hangUp: Route = (response) => response.destroy();
+
+describe('successIf and transientIf', () => {
+  const config = {
+    successIf: '{{ $response.body.errors[0].code == "NONE" }}',
+    transientIf: '{{ $response.status == 200 }}',
+  };
+  const coded = (code: string, status: number) => json({ errors: [{ code }] }, status);
+
+  test('replace the rules by status', async () => {
+    expect(await answer(coded('NONE', 404), config)).toEqual({ errors: [{ code: 'NONE' }] });
+    await expect(answer(coded('BUSY', 200), config)).rejects.toMatchObject({
+      code: 'HTTP_200',
+      transient: true,
+    });
+    await expect(answer(coded('DOWN', 503), config)).rejects.toMatchObject({
+      code: 'HTTP_503',
+      transient: false,
+    });
+  });
+
+  test("leave a gateway's page to its status, and must give true or false", async () => {
+    const { successIf } = config;
+    await expect(answer(reply('<h1>', JSON_TYPE, 502), { successIf })).rejects.toMatchObject({
+      code: 'HTTP_502',
+      transient: true,
+    });
+    await expect(answer(json(1), { successIf: '{{ $response.body }}' })).rejects.toThrow(
+      'successIf must give true or false',
+    );
+  });
+});
+
+describe('an error', () => {
+  test('has the status, and the body as a result would be', async () => {
+    await expect(answer(json({ field: 'name' }, 422))).rejects.toMatchObject({
+      status: 422,
+      body: { field: 'name' },
+    });
+    await expect(answer(reply('{"cut', JSON_TYPE, 500))).rejects.toMatchObject({
+      status: 500,
+      body: '{"cut',
+    });
+  });
+
+  test('says that it had no effect only if that is known', async () => {
+    const noEffect = (sent: Promise<unknown>) => sent.catch((error) => error.noEffect === true);
+    api.routes['/gone'] = json(null, 404);
+    other.close();
+    expect({
+      reset: await noEffect(answer(hangUp)),
+      refused: await noEffect(call({ url: other.url })),
+      unsent: await noEffect(call({ headers: { a: '\n' } })),
+      429: await noEffect(answer(json(null, 429))),
+      500: await noEffect(answer(json(null, 500))),
+      seeOther: await noEffect(answer(reply('', { location: '/gone' }, 303), { method: 'POST' })),
+      resent: await noEffect(answer(inTurn(hangUp, json(null, 400)))),
+    }).toEqual({
+      reset: false,
+      refused: true,
+      unsent: true,
+      429: true,
+      500: false,
+      seeOther: false,
+      resent: false,
+    });
+  });
+});
+
+describe('a connection that closes', () => {
+  /** The pool takes a connection back a moment after its reply. */
+  const warm = () => answer(json(0)).then(() => new Promise((resolve) => setTimeout(resolve, 20)));
+
+  test('before any reply has its request sent once more, if it was a reused one', async () => {
+    await expect(answer(hangUp)).rejects.toMatchObject({ code: 'CONNECTION' });
+    expect(api.calls).toHaveLength(1);
+    await warm();
+    expect(await answer(inTurn(hangUp, json('again')))).toBe('again');
+    await warm();
+    await expect(answer(hangUp)).rejects.toMatchObject({ code: 'CONNECTION' });
+    expect(keys()).toEqual(Array(7).fill('key'));
+  });
+
+  test.each<[string, Route, object]>([
+    ['after a part of the reply', (response) => response.socket!.end('HTTP/1.1 2'), {}],
+    ['under repeat: never', hangUp, { repeat: 'never' }],
+  ])('%s has nothing sent again', async (_, route, context) => {
+    await warm();
+    await expect(answer(route, {}, context)).rejects.toMatchObject({ code: 'CONNECTION' });
+    expect(api.calls).toHaveLength(2);
+  });
+});
+
+test('a 409 is waited out only after an answer that never came, and for a minute', async () => {
+  const conflict = json('under way', 409);
+  const inDoubt = { mayBeUnderWay: true } as object;
+  await expect(answer(conflict)).rejects.toMatchObject({ code: 'HTTP_409' });
+  expect(await answer(inTurn(conflict, json('charged')), {}, inDoubt)).toBe('charged');
+  const late: Route = (...args) => (
+    jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000),
+    conflict(...args)
+  );
+  await expect(
+    answer(inTurn(conflict, late), {}, inDoubt).finally(jest.restoreAllMocks),
+  ).rejects.toMatchObject({ code: 'HTTP_409' });
+  expect(keys()).toEqual(Array(5).fill('key'));
+});
+
+test('poll asks under a new key each time, also in a later attempt', async () => {
+  const poll = { until: '{{ $response.body == "done" }}', every: '5ms' };
+  for (let attempt = 0; attempt < 2; attempt++)
+    expect(await answer(inTurn(json('no'), json('no'), json('done')), { poll })).toBe('done');
+  expect([keys()[0], keys()[3], new Set(keys()).size]).toEqual(['key', 'key', 5]);
+});
+
+test('redirects says how many are followed', async () => {
+  const moved = reply('here', { location: '/' }, 302);
+  expect(await answer(moved, { redirects: 0 })).toBe('here');
+  await expect(answer(moved, { redirects: 1 })).rejects.toMatchObject({ code: 'HTTP_302' });
+  expect(api.calls).toHaveLength(3);
+});
+
+describe('pages', () => {
+  const items = '{{ [$page] }}';
+  const bodies = () => api.calls.map(({ body }) => JSON.parse(body));
+
+  test("nextQuery replaces a parameter wherever it was written, and counts this page's items", async () => {
+    const paginate = {
+      items: '{{ [0, 0] }}',
+      nextQuery: { from: '{{ $count }}' },
+      until: '{{ $page == 3 }}',
+    };
+    await call({ url: `${api.url}/?from=0&a=%7e`, query: { b: 1 }, paginate });
+    expect(api.calls.map(({ url }) => url)).toEqual([
+      '/?from=0&a=%7e&b=1',
+      '/?a=%7e&b=1&from=2',
+      '/?a=%7e&b=1&from=4',
+    ]);
+  });
+
+  test('nextBody goes into objects as they are written, and takes a cursor that is an object whole', async () => {
+    const paginate = { items, nextBody: { variables: { after: '{{ $response.body }}' } } };
+    const route = inTurn(json({ id: 1, shard: null }), json({ key: 2 }), json(''));
+    expect(
+      await answer(route, { method: 'POST', body: { q: 1, variables: { first: 5 } }, paginate }),
+    ).toEqual([1, 2, 3]);
+    expect(bodies().map(({ q, variables }) => [q, variables])).toEqual([
+      [1, { first: 5 }],
+      [1, { first: 5, after: { id: 1, shard: null } }],
+      [1, { first: 5, after: { key: 2 } }],
+    ]);
+  });
+
+  test.each([
+    [{ query: { after: 'a', b: 1 }, paginate: { items, nextQuery: { after: '{{ "a" }}' } } }],
+    [{ method: 'POST', body: { after: 'a' }, paginate: { items, nextBody: { after: '{{ "a" }}' } } }],
+  ])('the same request is not sent twice (%#)', async (config) => {
+    await expect(call(config)).rejects.toMatchObject({ code: 'BAD_RESPONSE' });
+    expect(api.calls).toHaveLength(1);
+  });
+
+  test('a malformed Link header fails only the paging that reads it', async () => {
+    const route = reply('', { link: 'nonsense' });
+    await expect(answer(route, { paginate: { items, next: '{{ $response.links.next }}' } })).rejects.toThrow(
+      'Link header',
+    );
+    expect(await answer(route, { paginate: { items, next: '{{ $response.body }}' } })).toEqual([1]);
+  });
+});
+
+describe('exact data', () => {
+  const objects = new Map();
+  const driver: any = {
+    put: async (key, content) => void objects.set(key, content),
+    get: async (key) => objects.get(key),
+  };
+  const { storeBytes } = new Store(driver, {} as any);
+  const PNG = Buffer.from('89504e470d0a1a0afffe0080', 'hex');
+  const get = (body: Buffer | string, headers: object, config = {}) =>
+    answer(reply(body, headers), config, { storeBytes });
+  const typed = (type: string) => ({ 'content-type': type });
+
+  test.each([
+    ['text/plain; charset=windows-1252', '\x80\x93', '€“'],
+    ['text/plain; charset=Shift_JIS', '\x93\xfa', '日'],
+    ['text/csv', '\xff\xfea\0', 'a'],
+    ['application/octet-stream', 'Zo\xc3\xab', 'Zoë'],
+  ])('%s is text', async (type, bytes, text) => {
+    expect(await get(Buffer.from(bytes, 'latin1'), typed(type))).toBe(text);
+  });
+
+  test.each(['text/plain', 'application/json', 'application/xml', 'text/plain; charset=shift_jis'])(
+    'what is not valid under %s is refused',
+    async (type) => {
+      await expect(get(Buffer.from('"\x93"', 'latin1'), typed(type))).rejects.toMatchObject({
+        code: 'BAD_RESPONSE',
+      });
+    },
+  );
+
+  test('bytes come in, unpacked, and go out as they are or as a file of a form', async () => {
+    const disposition = {
+      'content-disposition': 'attachment; filename="a/logo.png"',
+      'content-encoding': 'gzip',
+    };
+    const logo = await get(gzipSync(PNG), { ...typed('image/png'), ...disposition });
+    await call({ method: 'PUT', body: logo }, { storeBytes });
+    expect(api.calls[1]).toMatchObject({
+      bytes: PNG,
+      headers: { 'content-type': 'image/png', 'content-length': '12' },
+    });
+
+    api.routes = {};
+    const upload = {
+      method: 'POST',
+      headers: typed('multipart/form-data'),
+      body: { 'a"b': ['é\n', 1e21], logo },
+    };
+    await Promise.all([call(upload), call(upload)]);
+    const [first, second] = api.calls.slice(2);
+    const form = await new Response(first.bytes, { headers: first.headers }).formData();
+    const file = form.get('logo') as File;
+    expect([form.getAll('a"b'), file.name, file.type]).toEqual([
+      ['é\n', `1${'0'.repeat(21)}`],
+      'logo.png',
+      'image/png',
+    ]);
+    expect([Buffer.from(await file.arrayBuffer()), second.bytes]).toEqual([PNG, first.bytes]);
+  });
+
+  test('responseType overrides the content type', async () => {
+    expect(await get('[1]', typed('text/html'), { responseType: 'json' })).toEqual([1]);
+    expect(await get('[1]', JSON_TYPE, { responseType: 'text' })).toBe('[1]');
+    expect(String(await buffer((await get('[1]', JSON_TYPE, { responseType: 'binary' })).chunks()))).toBe(
+      '[1]',
+    );
+  });
+
+  test('digits are kept on request, and are otherwise warned of', async () => {
+    const digits = '0.123456789012345678';
+    const warn = jest.fn();
+    const config = { method: 'POST', body: [new JsonNumber(digits)], query: { n: 1.2e-7 }, numbers: 'exact' };
+    api.routes['*'] = reply(`[${digits}]`, JSON_TYPE);
+    expect([await call(config, { warn }), warn.mock.calls]).toEqual([[digits], []]);
+    expect(api.calls).toMatchObject([{ url: '/?n=0.00000012', body: `[${digits}]` }]);
+    await call({}, { warn });
+    expect(warn.mock.calls).toEqual([[expect.stringContaining(digits)]]);
+  });
+});
+
+test('a proxy is used for all but loopback', async () => {
+  const { env } = process;
+  process.env = { HTTP_PROXY: other.url.replace('http://', '') };
+  try {
+    await call({ url: 'http://api.test/a', headers: { 'x-a': 'a' } });
+    await call({});
+  } finally {
+    process.env = env;
+  }
+  expect(other.calls).toMatchObject([
+    { url: 'http://api.test/a', headers: { host: 'api.test', 'x-a': 'a' } },
+  ]);
+  expect(api.calls).toHaveLength(1);
+});
