@@ -240,7 +240,7 @@ async function connectTo(target: Target): Promise<Connection> {
     ...target.connection,
     connectTimeout: CONNECT_TIMEOUT_MS,
     // By default, gRPC may take two minutes to notice that a long outage is over.
-    channelArgs: { 'grpc.max_reconnect_backoff_ms': 2000 },
+    channelArgs: { ...target.connection.channelArgs, 'grpc.max_reconnect_backoff_ms': 2000 },
   });
   try {
     await connection.ensureConnected();
