@@ -1,4 +1,5 @@
-import { andThen, type Value } from '../../values/value';
+import { createRequire } from 'node:module';
+import type { Value } from '../../values/value';
 import { asObject } from '../expect';
 import type * as Time from '../time/time';
 import type { Builtin } from './builtin';
@@ -21,7 +22,8 @@ function timeFunction(
       run.spend(TIME_COST);
       const given = [first, ...rest];
       const texts = given.map((value, at) => (at === objectAt ? '' : readString(run, value)));
-      return andThen(loaded ?? import('../time/time.js'), (time) => call((loaded = time), texts, given));
+      loaded ??= createRequire(__filename)('../time/time') as typeof Time;
+      return call(loaded, texts, given);
     },
   };
 }
