@@ -18,7 +18,7 @@ const RUNS = `WorkflowType IN ('${RUN_TYPES.join("', '")}') AND ExecutionStatus 
 /** The report of a run of either kind, as far as a summary needs it. */
 type LiveReport = Pick<
   RunSummary,
-  'status' | 'durationMs' | 'paused' | 'stopping' | 'pausedBy' | 'noWorker'
+  'status' | 'durationMs' | 'paused' | 'stopping' | 'waitingFor' | 'pausedBy' | 'noWorker'
 > &
   Partial<Pick<RunReport, 'nodes'>>;
 
@@ -36,11 +36,22 @@ export async function listRuns(
         durationMs,
         paused,
         stopping,
+        waitingFor,
         pausedBy,
         noWorker,
         nodes = {},
       } = await readReport(run.id);
-      return { ...run, status, durationMs, items: itemsIn({ nodes }), paused, stopping, pausedBy, noWorker };
+      return {
+        ...run,
+        status,
+        durationMs,
+        items: itemsIn({ nodes }),
+        paused,
+        stopping,
+        waitingFor,
+        pausedBy,
+        noWorker,
+      };
     } catch (error) {
       // One run that cannot be read, as with a lost page, must not hide the others. `show` says why.
       if (!(error instanceof FanfoldError)) throw error;

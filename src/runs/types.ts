@@ -84,7 +84,7 @@ export interface RunFilter {
   limit?: number;
 }
 
-export interface RunSummary extends Pick<RunReport, 'paused' | 'stopping' | 'noWorker'> {
+export interface RunSummary extends Pick<RunReport, 'paused' | 'stopping' | 'waitingFor' | 'noWorker'> {
   id: string;
   kind: 'pipeline' | 'dataflow';
   pipeline: string;

@@ -1,5 +1,6 @@
-import type { ItemLine, RunReport, RunStatus } from '../client';
+import type { ItemLine, RunReport, RunSummary } from '../client';
 import type { Change, Message } from '../dataflow';
+import type { DataflowReport } from '../dataflow/protocol';
 import type { HistoryDetail } from '../engine/plan';
 import type { Finding, NodeTypeDescription } from '../pipeline';
 import type { JsonSchema } from '../pipeline/shape';
@@ -7,7 +8,16 @@ import type { JsonObject } from '../values/value';
 
 // What the server and the pages say to each other.
 
-export type { Frame, ItemLine, Iteration, NodeReport, RunStatus, RunSummary } from '../client';
+export type {
+  ItemCounts,
+  ItemLine,
+  Iteration,
+  NodeReport,
+  PipelineState,
+  RunReport,
+  RunStatus,
+  RunSummary,
+} from '../client';
 export type { Change, Finding, JsonSchema, NodeTypeDescription };
 
 export type Path = (string | number)[];
@@ -49,6 +59,11 @@ export interface DiagramEdge {
   fixed?: boolean;
 }
 
+export interface RunListing {
+  runs: RunSummary[];
+  hasMore: boolean;
+}
+
 export interface PipelineRunView {
   kind: 'pipeline';
   /** Without the outputs, which are fetched one at a time. */
@@ -61,7 +76,7 @@ export interface PipelineRunView {
 
 export interface DataflowRunView {
   kind: 'dataflow';
-  report: { id: string; status: RunStatus; error?: string };
+  report: Omit<DataflowReport, 'message' | 'trace'>;
   temporalUrl?: string;
   /** From the trace, or from the audit trail of a run that has none. */
   steps: TraceStep[];
@@ -74,7 +89,9 @@ export type RunView = PipelineRunView | DataflowRunView;
 export interface TraceStep {
   workflow: string;
   task: string | null;
-  status: 'completed' | 'skipped' | 'failed';
+  /** Unknown if it ran, and its audit entry was not kept. */
+  status: 'completed' | 'skipped' | 'failed' | 'unknown';
+  error?: string;
   durationMs?: number;
   loopCounter?: number;
   elementIndex?: number;
@@ -82,11 +99,22 @@ export interface TraceStep {
   changes?: Change[];
 }
 
-/** Consecutive iterations of a node, without their items and outputs. */
+export interface ItemRow extends Omit<ItemLine, 'output'> {
+  path: number[];
+  /** The start of an item that is too large to come along. */
+  excerpt?: string;
+}
+
 export interface ItemPage {
-  lines: (ItemLine & { path: number[] })[];
-  hasEarlier: boolean;
-  hasLater: boolean;
+  rows: ItemRow[];
+  /** Where the next page starts, unless this is the last. */
+  next?: number[];
+}
+
+export interface ItemView {
+  /** Absent if the item has not ended. */
+  line?: ItemLine;
+  steps: (Partial<ItemLine> & Pick<ItemLine, 'status'> & { node: string })[];
 }
 
 export interface PipelineFile {

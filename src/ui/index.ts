@@ -41,7 +41,7 @@ export interface UiServer {
 
 /** Serves the web app on loopback. */
 export async function serveUi({ client, root, port, plugins }: UiOptions): Promise<UiServer> {
-  // A watcher's stream would otherwise hold the server open until its run ends.
+  // A download or a search under way would otherwise hold the server open.
   const app = Fastify({ forceCloseConnections: true, bodyLimit: LIMITS.valueBytes });
   guard(app);
   app.setErrorHandler((error, _, reply) => {

@@ -2,7 +2,7 @@ import { pipelineView } from '../../src/ui/runs/views';
 import { inSandbox, onCluster, until } from '../support/fanfold';
 
 test(
-  'ui serves its pages, runs a text with its own worker, streams the frames, and ends though a page is watching',
+  'ui serves its pages, runs a text with its own worker, gives its captures, and ends at a signal',
   inSandbox(async (sandbox) => {
     const ui = sandbox.start('ui', '--port', '0');
     await until(() => ui.stdout.includes('\n') || ui.child.exitCode !== null, 'the address');
@@ -13,27 +13,18 @@ test(
     expect(assets).toEqual(['/icon.svg', '/main.css', '/main.js']);
     for (const asset of assets) expect((await fetch(url + asset)).status).toBe(200);
 
-    async function framesOf(body: object) {
-      const each = { name: 'Each', type: 'forEach', config: { sourceArray: [1, 2] }, body: [body] };
-      const started = await fetch(`${url}/api/runs`, {
-        method: 'POST',
-        headers: { 'content-type': 'application/json' },
-        body: JSON.stringify({ text: JSON.stringify(sandbox.pipeline([each])) }),
-      });
-      return fetch(`${url}/api/run/frames?${new URLSearchParams((await started.json()) as any)}`);
-    }
-    const events = await (
-      await framesOf({ name: 'Twice', type: 'set', config: { value: '{{ $item * 2 }}' } })
-    ).text();
-    const frames = [...events.matchAll(/^data: (.*)$/gm)].map(([, frame]) => JSON.parse(frame));
-    expect(frames.filter(({ type }) => type === 'iteration').map(({ output }) => output)).toEqual([2, 4]);
-    expect(frames.at(-1)).toEqual({ type: 'end', status: 'completed' });
-
-    const watching = (await framesOf({ name: 'Long', type: 'wait', config: { duration: '1h' } }))
-      .text()
-      .catch(() => 'cut off');
+    const twice = { name: 'Twice', type: 'set', config: { value: '{{ $item * 2 }}' } };
+    const each = { name: 'Each', type: 'forEach', config: { sourceArray: [1, 2] }, body: [twice] };
+    const started = await fetch(`${url}/api/runs`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({ text: JSON.stringify(sandbox.pipeline([each])) }),
+    });
+    const query = new URLSearchParams({ ...((await started.json()) as object), node: 'Twice' });
+    const get = async (route: string): Promise<any> => (await fetch(`${url}/api/${route}?${query}`)).json();
+    await until(async () => (await get('run')).report.status === 'completed');
+    expect((await get('run/captures')).map(({ output }: any) => output)).toEqual([2, 4]);
     expect((await ui.kill('SIGTERM')).status).toBe(0);
-    expect(await watching).toBe('cut off');
   }),
 );
 

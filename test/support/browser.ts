@@ -1,21 +1,38 @@
 import { execFileSync } from 'node:child_process';
 import path from 'node:path';
 import { chromium, type Browser, type Page } from 'playwright-core';
-import { Sandbox, until } from './fanfold';
+import { Sandbox, until, type Command } from './fanfold';
 
 /**
- * `fanfold dev` for all the tests of a file, and a new Chromium page for each. A test fails if its page throws,
- * breaks the content security policy, or asks another server for anything.
+ * The web app for all the tests of a file, and a new Chromium page for each: `fanfold dev`, or on a cluster `ui`
+ * and `worker`. A test fails if its page throws, breaks the content security policy, or asks another server for anything.
  */
-export function useWebApp() {
+export function useWebApp({ onCluster = false } = {}) {
   let browser: Browser;
   let faults: string[];
   const app = {
     sandbox: undefined as unknown as Sandbox,
     page: undefined as unknown as Page,
     url: '',
-    open: (section: string, id?: string) =>
-      app.page.goto(`${app.url}/#/${section}${id ? `?${new URLSearchParams({ id })}` : ''}`),
+    server: undefined as unknown as Command,
+    /** Starts the server. After a kill it comes back on the same port. */
+    async serve() {
+      const server = app.sandbox.start(
+        onCluster ? 'ui' : 'dev',
+        '--port',
+        app.url ? new URL(app.url).port : '0',
+      );
+      await until(() => /Web app: .*\n/.test(server.stdout) || server.child.exitCode !== null, 'the web app');
+      if (server.child.exitCode !== null) throw new Error(server.stderr);
+      Object.assign(app, { server, url: /Web app: (\S+)/.exec(server.stdout)![1] });
+    },
+    /** Starts a pipeline, with an API that has forgotten the earlier ones. */
+    async start(nodes: object[], more?: object, options?: object) {
+      Object.assign(app.sandbox.api, { mended: false, calls: [] });
+      return (await app.sandbox.connect()).start(app.sandbox.pipeline(nodes, more), options);
+    },
+    open: (section: string, id?: string, params?: object) =>
+      app.page.goto(`${app.url}/#/${section}${id ? `?${new URLSearchParams({ id, ...params })}` : ''}`),
     button: (name: string) => app.page.getByRole('button', { name, exact: true }),
     field: (name: string) => app.page.getByLabel(name, { exact: true }),
     tile: (name: string) => app.field('Canvas').getByRole('group', { name, exact: true }),
@@ -26,35 +43,41 @@ export function useWebApp() {
     /** Whether the page would have the browser ask. A real prompt needs a real user. */
     asksBeforeLeaving: () =>
       app.page.evaluate(`!dispatchEvent(new Event('beforeunload', { cancelable: true }))`),
-    /** Keeps a picture of the page, if SCREENSHOTS names a folder. */
+    /** Keeps pictures of the page, narrow and dark and then wide and light, if SCREENSHOTS names a folder. */
     async shoot(name: string) {
       const folder = process.env.SCREENSHOTS;
-      if (folder) await app.page.screenshot({ path: path.join(folder, `${name}.png`) });
+      if (!folder) return;
+      for (const [width, colorScheme] of [
+        [900, 'dark'],
+        [1440, 'light'],
+      ] as const) {
+        await app.page.setViewportSize({ width, height: 820 });
+        await app.page.emulateMedia({ colorScheme });
+        await app.page.evaluate('new Promise((done) => requestAnimationFrame(() => setTimeout(done, 200)))');
+        await app.page.screenshot({ path: path.join(folder, `${name}-${width}.png`) });
+      }
     },
   };
 
   beforeAll(async () => {
-    app.sandbox = await Sandbox.open();
-    const dev = app.sandbox.start('dev', '--port', '0');
-    await until(() => dev.stdout.includes('Temporal:') || dev.child.exitCode !== null, 'fanfold dev');
-    if (dev.child.exitCode !== null) throw new Error(dev.stderr);
-    app.url = /Web app: (\S+)/.exec(dev.stdout)![1];
+    app.sandbox = await (onCluster ? Sandbox.onCluster() : Sandbox.open());
+    await Promise.all([app.serve(), onCluster && app.sandbox.worker()]);
     const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
     browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
   });
 
   beforeEach(async () => {
     faults = [];
-    app.page = await browser.newPage({ viewport: { width: 1440, height: 820 } });
-    app.page.setDefaultTimeout(60_000);
+    const context = await browser.newContext({ viewport: { width: 1440, height: 820 } });
+    context.setDefaultTimeout(60_000);
+    app.page = await context.newPage();
     app.page.on('pageerror', (error) => faults.push(error.message));
     app.page.on('console', (line) => line.text().includes('Content Security') && faults.push(line.text()));
     app.page.on('request', (request) => request.url().startsWith(app.url) || faults.push(request.url()));
   });
 
   afterEach(async () => {
-    await app.shoot(`after ${expect.getState().currentTestName!.slice(0, 30)}`.replace(/\W+/g, '-'));
-    await app.page.close();
+    await app.page.context().close();
     expect(faults).toEqual([]);
   });
 

@@ -1,66 +1,59 @@
-import type { ItemFilter, Run } from '../../client';
+import type { ItemFilter, ItemLine, Run } from '../../client';
 import { comparePaths } from '../../engine/live';
-import type { ItemPage } from '../api';
+import type { Json } from '../../values/value';
+import type { ItemPage, ItemRow } from '../api';
 
-const PAGE_SIZE = 20;
-/** How much further back each look goes than the one before. */
-const WIDENING = 8;
+const PAGE_SIZE = 200;
+/** A search answers after this long with what it has, so that the page can show its progress, or give it up. */
+const SEARCH_SLICE_MS = 1000;
+const LARGEST_ITEM = 4000;
+const EXCERPT = 200;
 
-type Line = ItemPage['lines'][number];
-
-export interface PageRequest {
-  /** The page starts at this iteration, or at the next that exists. Past the last, it is the last page. */
+export interface PageRequest extends Omit<ItemFilter, 'from' | 'index'> {
+  /** The page starts at this item, or at the next that exists. */
   from?: number[];
-  /** The page ends just before this iteration. */
-  before?: number[];
-  failedOnly?: boolean;
+  /** Only the items inside this outer one. */
+  within?: number[];
+  /** A part of the key, the error, or any value in the item. */
+  text?: string;
 }
 
-/** One page of a node's iterations. It reads only near the place asked for, however long the loop is. */
+/** One page of a node's items. It reads nothing before the place asked for, however long the loop is. */
 export async function itemPage(
   run: Pick<Run, 'items'>,
   node: string,
-  total: number,
-  { from = [0], before, failedOnly }: PageRequest,
+  { from = [0], within = [], text = '', ...filter }: PageRequest,
 ): Promise<ItemPage> {
-  async function* linesIn(range: ItemFilter): AsyncIterable<Line> {
-    const filter: ItemFilter = { ...range, ...(failedOnly && { status: 'failed' }) };
-    for await (const { item, output, ...line } of run.items(node, filter)) {
-      yield { ...line, path: line.path ?? [line.index] };
-    }
+  const start = comparePaths(from, within) > 0 ? from : within;
+  const wanted = text.toLowerCase();
+  const rows: ItemRow[] = [];
+  let stopAt: number | undefined;
+  for await (const line of run.items(node, {
+    ...filter,
+    from: start[0],
+    through: within[0] ?? filter.through,
+  })) {
+    const path = line.path ?? [line.index];
+    if (comparePaths(path, start) < 0) continue;
+    if (within.some((index, depth) => path[depth] !== index)) break;
+    if (rows.length === PAGE_SIZE) return { rows, next: path };
+    if (wanted && performance.now() > (stopAt ??= performance.now() + SEARCH_SLICE_MS))
+      return { rows, next: path };
+    if (!wanted || [line.key, line.error, line.item].some((part) => holds(part, wanted)))
+      rows.push(rowOf(line, path));
   }
+  return { rows };
+}
 
-  async function firstFrom(start: number[], most: number): Promise<Line[]> {
-    const lines: Line[] = [];
-    for await (const line of linesIn({ from: start[0] })) {
-      if (comparePaths(line.path, start) >= 0 && lines.push(line) === most) break;
-    }
-    return lines;
-  }
+function holds(value: Json | undefined, text: string): boolean {
+  if (value === undefined || value === null) return false;
+  if (typeof value === 'object') return Object.values(value).some((member) => holds(member, text));
+  return String(value).toLowerCase().includes(text);
+}
 
-  /** The journal reads only forwards, so this looks back in ever wider windows. */
-  async function lastBefore(end: number[], most: number): Promise<Line[]> {
-    let lines: Line[] = [];
-    let through = Math.min(end[0], total);
-    for (let width = most + 1; through >= 0 && lines.length < most; width *= WIDENING) {
-      const window: Line[] = [];
-      for await (const line of linesIn({ from: Math.max(0, through - width + 1), through })) {
-        if (comparePaths(line.path, end) >= 0) break;
-        if (window.push(line) > most) window.shift();
-      }
-      lines = [...window, ...lines].slice(-most);
-      through -= width;
-    }
-    return lines;
-  }
-
-  const cut = before ?? from;
-  const later = await firstFrom(cut, before ? 1 : PAGE_SIZE + 1);
-  if (before || !later.length) {
-    const earlier = await lastBefore(cut, PAGE_SIZE + 1);
-    const hasEarlier = earlier.length > PAGE_SIZE;
-    return { lines: earlier.slice(-PAGE_SIZE), hasEarlier, hasLater: later.length > 0 };
-  }
-  const hasEarlier = (await lastBefore(cut, 1)).length > 0;
-  return { lines: later.slice(0, PAGE_SIZE), hasEarlier, hasLater: later.length > PAGE_SIZE };
+function rowOf({ item, output, ...line }: ItemLine, path: number[]): ItemRow {
+  const json = JSON.stringify(item) ?? '';
+  return json.length > LARGEST_ITEM
+    ? { ...line, path, excerpt: json.slice(0, EXCERPT) }
+    : { ...line, path, item };
 }

@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
@@ -8,31 +7,24 @@ import { anyJson } from '../../nodes/fields';
 import type { Registry } from '../../nodes/registry';
 import { compile } from '../../pipeline';
 import { FanfoldError } from '../../values/errors';
-import { LIMITS } from '../../values/limits';
 import type { Json } from '../../values/value';
-import { itemPage } from './item-pages';
+import type { RunListing } from '../api';
+import { itemRoutes } from './item-routes';
 import { dataflowView, pipelineView } from './views';
 
-const MOST_RUNS_LISTED = 200;
+const RUNS_IN_A_PAGE = 50;
 const MOST_RUNS_KEPT = 16;
 const PREVIEW_ROWS = 100;
 
-const indexes = z
-  .string()
-  .regex(/^\d+(,\d+)*$/)
-  .transform((text) => text.split(',').map(Number));
 // An id may hold any character, so it travels in the query and not in the path.
 const ofRun = z.object({ id: z.string().min(1) });
 const ofNode = ofRun.extend({ node: z.string() });
-const ofItem = ofNode.extend({ path: indexes });
-const ofPage = ofNode.extend({
-  total: z.coerce.number().int().min(0).default(LIMITS.loopItems),
-  from: indexes.optional(),
-  before: indexes.optional(),
-  failedOnly: z.stringbool().optional(),
-});
+const ofPipeline = z.object({ pipeline: z.string() });
+const approval = ofNode.extend({ input: z.unknown().optional(), reason: z.string().optional() });
 const listing = z.object({
   status: z.enum(['running', 'completed', 'completed_with_errors', 'failed', 'cancelled']).optional(),
+  search: z.string().optional(),
+  page: z.coerce.number().int().min(1).default(1),
 });
 const start = z.object({
   text: z.string(),
@@ -57,7 +49,17 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
     return run;
   };
 
-  app.get('/api/runs', ({ query }) => client.runs({ ...listing.parse(query), limit: MOST_RUNS_LISTED }));
+  itemRoutes(app, pipelineRun);
+
+  app.get('/api/runs', async ({ query }): Promise<RunListing> => {
+    const { page, ...filter } = listing.parse(query);
+    const found = await client.runs({
+      ...filter,
+      offset: (page - 1) * RUNS_IN_A_PAGE,
+      limit: RUNS_IN_A_PAGE + 1,
+    });
+    return { runs: found.slice(0, RUNS_IN_A_PAGE), hasMore: found.length > RUNS_IN_A_PAGE };
+  });
 
   app.post('/api/runs', async ({ body }) => {
     const { text, ...options } = start.parse(body);
@@ -68,13 +70,6 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
   app.get('/api/run', async ({ query }) => {
     const run = await runs.forceFetch(ofRun.parse(query).id);
     return run instanceof DataflowRun ? dataflowView(run) : pipelineView(run);
-  });
-
-  app.get('/api/run/frames', async ({ query }, reply) => {
-    const run = await pipelineRun(ofRun.parse(query).id);
-    const watching = new AbortController();
-    reply.raw.on('close', () => watching.abort());
-    return reply.type('text/event-stream').send(Readable.from(eventsOf(run, watching.signal)));
   });
 
   app.get('/api/run/output', async ({ query }) => {
@@ -89,18 +84,6 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
     return rows;
   });
 
-  app.get('/api/run/items', async ({ query }) => {
-    const { id, node, total, ...request } = ofPage.parse(query);
-    return itemPage(await pipelineRun(id), node, total, request);
-  });
-
-  app.get('/api/run/item', async ({ query }) => {
-    const { id, node, path } = ofItem.parse(query);
-    const line = await (await pipelineRun(id)).item(node, path);
-    if (!line) throw new FanfoldError('NOT_FOUND', `"${node}" has not run for item ${path.join(', ')}.`);
-    return line;
-  });
-
   for (const action of ['stop', 'pause', 'resume'] as const) {
     app.post(`/api/run/${action}`, async ({ body }) => {
       const run = await runs.forceFetch(ofRun.parse(body).id);
@@ -110,6 +93,23 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
       return {};
     });
   }
+
+  for (const answer of ['approve', 'reject'] as const) {
+    app.post(`/api/run/${answer}`, async ({ body }) => {
+      const { id, ...options } = approval.parse(body);
+      const run = await pipelineRun(id);
+      await run[answer](options);
+      await run.pickUp();
+      return {};
+    });
+  }
+
+  app.get('/api/state', ({ query }) => client.state.get(ofPipeline.parse(query).pipeline));
+
+  app.post('/api/run/pick-up', async ({ body }) => {
+    if (await (await runs.forceFetch(ofRun.parse(body).id)).pickUp()) return {};
+    throw new FanfoldError('USAGE', 'The web app cannot run it. On a cluster, start "fanfold worker".');
+  });
 
   app.post('/api/run/retry', async ({ body }) => {
     const { id, text, setItems } = retry.parse(body);
@@ -123,9 +123,4 @@ function documentOf(text: string, registry: Registry): object {
   const { document, findings } = compile(text, registry);
   if (!document) throw new NotEnabledError(findings);
   return document;
-}
-
-async function* eventsOf(run: Run, signal: AbortSignal): AsyncIterable<string> {
-  yield ': watching\n\n';
-  for await (const frame of run.watch({ loops: true, signal })) yield `data: ${JSON.stringify(frame)}\n\n`;
 }

@@ -1,8 +1,8 @@
 import type { Run } from '../../client';
 import type { DataflowRun } from '../../client/dataflow';
-import type { AuditEntry, ExecutionStep } from '../../dataflow';
-import type { DataflowRunView, PipelineRunView, TraceStep } from '../api';
+import type { DataflowRunView, PipelineRunView } from '../api';
 import { diagramOf } from './diagram';
+import { stepsOf } from './trace';
 
 export async function pipelineView(run: Run): Promise<PipelineRunView> {
   const report = await run.report();
@@ -19,43 +19,11 @@ export async function pipelineView(run: Run): Promise<PipelineRunView> {
 }
 
 export async function dataflowView(run: DataflowRun): Promise<DataflowRunView> {
-  const { message, trace, ...report } = await run.report();
-  const view = { kind: 'dataflow', report, temporalUrl: run.temporalUrl } as const;
-  if (!message) return { ...view, steps: [], trace: 'none' };
-
-  const { audit_trail: audit, ...rest } = message;
-  const audited = new Map(audit.map((entry) => [placeOf(entry), entry]));
-  const traced = new Set(trace?.steps.map(placeOf));
-  // A trace ends before the task that stopped the run.
-  const untraced = trace
-    ? audit.slice(-1).filter((entry) => hasFailed(entry) && !traced.has(placeOf(entry)))
-    : audit;
-  const steps = [...(trace?.steps ?? []), ...untraced].map((step) =>
-    stepOf(step, audited.get(placeOf(step))),
-  );
+  const whole = await run.report();
+  const { message, trace, ...report } = whole;
+  const view = { kind: 'dataflow', report, temporalUrl: run.temporalUrl, steps: stepsOf(whole) } as const;
+  if (!message) return { ...view, trace: 'none' };
+  const { audit_trail, ...rest } = message;
   const extent = trace?.truncated ? 'truncated' : 'whole';
-  return { ...view, steps, trace: trace ? extent : 'none', message: rest };
-}
-
-function hasFailed({ status }: AuditEntry): boolean {
-  return status >= 400;
-}
-
-function placeOf(step: ExecutionStep | AuditEntry): string {
-  return JSON.stringify([step.workflow_id, step.task_id, step.loop_counter, step.element_index]);
-}
-
-/** A trace has no statuses, and changes only on request. The audit trail supplies what it lacks. */
-function stepOf(step: ExecutionStep | AuditEntry, entry: AuditEntry | undefined): TraceStep {
-  const { result, duration_us: micros } = step as Partial<ExecutionStep>;
-  const ending = entry && hasFailed(entry) ? 'failed' : 'completed';
-  return {
-    workflow: step.workflow_id,
-    task: step.task_id,
-    status: result === 'skipped' ? 'skipped' : ending,
-    durationMs: micros === undefined ? undefined : micros / 1000,
-    loopCounter: step.loop_counter,
-    elementIndex: step.element_index,
-    changes: step.changes ?? entry?.changes,
-  };
+  return { ...view, trace: trace ? extent : 'none', message: rest };
 }

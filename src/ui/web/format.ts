@@ -16,9 +16,12 @@ export function formatDuration(ms: number): string {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** Of a run that is still open, the time so far. */
-export function durationOf({ startedAt, durationMs }: { startedAt: string; durationMs?: number }): string {
-  return formatDuration(durationMs ?? Math.max(0, Date.now() - Date.parse(startedAt)));
+/** Of a run that is still open, the time until it was last heard of. */
+export function durationOf(
+  { startedAt, durationMs }: { startedAt: string; durationMs?: number },
+  heardAt: number,
+): string {
+  return formatDuration(durationMs ?? Math.max(0, heardAt - Date.parse(startedAt)));
 }
 
 export function formatTime(iso: string): string {

@@ -3,6 +3,7 @@ import './styles/base.css';
 import './styles/canvas.css';
 import './styles/panels.css';
 import './styles/designer.css';
+import './styles/run.css';
 import { Component, useEffect, type ReactNode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { messageOf } from '../../values/errors';
@@ -48,7 +49,7 @@ function App(): ReactNode {
 
 function Page({ section, id }: Route): ReactNode {
   if (section === 'pipelines') return id ? <DesignerPage path={id} /> : <PipelineList />;
-  return id ? <RunPage id={id} onOpen={(other) => go('runs', other)} /> : <RunList />;
+  return id ? <RunPage id={id} onOpen={(other, params) => go('runs', other, params)} /> : <RunList />;
 }
 
 /** React would otherwise leave a blank page. */

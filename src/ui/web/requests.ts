@@ -1,7 +1,7 @@
 import { useCallback, useEffect, useState } from 'react';
 import { FanfoldError, messageOf, type Failure } from '../../values/errors';
 
-type Query = Record<string, string | number | boolean | number[] | undefined>;
+export type Query = Record<string, string | number | boolean | undefined>;
 
 export function urlOf(path: string, query: Query = {}): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
@@ -10,17 +10,21 @@ export function urlOf(path: string, query: Query = {}): string {
 
 async function request<T>(url: string, init?: RequestInit): Promise<T> {
   const response = await fetch(url, init).catch((cause: unknown) => {
-    throw new FanfoldError('CONNECTION', 'The server does not answer. Is "fanfold ui" still running?', {
-      cause,
-    });
+    throw new FanfoldError(
+      'CONNECTION',
+      'The server does not answer. Is "fanfold dev" or "fanfold ui" still running?',
+      {
+        cause,
+      },
+    );
   });
   const body: unknown = await response.json();
   if (response.ok) return body as T;
   throw new FanfoldError((body as Failure).code, (body as Failure).message);
 }
 
-export function get<T>(path: string, query?: Query): Promise<T> {
-  return request(urlOf(path, query));
+export function get<T>(path: string, query?: Query, signal?: AbortSignal): Promise<T> {
+  return request(urlOf(path, query), { signal });
 }
 
 export function post<T>(path: string, body: object): Promise<T> {
@@ -28,10 +32,15 @@ export function post<T>(path: string, body: object): Promise<T> {
   return request(urlOf(path), { method: 'POST', headers, body: JSON.stringify(body) });
 }
 
+/** Temporal may be away while the server is not, and a request then waits for it. */
+const SILENCE_MS = 15_000;
+
 export interface Resource<T> {
   /** The latest answer, which stays while another is on its way or has failed. */
   data?: T;
   error?: string;
+  /** When `data` came. */
+  answeredAt?: number;
   /** What there is belongs to an earlier URL. */
   isStale: boolean;
   reload(): void;
@@ -42,30 +51,35 @@ export function useResource<T>(
   url: string,
   againMs?: (data: T | undefined) => number | undefined,
 ): Resource<T> {
-  const [state, setState] = useState<{ url?: string; data?: T; error?: string }>({});
+  const [state, setState] = useState<Partial<Resource<T>> & { url?: string; isWaiting?: boolean }>({});
   const [round, setRound] = useState(0);
   const reload = useCallback(() => setRound((count) => count + 1), []);
 
   useEffect(() => {
     const leaving = new AbortController();
     const { signal } = leaving;
-    request<T>(url, { signal }).then(
-      (data) => signal.aborted || setState({ url, data }),
-      (error: unknown) =>
-        signal.aborted ||
-        setState((old) => ({ url, data: old.url === url ? old.data : undefined, error: messageOf(error) })),
-    );
+    const fail = (error: string, isWaiting = false): void =>
+      setState((old) => ({ ...(old.url === url && old), url, error, isWaiting }));
+    const timer = setTimeout(() => {
+      if (againMs) fail('The server has not answered for a while. Temporal may be out of reach.', true);
+    }, SILENCE_MS);
+    request<T>(url, { signal })
+      .then(
+        (data) => signal.aborted || setState({ url, data, answeredAt: Date.now() }),
+        (error: unknown) => signal.aborted || fail(messageOf(error)),
+      )
+      .finally(() => clearTimeout(timer));
     return () => leaving.abort();
   }, [url, round]);
 
-  const delay = state.url === url ? againMs?.(state.data) : undefined;
+  const delay = state.url === url && !state.isWaiting ? againMs?.(state.data) : undefined;
   useEffect(() => {
     if (delay === undefined) return;
     const timer = setTimeout(reload, delay);
     return () => clearTimeout(timer);
   }, [state, delay, reload]);
 
-  return { data: state.data, error: state.error, isStale: state.url !== url, reload };
+  return { ...state, isStale: state.url !== url, reload };
 }
 
 export interface Action {
@@ -86,5 +100,6 @@ export function useAction(): Action {
       .catch((cause: Failure) => setError({ code: cause.code, message: messageOf(cause) }))
       .finally(() => setUnderWay((count) => count - 1));
   }, []);
-  return { isBusy: underWay > 0, error, run, dismiss: () => setError(undefined) };
+  const dismiss = useCallback(() => setError(undefined), []);
+  return { isBusy: underWay > 0, error, run, dismiss };
 }

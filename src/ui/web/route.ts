@@ -1,17 +1,37 @@
-import { useSyncExternalStore } from 'react';
+import { useMemo, useSyncExternalStore } from 'react';
+
+/** What a page shows, beyond its id: its selection and its filters. An empty one is left out. */
+export type Params = Partial<Record<string, string>>;
 
 export interface Route {
   section: 'runs' | 'pipelines';
   /** A run's id, or a file's path. */
   id?: string;
+  params: Params;
 }
 
-export function hrefOf(section: Route['section'], id?: string): string {
-  return id === undefined ? `#/${section}` : `#/${section}?${new URLSearchParams({ id })}`;
+export function hrefOf(section: Route['section'], id?: string, params?: Params): string {
+  const given = Object.entries({ id, ...params }).filter((entry): entry is [string, string] => !!entry[1]);
+  return given.length ? `#/${section}?${new URLSearchParams(given)}` : `#/${section}`;
 }
 
-export function go(section: Route['section'], id?: string): void {
-  location.hash = hrefOf(section, id);
+export function go(section: Route['section'], id?: string, params?: Params, replace = false): void {
+  const href = hrefOf(section, id, params);
+  if (href === location.hash) return;
+  history[replace ? 'replaceState' : 'pushState'](null, '', href);
+  dispatchEvent(new Event('hashchange'));
+}
+
+/** Changes some of the page's parameters. Back undoes that, unless it is to `replace` the last change. */
+export function show(changes: Params, replace = false): void {
+  const { section, id, params } = routeOf(location.hash);
+  go(section, id, { ...params, ...changes }, replace);
+}
+
+function routeOf(hash: string): Route {
+  const [path, ...query] = hash.split('?');
+  const { id, ...params } = Object.fromEntries(new URLSearchParams(query.join('?')));
+  return { section: path === '#/pipelines' ? 'pipelines' : 'runs', id, params };
 }
 
 function subscribe(notify: () => void): () => void {
@@ -20,7 +40,6 @@ function subscribe(notify: () => void): () => void {
 }
 
 export function useRoute(): Route {
-  const [path, query] = useSyncExternalStore(subscribe, () => location.hash).split('?');
-  const id = new URLSearchParams(query).get('id') ?? undefined;
-  return { section: path === '#/pipelines' ? 'pipelines' : 'runs', id };
+  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  return useMemo(() => routeOf(hash), [hash]);
 }

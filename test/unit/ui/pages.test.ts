@@ -3,10 +3,11 @@ import { comparePaths } from '../../../src/engine/live';
 import { Registry } from '../../../src/nodes/registry';
 import { designOf } from '../../../src/ui/design/view';
 import { itemPage } from '../../../src/ui/runs/item-pages';
-import { TILE_WIDTH, layOut, regionsOf } from '../../../src/ui/web/canvas/layout';
+import { TILE_WIDTH, layOut, regionsOf, viewportFor } from '../../../src/ui/web/canvas/layout';
 import { textOfValue, valueOfText } from '../../../src/ui/web/designer/field-text';
+import { pathOf } from '../../../src/ui/web/items/paths';
 
-describe('a page of iterations', () => {
+describe('a page of items', () => {
   /** A loop of this length, in which `has` says which items have a line. */
   function runOf(total: number, has: (index: number) => boolean, inner = 0) {
     const run = {
@@ -14,7 +15,7 @@ describe('a page of iterations', () => {
       async *items(_: string, { from = 0, through = Infinity }: any): any {
         for (let index = from; index <= Math.min(through, total - 1); index++, run.read++) {
           if (!has(index)) continue;
-          if (!inner) yield { index, item: 'large' };
+          if (!inner) yield { index, item: { tags: [`N${index}`] } };
           for (let at = 0; at < inner; at++) yield { index: at, path: [index, at] };
         }
       },
@@ -22,49 +23,79 @@ describe('a page of iterations', () => {
     return run;
   }
 
-  test('leads to every line once, forwards and backwards, over gaps and inner loops', async () => {
-    await fc.assert(
-      fc.asyncProperty(
-        fc.uniqueArray(fc.nat(299), { maxLength: 70, size: 'max' }),
-        fc.nat(3),
-        async (indexes, inner) => {
-          const run = runOf(300, (index) => indexes.includes(index), inner);
-          const all = indexes
-            .flatMap((index) => (inner ? Array.from({ length: inner }, (_, at) => [index, at]) : [[index]]))
-            .sort(comparePaths);
+  async function pathsIn(run: any, request?: object) {
+    const paths: number[][] = [];
+    for (let from: number[] | undefined = [0]; from;) {
+      const page: any = await itemPage(run, 'A', { ...request, from });
+      paths.push(...page.rows.map(({ path }: any) => path));
+      from = page.next;
+    }
+    return paths;
+  }
 
-          const forwards: number[][] = [];
-          for (let from = [0], more = true; more;) {
-            const page = await itemPage(run, 'A', 300, { from });
-            expect(page.hasEarlier).toBe(forwards.length > 0);
-            forwards.push(...page.lines.map(({ path }) => path));
-            if ((more = page.hasLater)) from = forwards.at(-1)!.with(-1, forwards.at(-1)!.at(-1)! + 1);
-          }
-          const backwards: number[][] = [];
-          for (let more = true; more;) {
-            const page = await itemPage(
-              run,
-              'A',
-              300,
-              backwards.length ? { before: backwards[0] } : { from: [300] },
-            );
-            expect(page.hasLater).toBe(backwards.length > 0);
-            backwards.unshift(...page.lines.map(({ path }) => path));
-            more = page.hasEarlier;
-          }
-          expect([forwards, backwards]).toEqual([all, all]);
-        },
-      ),
-      { seed: 8, numRuns: 40 },
+  test('leads to every line once, over gaps and inner loops, and within an outer item', async () => {
+    await fc.assert(
+      fc.asyncProperty(fc.uniqueArray(fc.nat(9), { minLength: 1 }), fc.nat(450), async (indexes, inner) => {
+        const run = runOf(10, (index) => indexes.includes(index), inner);
+        const all = indexes
+          .flatMap((index) => (inner ? Array.from({ length: inner }, (_, at) => [index, at]) : [[index]]))
+          .sort(comparePaths);
+        expect(await pathsIn(run)).toEqual(all);
+        expect(await pathsIn(run, { within: [indexes[0]] })).toEqual(
+          all.filter(([outer]) => outer === indexes[0]),
+        );
+      }),
+      { seed: 8, numRuns: 20 },
     );
   });
 
-  test.each([0, 500_000, 2_000_000])('reads little of a million items to show number %d', async (index) => {
+  test('reads little of a million items to show some in the middle', async () => {
     const run = runOf(1_000_000, () => true);
-    const { lines } = await itemPage(run, 'A', 1_000_000, { from: [index] });
-    expect(lines[0]).toEqual({ index: Math.min(index, 999_980), path: [Math.min(index, 999_980)] });
-    expect(run.read).toBeLessThan(100);
+    expect((await itemPage(run, 'A', { from: [500_000] })).rows[0].path).toEqual([500_000]);
+    expect(run.read).toBeLessThan(300);
   });
+
+  test('searches values in any case and no field names, and loses no place when it answers early', async () => {
+    let now = 0;
+    const clock = jest.spyOn(performance, 'now').mockImplementation(() => (now += 100));
+    const run = runOf(100, () => true);
+    expect((await itemPage(run, 'A', { text: 'n99' })).next).toBeDefined();
+    expect((await pathsIn(run, { text: 'n9' })).flat()).toEqual([9, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99]);
+    expect(await pathsIn(run, { text: 'tags' })).toEqual([]);
+    clock.mockRestore();
+  });
+});
+
+test.each([
+  ['14001', [14001]],
+  [' 14,001 ', [14001]],
+  ['8.3', [8, 3]],
+  ...['14.001', '-5', 'a1@example.com', '1,5', '1e3', ''].map((text): [string, undefined] => [
+    text,
+    undefined,
+  ]),
+])('"%s" is the path %j', (text, path) => expect(pathOf(text)).toEqual(path));
+
+test('a long pipeline is wrapped until it can be read, and a longer one is shown around what matters', () => {
+  const chain = (length: number) => {
+    const nodes = Array.from({ length }, (_, at) => ({ name: `N${at}`, type: 'log' }));
+    return designOf(JSON.stringify({ name: 'p', nodes }), new Registry([])).diagram;
+  };
+  const view = { width: 900, height: 600 };
+  function inView(length: number, focus?: string) {
+    const positions = layOut(chain(length), view);
+    const { x, y, zoom } = viewportFor(chain(length), positions, view, focus);
+    const isIn = (at: number, most: number) => at >= 0 && at <= most;
+    const seen = [...positions].filter(
+      ([, at]) => isIn(x + at.x * zoom, 900 - TILE_WIDTH * zoom) && isIn(y + at.y * zoom, 560),
+    );
+    return { zoom, ids: seen.map(([id]) => id) };
+  }
+  for (const length of [8, 20]) {
+    expect(inView(length).ids).toHaveLength(length);
+    expect(inView(length).zoom).toBeGreaterThanOrEqual(0.75);
+  }
+  expect(inView(100, 'N97')).toEqual({ zoom: 0.6, ids: expect.arrayContaining(['N97']) });
 });
 
 test('a field gives back the value that it shows', () => {
@@ -97,7 +128,7 @@ test('a region holds its own tiles and no others', () => {
     ),
   }));
   fc.assert(
-    fc.property(list, (shape) => {
+    fc.property(list, fc.constantFrom(undefined, { width: 700, height: 3000 }), (shape, view) => {
       const nodesOf = (members: any, prefix: string): object[] =>
         members.map(({ isRoot, body }: any, at: number) => ({
           name: `${prefix}${at}`,
@@ -109,7 +140,7 @@ test('a region holds its own tiles and no others', () => {
         JSON.stringify({ name: 'p', nodes: nodesOf(shape, 'n') }),
         new Registry([]),
       );
-      const positions = layOut(diagram);
+      const positions = layOut(diagram, view);
       for (const [head, box] of regionsOf(diagram, positions)) {
         const covered = [...positions].filter(
           ([, { x, y }]) =>

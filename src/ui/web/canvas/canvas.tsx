@@ -11,7 +11,7 @@ import type { Edge, NodeChange } from '@xyflow/react';
 import { useEffect, useMemo, useState, type DragEvent, type KeyboardEvent, type ReactNode } from 'react';
 import type { Diagram, DiagramEdge, DiagramNode, Point } from '../../api';
 import { edgeKey } from '../../diagram';
-import { TILE_WIDTH, heightOf, layOut, regionsOf, type Box, type Positions } from './layout';
+import { TILE_WIDTH, boxOf, layOut, regionsOf, viewportFor, type Box, type Positions } from './layout';
 import {
   DecorationContext,
   Region,
@@ -43,6 +43,8 @@ interface CanvasProps {
   diagram: Diagram;
   decoration: Decoration;
   selected?: string;
+  /** What to show if nothing is selected and not all fits. */
+  focus?: string;
   onSelect(id: string | undefined): void;
   /** Without it the canvas is read-only. */
   editing?: Editing;
@@ -59,24 +61,27 @@ export function Canvas(props: CanvasProps): ReactNode {
   );
 }
 
-function Flow({ diagram, selected, onSelect, editing, children }: CanvasProps): ReactNode {
+function Flow({ diagram, selected, focus, onSelect, editing, children }: CanvasProps): ReactNode {
   const flow = useReactFlow();
   const [moved, setMoved] = useState(NOT_MOVED);
   const [selectedEdge, setSelectedEdge] = useState<string>();
-  const laidOut = useMemo(() => layOut(diagram), [diagram]);
+  const width = useStore((state) => state.width);
+  const height = useStore((state) => state.height);
+  const laidOut = useMemo(() => layOut(diagram, { width, height }), [diagram, width, height]);
   const positions = useMemo(() => new Map([...laidOut, ...moved]), [laidOut, moved]);
   const nodes = useMemo(() => flowNodes(diagram, positions, selected), [diagram, positions, selected]);
   const isEditable = editing !== undefined;
   const edges = useMemo(
-    () => flowEdges(diagram, isEditable, selectedEdge),
-    [diagram, isEditable, selectedEdge],
+    () => flowEdges(diagram, positions, isEditable, selectedEdge),
+    [diagram, positions, isEditable, selectedEdge],
   );
 
   const isPlaced = diagram.nodes.some(({ position }) => position);
-  const width = useStore((state) => state.width);
   const unplaced = diagram.nodes.filter(({ position }) => !position).length;
   // What the user has placed is in view already. Only what the layout placed may not be.
-  useEffect(() => void flow.fitView(FIT), [flow, width, isPlaced ? undefined : unplaced]);
+  useEffect(() => {
+    void flow.setViewport(viewportFor(diagram, positions, { width, height }, selected ?? focus));
+  }, [flow, width, height, isPlaced ? undefined : unplaced]);
 
   function onNodesChange(changes: NodeChange<FlowNode>[]): void {
     const picks = changes.filter((change) => change.type === 'select');
@@ -145,8 +150,6 @@ function Flow({ diagram, selected, onSelect, editing, children }: CanvasProps): 
         panActivationKeyCode={null}
         minZoom={0.1}
         colorMode="system"
-        fitViewOptions={FIT}
-        fitView
       >
         <Background gap={20} />
         <Controls showInteractive={false} fitViewOptions={FIT} />
@@ -176,7 +179,7 @@ function flowNodes(diagram: Diagram, positions: Positions, selected: string | un
   const tiles = diagram.nodes.map((node) => ({
     id: flowId(node.id),
     type: 'tile',
-    ...boxed(node, { ...positions.get(node.id)!, width: TILE_WIDTH, height: heightOf(node) }),
+    ...boxed(node, boxOf(node, positions)),
     selected: node.id === selected,
     ariaLabel: node.name,
     ...(node.generated && { draggable: false }),
@@ -186,6 +189,7 @@ function flowNodes(diagram: Diagram, positions: Positions, selected: string | un
 
 function flowEdges(
   { nodes, edges }: Diagram,
+  positions: Positions,
   isEditable: boolean,
   selected?: string,
 ): Edge<{ edge: DiagramEdge }>[] {
@@ -199,6 +203,8 @@ function flowEdges(
       // An edge for a branch that does not exist has its finding, and is still drawn so that it can be removed.
       sourceHandle: handleOf(ways.includes(edge.branch ?? null) ? edge.branch : ways[0]),
       target: flowId(edge.to),
+      // One that leads back to the start of the next row goes between the rows.
+      type: positions.get(edge.to)!.x <= positions.get(edge.from)!.x ? 'smoothstep' : 'default',
       data: { edge },
       label: edge.on && (edge.on === 'always' ? edge.on : `on ${edge.on}`),
       className: edge.on,

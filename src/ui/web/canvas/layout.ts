@@ -12,16 +12,11 @@ const PADDING = { x: 12, y: 36 };
 /** Keeps an empty loop open. No node has an empty id. */
 const VACANCY = '';
 
-export interface Box extends Point {
-  width: number;
-  height: number;
-}
+export interface Box extends Point, Size {}
 
 export type Positions = Map<string, Point>;
 
-interface Block {
-  width: number;
-  height: number;
+interface Block extends Size {
   tiles: [string, Point][];
 }
 
@@ -33,14 +28,101 @@ function isHead({ kind }: DiagramNode): boolean {
   return kind === 'loop' || kind === 'transaction';
 }
 
+export interface Size {
+  width: number;
+  height: number;
+}
+
+/** Below this zoom a pipeline is wrapped into rows, if that makes it larger. */
+const COMFORTABLE_ZOOM = 0.75;
+/** Below this zoom text cannot be read, and only a part of the pipeline is shown. */
+const LEAST_ZOOM = 0.6;
+const MARGIN = 16;
+/** The shares of the full width at which wrapping is tried. */
+const WRAPS = [0.8, 0.6, 0.5, 0.4, 0.3, 0.2];
+const MOST_WRAPPED = 150;
+
+function zoomFor(content: Size, view: Size): number {
+  return Math.min(1, (view.width - 2 * MARGIN) / content.width, (view.height - 2 * MARGIN) / content.height);
+}
+
 /** The top left corner of each tile: as the document says, or if it says nothing, in columns from left to right. */
-export function layOut(diagram: Diagram): Positions {
-  const arranged = new Map(arrange(diagram, new Map(diagram.nodes.map((node) => [node.id, node]))).tiles);
-  return diagram.nodes.some(({ position }) => position) ? aroundThePlaced(diagram, arranged) : arranged;
+export function layOut(diagram: Diagram, view?: Size): Positions {
+  const byId = new Map(diagram.nodes.map((node) => [node.id, node]));
+  let best = arrange(diagram, byId, Infinity);
+  if (diagram.nodes.some(({ position }) => position)) return aroundThePlaced(diagram, new Map(best.tiles));
+
+  const { width } = best;
+  for (const share of view && diagram.nodes.length <= MOST_WRAPPED ? WRAPS : []) {
+    if (zoomFor(best, view!) >= COMFORTABLE_ZOOM) break;
+    const wrapped = arrange(diagram, byId, Math.max(width * share, 3 * COLUMN));
+    // Rows are harder to follow than one line, so they must gain something.
+    if (zoomFor(wrapped, view!) > 1.1 * zoomFor(best, view!)) best = wrapped;
+  }
+  return new Map(best.tiles);
+}
+
+/** The view that shows everything, or if that could not be read, as much as it can around one tile. */
+export function viewportFor(
+  diagram: Diagram,
+  positions: Positions,
+  view: Size,
+  focus?: string,
+): Point & { zoom: number } {
+  const tiles = diagram.nodes.map((node) => boxOf(node, positions));
+  if (!tiles.length) return { x: 0, y: 0, zoom: 1 };
+  const all = around([...tiles, ...regionsOf(diagram, positions).map(([, box]) => box)]);
+  const zoom = Math.max(LEAST_ZOOM, zoomFor(all, view));
+  const wanted =
+    tiles[
+      Math.max(
+        0,
+        diagram.nodes.findIndex(({ id }) => id === focus),
+      )
+    ];
+  const offset = (axis: keyof Point, extent: keyof Size): number => {
+    const centred = (box: Box): number => view[extent] / 2 - (box[axis] + box[extent] / 2) * zoom;
+    const slack = Math.max(0, (all[extent] * zoom - view[extent]) / 2 + MARGIN);
+    return Math.min(Math.max(centred(wanted), centred(all) - slack), centred(all) + slack);
+  };
+  return { x: offset('x', 'width'), y: offset('y', 'height'), zoom };
+}
+
+export function boxOf(node: DiagramNode, positions: Positions): Box {
+  return { ...positions.get(node.id)!, width: TILE_WIDTH, height: heightOf(node) };
+}
+
+function around(boxes: Box[]): Box {
+  const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
+  const right = Math.max(...boxes.map((box) => box.x + box.width));
+  const bottom = Math.max(...boxes.map((box) => box.y + box.height));
+  return { x, y, width: right - x, height: bottom - y };
+}
+
+/** Breaks columns of boxes into rows, as words are broken into lines. */
+function wrap(boxes: Box[], widest: number): void {
+  const middleOf = ({ x, width }: Box): number => x + width / 2;
+  const rows: Box[][] = [];
+  for (const middle of [...new Set(boxes.map(middleOf))].sort((a, b) => a - b)) {
+    const column = boxes.filter((box) => middleOf(box) === middle);
+    if (rows.length && around([...rows.at(-1)!, ...column]).width <= widest) rows.at(-1)!.push(...column);
+    else rows.push(column);
+  }
+  let top = 0;
+  for (const row of rows) {
+    const { x, y, height } = around(row);
+    for (const box of row) Object.assign(box, { x: box.x - x, y: box.y - y + top });
+    top += height + GAP;
+  }
 }
 
 /** Each region is laid out by itself and then taken as one block, so that no stranger ends up inside it. */
-function arrange(diagram: Diagram, byId: Map<string, DiagramNode>, head?: DiagramNode): Block {
+function arrange(
+  diagram: Diagram,
+  byId: Map<string, DiagramNode>,
+  widest: number,
+  head?: DiagramNode,
+): Block {
   const tile = (node: DiagramNode): Block => ({
     width: TILE_WIDTH,
     height: heightOf(node),
@@ -48,7 +130,7 @@ function arrange(diagram: Diagram, byId: Map<string, DiagramNode>, head?: Diagra
   });
   const members = diagram.nodes.filter(({ parent }) => parent === head?.id);
   const blocks = new Map(
-    members.map((node) => [node.id, isHead(node) ? arrange(diagram, byId, node) : tile(node)]),
+    members.map((node) => [node.id, isHead(node) ? arrange(diagram, byId, widest, node) : tile(node)]),
   );
   if (head) blocks.set(head.id, tile(head));
 
@@ -70,13 +152,17 @@ function arrange(diagram: Diagram, byId: Map<string, DiagramNode>, head?: Diagra
   }
   dagre.layout(graph);
 
-  const margin = head ? PADDING.y : 0;
-  const tiles = [...blocks].flatMap(([id, block]) => {
+  const boxes = [...blocks].map(([id, block]) => {
     const centre = graph.node(keys.get(id)!) as Point;
-    const [left, top] = [centre.x - block.width / 2, centre.y - block.height / 2 + margin];
-    return block.tiles.map(([each, { x, y }]): [string, Point] => [each, { x: left + x, y: top + y }]);
+    return { ...block, x: centre.x - block.width / 2, y: centre.y - block.height / 2 };
   });
-  const { width = 0, height = 0 } = graph.graph() as Partial<Box>;
+  wrap(boxes, widest);
+
+  const margin = head ? PADDING.y : 0;
+  const tiles = boxes.flatMap((box) =>
+    box.tiles.map(([id, { x, y }]): [string, Point] => [id, { x: box.x + x, y: box.y + y + margin }]),
+  );
+  const { width, height } = boxes.length ? around(boxes) : { width: 0, height: 0 };
   return { width, height: height + 2 * margin, tiles };
 }
 
@@ -107,20 +193,18 @@ function aroundThePlaced({ nodes, edges }: Diagram, arranged: Positions): Positi
 
 /** The box around each head and all that is inside it, outer ones first. */
 export function regionsOf({ nodes }: Diagram, positions: Positions): [DiagramNode, Box][] {
-  const tileBox = (node: DiagramNode): Box => ({
-    ...positions.get(node.id)!,
-    width: TILE_WIDTH,
-    height: heightOf(node),
-  });
-  const around = (head: DiagramNode): [DiagramNode, Box][] => {
+  const regionsIn = (head: DiagramNode): [DiagramNode, Box][] => {
     const members = nodes.filter(({ parent }) => parent === head.id);
-    const inner = members.filter(isHead).flatMap(around);
-    const boxes = [...[head, ...members].map(tileBox), ...inner.map(([, box]) => box)];
-    const x = Math.min(...boxes.map((box) => box.x)) - PADDING.x;
-    const y = Math.min(...boxes.map((box) => box.y)) - PADDING.y;
-    const right = Math.max(...boxes.map((box) => box.x + box.width)) + PADDING.x;
-    const bottom = Math.max(...boxes.map((box) => box.y + box.height)) + PADDING.y / 2;
-    return [[head, { x, y, width: right - x, height: bottom - y }], ...inner];
+    const inner = members.filter(isHead).flatMap(regionsIn);
+    const tiles = [head, ...members].map((node) => boxOf(node, positions));
+    const { x, y, width, height } = around([...tiles, ...inner.map(([, box]) => box)]);
+    const box = {
+      x: x - PADDING.x,
+      y: y - PADDING.y,
+      width: width + 2 * PADDING.x,
+      height: height + 1.5 * PADDING.y,
+    };
+    return [[head, box], ...inner];
   };
-  return nodes.filter((node) => isHead(node) && node.parent === undefined).flatMap(around);
+  return nodes.filter((node) => isHead(node) && node.parent === undefined).flatMap(regionsIn);
 }

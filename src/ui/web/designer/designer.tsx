@@ -4,6 +4,7 @@ import { plural } from '../format';
 import { useObserved } from '../observable';
 import { Failure, Loading } from '../parts/states';
 import { useAction } from '../requests';
+import { go, type Params } from '../route';
 import { RunPage } from '../runs/run-page';
 import { Board } from './board';
 import { Notices } from './notices';
@@ -40,12 +41,15 @@ function Designer({ session }: { session: Session }): ReactNode {
     setShown(finding);
     setTab(next);
   }
+  function showRun(id: string, params?: Params): void {
+    go('pipelines', session.path, params);
+    setRunId(id);
+    setTab('Test run');
+  }
   const startTest = (): void =>
     testing.run(async () => {
       const id = await session.startTest();
-      if (id === undefined) return;
-      setRunId(id);
-      setTab('Test run');
+      if (id !== undefined) showRun(id);
     });
 
   const tabs: Tab[] = runId ? ['Canvas', 'Source', 'Test run'] : ['Canvas', 'Source'];
@@ -98,7 +102,7 @@ function Designer({ session }: { session: Session }): ReactNode {
       <Notices session={session} />
       {tab === 'Canvas' && <Board session={session} onShow={(finding) => turnTo('Source', finding)} />}
       {tab === 'Source' && <SourceView session={session} shown={shown} />}
-      {tab === 'Test run' && <RunPage key={runId} id={runId!} onOpen={setRunId} text={design.text} />}
+      {tab === 'Test run' && <RunPage key={runId} id={runId!} onOpen={showRun} text={design.text} />}
     </div>
   );
 }

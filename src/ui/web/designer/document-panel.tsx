@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import type { Json, JsonObject } from '../../../values/value';
 import type { JsonSchema } from '../../api';
 import { Fold } from '../parts/controls';
+import { KeptState } from '../parts/kept-state';
 import { Form, Strays } from './form';
 import { asSchema, pick, straysOf } from './schemas';
 import type { Session } from './session';
@@ -37,6 +38,7 @@ export function DocumentPanel({ session, document }: { session: Session; documen
       {folded.map((key) => (
         <Fold key={key} title={TITLES[key] ?? key} isInUse={Object.hasOwn(document, key)}>
           <Form schema={pick(schema, [key])} {...place} />
+          {key === 'state' && <KeptState pipeline={String(document.name)} />}
         </Fold>
       ))}
     </>

@@ -45,3 +45,23 @@ export function CloseButton({ onClose }: { onClose(): void }): ReactNode {
 export function Prose({ text = '' }: { text?: string }): ReactNode {
   return text.split('`').map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part));
 }
+
+interface ChoiceProps {
+  label: string;
+  value: string | undefined;
+  /** By value. The empty one stands for none. */
+  options: [value: string, text: string][];
+  onChoose(value: string): void;
+}
+
+export function Choice({ label, value = '', options, onChoose }: ChoiceProps): ReactNode {
+  return (
+    <select aria-label={label} value={value} onChange={({ target }) => onChoose(target.value)}>
+      {options.map(([each, text]) => (
+        <option key={each} value={each}>
+          {text}
+        </option>
+      ))}
+    </select>
+  );
+}

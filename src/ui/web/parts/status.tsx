@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import type { ItemCounts, RunSummary } from '../../api';
 import { formatCount } from '../format';
 
 /** Each has a sign of its own, so that colour is never the only difference. */
@@ -6,6 +7,11 @@ export const STATUSES = {
   pending: { label: 'Pending', sign: '○' },
   running: { label: 'Running', sign: '●' },
   paused: { label: 'Paused', sign: '‖' },
+  stopping: { label: 'Stopping', sign: '■' },
+  waiting: { label: 'Waiting for approval', sign: '?' },
+  stranded: { label: 'Nothing runs it', sign: '?' },
+  unknown: { label: 'Unknown', sign: '?' },
+  interrupted: { label: 'Interrupted', sign: '■' },
   completed: { label: 'Completed', sign: '✓' },
   completed_with_errors: { label: 'Completed with errors', sign: '!' },
   failed: { label: 'Failed', sign: '✕' },
@@ -14,6 +20,18 @@ export const STATUSES = {
 };
 
 export type Status = keyof typeof STATUSES;
+
+/** What a run is doing. "Running" is only for one that really goes on. */
+export function statusOf(
+  run: Pick<RunSummary, 'status' | 'paused' | 'stopping' | 'waitingFor' | 'noWorker'>,
+): Status {
+  if (run.status !== 'running') return run.status;
+  // An approval needs no worker.
+  if (run.waitingFor && !run.stopping) return 'waiting';
+  if (run.noWorker) return 'stranded';
+  if (run.stopping) return 'stopping';
+  return run.paused ? 'paused' : 'running';
+}
 
 export function StatusSign({ status }: { status: Status }): ReactNode {
   const { label, sign } = STATUSES[status];
@@ -28,33 +46,42 @@ export function StatusBadge({ status }: { status: Status }): ReactNode {
   return <span className={`badge ${status}`}>{STATUSES[status].label}</span>;
 }
 
-export interface Counts {
-  total: number;
-  succeeded: number;
-  failed: number;
+export interface Counts extends ItemCounts {
+  /** Something failed inside items that count as succeeded, such as the items of an inner loop. */
+  hasErrorsInside?: boolean;
 }
 
-export function Meter({ total, succeeded, failed }: Counts): ReactNode {
+export function endedOf({ succeeded, failed }: ItemCounts): number {
+  return succeeded + failed;
+}
+
+export function Meter(counts: Counts): ReactNode {
+  const { total, failed, hasErrorsInside } = counts;
   const share = (count: number): string => `${total ? (100 * count) / total : 0}%`;
   return (
     <span
       className="meter"
       role="progressbar"
-      aria-label="Items"
+      aria-label="Progress"
       aria-valuemax={total}
-      aria-valuenow={succeeded + failed}
+      aria-valuenow={endedOf(counts)}
     >
-      <span className="completed" style={{ width: share(succeeded) }} />
+      <span
+        className={hasErrorsInside ? 'completed_with_errors' : 'completed'}
+        style={{ width: share(endedOf(counts) - failed) }}
+      />
       {failed > 0 && <span className="failed" style={{ width: share(failed) }} />}
     </span>
   );
 }
 
-export function CountsText({ total, succeeded, failed }: Counts): ReactNode {
+export function CountsText(counts: Counts): ReactNode {
+  const { total, failed, hasErrorsInside } = counts;
   return (
     <span className="counts">
-      {formatCount(succeeded + failed)} of {formatCount(total)}
+      {formatCount(endedOf(counts))} of {formatCount(total)}
       {failed > 0 && <span className="bad"> · {formatCount(failed)} failed</span>}
+      {hasErrorsInside && <span className="warn"> · failures inside</span>}
     </span>
   );
 }

@@ -1,48 +1,58 @@
-import { useState, type ReactNode } from 'react';
+import { useEffect, useState, type ReactNode } from 'react';
+import { comparePaths } from '../../../engine/live';
+import type { Iteration } from '../../api';
 import { formatCount, plural } from '../format';
-import { StatusBadge } from '../parts/status';
-import { ErrorText, Facts, Value } from '../parts/value';
-import { nearest, type Capture } from './live';
-import { Navigator, PAST_THE_END, type Scope } from './navigator';
+import { Choice } from '../parts/controls';
+import { ErrorText, Value } from '../parts/value';
+import { urlOf, useResource } from '../requests';
+import type { RunModel } from './run-model';
 
-interface CapturesProps extends Scope {
-  captures: Capture[];
-  /** How often the node has run. */
-  count: number;
-  /** The user has picked one, and would not want it taken away when the run ends. */
-  onUse(): void;
+const REFRESH_MS = 1000;
+/** A tab may stay open for days. Past this many, every other capture is let go. */
+const MOST_CAPTURES = 200;
+const KEPT_FIRST = 5;
+
+const placeOf = ({ path, index }: Iteration): number[] => path ?? [index];
+
+function merged(old: Iteration[], fresh: Iteration[]): Iteration[] {
+  const byPlace = new Map([...old, ...fresh].map((capture) => [placeOf(capture).join(), capture]));
+  const all = [...byPlace.values()].sort((a, b) => comparePaths(placeOf(a), placeOf(b)));
+  if (all.length <= MOST_CAPTURES) return all;
+  return all.filter((_, at) => at < KEPT_FIRST || (all.length - at) % 2 === 1);
 }
 
-/** Pages through the iterations that the live frames brought. It follows the latest until the user picks one. */
-export function Captures({ captures, count, onUse, ...scope }: CapturesProps): ReactNode {
-  const [picked, setPicked] = useState<number[]>();
-  if (!captures.length) return <p className="note">No iteration has finished yet.</p>;
-  const shown = picked ? nearest(captures, picked) : captures.at(-1)!;
-  const at = captures.indexOf(shown);
-  function pick({ path }: Capture, isLatest = false): void {
-    setPicked(isLatest ? undefined : path);
-    onUse();
-  }
+/** The outputs of a body node that the run has samples of. It follows the latest until the user picks one. */
+export function Captures({ run, node, count }: { run: RunModel; node: string; count: number }): ReactNode {
+  const { isOpen } = run;
+  const { data } = useResource<Iteration[]>(urlOf('run/captures', { id: run.report.id, node, isOpen }), () =>
+    isOpen ? REFRESH_MS : undefined,
+  );
+  const [captures, setCaptures] = useState<Iteration[]>([]);
+  const [picked, setPicked] = useState('');
+  useEffect(() => setCaptures((old) => merged(old, data ?? [])), [data]);
+  if (!captures.length) return null;
 
+  const labels = captures.map((capture) => placeOf(capture).join('.'));
+  const shown = captures.at(labels.indexOf(picked))!;
   return (
-    <>
-      <Navigator
-        {...scope}
-        path={shown.path}
-        hasEarlier={at > 0}
-        hasLater={at < captures.length - 1}
-        onStep={(by) => pick(captures[at + by])}
-        onJump={(path) => pick(nearest(captures, path), path[0] === PAST_THE_END)}
+    <section className="stack" aria-label="Live captures">
+      <h3>Live captures</h3>
+      <Choice
+        label="Captured item"
+        value={picked}
+        options={[
+          ['', `The latest: item ${labels.at(-1)}`],
+          ...labels.map((label): [string, string] => [label, `Item ${label}`]),
+        ]}
+        onChoose={setPicked}
       />
       {captures.length < count && (
         <p className="note">
-          Live view keeps {formatCount(captures.length)} of {plural(count, 'iteration')}. A number jumps to
-          the nearest.
+          Live view keeps {formatCount(captures.length)} of {plural(count, 'iteration')}.
         </p>
       )}
-      <Facts of={{ Result: <StatusBadge status={shown.status} />, Index: shown.path.join(', ') }} />
       <ErrorText error={shown.error} />
       {shown.error === undefined && <Value label="Output" value={shown.output} />}
-    </>
+    </section>
   );
 }

@@ -14,6 +14,7 @@ const NOTES = {
 
 export function DataflowTrace({ view }: { view: DataflowRunView }): ReactNode {
   const { report, steps, message, trace } = view;
+  const { omitted } = report;
   const [shown, setShown] = useState(STEPS_AT_A_TIME);
   if (report.status === 'running') return <Loading>The trace appears when the run ends…</Loading>;
   if (!message) return <Empty title="This run left no message">{report.error}</Empty>;
@@ -24,6 +25,19 @@ export function DataflowTrace({ view }: { view: DataflowRunView }): ReactNode {
         <h2>{plural(steps.length, 'step')}</h2>
         <ErrorText {...report} />
         {NOTES[trace] && <p className="note">{NOTES[trace]}</p>}
+        {omitted?.auditEntries !== undefined && (
+          <p className="note">
+            {omitted.auditEntries === 'all'
+              ? 'The run kept no audit entries'
+              : `The run kept no audit entry for ${plural(omitted.auditEntries, 'earlier step')}`}
+            , so{' '}
+            {trace === 'none'
+              ? 'those steps are missing, unless they left an error'
+              : 'the status of those steps is unknown'}
+            .
+          </p>
+        )}
+        {omitted?.changes && <p className="note">The run did not record its changes.</p>}
         <ol>
           {steps.slice(0, shown).map((step, at) => (
             <Step key={at} {...step} />
@@ -37,9 +51,15 @@ export function DataflowTrace({ view }: { view: DataflowRunView }): ReactNode {
       </section>
       <aside className="panel" aria-label="Message">
         <h2>The message at the end</h2>
-        {message.errors.slice(0, STEPS_AT_A_TIME).map(({ code, message: text, task_id: task }, at) => (
-          <ErrorText key={at} code={code} error={task ? `${task}: ${text}` : text} />
-        ))}
+        {message.errors
+          .slice(0, STEPS_AT_A_TIME)
+          .map(({ code, message: text, task_id: task, element_index: element }, at) => (
+            <ErrorText
+              key={at}
+              code={code}
+              error={task ? `${task}${element === undefined ? '' : `, element ${element}`}: ${text}` : text}
+            />
+          ))}
         {message.errors.length > STEPS_AT_A_TIME && <Value label="All errors" value={message.errors} />}
         {Object.entries({ ...message.context, payload: message.payload }).map(([name, value]) => (
           <Value key={name} label={name} value={value} />
@@ -53,6 +73,7 @@ function Step({
   workflow,
   task,
   status,
+  error,
   durationMs,
   loopCounter,
   elementIndex,
@@ -72,6 +93,7 @@ function Step({
         <span className="muted grow">{task === null ? 'the whole workflow' : `in ${workflow}`}</span>
         <span className="muted">{details.filter(Boolean).join(' · ')}</span>
       </header>
+      <ErrorText error={error} />
       {!!changes?.length && <Changes changes={changes} />}
     </li>
   );

@@ -1,45 +1,44 @@
-import { useEffect, useMemo, useState, type ReactNode } from 'react';
-import type { Json } from '../../../values/value';
-import type { DiagramNode, PipelineRunView } from '../../api';
+import type { ReactNode } from 'react';
+import type { DiagramNode } from '../../api';
 import { Canvas } from '../canvas/canvas';
 import type { Decoration } from '../canvas/tiles';
 import { formatCount, formatDuration, formatTime } from '../format';
-import { Empty, Loading } from '../parts/states';
+import { ItemPanel } from '../items/item-panel';
+import { Items } from '../items/items';
+import { pathOf } from '../items/paths';
+import { KeptState } from '../parts/kept-state';
 import { CountsText, Meter, STATUSES, StatusSign } from '../parts/status';
 import { ErrorText, Facts } from '../parts/value';
+import { show, useRoute } from '../route';
 import { Inspector } from './inspector';
-import { useLive } from './live';
-import { stateOf, type NodeState } from './node-state';
+import type { NodeState, RunModel } from './run-model';
 
-interface PipelineRunProps {
-  view: PipelineRunView;
-  onOpen(id: string): void;
-  /** The frames know of the end before the next report does. */
-  onEnd(): void;
-  /** Absent unless the run can be retried. */
-  onRetry?(setItems: Record<string, Json>): void;
-}
+/** Up to this many tiles fit into one row of a low canvas. */
+const FEW_TILES = 6;
 
-export function PipelineRun({ view, onOpen, onEnd, onRetry }: PipelineRunProps): ReactNode {
-  const { report } = view;
-  const live = useLive(report.id);
-  const isBehind = live.hasEnded && report.status === 'running';
-  useEffect(() => void (isBehind && onEnd()), [isBehind, onEnd]);
-  const [selected, setSelected] = useState<string>();
-  // A run's diagram never changes, though every answer brings a new copy of it.
-  const diagram = useMemo(() => view.diagram, [view.diagram === undefined]);
-  if (!diagram) {
-    if (report.status === 'running') return <Loading>Waiting for a worker to take this run up…</Loading>;
-    return <Empty title="This run never began">{report.error}</Empty>;
+/** The canvas, a loop's items below it, and a panel for what is selected. The URL says what that is. */
+export function PipelineRun({ run }: { run: RunModel }): ReactNode {
+  const { params } = useRoute();
+  const selected = run.node(params.node);
+  const tabledFor = (node?: DiagramNode): DiagramNode | undefined => {
+    if (!node || !run.loopsOf(node).length) return run.mostTelling(run.outermostLoops);
+    return node.kind === 'end' ? run.node(node.parent) : node;
+  };
+  const tabled = tabledFor(selected);
+  const loops = tabled ? run.loopsOf(tabled).slice(0, params.asStep ? -1 : undefined) : [];
+  const path = pathOf(params.item);
+
+  function select(id: string | undefined): void {
+    const next = tabledFor(run.node(id));
+    const isSameLoop = next && run.loopsOf(next).at(-1) === loops.at(-1);
+    show({ node: id, item: '', asStep: '', ...(!isSameLoop && { within: '' }) });
   }
-
-  const state = (node: DiagramNode): NodeState => stateOf(view, live, node);
   const decoration: Decoration = {
-    tone: (node) => state(node).status,
-    mark: (node) => <StatusSign status={state(node).status} />,
-    detail: (node) => <Tally {...state(node)} />,
+    tone: (node) => run.stateOf(node).status,
+    mark: (node) => <StatusSign status={run.stateOf(node).status} />,
+    detail: (node) => <Tally {...run.stateOf(node)} />,
     caption: (head) => {
-      const { items } = state(head);
+      const { items } = run.stateOf(head);
       return (
         items && (
           <>
@@ -50,54 +49,77 @@ export function PipelineRun({ view, onOpen, onEnd, onRetry }: PipelineRunProps):
       );
     },
   };
-  const node = diagram.nodes.find(({ id }) => id === selected);
+  const isOneRow = run.nodes.length <= FEW_TILES && run.nodes.every(({ branches }) => !branches);
+  const canvas = (
+    <Canvas
+      diagram={run.diagram}
+      decoration={decoration}
+      selected={selected?.id}
+      focus={run.mostTelling(run.nodes)?.id}
+      onSelect={select}
+    />
+  );
 
   return (
-    <div className="workspace">
-      <Canvas diagram={diagram} decoration={decoration} selected={selected} onSelect={setSelected} />
-      <aside className="panel" aria-label="Inspector">
-        {node ? (
-          <Inspector
-            key={node.id}
-            view={view}
-            node={node}
-            state={state}
-            onRetry={onRetry}
-            onClose={() => setSelected(undefined)}
-          />
-        ) : (
-          <>
-            <h2>{report.pipeline}</h2>
-            <ErrorText {...report} />
-            <Facts
-              of={{
-                Started: formatTime(report.startedAt),
-                History: view.historyDetail,
-                'Retry of': report.retryOf && (
-                  <button className="link" onClick={() => onOpen(report.retryOf!)}>
-                    {report.retryOf}
-                  </button>
-                ),
-              }}
-            />
-            <h3>Nodes</h3>
-            <ul className="rows">
-              {diagram.nodes
-                .filter(({ generated }) => !generated)
-                .map((each) => (
-                  <li key={each.id}>
-                    <button onClick={() => setSelected(each.id)}>
-                      <StatusSign status={state(each).status} />
-                      <span className="grow">{each.name}</span>
-                      <Tally {...state(each)} />
-                    </button>
-                  </li>
-                ))}
-            </ul>
-          </>
-        )}
-      </aside>
-    </div>
+    <>
+      {tabled && <div className={`overhead ${isOneRow ? 'low' : ''}`}>{canvas}</div>}
+      <div className="workspace">
+        {tabled ? <Items key={tabled.id} run={run} node={tabled} loops={loops} /> : canvas}
+        <aside key={`${selected?.id} ${params.item}`} className="panel" aria-label="Inspector">
+          {path && path.length === loops.length ? (
+            <ItemPanel run={run} loops={loops} path={path} />
+          ) : selected ? (
+            <Inspector run={run} node={selected} onClose={() => select(undefined)} />
+          ) : (
+            <Overview run={run} onSelect={select} />
+          )}
+        </aside>
+      </div>
+    </>
+  );
+}
+
+function Overview({ run, onSelect }: { run: RunModel; onSelect(id: string): void }): ReactNode {
+  const { report, view, controls } = run;
+  return (
+    <>
+      <h2>{report.pipeline}</h2>
+      <ErrorText {...report} />
+      {report.warnings?.map(({ node, message }, at) => (
+        <p key={at} className="callout completed_with_errors">
+          {node && <strong>{node}: </strong>}
+          {message}
+        </p>
+      ))}
+      <Facts
+        of={{
+          Started: formatTime(report.startedAt),
+          History: view.historyDetail,
+          State:
+            report.stateCommitted !== undefined && (report.stateCommitted ? 'Committed' : 'Not committed'),
+          'Retry of': report.retryOf && (
+            <button className="link" onClick={() => controls.onOpen(report.retryOf!)}>
+              {report.retryOf}
+            </button>
+          ),
+        }}
+      />
+      {report.stateCommitted !== undefined && <KeptState pipeline={report.pipeline} />}
+      <h3>Nodes</h3>
+      <ul className="rows">
+        {run.nodes
+          .filter(({ generated }) => !generated)
+          .map((node) => (
+            <li key={node.id}>
+              <button onClick={() => onSelect(node.id)}>
+                <StatusSign status={run.stateOf(node).status} />
+                <span className="grow">{node.name}</span>
+                <Tally {...run.stateOf(node)} />
+              </button>
+            </li>
+          ))}
+      </ul>
+    </>
   );
 }
 

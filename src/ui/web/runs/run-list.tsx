@@ -1,94 +1,125 @@
-import { useState, type ReactNode } from 'react';
-import type { RunStatus, RunSummary } from '../../api';
+import type { ReactNode } from 'react';
+import type { RunListing, RunStatus, RunSummary } from '../../api';
 import { durationOf, formatTime } from '../format';
+import { Choice } from '../parts/controls';
+import { SearchBox } from '../parts/search-box';
 import { Empty, Loaded } from '../parts/states';
-import { CountsText, Meter, STATUSES, StatusBadge } from '../parts/status';
+import { CountsText, Meter, STATUSES, StatusBadge, statusOf } from '../parts/status';
 import { urlOf, useResource } from '../requests';
-import { hrefOf } from '../route';
+import { hrefOf, show, useRoute } from '../route';
 
 const REFRESH_MS = 2000;
-const RUN_STATUSES: RunStatus[] = ['running', 'completed', 'completed_with_errors', 'failed', 'cancelled'];
+const ENDINGS: RunStatus[] = ['completed', 'completed_with_errors', 'failed', 'cancelled'];
 
 export function RunList(): ReactNode {
-  const [status, setStatus] = useState('');
-  const [search, setSearch] = useState('');
-  const runs = useResource<RunSummary[]>(urlOf('runs', { status: status || undefined }), () => REFRESH_MS);
-  const matches = ({ id, pipeline }: RunSummary): boolean =>
-    `${id}\n${pipeline}`.toLowerCase().includes(search.toLowerCase());
+  const { status, search, page = '1' } = useRoute().params;
+  const listing = useResource<RunListing>(urlOf('runs', { status, search, page }), () => REFRESH_MS);
+  const turn = (by: number): void => show({ page: String(Number(page) + by) });
 
   return (
     <div className="page">
       <header>
         <h1>Runs</h1>
-        <input
-          type="search"
-          aria-label="Filter by id or pipeline"
-          placeholder="Filter by id or pipeline"
-          value={search}
-          onChange={(event) => setSearch(event.target.value)}
+        <SearchBox label="Search by id or pipeline" also={{ page: '' }} />
+        <Choice
+          label="Status"
+          value={status}
+          options={[
+            ['', 'Any status'],
+            ['running', 'Open'],
+            ...ENDINGS.map((each): [string, string] => [each, STATUSES[each].label]),
+          ]}
+          onChoose={(chosen) => show({ status: chosen, page: '' })}
         />
-        <select aria-label="Status" value={status} onChange={(event) => setStatus(event.target.value)}>
-          <option value="">Any status</option>
-          {RUN_STATUSES.map((each) => (
-            <option key={each} value={each}>
-              {STATUSES[each].label}
-            </option>
-          ))}
-        </select>
       </header>
-      <Loaded from={runs}>
-        {(all) => {
-          const shown = all.filter(matches);
-          if (shown.length) return <RunTable runs={shown} />;
-          if (status || search) return <Empty title="No run matches" />;
-          return (
-            <Empty title="No runs yet">
-              Start one with <code>fanfold run pipeline.yaml</code>, or{' '}
-              <a href={hrefOf('pipelines')}>open a pipeline</a> and test it.
-            </Empty>
-          );
-        }}
+      <Loaded from={listing}>
+        {({ runs, hasMore }) => (
+          <>
+            {runs.length > 0 && (
+              <table className="list" aria-busy={listing.isStale}>
+                <thead>
+                  <tr>
+                    <th>Run</th>
+                    <th>Status</th>
+                    <th>Items</th>
+                    <th>Started</th>
+                    <th className="optional">Duration</th>
+                    <th className="optional">History</th>
+                  </tr>
+                </thead>
+                <tbody>
+                  {runs.map((run) => (
+                    <Row
+                      key={run.id + run.startedAt}
+                      run={run}
+                      heardAt={listing.answeredAt!}
+                      isOutOfReach={!!listing.error}
+                    />
+                  ))}
+                </tbody>
+              </table>
+            )}
+            {!runs.length &&
+              (status || search || page !== '1' ? <Empty title="No run matches" /> : <NoRuns />)}
+            {(hasMore || page !== '1') && (
+              <div className="buttons">
+                <button disabled={page === '1'} onClick={() => turn(-1)}>
+                  Newer
+                </button>
+                <button disabled={!hasMore} onClick={() => turn(1)}>
+                  Older
+                </button>
+              </div>
+            )}
+          </>
+        )}
       </Loaded>
     </div>
   );
 }
 
-function RunTable({ runs }: { runs: RunSummary[] }): ReactNode {
+function NoRuns(): ReactNode {
   return (
-    <table className="list">
-      <thead>
-        <tr>
-          {['Run', 'Status', 'Items', 'Started', 'Duration', 'History'].map((heading) => (
-            <th key={heading}>{heading}</th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {runs.map((run) => (
-          <tr key={run.id + run.startedAt}>
-            <td>
-              <a href={hrefOf('runs', run.id)}>{run.id}</a>
-              <small>
-                {run.pipeline}
-                {run.kind === 'dataflow' && ' · dataflow'}
-              </small>
-            </td>
-            <td>
-              <StatusBadge status={run.status} />
-            </td>
-            <td>
-              {run.items && <CountsText {...run.items} />}
-              {run.items && <Meter {...run.items} />}
-            </td>
-            <td className="nowrap">{formatTime(run.startedAt)}</td>
-            <td className="nowrap">{durationOf(run)}</td>
-            <td>
-              <TemporalLink url={run.temporalUrl} />
-            </td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
+    <Empty title="No runs yet">
+      Start one with <code>fanfold run pipeline.yaml</code>, or{' '}
+      <a href={hrefOf('pipelines')}>open a pipeline</a> and test it.
+    </Empty>
+  );
+}
+
+function Row({
+  run,
+  heardAt,
+  isOutOfReach,
+}: {
+  run: RunSummary;
+  heardAt: number;
+  isOutOfReach: boolean;
+}): ReactNode {
+  const { items, status } = run;
+  const counts = items && { ...items, hasErrorsInside: status === 'completed_with_errors' && !items.failed };
+  return (
+    <tr>
+      <td>
+        <a href={hrefOf('runs', run.id)}>{run.id}</a>
+        <small>
+          {run.pipeline}
+          {run.kind === 'dataflow' && ' · dataflow'}
+        </small>
+      </td>
+      <td>
+        <StatusBadge status={isOutOfReach && status === 'running' ? 'unknown' : statusOf(run)} />
+      </td>
+      <td>
+        {counts && <CountsText {...counts} />}
+        {counts && <Meter {...counts} />}
+      </td>
+      <td className="nowrap">{formatTime(run.startedAt)}</td>
+      <td className="nowrap optional">{!run.noWorker && durationOf(run, heardAt)}</td>
+      <td className="optional">
+        <TemporalLink url={run.temporalUrl} />
+      </td>
+    </tr>
   );
 }
 

@@ -1,29 +1,31 @@
-import { useState, type ReactNode } from 'react';
-import type { Json } from '../../../values/value';
+import { useEffect, useMemo, type ReactNode } from 'react';
 import type { RunView } from '../../api';
 import { durationOf } from '../format';
-import { Banner, Loaded } from '../parts/states';
-import { StatusBadge } from '../parts/status';
-import { post, urlOf, useAction, useResource } from '../requests';
+import { Banner, Empty, Failure, Loading } from '../parts/states';
+import { StatusBadge, statusOf } from '../parts/status';
+import { post, urlOf, useAction, useResource, type Resource } from '../requests';
+import { Approval } from './approval';
 import { DataflowTrace } from './dataflow-trace';
 import { PipelineRun } from './pipeline-run';
+import { RetryButton } from './retry';
 import { TemporalLink } from './run-list';
+import { RunModel, type Controls } from './run-model';
 
-const REFRESH_MS = 1000;
+// The page polls, since a browser allows only six open streams to one server, over all its tabs.
+const OPEN_REFRESH_MS = 500;
+/** An ended run still changes when it is retried. */
+const ENDED_REFRESH_MS = 5000;
 
-interface RunPageProps {
+interface RunPageProps extends Pick<Controls, 'onOpen' | 'text'> {
   id: string;
-  /** Shows another run, such as a retry. */
-  onOpen(id: string): void;
-  /** A pipeline that a retry is to use, in the place of the run's own. */
-  text?: string;
 }
 
 export function RunPage(props: RunPageProps): ReactNode {
   const run = useResource<RunView>(urlOf('run', { id: props.id }), (view) =>
-    view?.report.status === 'running' ? REFRESH_MS : undefined,
+    view?.report.status === 'running' ? OPEN_REFRESH_MS : ENDED_REFRESH_MS,
   );
-  return <Loaded from={run}>{(view) => <Run {...props} view={view} reload={run.reload} />}</Loaded>;
+  if (run.data) return <Run {...props} view={run.data} resource={run} />;
+  return run.error ? <Failure error={run.error} onRetry={run.reload} /> : <Loading />;
 }
 
 function Run({
@@ -31,62 +33,79 @@ function Run({
   onOpen,
   text,
   view,
-  reload,
-}: RunPageProps & { view: RunView; reload(): void }): ReactNode {
+  resource,
+}: RunPageProps & { view: RunView; resource: Resource<RunView> }): ReactNode {
   const action = useAction();
-  const [isStopping, setStopping] = useState(false);
-  const report = view.kind === 'pipeline' ? view.report : undefined;
-  const { status } = view.report;
+  const { report } = view;
+  const { error, answeredAt, reload } = resource;
+  const isOpen = report.status === 'running';
+  const status = error && isOpen ? 'unknown' : statusOf(report);
+  // What failed for want of a server is no news once it is back.
+  useEffect(() => void (!error && action.error?.code === 'CONNECTION' && action.dismiss()), [!error]);
 
-  const tell = (what: 'stop' | 'pause' | 'resume'): void =>
-    action.run(async () => {
-      await post(`run/${what}`, { id });
-      setStopping(what === 'stop');
-      reload();
-    });
-  const retry = (setItems?: Record<string, Json>): void =>
-    action.run(async () => onOpen((await post<{ id: string }>('run/retry', { id, text, setItems })).id));
-  const canRetry = report !== undefined && status !== 'running' && status !== 'completed';
+  const tell: Controls['tell'] = (command, body) =>
+    action.run(() => post(`run/${command}`, { id, ...body }).finally(reload));
+  const controls: Controls = { status, heardAt: answeredAt!, action, tell, onOpen, text };
+  const drawn = view.kind === 'pipeline' ? view.diagram : undefined;
+  // A run's diagram never changes, though every answer brings a new copy of it.
+  const diagram = useMemo(() => drawn, [drawn === undefined]);
+  const run = view.kind === 'pipeline' && diagram ? new RunModel(view, diagram, controls) : undefined;
 
   return (
     <div className="screen">
       <header className="bar">
         <h1 title={id}>{id}</h1>
         <span role="status" aria-label="Run status">
-          <StatusBadge status={report?.paused ? 'paused' : status} />
+          <StatusBadge status={status} />
         </span>
-        {report && <span className="muted nowrap">{durationOf(report)}</span>}
+        {view.kind === 'pipeline' && !report.noWorker && (
+          <span className="muted nowrap" aria-label="Duration">
+            {durationOf(view.report, answeredAt!)}
+          </span>
+        )}
         <span className="spacer" />
         <TemporalLink url={view.temporalUrl} />
-        {status === 'running' && report && (
-          <button disabled={isStopping} onClick={() => tell(report.paused ? 'resume' : 'pause')}>
-            {report.paused ? 'Resume' : 'Pause'}
-          </button>
-        )}
-        {status === 'running' && (
-          <button className="danger" disabled={isStopping} onClick={() => tell('stop')}>
-            {isStopping ? 'Stopping…' : 'Stop'}
-          </button>
-        )}
-        {canRetry && (
-          <button
-            className="primary"
-            title="Starts a run that reuses what succeeded, and runs the failed and unrun items"
-            disabled={action.isBusy}
-            onClick={() => retry()}
-          >
-            Retry failed items
-          </button>
-        )}
+        {isOpen && <Commands report={report} tell={tell} />}
+        {run && <RetryButton run={run} />}
       </header>
+      {error && <Banner tone="unknown">{error} This page shows what it last heard.</Banner>}
       {action.error && (
-        <Banner actions={<button onClick={action.dismiss}>Dismiss</button>}>{action.error.message}</Banner>
+        <Banner actions={<button onClick={action.dismiss}>Dismiss</button>}>
+          {action.error.code === 'CONNECTION'
+            ? 'That was not done, since the server did not answer.'
+            : action.error.message}
+        </Banner>
       )}
-      {view.kind === 'pipeline' ? (
-        <PipelineRun view={view} onEnd={reload} onOpen={onOpen} onRetry={canRetry ? retry : undefined} />
-      ) : (
-        <DataflowTrace view={view} />
+      {status === 'stranded' && (
+        <Banner tone="stranded">
+          No worker serves this run, so it stands still. Its command may have been ended. Nothing is lost.
+        </Banner>
+      )}
+      {run?.report.waitingFor && (
+        <Approval key={run.report.waitingFor.node} waitingFor={run.report.waitingFor} controls={controls} />
+      )}
+      {run && <PipelineRun run={run} />}
+      {view.kind === 'dataflow' && <DataflowTrace view={view} />}
+      {view.kind === 'pipeline' && !run && isOpen && (
+        <Loading>Waiting for a worker to take this run up…</Loading>
+      )}
+      {view.kind === 'pipeline' && !run && !isOpen && (
+        <Empty title="This run never began">{report.error}</Empty>
       )}
     </div>
+  );
+}
+
+function Commands({ report, tell }: { report: RunView['report']; tell: Controls['tell'] }): ReactNode {
+  const { paused, stopping, noWorker } = report;
+  const isHeld = paused && !stopping;
+  return (
+    <>
+      {(isHeld || noWorker) && <button onClick={() => tell(isHeld ? 'resume' : 'pick-up')}>Resume</button>}
+      {!isHeld && !noWorker && !stopping && <button onClick={() => tell('pause')}>Pause</button>}
+      <button className="danger" disabled={stopping} onClick={() => tell('stop')}>
+        Stop
+      </button>
+    </>
   );
 }

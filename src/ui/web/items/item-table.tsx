@@ -1,0 +1,178 @@
+import { useState, type KeyboardEvent, type ReactNode } from 'react';
+import type { Json, JsonObject } from '../../../values/value';
+import type { ItemRow } from '../../api';
+import { formatCount, formatDuration } from '../format';
+import { useObserved } from '../observable';
+import { STATUSES, StatusSign } from '../parts/status';
+import { show } from '../route';
+import { Corrections, tryJson } from './corrections';
+import type { Rows } from './rows';
+import { Scroller } from './scroller';
+
+const MOST_FIELDS = 20;
+/** The column for an item that is not an object. No field can be told from it by name, so it has none. */
+const WHOLE = null;
+
+type Column = string | typeof WHOLE;
+
+export interface TableProps {
+  /** The outermost loop, by which a correction is placed. */
+  loop: string;
+  corrections: Corrections;
+  canCorrect(row: ItemRow): boolean;
+  selected?: string;
+}
+
+interface ItemTableProps extends TableProps {
+  rows: Rows;
+  top: number;
+  onScroll(top: number): void;
+  revealed?: number;
+}
+
+function isRecord(item: Json | undefined): item is JsonObject {
+  return typeof item === 'object' && item !== null && !Array.isArray(item);
+}
+
+function columnsOf(rows: ItemRow[]): Column[] {
+  const all = rows.flatMap(({ item, excerpt }): Column[] => {
+    if (isRecord(item)) return Object.keys(item);
+    return (item ?? excerpt) === undefined ? [] : [WHOLE];
+  });
+  return [...new Set(all)].slice(0, MOST_FIELDS);
+}
+
+function textOf(value: Json | undefined): string {
+  return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+}
+
+export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTableProps): ReactNode {
+  const { texts } = useObserved(props.corrections);
+  const columns = columnsOf(rows.loaded);
+  const hasKeys = rows.loaded.some(({ key }) => key !== undefined);
+  const hasBranches = rows.loaded.some(({ branch }) => branch !== undefined);
+
+  function onKeyDown(event: KeyboardEvent, position: number): void {
+    const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    const next = by && rows.at(position + by);
+    if (!next) return;
+    event.preventDefault();
+    show({ item: next.path.join('.') }, true);
+  }
+
+  function rowAt(position: number): ReactNode {
+    const row = rows.at(position);
+    if (!row) {
+      return (
+        <tr key={position} className="muted">
+          <td className="number">{formatCount(position)}</td>
+          <td colSpan={columns.length + 6}>{row === null ? 'It has not ended here' : '…'}</td>
+        </tr>
+      );
+    }
+    const item = row.path.join('.');
+    const place = Corrections.placeOf(props.loop, row.path);
+    const correction = texts.get(place);
+    const value = correction === undefined ? row.item : tryJson(correction);
+    const correct = (corrected: Json): void => {
+      const isSame = JSON.stringify(corrected) === JSON.stringify(row.item);
+      props.corrections.set(place, isSame ? undefined : JSON.stringify(corrected, null, 2));
+    };
+    return (
+      <tr key={item} aria-selected={item === props.selected} onClick={() => show({ item })}>
+        <td className="number">
+          <button
+            className="link"
+            aria-label={`Item ${item}`}
+            onKeyDown={(event) => onKeyDown(event, position)}
+          >
+            {row.path.length > 1 ? item : formatCount(row.index)}
+          </button>
+        </td>
+        <td>
+          <StatusSign status={row.status} />{' '}
+          {correction === undefined ? STATUSES[row.status].label : 'Corrected'}
+        </td>
+        {hasKeys && <td title={row.key}>{row.key}</td>}
+        {columns.map((column) => (
+          <Cell
+            key={JSON.stringify(column)}
+            {...{ row, column, value }}
+            onCorrect={props.canCorrect(row) ? correct : undefined}
+          />
+        ))}
+        {hasBranches && <td>{row.branch}</td>}
+        <td className="number">{row.attemptCount}</td>
+        <td className="number">{formatDuration(row.durationMs)}</td>
+        <td className={row.error === undefined ? 'muted' : 'bad'} title={row.error}>
+          {row.error}
+        </td>
+      </tr>
+    );
+  }
+
+  return (
+    <Scroller count={rows.count} top={top} onScroll={onScroll} revealed={revealed}>
+      {(positions) => (
+        <table className="item-table" aria-rowcount={rows.count + 1}>
+          <thead>
+            <tr>
+              <th className="number index">Item</th>
+              <th className="status">Status</th>
+              {hasKeys && <th>Key</th>}
+              {columns.map((column) => (
+                <th key={JSON.stringify(column)} className="own" title={column ?? undefined}>
+                  {column ?? 'value'}
+                </th>
+              ))}
+              {hasBranches && <th>Branch</th>}
+              <th className="number">Attempts</th>
+              <th className="number">Time</th>
+              <th className="error">Error</th>
+            </tr>
+          </thead>
+          <tbody>{positions.map(rowAt)}</tbody>
+        </table>
+      )}
+    </Scroller>
+  );
+}
+
+interface CellProps {
+  row: ItemRow;
+  column: Column;
+  /** The item, with its correction. */
+  value: Json | undefined;
+  onCorrect?(item: Json): void;
+}
+
+/** What is typed over text stays text. Over anything else it is read as JSON, if it is that. */
+function Cell({ row, column, value, onCorrect }: CellProps): ReactNode {
+  const [typed, setTyped] = useState<string>();
+  const partOf = (item: Json | undefined): Json | undefined => {
+    if (column === WHOLE) return isRecord(item) ? undefined : item;
+    return isRecord(item) && Object.hasOwn(item, column) ? item[column] : undefined;
+  };
+  const text = column === WHOLE && row.excerpt ? `${row.excerpt}…` : textOf(partOf(value));
+  // An input would drop the line breaks of a longer text.
+  if (!onCorrect || value === undefined || isRecord(value) === (column === WHOLE) || text.includes('\n')) {
+    return <td title={text}>{text}</td>;
+  }
+  function type(given: string): void {
+    setTyped(given);
+    const json = typeof partOf(row.item) === 'string' ? undefined : tryJson(given);
+    const part = json === undefined ? given : json;
+    onCorrect!(column === WHOLE ? part : { ...(value as JsonObject), [column]: part });
+  }
+  return (
+    <td className={`editable ${text === textOf(partOf(row.item)) ? '' : 'changed'}`}>
+      <input
+        aria-label={`${column ?? 'value'} of item ${row.path.join('.')}`}
+        spellCheck={false}
+        value={typed ?? text}
+        onChange={(event) => type(event.target.value)}
+        onBlur={() => setTyped(undefined)}
+      />
+    </td>
+  );
+}

@@ -1,0 +1,171 @@
+import { text } from 'node:stream/consumers';
+import { useWebApp } from '../support/browser';
+import { until } from '../support/fanfold';
+
+const app = useWebApp({ onCluster: true });
+const { button, field, sees, start, tile } = app;
+
+const loop = (name: string, config: object, ...body: object[]) => ({
+  name,
+  type: 'forEach',
+  config: { errorMode: 'continue', ...config },
+  body,
+});
+const set = (name: string, value: unknown) => ({ name, type: 'set', config: { value } });
+const call = (name: string, body: unknown, when?: string) => ({
+  name,
+  type: 'http',
+  when,
+  config: { method: 'POST', url: '{{ $vars.api }}', body },
+});
+const retry = () => app.page.getByRole('button', { name: /^Retry / });
+const heading = (name: string) => app.page.getByRole('heading', { name, exact: true }).waitFor();
+
+async function open(nodes: object[], more?: object) {
+  const run = await start(nodes, more);
+  await run.result();
+  await app.open('runs', run.id);
+  return run;
+}
+
+async function goTo(item: string) {
+  await field('Go to item').fill(item);
+  await field('Go to item').press('Enter');
+}
+
+test('scrolls through 20,000 items, finds the one that failed, keeps its place in the URL, and retries it', async () => {
+  const { api } = app.sandbox;
+  const source = '{{ map(0..19999, {id: #, email: "user" + string(#) + "@example.com"}) }}';
+  const run = await open([
+    loop(
+      'Each order',
+      { sourceArray: source, concurrency: 4 },
+      { name: 'Odd', type: 'condition', config: { if: '{{ $item.id % 2 == 1 }}' } },
+      call('Flag', { id: '{{ $item.id }}', statuses: [422] }, '{{ $item.id == 14001 }}'),
+    ),
+  ]);
+  await button('Item 0').waitFor();
+  await app.page.locator('.scroller').evaluate((box) => box.scrollTo(0, box.scrollHeight));
+  await button('Item 19999').waitFor();
+
+  for (const wrong of ['14.001', '-5', 'user7@example.com']) {
+    await goTo(wrong);
+    await sees('Give an item’s index');
+  }
+  await goTo('12,344');
+  await button('Item 12344').waitFor();
+  await sees('→ false', 'Step Odd');
+  await button('Item 12344').press('ArrowDown');
+  await heading('Item 12345');
+  await sees('→ true', 'Step Odd');
+
+  await field('Search items').fill('USER14001@');
+  await sees(/^1 item found$/);
+  await button('Item 14001').click();
+  await app.page.reload();
+  await sees('HTTP_422', 'Inspector');
+  expect(await field('Search items').inputValue()).toBe('USER14001@');
+  await app.shoot('failed-item');
+  await app.page.goBack();
+  await heading('Item 12345');
+
+  const [download] = await Promise.all([
+    app.page.waitForEvent('download'),
+    app.page.getByText('Download failures').click(),
+  ]);
+  expect(await text(await download.createReadStream())).toMatch(/^id,email,index.*\n14001,user14001@.*\n$/);
+
+  Object.assign(api, { mended: true, calls: [] });
+  await button('Retry 1 failed item').click();
+  await heading(`${run.id}-retry-1`);
+  await app.endsAs('Completed');
+  expect(api.sent()).toEqual([14001]);
+});
+
+test('keeps several corrections until one retry sends them, and shows markup as text', async () => {
+  const markup = '<img src=x onerror="throw 1">';
+  const rows = [markup, '007'].map((id) => ({ id, seats: 1, statuses: [400] }));
+  await open([loop('Each', { sourceArray: rows }, call(markup, '{{ $item }}'))]);
+  await tile(markup).click();
+  await field('id of item 1').fill('008');
+  await field('seats of item 1').fill('5');
+  await field('statuses of item 1').fill('[200]');
+  await button('Item 0').click();
+  expect(await app.page.locator('main img').count()).toBe(0);
+  await field('Input').fill('{ "id": ');
+  await retry().click();
+  await sees('the correction of item 0 is not JSON');
+  expect(await app.asksBeforeLeaving()).toBe(true);
+
+  await app.open('runs');
+  await app.page.goBack();
+  expect(await field('Input').inputValue()).toBe('{ "id": ');
+  await field('Input').fill('{ "id": "mended" }');
+  await app.shoot('corrections');
+  app.sandbox.api.calls = [];
+  await button('Retry 2 failed items, 2 corrected').click();
+  await app.endsAs('Completed');
+  expect(app.sandbox.api.calls.map(({ body }) => body)).toEqual([
+    { id: 'mended' },
+    { id: '008', seats: 5, statuses: [200] },
+  ]);
+  expect(await app.asksBeforeLeaving()).toBe(false);
+});
+
+test('opens an outer item to its inner ones, and shows failures inside, also of an inner loop as a whole', async () => {
+  const orders = [{ lines: [1, 2] }, { lines: [4, 0] }];
+  const inner = loop('Lines', { sourceArray: '{{ $item.lines }}' }, set('Share', '{{ 8 / $item }}'));
+  const run = await open([loop('Orders', { sourceArray: orders }, inner)], {
+    settings: { historyDetail: 'full' },
+  });
+  await sees('failures inside', 'Canvas');
+  await button('Item 1').click();
+  await button('Its items').click();
+  await sees('2 items found');
+  await button('Item 1.0').click();
+  await sees('2', 'Output of Share');
+  await app.shoot('inner');
+  await button('Orders, item 1').click();
+  await heading('Item 1');
+  await app.open('runs');
+  await app.page.getByRole('row').filter({ hasText: run.id }).getByText('failures inside').waitFor();
+
+  await open([loop('Orders', { sourceArray: [orders[0], {}] }, inner)]);
+  await tile('Lines').click();
+  await button('Show which, and why').click();
+  await sees(/^1 item found$/);
+  await field('Items')
+    .getByRole('row')
+    .filter({ has: button('Item 1') })
+    .getByText(/null/)
+    .waitFor();
+});
+
+test('lists the items of a loop in a transaction', async () => {
+  const body = [loop('Each', { sourceArray: '{{ 1..250 }}' }, set('Row', 1))];
+  await open([{ name: 'Store', type: 'transaction', config: { url: 'sqlite:a.db' }, body }]);
+  await until(async () => {
+    await app.page.locator('.scroller').evaluate((box) => box.scrollTo(0, box.scrollHeight));
+    return button('Item 249').count();
+  });
+  await sees('250 items found');
+});
+
+test('pages through the runs, and finds one that is not on the page', async () => {
+  const { workflow } = await app.sandbox.temporal();
+  for (let number = 0; number < 52; number++) {
+    const workflowId = `many-${number}-of-a-rather-long-name`;
+    await (await workflow.start('runPipeline', { workflowId, taskQueue: 'nobody' })).terminate();
+  }
+  const client = await app.sandbox.connect();
+  await until(async () => (await client.runs({ search: 'many', status: 'failed' })).length === 52);
+  await app.open('runs');
+  await sees('many-51-');
+  await app.shoot('list');
+  expect(await app.page.getByText('many-0-').count()).toBe(0);
+  await button('Older').click();
+  await sees('many-0-');
+  await field('Search by id or pipeline').fill('MANY-1-');
+  await until(async () => (await app.page.getByRole('row').count()) === 2);
+  await sees('many-1-');
+});
