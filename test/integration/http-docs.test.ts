@@ -1,0 +1,64 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { PROJECT, useWorker } from '../support/fanfold';
+import { api, inTurn, json, reply, type Route } from '../support/http-node';
+
+const plugin = path.join(__dirname, '../support/connection-plugin.cjs');
+const engine = useWorker({ plugin, env: { FANFOLD_SECRET_CRM: 'client-secret' } });
+
+const page = fs.readFileSync(path.join(PROJECT, 'docs/http.md'), 'utf8');
+const examples = [...page.matchAll(/^```yaml\n(name: (\S+)[^]*?)^```/gm)];
+
+/** Runs an example of the page against the test's own server. */
+async function run(name: string, change = (text: string) => text): Promise<any> {
+  const text = examples
+    .find((example) => example[2] === name)![1]
+    .replaceAll('https://api.example.com', api.url);
+  const file = path.join(engine.sandbox.folder, engine.sandbox.write(`${name}.yaml`, change(text)));
+  return (await engine.client.start(file)).result();
+}
+
+test.each([
+  ['http', (text) => text],
+  ['a plugin', (text) => text.replace('type: http', 'type: crmCount').replace(', url: /customers/count', '')],
+])('OAuth, from %s', async (_, change) => {
+  api.routes['/token'] = json({ access_token: 'granted-token' });
+  api.routes['/v2/customers/count'] = (response, request, body) =>
+    json({ count: 3, for: request.headers.authorization })(response, request, body);
+  expect((await run('customer-count', change)).output).toEqual({ count: 3, for: 'Bearer ***' });
+  expect(api.calls[1].headers.authorization).toBe('Bearer granted-token');
+});
+
+test('errors under a 200', async () => {
+  api.routes['/graphql'] = inTurn(json({ errors: [{ code: 'THROTTLED' }] }), json({ data: 'shop' }));
+  expect((await run('ask-graphql')).output).toEqual({ data: 'shop' });
+});
+
+test('each style of paging', async () => {
+  const all = [1, 2, 3, 4, 5];
+  const orders: Route = (response, request, body) => {
+    const asked = {
+      ...Object.fromEntries(new URL(request.url!, api.url).searchParams),
+      ...JSON.parse(body || '{}'),
+    };
+    const from = Number(asked.after?.replace('+/=', '') ?? asked.offset ?? ((asked.page ?? 1) - 1) * 2);
+    const next = from + 2 < all.length ? from + 2 : null;
+    const nextUrl = next && `/orders?offset=${next}`;
+    const content = {
+      orders: all.slice(from, from + 2),
+      total: all.length,
+      nextUrl,
+      cursor: next && `${next}+/=`,
+    };
+    reply(JSON.stringify(content), next ? { link: `<${nextUrl}>; rel="next"` } : {})(response, request, body);
+  };
+  api.routes['*'] = orders;
+  const { nodes } = await run('paging-styles');
+  expect(Object.values<any>(nodes).map(({ output }) => output)).toEqual(Array(6).fill(all));
+});
+
+test('polling', async () => {
+  api.routes['/exports'] = json({ id: 7 });
+  api.routes['/exports/7'] = inTurn(json({ state: 'pending' }), json({ state: 'done' }));
+  expect((await run('wait-for-export')).output).toEqual({ state: 'done' });
+});

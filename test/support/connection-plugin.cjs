@@ -1,0 +1,8 @@
+// The plugin of docs/connections.md, as it stands there.
+const fs = require('node:fs');
+
+const page = fs.readFileSync(require.resolve('../../docs/connections.md'), 'utf8');
+new Function('require', 'exports', /^```js\n([^]*?)^```/m.exec(page)[1])(
+  () => require('../../dist'),
+  exports,
+);
