@@ -24,18 +24,28 @@ test('says what to do when there are no runs, and when a run does not exist', as
   await sees('There is no run "nothing/like this?"');
 });
 
-test('shows a pause and a Stop wherever the run is shown, and sends them from a seventh tab', async () => {
-  const run = await start([slowLoop, { name: 'After', type: 'wait', config: { duration: '1h' } }]);
+test('stops a run from a seventh tab', async () => {
+  const run = await start([{ name: 'Long', type: 'wait', config: { duration: '1h' } }]);
   for (let tab = 0; tab < 6; tab++) {
     const other = await app.page.context().newPage();
+    await other.setViewportSize({ width: 200, height: 100 });
     await other.goto(`${app.url}/#/runs?id=${run.id}`);
-    await other.getByLabel('Canvas').waitFor();
+    await other.getByLabel('Run status').waitFor();
   }
   await app.page.bringToFront();
   await app.open('runs', run.id);
+  await button('Stop').click();
+  await app.endsAs('Stopped');
+});
+
+test('shows a pause and a Stop wherever the run is shown', async () => {
+  const run = await start([slowLoop, { name: 'After', type: 'wait', config: { duration: '1h' } }]);
+  await app.open('runs', run.id);
+  await tile('Send')
+    .getByText(/^\d+x$/)
+    .waitFor();
   await button('Pause').click();
   await app.endsAs('Paused');
-  for (const other of app.page.context().pages().slice(1)) await other.close();
   await tile('Each').getByRole('img', { name: 'Paused' }).waitFor();
   await app.open('runs');
   await rowOf(run.id).getByText('Paused').waitFor();

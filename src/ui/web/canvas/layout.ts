@@ -62,6 +62,14 @@ export function layOut(diagram: Diagram, view?: Size): Positions {
   return new Map(best.tiles);
 }
 
+/** The height of the view that a pipeline needs, if at this width it can be read without wrapping. */
+export function heightUnwrapped(diagram: Diagram, width: number): number | undefined {
+  const block = arrange(diagram, new Map(diagram.nodes.map((node) => [node.id, node])), Infinity);
+  return zoomFor(block, { width, height: Infinity }) >= COMFORTABLE_ZOOM
+    ? block.height + 2 * MARGIN
+    : undefined;
+}
+
 /** The view that shows everything, or if that could not be read, as much as it can around one tile. */
 export function viewportFor(
   diagram: Diagram,

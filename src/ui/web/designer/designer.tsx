@@ -113,7 +113,7 @@ function useShortcuts(session: Session): void {
       if (!event.ctrlKey && !event.metaKey) return;
       const key = event.key.toLowerCase();
       // A text field has an undo of its own.
-      const isUndo = key === 'z' && !(event.target as Element).matches('input, textarea, .source');
+      const isUndo = key === 'z' && !(event.target as Element).matches('input, textarea, .code-editor');
       if (key !== 's' && !isUndo) return;
       event.preventDefault();
       if (!isUndo) session.save();

@@ -8,8 +8,8 @@ const DATA = ['readFile', 'writeFile', 'sql', 'bulkInsert', 'transaction'];
 
 /** A type is in the first group that takes it, so a plugin's types find their place too. */
 const GROUPS: [title: string, takes: (type: NodeTypeDescription) => boolean][] = [
-  ['Loops and branches', ({ type }) => FLOW.includes(type)],
-  ['Files and databases', ({ type }) => DATA.includes(type)],
+  ['Flow', ({ type }) => FLOW.includes(type)],
+  ['Files and SQL', ({ type }) => DATA.includes(type)],
   ['Calls', ({ callsOut }) => callsOut],
   ['Values', () => true],
 ];

@@ -31,7 +31,7 @@ export function SourceView({ session, shown }: { session: Session; shown?: Findi
 
   return (
     <div className="workspace">
-      <div ref={host} className="source" />
+      <div ref={host} className="code-editor" />
       <aside className="panel" aria-label="Findings">
         <h2>Findings</h2>
         {!design.findings.length && <p className="note">There are none.</p>}

@@ -97,7 +97,7 @@ function Step({
   const { node, status, branch, durationMs, output } = step;
   return (
     <div className="stack" role="group" aria-label={`Step ${node}`}>
-      <div className="step">
+      <div className="item-step">
         <StatusSign status={status} />
         <span className="grow">
           {node}
@@ -145,7 +145,7 @@ function Correction({
   const text = useObserved(corrections).texts.get(place);
   return (
     <section className="value">
-      <h3>Input, which you can correct for the retry</h3>
+      <h3>Input, to correct for the retry</h3>
       <textarea
         aria-label="Input"
         spellCheck={false}

@@ -114,7 +114,10 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
   return (
     <Scroller count={rows.count} top={top} onScroll={onScroll} revealed={revealed}>
       {(positions) => (
-        <table className="item-table" aria-rowcount={rows.count + 1}>
+        <table
+          className={`item-table ${rows.loaded.some(({ error }) => error) ? 'has-errors' : ''}`}
+          aria-rowcount={rows.count + 1}
+        >
           <thead>
             <tr>
               <th className="number index">Item</th>

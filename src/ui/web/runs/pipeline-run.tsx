@@ -1,6 +1,7 @@
-import type { ReactNode } from 'react';
+import { useMemo, type CSSProperties, type ReactNode } from 'react';
 import type { DiagramNode } from '../../api';
 import { Canvas } from '../canvas/canvas';
+import { heightUnwrapped } from '../canvas/layout';
 import type { Decoration } from '../canvas/tiles';
 import { formatCount, formatDuration, formatTime } from '../format';
 import { ItemPanel } from '../items/item-panel';
@@ -13,9 +14,6 @@ import { show, useRoute } from '../route';
 import { Inspector } from './inspector';
 import type { NodeState, RunModel } from './run-model';
 
-/** Up to this many tiles fit into one row of a low canvas. */
-const FEW_TILES = 6;
-
 /** The canvas, a loop's items below it, and a panel for what is selected. The URL says what that is. */
 export function PipelineRun({ run }: { run: RunModel }): ReactNode {
   const { params } = useRoute();
@@ -26,6 +24,7 @@ export function PipelineRun({ run }: { run: RunModel }): ReactNode {
   };
   const tabled = tabledFor(selected);
   const loops = tabled ? run.loopsOf(tabled).slice(0, params.asStep ? -1 : undefined) : [];
+  const wanted = useMemo(() => heightUnwrapped(run.diagram, innerWidth), [run.diagram]);
   const path = pathOf(params.item);
 
   function select(id: string | undefined): void {
@@ -49,7 +48,6 @@ export function PipelineRun({ run }: { run: RunModel }): ReactNode {
       );
     },
   };
-  const isOneRow = run.nodes.length <= FEW_TILES && run.nodes.every(({ branches }) => !branches);
   const canvas = (
     <Canvas
       diagram={run.diagram}
@@ -62,7 +60,11 @@ export function PipelineRun({ run }: { run: RunModel }): ReactNode {
 
   return (
     <>
-      {tabled && <div className={`overhead ${isOneRow ? 'low' : ''}`}>{canvas}</div>}
+      {tabled && (
+        <div className="overhead" style={{ '--wanted-height': wanted && `${wanted}px` } as CSSProperties}>
+          {canvas}
+        </div>
+      )}
       <div className="workspace">
         {tabled ? <Items key={tabled.id} run={run} node={tabled} loops={loops} /> : canvas}
         <aside key={`${selected?.id} ${params.item}`} className="panel" aria-label="Inspector">
