@@ -72,7 +72,8 @@ export class Client {
       input: await session.acceptInput(plan, { input, set }),
       limit,
     });
-    const isNew = await session.launch({ workflowType: 'runPipeline', id, name, argument, detach });
+    const trial = limit !== undefined || undefined;
+    const isNew = await session.launch({ workflowType: 'runPipeline', id, name, argument, detach, trial });
     const run = await this.run(id);
     return isNew ? run : this.attach(run, detach);
   }

@@ -43,6 +43,8 @@ export interface Launch {
   name: string;
   argument: unknown;
   detach?: boolean;
+  /** It has a limit, which the list of runs is to show. */
+  trial?: true;
   /** The task queue of the run that this one repairs. */
   repairs?: string;
   /** The task queue of the function that is its body. */
@@ -152,7 +154,7 @@ export class Session implements Deployment {
   }
 
   /** Resolves once Temporal has the workflow for good. False if its id is taken. */
-  async startOn(taskQueue: string, { workflowType, id, name, argument }: Launch): Promise<boolean> {
+  async startOn(taskQueue: string, { workflowType, id, name, argument, trial }: Launch): Promise<boolean> {
     try {
       await this.temporal.workflow.start(workflowType, {
         workflowId: id,
@@ -160,7 +162,7 @@ export class Session implements Deployment {
         args: [argument],
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         staticSummary: summaryOf(name),
-        memo: { pipeline: summaryOf(name) },
+        memo: { pipeline: summaryOf(name), ...(trial && { trial }) },
       });
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;

@@ -26,6 +26,7 @@ export const SEARCH_ATTRIBUTES = { pipeline: 'FanfoldPipeline', status: 'Fanfold
 export interface RunMemo {
   pipeline?: string;
   status?: RunStatus;
+  trial?: true;
   /** Of its outermost loops together, once it has ended. */
   items?: ItemCounts;
 }

@@ -136,6 +136,7 @@ function summaryOf(deployment: Deployment, info: Info, memo: RunMemo): RunSummar
     startedAt: startTime.toISOString(),
     durationMs: closeTime && closeTime.getTime() - startTime.getTime(),
     items: memo.items,
+    trial: memo.trial,
     temporalUrl: deployment.temporalUrl(id!, runId!),
   };
 }

@@ -91,6 +91,8 @@ export interface RunSummary extends Pick<RunReport, 'paused' | 'stopping' | 'wai
   status: RunStatus;
   startedAt: string;
   durationMs?: number;
+  /** It was started with a limit. */
+  trial?: true;
   /** What paused it, if not a person. */
   pausedBy?: 'budget';
   /** Of its outermost loops together. For an open run, so far. */

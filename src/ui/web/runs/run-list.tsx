@@ -109,6 +109,8 @@ function Row({
       </td>
       <td>
         <StatusBadge status={isOutOfReach && status === 'running' ? 'unknown' : statusOf(run)} />
+        {run.trial && <small>Trial</small>}
+        {run.pausedBy && <small>Its budget is spent</small>}
       </td>
       <td>
         {counts && <CountsText {...counts} />}
