@@ -38,6 +38,16 @@ const using = (name: string, input: object, more = {}, options = {}) =>
   });
 
 describe('http_call', () => {
+  test("fetches a token as its connector's auth says, and keeps that out of the response", async () => {
+    const { base_url } = connectors.api;
+    const tokenUrl = `${base_url}token?reply={"access_token":"granted-token"}`;
+    const auth = { type: 'oauth2', tokenUrl, clientId: 'etl', clientSecret: { secret: 'TOKEN' } };
+    const input = { path: '/with-oauth', output: 'data.echo' };
+    const { data } = await using('http_call', input, {}, { connectors: { api: { base_url, auth } } });
+    expect(callsTo('/with-oauth')).toMatchObject([{ headers: { authorization: 'Bearer granted-token' } }]);
+    expect(data.echo.headers.authorization).toBe('Bearer ***');
+  });
+
   test('sends what its expressions give, and keeps the secret out of the response', async () => {
     const { data, audit, stored } = await using('http_call', {
       method: 'POST',
