@@ -1,138 +1,247 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import type { Source } from '../engine/checkpoint';
+import { Holds } from '../engine/admission';
+import { firstCheckpoint } from '../engine/checkpoint';
+import { Lane } from '../engine/lane';
+import type { Source } from '../engine/loop-record';
+import type { Orders } from '../engine/orders';
 import { failedOutcome } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
-import type { Item, Outcome, Scope } from '../engine/run';
-import { DRAINING_MEMO, type ChunkInput, type Progress } from '../protocol/loop';
-import { WORKER_LOST } from '../protocol/tries';
-import { andThen, type Awaitable } from '../values/value';
+import { includes } from '../engine/ranges';
+import type { Outcome, Scope } from '../engine/run';
+import { reliesOnSteps } from '../engine/steps';
+import { WORKER_LOST, runsAlone } from '../engine/suspicion';
+import { CheckpointWriter } from '../journal/checkpoint-writer';
+import { LANE_SIGNAL, type LaneInput, type LaneMessage, type Progress } from '../protocol/loop';
 import { DirectHost } from '../runtime/host';
 import { Interrupt } from '../runtime/interrupt';
-import { DirectLoop } from '../runtime/loop';
 import type { Job } from '../runtime/job';
-import { engineFailure } from './failures';
+import { DirectLoop, LOOSE_WINDOW } from '../runtime/loop';
+import { readWork } from '../runtime/per-item';
+import type { Surroundings } from '../runtime/surroundings';
+import type { Awaitable } from '../values/value';
+import { engineFailure, expectedFailure } from './failures';
 import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
-import { isPaused, readMemo } from './memo';
+import { Steering } from './steering';
 
-const POLL_WHILE_DRAINING_MS = 200;
-/** At a chunk's end the other slots wait for its slowest item, so it lasts at least this many times as long as one. */
-const CHUNK_TO_SLOWEST_ITEM = 20;
+const LOOK_EVERY_MS = 50;
+/** A lane that is due to end waits at most this share of its time for the items in flight. */
+const DRAIN_SHARE = 1 / 100;
+const LEAST_DRAIN_MS = 50;
+/** A lane that finds its worker taken tries others quickly at first, and then often enough to find a new one. */
+const SEARCH = { quickTries: 40, quickMs: 5, laterMs: 200 };
+
+/** The loops of which this worker has a shared lane that starts items, by workflow id. */
+const sharedLanes = new WeakMap<Job, Set<string>>();
 
 /**
- * Runs many items in one activity, and checkpoints them into Temporal as heartbeat details. It always
+ * Runs a lane of many items in one activity, and checkpoints them into Temporal as heartbeat details. It always
  * returns its progress, even when it is cancelled: only a lost worker leaves it to the details.
  */
-export async function runChunk(job: Job, { node, opened, caution }: ChunkInput): Promise<Progress> {
-  const { store, shutdown, chunkMs, secrets } = job.services;
+export async function runChunk(job: Job, input: LaneInput): Promise<Progress> {
+  const { shared, loopId } = input;
   const context = Context.current();
-  const loop = job.node<LoopNode>(node);
-  const { checkpoint } = opened;
-  const heartbeat = new Heartbeat<Progress>(context, {
-    kind: 'progress',
-    checkpoint,
-    inFlight: 0,
-    reached: checkpoint.fold.next,
-  });
-  const interrupt = new Interrupt();
-  const site = { job, interrupt, isPaused: () => isPaused(context) };
-  const host = new DirectHost(site);
-  const startedAt = Date.now();
-  const hasEffects = loop.body.some(({ callsOut }) => callsOut);
-  let items: DirectLoop | undefined;
-  let slowestMs = 0;
-  let alone: number | undefined;
-  let cancelled = false;
-  let ended = false;
+  if (!sharedLanes.has(job)) sharedLanes.set(job, new Set());
+  const here = sharedLanes.get(job)!;
+  if (shared && here.has(loopId)) {
+    const delay = context.info.attempt < SEARCH.quickTries ? SEARCH.quickMs : SEARCH.laterMs;
+    throw expectedFailure(
+      { code: 'WORKER_TAKEN', message: 'It is looking for a worker that has no lane of this loop' },
+      undefined,
+      delay,
+    );
+  }
+  let isHere = shared && !!here.add(loopId);
+  const makeRoom = (): void => void (isHere &&= !here.delete(loopId));
 
-  async function onCancel(): Promise<void> {
-    if (cancelled) return;
-    cancelled = true;
-    items?.clock.notify();
-    while (!ended && (await isDraining(context))) await sleep(POLL_WHILE_DRAINING_MS);
-    interrupt.fire();
+  const first: Progress = { kind: 'progress', checkpoint: firstCheckpoint(), inFlight: 0, reached: 0 };
+  const heartbeat = new Heartbeat<Progress>(context, first);
+  try {
+    const { store } = job.services;
+    const loop = job.node<LoopNode>(input.node);
+    const [scope, source] = [
+      await store.unpack<Scope>(input.opened.scope),
+      await store.unpack<Source>(input.opened.source),
+    ];
+    const writer = await CheckpointWriter.open(store, loop, job.recording(loop), first.checkpoint);
+    return await new Chunk(job, input, { scope, source, writer }, heartbeat, makeRoom).run();
+  } catch (error) {
+    throw engineFailure(error, (text) => job.services.secrets.hideText(text), heartbeat.details);
+  } finally {
+    heartbeat.stop();
+    makeRoom();
+  }
+}
+
+class Chunk {
+  private readonly context = Context.current();
+  private readonly loop: LoopNode;
+  private readonly around: Surroundings;
+  private readonly host: DirectHost;
+  private readonly items: DirectLoop;
+  private readonly lane: Lane;
+  /** Its own loop gives the orders, and the outermost one the holds. */
+  private readonly steering: Steering;
+  private readonly outermost: Steering;
+  private readonly startedAt = Date.now();
+  private dueAt: number;
+  private drainUntil = 0;
+  private suspicion: Orders['suspicion'];
+  private alone?: number;
+  private publishing = Promise.resolve();
+
+  constructor(
+    private readonly job: Job,
+    private readonly input: LaneInput,
+    { scope, source, writer }: { scope: Scope; source: Source; writer: CheckpointWriter },
+    private readonly heartbeat: Heartbeat<Progress>,
+    private readonly makeRoom: () => void,
+  ) {
+    const { name, shared, opened, others, pace, orders } = input;
+    const loop = (this.loop = job.node<LoopNode>(input.node));
+    this.dueAt = this.startedAt + job.services.chunkMs;
+    this.steering = Steering.of(this.context, input.job, input.loopId);
+    this.outermost = Steering.of(this.context, input.job, input.outermost);
+    this.around = { job, interrupt: new Interrupt(), holds: new Holds() };
+    this.host = new DirectHost(this.around);
+    this.items = new DirectLoop(this.around, loop, {
+      ...{ scope, total: opened.total, writer, pace: { ...pace }, others },
+      attempt: (itemScope, save) => this.attempt(itemScope, save),
+      undo: (itemScope) => this.host.undoItem(loop, itemScope),
+      publish: (checkpoint) => this.publish({ checkpoint }),
+      isReady: () => !this.drainUntil,
+    });
+    const host: ConstructorParameters<typeof Lane>[4] = {
+      handsIn: false,
+      read: (ranges, journal) => readWork(job, loop, { scope, source }, ranges, journal),
+      send: async (report) => {
+        const message: LaneMessage = { lane: name, report: report() };
+        await this.steering.signal(LANE_SIGNAL, message);
+        this.steering.hurry();
+      },
+    };
+    this.lane = new Lane(name, shared, loop, this.items.driver, host, this.loosened(orders));
   }
 
-  let publishing = Promise.resolve();
-  function publish(change: Partial<Progress>): Promise<void> {
-    return (publishing = publishing.then(async () => {
-      const answer = await heartbeat.record({ ...heartbeat.details, ...change, alone });
-      if (answer === 'cancelled') void onCancel();
-      if (answer === 'replaced') interrupt.fire();
-    }));
-  }
-
-  async function attemptAlone(scope: Scope, made: number): Promise<Outcome | undefined> {
-    const leave = await isolate(job, true, interrupt);
+  async run(): Promise<Progress> {
+    const { context, around, items, lane, steering, outermost } = this;
+    const { interrupt, holds } = around;
+    context.cancellationSignal.addEventListener('abort', () => interrupt.fire());
+    if (context.cancellationSignal.aborted) interrupt.fire();
+    const timer = setInterval(() => this.look(), LOOK_EVERY_MS);
+    const cleanUp = [
+      () => clearInterval(timer),
+      steering.listen({
+        onRead: () => this.takeOrders(),
+        isHurried: () => lane.awaitsOrders || (!items.admission.slots && !lane.isClosing),
+      }),
+      outermost.listen(),
+      outermost.holds.listen(() => holds.update({ until: outermost.holds.until })),
+      holds.listen(() => this.shareHold()),
+    ];
     try {
-      alone = scope.item!.index;
-      await publish({});
-      return await host.attemptItem(loop, scope, made);
+      await Promise.all([steering.refresh(), outermost.refresh()]);
+      holds.update({ until: outermost.holds.until });
+      this.takeOrders();
+      await items.run(() => lane.run());
     } finally {
-      alone = undefined;
+      // Even if the engine has failed, a retry must know what has finished.
+      await this.finish().finally(() => cleanUp.forEach((step) => step()));
+    }
+    return this.heartbeat.details;
+  }
+
+  private async finish(): Promise<void> {
+    const checkpoint = await this.items.checkpoint({ final: true });
+    this.heartbeat.details = {
+      kind: 'progress',
+      checkpoint,
+      inFlight: 0,
+      reached: this.items.driver.reached,
+    };
+  }
+
+  /** A lane that has its loop to itself keeps a hold in its checkpoints, which adds nothing to the loop's history. */
+  private shareHold(): void {
+    const { outermost, input, lane } = this;
+    outermost.holds.update({ until: this.around.holds.until });
+    if (input.shared || lane.isClosing || input.outermost !== input.loopId) void outermost.tellHold();
+  }
+
+  private takeOrders(): void {
+    const { orders, isClosed } = this.steering;
+    if (orders?.lanes[this.input.name]) this.lane.follow(this.loosened(orders));
+    if (isClosed && orders?.lanes[this.input.name]) this.around.interrupt.fire();
+  }
+
+  /** Where nobody can see an item run twice, it need not wait for checkpoints, unless it may be killing workers. */
+  private loosened(orders: Orders): Orders {
+    const { name } = this.input;
+    this.suspicion = orders.suspicion ?? this.suspicion;
+    const isTight = this.suspicion ?? this.loop.body.some(({ callsOut, undo }) => callsOut || undo);
+    return isTight
+      ? orders
+      : { ...orders, lanes: { [name]: { ...orders.lanes[name], window: LOOSE_WINDOW } } };
+  }
+
+  /** Ends the lane when that is called for. Its loop starts another if there is more to do. */
+  private look(): void {
+    const { lane, input } = this;
+    const { driver, admission } = this.items;
+    const { shutdown, chunkMs } = this.job.services;
+    const now = Date.now();
+    if (lane.isClosing) this.makeRoom();
+    if (shutdown.aborted || (this.around.holds.paused && !admission.running))
+      return driver.close({ letsGo: true });
+    if (now < this.dueAt || !driver.reached) return;
+    if (input.shared) return lane.close();
+    // Ending now and then puts the checkpoint in the loop's history. That is not worth waiting for a slow item.
+    if (!admission.taken) return driver.close({ letsGo: true });
+    this.drainUntil ||= now + Math.max(LEAST_DRAIN_MS, chunkMs * DRAIN_SHARE);
+    if (now < this.drainUntil) return;
+    this.drainUntil = 0;
+    this.dueAt = now + Math.max(chunkMs, 1000, (now - this.startedAt) / 20);
+    lane.reportSoon();
+  }
+
+  private attempt(scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined> {
+    const { loop, suspicion } = this;
+    const { index, made = 0 } = scope.item!;
+    if (!suspicion || !includes(suspicion.ranges, index)) return this.host.attemptItem(loop, scope, save);
+    if (index === suspicion.guilty) return failedOutcome(loop.body, index, made + 1, WORKER_LOST);
+    const attempt = (): Awaitable<Outcome | undefined> =>
+      new DirectHost({ ...this.around, followsCrash: true }).attemptItem(loop, scope, save);
+    return runsAlone(this.input.orders.suspicion) ? this.attemptAlone(index, attempt) : attempt();
+  }
+
+  private async attemptAlone(
+    index: number,
+    attempt: () => Awaitable<Outcome | undefined>,
+  ): Promise<Outcome | undefined> {
+    const leave = await isolate(this.job, true, this.around.interrupt);
+    try {
+      this.alone = index;
+      await this.publish({});
+      return await attempt();
+    } finally {
+      this.alone = undefined;
       leave();
     }
   }
 
-  function attempt(scope: Scope, made: number): Awaitable<Outcome | undefined> {
-    const { index } = scope.item!;
-    if (index === caution?.guilty) return failedOutcome(loop.body, index, made + 1, WORKER_LOST);
-    if (caution?.suspect && index < caution.below) return attemptAlone(scope, made);
-    return andThen(host.attemptItem(loop, scope, made), (outcome) => {
-      slowestMs = Math.max(slowestMs, outcome?.durationMs ?? 0);
-      return outcome;
-    });
+  private publish(change: Partial<Progress>): Promise<void> {
+    const { heartbeat, loop } = this;
+    return (this.publishing = this.publishing.then(async () => {
+      const { reached, admission } = this.items.driver;
+      const progress = {
+        ...heartbeat.details,
+        ...change,
+        inFlight: admission.taken,
+        reached,
+        alone: this.alone,
+      };
+      if ((await heartbeat.record(progress, { isFrequent: !reliesOnSteps(loop) })) !== 'recorded')
+        this.around.interrupt.fire();
+    }));
   }
-
-  /** This is the bound on what a crash repeats. */
-  function window({ index }: Item): number | undefined {
-    if (caution?.suspect && index <= caution.below) return 1;
-    return hasEffects || caution ? 2 * loop.policy.concurrency : undefined;
-  }
-
-  let isDue = false;
-  const lookAtClock = (): void => {
-    const budgetMs = Math.max(chunkMs, loop.policy.concurrency > 1 ? slowestMs * CHUNK_TO_SLOWEST_ITEM : 0);
-    isDue ||= (items?.driver.reached ?? 0) > 0 && Date.now() - startedAt > budgetMs;
-  };
-  const timer = setInterval(lookAtClock, Math.min(chunkMs, 100));
-  const closing = (): boolean => cancelled || isDue || shutdown.aborted;
-
-  context.cancellationSignal.addEventListener('abort', () =>
-    context.cancellationDetails?.cancelRequested ? void onCancel() : interrupt.fire(),
-  );
-  try {
-    const [scope, source] = [
-      await store.unpack<Scope>(opened.scope),
-      await store.unpack<Source>(opened.source),
-    ];
-    items = await DirectLoop.open(
-      site,
-      loop,
-      scope,
-      { source, checkpoint },
-      {
-        attempt,
-        window,
-        closing,
-        publish: (latest, { inFlight, reached }) =>
-          publish({ checkpoint: latest, inFlight, reached: Math.max(reached, latest.fold.next) }),
-      },
-    );
-    if (context.cancellationSignal.aborted) await onCancel();
-    return { kind: 'progress', checkpoint: await items.run(), inFlight: 0, reached: items.driver.reached };
-  } catch (error) {
-    throw engineFailure(error, (text) => secrets.hideText(text), heartbeat.details);
-  } finally {
-    ended = true;
-    clearInterval(timer);
-    heartbeat.stop();
-  }
-}
-
-/** A pause comes as a cancellation with its reason in the memo. In doubt, no item is interrupted yet. */
-async function isDraining(context: Context): Promise<boolean> {
-  const memo = await readMemo(context);
-  return !memo || memo[DRAINING_MEMO] === true;
 }

@@ -7,13 +7,13 @@ import { toFailure, type Failure } from '../values/errors';
 /** A node's or an item's failure, which Temporal's UI shows as its cause. With `retryInMs` it is retried. */
 export function expectedFailure<Result>(
   failure: Failure,
-  details: FailureDetails<Result>,
+  details: FailureDetails<Result> | undefined,
   retryInMs?: number,
 ): ApplicationFailure {
   const error = ApplicationFailure.create({
     message: failure.message,
     type: failure.code,
-    details: [details],
+    details: details && [details],
     nonRetryable: retryInMs === undefined,
     // Temporal takes zero to mean "as the policy says".
     nextRetryDelay: retryInMs === undefined ? undefined : Math.max(1, retryInMs),

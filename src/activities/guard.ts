@@ -1,20 +1,29 @@
 import { Context } from '@temporalio/activity';
+import { CancelledFailure } from '@temporalio/common';
+import { Holds, type Start } from '../engine/admission';
 import type { RetryPolicy } from '../engine/plan';
 import { retryDelay } from '../engine/retry';
-import { LOSSES_BEFORE_SUSPICION, MOST_IDLE_LOSSES, WORKER_LOST, type Tries } from '../protocol/tries';
-import type { Failure } from '../values/errors';
-import type { Surroundings } from '../runtime/call';
+import type { Steps } from '../engine/run';
+import { LOSSES_BEFORE_SUSPICION, MOST_IDLE_LOSSES, WORKER_LOST } from '../engine/suspicion';
+import { copyOfSteps } from '../journal/records';
+import type { NodeTask } from '../protocol/loop';
+import type { FailureDetails, Tries } from '../protocol/tries';
+import { recordRequests } from '../runtime/fingerprint';
 import { Interrupt } from '../runtime/interrupt';
 import type { Job } from '../runtime/job';
+import { awaitTurn, type Memory, type Surroundings } from '../runtime/surroundings';
+import type { Failure } from '../values/errors';
 import { expectedFailure } from './failures';
 import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
-import { isPaused } from './memo';
+import { packSteps } from './pack-run';
+import { Steering } from './steering';
 
 const HANDED_OVER: Failure = {
   code: 'WORKER_STOPPED',
   message: 'The worker let go of it, and it will start again',
 };
+const ABANDONED: Failure = { code: 'TERMINATED', message: 'its loop was ended from outside' };
 
 export interface Attempt<Result> {
   result: Result;
@@ -26,25 +35,38 @@ export interface Attempt<Result> {
 
 export interface Work<Result> {
   inItem: boolean;
+  /** What its first attempt is, to a pause and a `Retry-After`. Any later one is a retry. Without it, nothing holds it. */
+  start?: Start;
   /** Temporal makes the retries, at the times that this policy gives. */
   policy?: RetryPolicy;
+  /** Waits for its place under a rate limit. */
+  before?(around: Surroundings): Promise<void>;
   /** Undefined if it was interrupted. */
-  attempt(around: Surroundings, tries: Tries): Promise<Attempt<Result> | undefined>;
+  attempt(around: Surroundings & { memory: Memory }, tries: Tries): Promise<Attempt<Result> | undefined>;
   /** The result if it keeps killing its worker. */
   lost(failure: Failure, tries: Tries): Attempt<Result>;
 }
 
 /**
- * Runs the body of an activity. It heartbeats, passes on cancellation, and keeps lost workers apart from
- * the work's own failures, so that a crash neither fails the work nor uses up one of its attempts.
+ * Runs the body of an activity. It heartbeats, passes on cancellation, waits while its loop is held, and keeps lost
+ * workers apart from the work's own failures, so that neither a crash nor a wait uses up an attempt. It carries the
+ * record of the item's steps from one attempt to the next, and into the result.
  */
-export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>): Promise<Result> {
+export async function guard<Result extends object>(
+  job: Job,
+  task: NodeTask,
+  carried: Tries,
+  work: Work<Result>,
+): Promise<Result> {
   const context = Context.current();
-  const { attempt, heartbeatDetails } = context.info;
+  const { store, shutdown } = job.services;
+  const { attempt, heartbeatDetails, workflowExecution } = context.info;
   const { alone: wasAlone, ...last } = (heartbeatDetails as Tries | undefined) ?? carried;
-  const tries = { ...last, lost: carried.lost + attempt - 1 - (last.made - carried.made) };
+  // Temporal itself repeats only what version 1 scheduled after a loss.
+  const repeats = attempt - 1 - (last.made - carried.made);
+  const tries = { ...last, lost: repeats > 0 ? carried.lost + repeats : last.lost };
   if (wasAlone || (!work.inItem && tries.lost >= MOST_IDLE_LOSSES))
-    return report(work.lost(WORKER_LOST, tries));
+    return report(work.lost(WORKER_LOST, tries), tries.steps);
 
   const interrupt = new Interrupt();
   context.cancellationSignal.addEventListener('abort', () => interrupt.fire());
@@ -57,39 +79,84 @@ export async function guard<Result>(job: Job, carried: Tries, work: Work<Result>
     get key(): string | undefined {
       return heartbeat.details.saved;
     },
-    save: (saved: string) => save({ saved }),
+    save: (saved: string) => save({ saved, lost: 0 }),
   };
+  const packed = (): Promise<Steps | undefined> =>
+    packSteps(store, memory.item.steps, job.inlineBytes('loop'));
+  let saving = Promise.resolve();
+  const memory: Memory = {
+    item: {},
+    unrecorded: [],
+    save: () => (saving = saving.then(async () => save({ steps: await packed() }))),
+  };
+
+  const steering =
+    work.start && Steering.of(context, task.job, task.outermost ?? workflowExecution!.workflowId);
+  const holds = steering?.holds ?? new Holds();
+  const around = {
+    job,
+    interrupt,
+    holds: task.outermost ? holds : new Holds(),
+    bookmark,
+    memory,
+    followsCrash: tries.lost > 0,
+  };
+  const cleanUp = [() => heartbeat.stop()];
+  if (steering) cleanUp.push(steering.listen({ onRead: () => steering.isClosed && interrupt.fire() }));
+  // Outside loops a `Retry-After` speaks for its own node alone, which shares only the pause.
+  const share = (): void =>
+    task.outermost ? void steering?.tellHold() : around.holds.update({ paused: holds.paused });
+  cleanUp.push(holds.listen(share));
+  share();
 
   const alone = work.inItem && tries.lost >= LOSSES_BEFORE_SUSPICION;
-  const leave = work.inItem ? await isolate(job, alone, interrupt) : undefined;
-  const startedAt = Date.now();
+  let startedAt: number | undefined;
   let done: Attempt<Result> | undefined;
+  let steps: Steps | undefined;
   try {
+    memory.item.steps = copyOfSteps(await store.unpack(tries.steps));
+    // What only waits has no reason to hold up a worker that is shutting down.
+    const letGo = (): void => interrupt.fire();
+    shutdown.addEventListener('abort', letGo);
+    cleanUp.push(() => shutdown.removeEventListener('abort', letGo));
+    await work.before?.(around);
+    await steering?.refresh();
+    if (work.start) await awaitTurn(around, tries.made ? 'retry' : work.start);
+    shutdown.removeEventListener('abort', letGo);
+
+    if (work.inItem) cleanUp.push(await isolate(job, alone, interrupt));
     if (alone && !interrupt.fired) await save({ alone });
-    if (!interrupt.fired)
-      done = await work.attempt({ job, interrupt, bookmark, isPaused: () => isPaused(context) }, tries);
+    if (!interrupt.fired && !steering?.isClosed) {
+      startedAt = Date.now();
+      done = await work.attempt(around, tries);
+    }
+    await recordRequests(around);
+    steps = await packed();
+    if (task.outermost) await steering?.tellHold();
   } finally {
-    heartbeat.stop();
-    leave?.();
+    for (const step of cleanUp) step();
   }
 
+  const { saved, lost } = heartbeat.details;
   if (!done) {
-    if (context.cancellationDetails?.cancelRequested) return context.cancelled;
-    throw expectedFailure(HANDED_OVER, { tries: { ...tries, saved: bookmark.key } });
+    const details: FailureDetails<Result> = { tries: { ...tries, lost, saved, steps } };
+    if (steering?.isClosed) throw expectedFailure(ABANDONED, undefined);
+    if (!context.cancellationDetails?.cancelRequested) throw expectedFailure(HANDED_OVER, details);
+    if (!startedAt && !tries.made && !tries.lost) details.tries.isUntouched = true;
+    throw new CancelledFailure('CANCELLED', [details]);
   }
   const delay = retryDelay(work.policy, done.fatal, tries.made + 1, Math.random);
-  if (delay === undefined) return report(done);
-  const next: Tries = {
-    made: tries.made + 1,
-    lost: tries.lost,
-    since: tries.since ?? startedAt,
-    saved: bookmark.key,
-  };
+  if (delay === undefined) return report(done, steps);
+  const next: Tries = { made: tries.made + 1, lost, since: tries.since ?? startedAt, saved, steps };
   heartbeat.note(next);
   throw expectedFailure(done.fatal!, { tries: next }, delay);
 }
 
-function report<Result>({ result, failure }: Attempt<Result>): Result {
-  if (failure) throw expectedFailure(failure, { result });
-  return result;
+function report<Result extends object>(
+  { result, failure }: Attempt<Result>,
+  steps: Steps | undefined,
+): Result {
+  const whole = steps ? { ...result, steps } : result;
+  if (failure) throw expectedFailure(failure, { result: whole });
+  return whole;
 }

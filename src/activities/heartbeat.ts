@@ -3,7 +3,9 @@ import type { Context } from '@temporalio/activity';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
 
 /** Cancellation travels in the replies to heartbeats, so this is part of how long a Stop takes. */
-const KEEP_ALIVE_MS = 400;
+const KEEP_ALIVE_MS = 550;
+/** The SDK times out an activity that it hears nothing from, even if the server does. */
+const TELL_SDK_EVERY_MS = 2000;
 const RESEND_AFTER_MS = 250;
 /** Each heartbeat is a write to its workflow's one record, so many activities must share a budget. */
 const MS_FOR_EACH_ACTIVITY = 15;
@@ -16,6 +18,8 @@ export type Acknowledgement = 'recorded' | 'cancelled' | 'replaced';
 export class Heartbeat<Details> {
   private timer!: NodeJS.Timeout;
   private isHurried = false;
+  private notedAt = -Infinity;
+  private recordedAt = -Infinity;
 
   constructor(
     private readonly context: Context,
@@ -32,7 +36,9 @@ export class Heartbeat<Details> {
     // Activities that began together should not beat together.
     const ms = Math.max(KEEP_ALIVE_MS, shared * (0.5 + Math.random() / 2));
     this.timer = setTimeout(() => {
-      this.context.heartbeat(this.details);
+      const now = performance.now();
+      if (now - this.recordedAt > ms || now - this.notedAt > Math.min(longest, TELL_SDK_EVERY_MS))
+        this.note(this.details);
       this.schedule();
     }, ms);
   }
@@ -51,16 +57,19 @@ export class Heartbeat<Details> {
   /** Leaves the sending to the SDK, which throttles it, but always sends it along with a failure. */
   note(details: Details): void {
     this.details = details;
+    this.notedAt = performance.now();
     this.context.heartbeat(details);
   }
 
   /** Resolves once the server has the details, or no longer knows this attempt. It waits out a server that is down. */
-  async record(details: Details): Promise<Acknowledgement> {
-    // The SDK must be told too, or its next heartbeat would bring back older details.
-    this.note(details);
+  async record(details: Details, { isFrequent = false } = {}): Promise<Acknowledgement> {
+    // A heartbeat that the SDK holds back would bring back older details. That is rare, and the next record mends it.
+    if (isFrequent) this.details = details;
+    else this.note(details);
     for (const { client, info } = this.context; ; await sleep(RESEND_AFTER_MS)) {
       try {
         await client.activity.heartbeat(info.taskToken, details);
+        this.recordedAt = performance.now();
         return 'recorded';
       } catch (error) {
         if (error instanceof ActivityCancelledError) return 'cancelled';

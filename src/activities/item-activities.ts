@@ -1,17 +1,19 @@
+import { Admission } from '../engine/admission';
 import { FIRST_SAMPLES } from '../engine/live';
 import { failedOutcome } from '../engine/outcome';
-import { awaitSlot } from '../engine/pace';
 import { keepsResults, type LoopNode } from '../engine/plan';
 import type { NodeRun, Outcome, Scope } from '../engine/run';
-import type { ChunkInput, ItemResult, NodeTask, Progress } from '../protocol/loop';
+import { hasInnerFailure } from '../engine/steps';
+import type { ItemResult, LaneInput, NodeTask, OpenedLoop, Progress, UndoResult } from '../protocol/loop';
 import type { Tries } from '../protocol/tries';
-import { packRun } from './pack-run';
-import type { Surroundings } from '../runtime/call';
 import { SystemClock, sleep } from '../runtime/clock';
 import { DirectHost } from '../runtime/host';
 import type { Job, Jobs } from '../runtime/job';
+import { withCost } from '../runtime/per-item';
+import { awaitTurn, type Memory, type Surroundings } from '../runtime/surroundings';
 import { runChunk } from './chunk';
 import { guard, type Attempt } from './guard';
+import { packRun } from './pack-run';
 
 /** A larger output that the loop does not keep is not worth storing for the live view alone. */
 const LARGEST_SAMPLE_BYTES = 64 * 1024;
@@ -21,62 +23,118 @@ export interface ItemOptions {
   retries: boolean;
   /** How long until the item's slot under the rate limit. */
   waitMs?: number;
+  ratePerSecond?: number;
 }
 
 /** The activities that run a loop's whole body: for one item, or for many. */
 export function itemActivities(jobs: Jobs) {
   return {
-    async runItem(task: NodeTask, carried: Tries, { retries, waitMs }: ItemOptions): Promise<ItemResult> {
+    async runItem(task: NodeTask, carried: Tries, options: ItemOptions): Promise<ItemResult> {
       const job = await jobs.get(task.job);
       const loop = job.node<LoopNode>(task.node);
       const item = task.scope.item!;
-      const attemptOf = (outcome: Outcome): Attempt<ItemResult> => ({
+      const attemptWith = (outcome: Outcome): Attempt<ItemResult> => ({
         result: { kind: 'item', item, outcome },
         failure: outcome.error,
         fatal: outcome.fatal,
       });
-      return guard(job, carried, {
+      return guard(job, task, carried, {
         inItem: true,
-        policy: retries ? loop.policy.itemRetry : undefined,
-        async attempt(around, { made, since }) {
-          const scope = { ...(await job.services.store.unpack<Scope>(task.scope)), outputs: {} };
-          await awaitTurn(around, loop, waitMs);
-          const host = new DirectHost({ ...around, bookmark: undefined });
-          const outcome = await host.attemptItem(loop, scope, made);
+        start: 'item',
+        policy: options.retries ? loop.policy.itemRetry : undefined,
+        before: (around) => awaitSlot(around, loop, options),
+        async attempt({ memory, ...around }, { made, since }) {
+          const scope = await scopeWith(job, task, memory, made);
+          const outcome = await new DirectHost(around).attemptItem(loop, scope, memory.save);
           if (!outcome) return undefined;
-          const runs = await packRuns(job, loop, scope, outcome.runs);
-          return attemptOf({ ...outcome, runs, durationMs: since ? Date.now() - since : outcome.durationMs });
+          const runs = await packRuns(job, loop, scope, outcome);
+          return attemptWith({
+            ...outcome,
+            runs,
+            durationMs: since ? Date.now() - since : outcome.durationMs,
+          });
         },
-        lost: (failure, { made }) => attemptOf(failedOutcome(loop.body, item.index, made + 1, failure)),
+        lost: (failure, { made }) => attemptWith(failedOutcome(loop.body, item.index, made + 1, failure)),
       });
     },
 
-    async runChunk(input: ChunkInput): Promise<Progress> {
-      return runChunk(await jobs.get(input.job), input);
+    async undoItem(task: NodeTask, carried: Tries): Promise<UndoResult> {
+      const job = await jobs.get(task.job);
+      return guard<UndoResult>(job, task, carried, {
+        inItem: true,
+        start: 'request',
+        async attempt({ memory, ...around }) {
+          const undone = await new DirectHost(around).undoItem(
+            job.node(task.node),
+            await scopeWith(job, task, memory),
+          );
+          return undone && { result: { kind: 'undone', ...undone } };
+        },
+        lost: ({ message }) => ({
+          result: {
+            kind: 'undone',
+            tallies: {},
+            error: { code: 'UNDO_FAILED', message: `its undo failed: ${message}` },
+          },
+        }),
+      });
+    },
+
+    /** A local activity. The scope has the outputs of the item's nodes. */
+    async evaluateCost(task: NodeTask, outcome: Omit<Outcome, 'runs'>): Promise<Outcome> {
+      const job = await jobs.get(task.job);
+      return withCost(job, job.node(task.node), await job.services.store.unpack<Scope>(task.scope), {
+        ...outcome,
+        runs: [],
+      });
+    },
+
+    async runChunk(input: LaneInput): Promise<Progress> {
+      if (input.kind === 'lane') return runChunk(await jobs.get(input.job), input);
+      // Version 1 scheduled it. Its loop goes on in lanes from here.
+      return {
+        kind: 'progress',
+        checkpoint: (input.opened as OpenedLoop).checkpoint,
+        inFlight: 0,
+        reached: 0,
+      };
     },
   };
 }
 
+/** The item's scope. From here on the activity's memory is the item itself. */
+async function scopeWith(job: Job, task: NodeTask, memory: Memory, made?: number): Promise<Scope> {
+  const scope = await job.services.store.unpack<Scope>(task.scope);
+  const item = { ...scope.item!, made, steps: memory.item.steps };
+  memory.item = item;
+  return { ...scope, item, outputs: {} };
+}
+
 /** Items may reach a worker together: late ones, and those of one inner loop's several workflows. */
-async function awaitTurn({ job, interrupt }: Surroundings, loop: LoopNode, waitMs?: number): Promise<void> {
-  const { ratePerSecond } = loop.policy;
+async function awaitSlot(
+  around: Surroundings,
+  loop: LoopNode,
+  { waitMs, ratePerSecond }: ItemOptions,
+): Promise<void> {
+  const { job, interrupt, holds } = around;
   if (waitMs) await sleep(waitMs, interrupt);
-  if (!ratePerSecond) return;
-  const clock = new SystemClock();
-  const unlisten = interrupt.listen(() => clock.notify());
-  await awaitSlot(job.paceOf(loop), ratePerSecond, clock, () => interrupt.fired).finally(unlisten);
+  // Lanes that share a rate each have a part of it, which says nothing of what one worker may do.
+  if (!ratePerSecond || loop.policy.workers! > 1) return;
+  const options = { pace: job.paceOf(loop), allowance: { slots: Infinity, ratePerSecond } };
+  await awaitTurn(around, 'item', new Admission(new SystemClock(), holds, options));
 }
 
 async function packRuns(
   job: Job,
   loop: LoopNode,
   { item, total }: Scope,
-  runs: NodeRun[],
+  outcome: Outcome,
 ): Promise<NodeRun[]> {
   const isSample = item!.index < FIRST_SAMPLES || item!.index === total! - 1;
-  const keepsAll = isSample || keepsResults(loop) || job.plan.outline.historyDetail === 'full';
+  const keepsAll =
+    isSample || keepsResults(loop) || job.plan.outline.historyDetail === 'full' || hasInnerFailure(outcome);
   const packed: NodeRun[] = [];
-  for (const [position, run] of runs.entries()) {
+  for (const [position, run] of outcome.runs.entries()) {
     const { output } = run;
     const isNeeded = keepsAll || !output || output.loop || loop.exports.includes(loop.body[position].name);
     const isKept = isNeeded || JSON.stringify(output.result).length <= LARGEST_SAMPLE_BYTES;

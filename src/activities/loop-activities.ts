@@ -1,38 +1,80 @@
-import type { Checkpoint, Source } from '../engine/checkpoint';
-import { dispatchFor, type Entry } from '../engine/loop';
+import type { Checkpoint } from '../engine/checkpoint';
+import { dispatchFor, type Work } from '../engine/loop';
+import type { JournalState, Source } from '../engine/loop-record';
 import type { LoopNode } from '../engine/plan';
+import type { Range } from '../engine/ranges';
 import type { Item, Outcome, Scope } from '../engine/run';
 import type { Interruption } from '../engine/verdict';
-import type { OpenedLoop, NodeTask, Progress } from '../protocol/loop';
+import { CheckpointWriter, mergeCheckpoints } from '../journal/checkpoint-writer';
+import type { Merged, NodeTask, OpenedLoop, Progress } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import type { Tries } from '../protocol/tries';
-import { CheckpointWriter } from '../journal/checkpoint-writer';
-import { referenceIn } from '../store/store';
 import { closeLoop } from '../runtime/close-loop';
-import { openLoop } from '../runtime/open-loop';
-import { entriesOf } from '../runtime/source';
 import type { Jobs } from '../runtime/job';
-import { lostNode, nodeAttempt, unpackScope } from './node-activities';
+import { openLoop } from '../runtime/open-loop';
+import { readWork } from '../runtime/per-item';
+import { referenceIn } from '../store/store';
 import { guard } from './guard';
+import { lostNode, nodeAttempt, unpackScope } from './node-activities';
+import { packSteps } from './pack-run';
 
-/** A workflow is handed about this much of its entries at a time. */
-const ENTRY_BYTES_AT_ONCE = 64 * 1024;
+type LoopName = Pick<NodeTask, 'job' | 'node'>;
+
+/** A workflow is handed about this much of its work at a time. */
+const WORK_BYTES_AT_ONCE = 64 * 1024;
 /** An item that travels as a reference takes no room, but does take time to store. */
 const STORED_BYTES_AT_ONCE = 16 * 1024 * 1024;
 
 /** The activities that keep a loop's books: its source, its journal and its End. */
 export function loopActivities(jobs: Jobs) {
+  /** The first of the work in some ranges, with its values packed. */
+  async function readPage(
+    { job: key, node }: LoopName,
+    opened: Omit<OpenedLoop, 'checkpoint'>,
+    ranges: Range[],
+    journal: JournalState,
+  ): Promise<Work[]> {
+    const job = await jobs.get(key);
+    const { store } = job.services;
+    const inlineBytes = job.inlineBytes('loop');
+    const read = {
+      scope: await store.unpack<Scope>(opened.scope),
+      source: await store.unpack<Source>(opened.source),
+    };
+    const page: Work[] = [];
+    let [bytes, storedBytes] = [0, 0];
+    for await (const pending of readWork(job, job.node(node), read, ranges, journal)) {
+      for (const work of pending) {
+        const packed =
+          'known' in work
+            ? work
+            : {
+                ...work,
+                value: await store.pack(work.value, inlineBytes),
+                steps: await packSteps(store, work.steps, inlineBytes),
+              };
+        page.push(packed);
+        bytes += JSON.stringify(packed).length;
+        if ('value' in packed) storedBytes += referenceIn(packed.value)?.bytes ?? 0;
+        if (bytes > WORK_BYTES_AT_ONCE || storedBytes > STORED_BYTES_AT_ONCE) return page;
+      }
+    }
+    return page;
+  }
+
   return {
     async openLoop(task: NodeTask, carried: Tries): Promise<OpenedLoop | NodeResult> {
       const job = await jobs.get(task.job);
       const { store } = job.services;
       const loop = job.node<LoopNode>(task.node);
-      return guard<OpenedLoop | NodeResult>(job, carried, {
+      return guard<OpenedLoop | NodeResult>(job, task, carried, {
         inItem: false,
         policy: loop.retry,
-        async attempt(site, tries) {
+        async attempt(around, tries) {
           const scope = await unpackScope(job, task);
-          const opening = await openLoop(site, loop, scope);
+          const opening = await openLoop(around, loop, scope, around.memory.item.steps?.[loop.name]);
+          // The outer item's workflow has that record already.
+          around.memory.item.steps = undefined;
           if ('status' in opening) return nodeAttempt(job, task, opening, tries);
 
           const total = opening.source.items.length;
@@ -47,6 +89,8 @@ export function loopActivities(jobs: Jobs) {
             ),
             scope: (await store.pack(forItems(scope), inlineBytes)) as unknown as Scope,
             checkpoint: opening.checkpoint,
+            limits: opening.limits,
+            leftOut: opening.leftOut,
           };
           return { result };
         },
@@ -55,51 +99,42 @@ export function loopActivities(jobs: Jobs) {
     },
 
     /** A local activity. */
-    async readEntries(key: string, opened: OpenedLoop, from: number): Promise<Entry[]> {
-      const job = await jobs.get(key);
-      const { store } = job.services;
-      const entries: Entry[] = [];
-      let [bytes, storedBytes] = [0, 0];
-      const source = await store.unpack<Source>(opened.source);
-      for await (const page of entriesOf(store, source, opened.checkpoint.journal, from)) {
-        for (const entry of page) {
-          const packed =
-            'known' in entry
-              ? entry
-              : { ...entry, value: await store.pack(entry.value, job.inlineBytes('loop')) };
-          entries.push(packed);
-          bytes += JSON.stringify(packed).length;
-          if ('value' in packed) storedBytes += referenceIn(packed.value)?.bytes ?? 0;
-          if (bytes > ENTRY_BYTES_AT_ONCE || storedBytes > STORED_BYTES_AT_ONCE) return entries;
-        }
-      }
-      return entries;
+    readWork: readPage,
+
+    /** A local activity, for the segments of version 1. */
+    readEntries(job: string, node: string, opened: OpenedLoop, from: number): Promise<Work[]> {
+      return readPage({ job, node }, opened, [[from, opened.total]], opened.checkpoint.journal);
     },
 
-    /** A local activity. It moves the outcomes that a workflow has gathered from its history into the journal. */
+    /** A local activity. It moves the records that a workflow has gathered from its history into a journal. */
     async saveOutcomes(
       key: string,
       node: string,
       checkpoint: Checkpoint,
-      finished: [Item, Outcome][],
+      records: [Item, Outcome?][],
     ): Promise<Progress> {
       const job = await jobs.get(key);
       const { store } = job.services;
       const { fold, pace } = checkpoint;
-      const writer = await CheckpointWriter.open(
-        store,
-        job.node<LoopNode>(node),
-        job.plan.outline.historyDetail,
-        checkpoint,
-      );
-      for (const packed of finished) {
-        const pair = await store.unpack<[Item, Outcome]>(packed);
-        writer.add(...pair);
+      const loop = job.node<LoopNode>(node);
+      const writer = await CheckpointWriter.open(store, loop, job.recording(loop), checkpoint);
+      for (const packed of records) {
+        const record = await store.unpack<[Item, Outcome?]>(packed);
+        writer.add(...record);
         // What was read from the store may be large, so it is not left to pile up.
-        if (pair !== packed) await writer.checkpoint(fold, pace);
+        if (record !== packed) await writer.checkpoint(fold, pace);
       }
       const saved = await writer.checkpoint(fold, pace, { final: true });
       return { kind: 'progress', checkpoint: saved, inFlight: 0, reached: fold.next };
+    },
+
+    /** A local activity. */
+    async mergeLane({ job: key, node }: LoopName, whole: Checkpoint, part: Checkpoint): Promise<Merged> {
+      const job = await jobs.get(key);
+      return {
+        kind: 'merged',
+        checkpoint: await mergeCheckpoints(job.services.store, job.node(node), whole, part),
+      };
     },
 
     async closeLoop(
@@ -108,20 +143,23 @@ export function loopActivities(jobs: Jobs) {
       opened: OpenedLoop,
       interruption: Interruption | undefined,
       carried: Tries,
+      unsure?: Range[],
     ): Promise<NodeResult> {
       const job = await jobs.get(key);
       const { store } = job.services;
       const scope = await store.unpack<Scope>(opened.scope);
       const task = { job: key, node, scope };
-      return guard(job, carried, {
+      return guard(job, task, carried, {
         inItem: false,
-        async attempt(site, tries) {
+        async attempt(around, tries) {
           const closing = {
             source: await store.unpack<Source>(opened.source),
             checkpoint: opened.checkpoint,
-            interruption,
+            leftOut: opened.leftOut,
+            interruption: interruption ?? undefined,
+            unsure: unsure ?? undefined,
           };
-          const run = await closeLoop(site, job.node<LoopNode>(node), scope, closing);
+          const run = await closeLoop(around, job.node<LoopNode>(node), scope, closing);
           const attempt = await nodeAttempt(job, task, run, tries);
           // The loop may have failed, but closing it has not.
           return attempt && { result: attempt.result };

@@ -1,3 +1,4 @@
+import { Holds } from '../engine/admission';
 import type { StepNode, TransactionNode } from '../engine/plan';
 import type { NodeRun, Scope } from '../engine/run';
 import type { NodeTask } from '../protocol/loop';
@@ -53,21 +54,25 @@ export function nodeActivities(jobs: Jobs) {
     async runNode(task: NodeTask, carried: Tries): Promise<NodeResult> {
       const job = await jobs.get(task.job);
       const node = job.node<StepNode | TransactionNode>(task.node);
-      return guard(job, carried, {
+      return guard(job, task, carried, {
         inItem: isInItem(task),
+        start: isInItem(task) ? 'request' : 'item',
         policy: node.retry,
-        async attempt(site, tries) {
-          const run = await new DirectHost(site).attempt(node, await unpackScope(job, task));
+        async attempt(around, tries) {
+          const run = await new DirectHost(around).attempt(node, await unpackScope(job, task));
           return nodeAttempt(job, task, run, tries);
         },
         lost: (failure) => lostNode(task, failure),
       });
     },
 
+    /** See `flushDeadPolls`. */
+    async ping(): Promise<void> {},
+
     /** A local activity, for a node that is short and has no side effects. */
     async evaluateNode(task: NodeTask): Promise<NodeResult> {
       const job = await jobs.get(task.job);
-      const host = new DirectHost({ job, interrupt: new Interrupt() });
+      const host = new DirectHost({ job, interrupt: new Interrupt(), holds: new Holds() });
       return nodeResult(
         job,
         task,

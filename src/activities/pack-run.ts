@@ -1,4 +1,5 @@
-import type { NodeRun, Output } from '../engine/run';
+import type { NodeRun, Output, Steps } from '../engine/run';
+import { copyOfSteps } from '../journal/records';
 import type { Store } from '../store/store';
 
 /** The run for a workflow: each value in it is packed, and all that the engine decides by stays in view. */
@@ -18,10 +19,31 @@ export async function packRun(store: Store, run: NodeRun, inlineBytes: number): 
     body: await pack(run.body),
   };
   packed.inserted = await pack(run.inserted);
+  if (run.error?.body !== undefined) packed.error = { ...run.error, body: await pack(run.error.body) };
   if (run.output) packed.output = await packOutput(run.output);
   if (run.exports) {
     packed.exports = {};
     for (const [name, output] of Object.entries(run.exports)) packed.exports[name] = await packOutput(output);
+  }
+  return packed;
+}
+
+/** The record of an item's steps for a workflow, which adds to it but looks into none of its values. */
+export async function packSteps(
+  store: Store,
+  steps: Steps | undefined,
+  inlineBytes: number,
+): Promise<Steps | undefined> {
+  if (!steps) return undefined;
+  const pack = async <T>(value: T): Promise<T> => value && ((await store.pack(value, inlineBytes)) as T);
+  const packed = copyOfSteps(steps)!;
+  for (const step of Object.values(packed)) {
+    Object.assign(step, {
+      done: await pack(step.done),
+      undo: await pack(step.undo),
+      items: await pack(step.items),
+    });
+    step.repair &&= { ...step.repair, values: await pack(step.repair.values) };
   }
   return packed;
 }

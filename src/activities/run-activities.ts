@@ -57,6 +57,7 @@ export function runActivities(services: Services) {
         job: await store.write(manifest),
         outline: plan.outline,
         reused,
+        lostAfterMs: services.lostAfterMs,
         searchable: await services.isSearchable(),
       };
     },

@@ -4,7 +4,7 @@ import { withClient } from './connection';
 import { command, wholeNumber } from './options';
 import { jsonLines, printStream, say } from './output';
 
-const STATUSES = ['completed', 'completed_with_errors', 'failed', 'skipped'];
+const STATUSES = ['completed', 'completed_with_errors', 'failed', 'skipped', 'interrupted'];
 
 export function itemsCommand(program: Command): void {
   command(

@@ -18,6 +18,7 @@ import { serveCommand } from './serve';
 import { showCommand } from './show';
 import { stateCommand } from './state';
 import { uiCommand } from './ui';
+import { tuneCommand } from './tune';
 import { validateCommand } from './validate';
 import { watchCommand } from './watch';
 import { workerCommand } from './worker';
@@ -33,6 +34,7 @@ const COMMANDS = [
   stopCommand,
   pauseCommand,
   resumeCommand,
+  tuneCommand,
   retryCommand,
   approveCommand,
   rejectCommand,

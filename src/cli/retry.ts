@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
 import { withClient } from './connection';
@@ -9,6 +9,9 @@ import { say } from './output';
 interface Flags extends JsonFlag, WorkerFlags {
   pipeline?: string;
   setItem?: string[];
+  only?: string[];
+  code?: string[];
+  unknown?: 'resend' | 'done';
 }
 
 export function retryCommand(program: Command): void {
@@ -25,14 +28,23 @@ export function retryCommand(program: Command): void {
     .option('--pipeline <file>', 'a corrected pipeline')
     .option(
       '--set-item <index=json>',
-      'a corrected item (repeatable). With several loops: <loop>:<index>=<json>',
+      'a corrected item (repeatable). An inner item: 8.3=<json>. With several loops: <loop>:<index>=<json>',
       repeated,
+    )
+    .option('--only <index or key>', 'run only this failure (repeatable)', repeated)
+    .option('--code <code>', 'run only the failures with this code (repeatable)', repeated)
+    .addOption(
+      new Option(
+        '--unknown <what>',
+        'for a step with UNKNOWN_OUTCOME: send it again, or take it as done',
+      ).choices(['resend', 'done']),
     )
     .option('--json', 'print the report as JSON');
   withWorkerFlags(retry).action((id: string, flags: Flags) => {
     const setItems = Object.fromEntries((flags.setItem ?? []).map(correctionOf));
     return withClient(flags, async (client, interrupts) => {
-      const run = await (await client.run(id)).retry({ pipeline: flags.pipeline, setItems });
+      const { pipeline, only, code: codes, unknown } = flags;
+      const run = await (await client.run(id)).retry({ pipeline, setItems, only, codes, unknown });
       say(`Run ${run.id}`);
       await follow(run, interrupts, flags);
     });

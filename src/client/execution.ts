@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type WorkflowHandle } from '@temporalio/client';
-import { PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/pipeline';
+import { PAUSE_SIGNAL, RESUME_SIGNAL } from '../protocol/control';
 import { FanfoldError } from '../values/errors';
 import { describe, throughOutage } from '../runs/history/describe';
 import type { Description } from '../runs/history/events';

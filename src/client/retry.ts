@@ -5,10 +5,30 @@ import { stateForRetry } from '../state/retry';
 import { textOf } from './source';
 import type { RetryOptions } from '../runs/types';
 import { planOf } from './validate';
+import { chooseItems } from '../runs/repair/choice';
 import { correctItems } from '../runs/repair/corrections';
 import { pastOf } from '../runs/repair/past';
 import { planRepair } from '../runs/repair/plan';
 import { refusal } from '../runs/repair/refusal';
+
+function* retryIds(id: string, isRetry: boolean): Generator<string, never> {
+  const [, stem = id, number = '0'] = (isRetry && /^(.*)-retry-(\d+)$/s.exec(id)) || [];
+  for (let next = Number(number) + 1; ; next++) yield `${stem}-retry-${next}`;
+}
+
+/** The id of the run that repairs this one, if there is one. */
+export async function retryOf(
+  id: string,
+  isRetry: boolean,
+  find: (id: string) => Promise<RunRecord | undefined>,
+): Promise<string | undefined> {
+  for (const other of retryIds(id, isRetry)) {
+    const taken = await find(other);
+    if (!taken) return undefined;
+    const manifest = await taken.manifest();
+    if (manifest ? manifest.repair?.of === id : !taken.history.endedAt) return other;
+  }
+}
 
 /**
  * The newest run in a run's line of retries, and the id for the next. Only the newest knows all that has
@@ -18,10 +38,9 @@ export async function latestInLine(
   first: RunRecord,
   find: (id: string) => Promise<RunRecord | undefined>,
 ): Promise<{ latest: RunRecord; nextId: string }> {
-  const isRetry = (await first.manifest())?.repair !== undefined;
-  const [, stem = first.id, number = '0'] = (isRetry && /^(.*)-retry-(\d+)$/s.exec(first.id)) || [];
-  for (let latest = first, next = Number(number) + 1; ; next++) {
-    const nextId = `${stem}-retry-${next}`;
+  const ids = retryIds(first.id, (await first.manifest())?.repair !== undefined);
+  for (let latest = first; ;) {
+    const nextId = ids.next().value;
     const taken = await find(nextId);
     if (!taken) return { latest, nextId };
     const manifest = await taken.manifest();
@@ -35,15 +54,17 @@ export async function latestInLine(
 export async function repairRequest(
   record: RunRecord,
   registry: Registry,
-  { pipeline, setItems = {} }: RetryOptions,
+  options: RetryOptions,
 ): Promise<Request & { pipeline: string; name: string }> {
+  const { pipeline, setItems = {} } = options;
   const past = await pastOf(record);
   const { input, limit, pipeline: given } = past.manifest;
   const source = pipeline
     ? textOf(pipeline)
     : { text: typeof given === 'string' ? given : JSON.stringify(given) };
   const plan = planOf(source, registry);
-  const repair = planRepair(past, plan);
+  await chooseItems(record.store, past, plan, options);
+  const repair = planRepair(past, plan, registry, options);
   const hasCommitted = record.history.recorded!.report.stateCommitted === true;
   const repaired = {
     manifest: past.manifest,
@@ -51,6 +72,10 @@ export async function repairRequest(
     runOf: (name: string) => past.nodes.get(name)?.run,
   };
   repair.state = await stateForRetry(repaired, plan, Object.keys(repair.reused));
-  await correctItems(record.store, repair, setItems);
+  await correctItems(record.store, past, setItems);
+  for (const [name, { loop }] of past.nodes) {
+    if (loop?.repair.values && !repair.loops[name])
+      throw refusal(record.id, `"${name}" does not go on from its items, so they cannot be corrected.`);
+  }
   return { name: plan.outline.name, pipeline: source.text, input, limit, repair };
 }

@@ -1,5 +1,6 @@
 import type { Outline } from '../engine/plan';
 import { ANSWER_SIGNAL, type Answer } from '../protocol/approval';
+import { TUNE_SIGNAL } from '../protocol/control';
 import { checkInput } from '../values/check';
 import { FanfoldError } from '../values/errors';
 import type { Json } from '../values/value';
@@ -13,7 +14,7 @@ import { RunRecord } from '../runs/history/record';
 import { RunHistory } from '../runs/history/run-history';
 import { itemLines } from '../runs/items';
 import { itemsAsCsv } from '../runs/items-csv';
-import { latestInLine, repairRequest } from './retry';
+import { latestInLine, repairRequest, retryOf } from './retry';
 import { refusal } from '../runs/repair/refusal';
 import { awaitedApproval, reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
@@ -25,8 +26,10 @@ import type {
   ItemLine,
   RetryOptions,
   RunReport,
+  TuneOptions,
   WatchOptions,
 } from '../runs/types';
+import { tuneSignal } from '../runs/tuning';
 import { valuesOf } from '../runs/values';
 import { watchRun } from '../runs/watch';
 
@@ -61,7 +64,11 @@ export class Run<Result = Json> extends Execution {
 
   /** The report as it is now. */
   async report(): Promise<RunReport> {
-    return this.withPresence(await reportOf(await this.record.fork()));
+    const report = await this.withPresence(await reportOf(await this.record.fork()));
+    const retriedBy =
+      report.status !== 'running' &&
+      (await retryOf(this.id, report.retryOf !== undefined, (id) => this.recordOf(id)));
+    return retriedBy ? { ...report, retriedBy } : report;
   }
 
   /** The run's nodes and how they are connected. Undefined until a worker has taken it up. */
@@ -129,11 +136,18 @@ export class Run<Result = Json> extends Execution {
     return this.answer({ node, rejected: true, reason: reason?.slice(0, LONGEST_REASON) });
   }
 
+  /** Changes the limits of an open outermost loop. The change survives crashes. */
+  async tune(options: TuneOptions): Promise<void> {
+    await this.tell(async (handle) =>
+      handle.signal(TUNE_SIGNAL, await tuneSignal(await this.record.fork(), options)),
+    );
+  }
+
   /** Starts a run that reuses what succeeded and runs the rest. If there have been retries, it goes on from the last. */
   async retry(options: RetryOptions = {}): Promise<Run<Result>> {
     const { session } = this;
-    const { latest, nextId: id } = await latestInLine(await this.record.fork(), async (other) =>
-      (await Run.find(session, other))?.record.fork(),
+    const { latest, nextId: id } = await latestInLine(await this.record.fork(), (other) =>
+      this.recordOf(other),
     );
     if (latest.id !== this.id)
       session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);
@@ -146,6 +160,10 @@ export class Run<Result = Json> extends Execution {
       throw refusal(this.id, `another retry, "${id}", has just started.`);
     }
     return (await Run.find(session, id)) as Run<Result>;
+  }
+
+  private async recordOf(id: string): Promise<RunRecord | undefined> {
+    return (await Run.find(this.session, id))?.record.fork();
   }
 
   private answer(answer: Partial<Answer>): Promise<string> {

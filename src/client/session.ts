@@ -160,6 +160,8 @@ export class Session implements Deployment {
         workflowId: id,
         taskQueue,
         args: [argument],
+        // A frozen worker's polls each swallow a workflow task for this long. An embedded run has no other worker.
+        workflowTaskTimeout: this.target.server ? undefined : '4s',
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         staticSummary: summaryOf(name),
         memo: { pipeline: summaryOf(name), ...(trial && { trial }) },

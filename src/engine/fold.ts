@@ -1,108 +1,132 @@
 import type { Failure } from '../values/errors';
 import type { LoopNode, LoopPolicy } from './plan';
 import type { Outcome } from './run';
-import { addMarks, markOf, type Mark, type Tallies } from './tally';
+import { canStop, failedSpan, insertSpan, mergeSpans, skippedSpan, stopBound, type Span } from './spans';
+import { addMarks, addTallies, markOf, type Mark, type Tallies } from './tally';
 
-/** All that the fold needs of an outcome. */
-export interface Digest {
-  index: number;
+/** All that the fold needs of an outcome. It holds no values. */
+export interface Summary extends Pick<Outcome, 'index' | 'error' | 'fatal' | 'skipped' | 'cost' | 'undone'> {
   marks: Mark[];
-  error?: Failure;
-  fatal?: Failure;
 }
 
-/** The fold of every item below `next`. Its size does not depend on how many those are. */
+/** The sum of some finished items. Its size does not depend on how many those are. */
 export interface FoldState {
+  /** Every item below this index is among them. */
   next: number;
+  /** Which they are. Version 1 has none, since it held just the items below `next`. */
+  spans?: Span[];
   successCount: number;
   errorCount: number;
+  skippedCount?: number;
+  /** The sum of their costs. */
+  spent?: number;
   /** The highest index that reached the End. */
   lastAtEnd?: number;
   tallies: Tallies;
-  /** Set once an error has stopped the loop. */
+  /** Where errors stopped the loop. The sum then ends at that item. */
   stop?: { index: number; reason: string; cause: Failure };
 }
 
 export function emptyFold(): FoldState {
-  return { next: 0, successCount: 0, errorCount: 0, tallies: {} };
+  return { next: 0, spans: [], successCount: 0, errorCount: 0, tallies: {} };
 }
 
-export function digestOf({ index, runs, error, fatal }: Outcome): Digest {
-  return { index, marks: runs.map(markOf), error, fatal };
+export function summarize({ index, runs, error, fatal, skipped, cost, undone }: Outcome): Summary {
+  return { index, marks: runs.map(markOf), error, fatal, skipped, cost, undone };
 }
 
-/** Why the loop stops at this failed item, if it does. */
-function stopReason(policy: LoopPolicy, { index, fatal }: Digest, failed: number): string | undefined {
+export function spansIn({ spans, next, errorCount }: FoldState): Span[] {
+  return spans ?? (next ? [[0, next, { failed: errorCount, skipped: 0, peaks: [] }]] : []);
+}
+
+/** The sum of two folds that have no item in common. */
+export function mergeFolds(policy: LoopPolicy, a: FoldState, b: FoldState): FoldState {
+  const spans = mergeSpans(policy, spansIn(a), spansIn(b));
+  const lastAtEnd = Math.max(a.lastAtEnd ?? -1, b.lastAtEnd ?? -1);
+  const tallies: Tallies = {};
+  for (const part of [a, b]) addTallies(tallies, part.tallies);
+  return {
+    next: spans[0]?.[0] === 0 ? spans[0][1] : 0,
+    spans,
+    successCount: a.successCount + b.successCount,
+    errorCount: a.errorCount + b.errorCount,
+    skippedCount: (a.skippedCount ?? 0) + (b.skippedCount ?? 0) || undefined,
+    spent: addCost(a.spent, b.spent),
+    lastAtEnd: lastAtEnd < 0 ? undefined : lastAtEnd,
+    tallies,
+    stop: a.stop,
+  };
+}
+
+/** Rounded, so that ten costs of 0.1 reach a budget of 1, in whatever order they come. */
+export function addCost(spent = 0, cost = 0): number {
+  return Number((spent + cost).toPrecision(15));
+}
+
+/** Why the loop stops at this item, if it does. `state` is the fold of the items up to it, itself included. */
+export function stopAt(policy: LoopPolicy, state: FoldState, item: Summary): FoldState['stop'] {
   const { maxErrorCount, errorThresholdPercent: percent, errorThresholdMinItems } = policy;
-  if (policy.stopOnFirst) return fatal && `stopped on first error (item ${index})`;
-  if (maxErrorCount && failed >= maxErrorCount) return `max error count reached (${maxErrorCount})`;
-  const processed = index + 1;
+  const { index, error, fatal } = item;
+  if (!error) return undefined;
+  const stop = (reason: string): FoldState['stop'] => ({ index, reason, cause: fatal ?? error });
+  const [failed, processed] = [state.errorCount, state.errorCount + state.successCount];
+  if (policy.stopOnFirst) return fatal && stop(`stopped on first error (item ${index})`);
+  if (maxErrorCount && failed >= maxErrorCount) return stop(`max error count reached (${maxErrorCount})`);
   if (percent && processed >= errorThresholdMinItems && failed * 100 > percent * processed) {
-    return `error threshold exceeded (${percent}%)`;
+    return stop(`error threshold exceeded (${percent}%)`);
   }
 }
 
-/** Takes outcomes in any order and folds them in index order, so that timing never changes a result. */
+/** Sums up outcomes. The order in which they come changes nothing, so timing never changes a result. */
 export class Fold {
-  private readonly waiting = new Map<number, Digest>();
-  /** The failures among those waiting, in index order. Kept only if they can stop the loop. */
-  private readonly failures: Digest[] = [];
   /** The loop is certain to stop at this index or before it. */
-  private bound: number;
+  bound = Infinity;
+  private spans: Span[];
+  private watches = false;
 
+  /** `others` are the items that were folded elsewhere. They count only toward a stop. */
   constructor(
     private readonly loop: LoopNode,
-    readonly state: FoldState,
+    public state: FoldState = emptyFold(),
+    private others: Span[] = [],
   ) {
-    this.bound = state.stop?.index ?? Infinity;
+    this.spans = state.spans = [...spansIn(state)];
+    if (state.errorCount || others.some(([, , detail]) => detail?.failed)) this.watch();
   }
 
-  /** Whether the item can still count toward the result. */
-  admits(index: number): boolean {
-    return index <= this.bound;
-  }
-
-  add(digest: Digest): void {
-    const { state, waiting } = this;
-    if (state.stop) return;
-    if (digest.index !== state.next) {
-      waiting.set(digest.index, digest);
-      if (digest.error) this.foresee(digest);
-      return;
+  add({ index, marks, error, fatal, skipped, cost, undone }: Summary): void {
+    const { state, spans, loop } = this;
+    let span: Span = [index, index + 1];
+    if (error) {
+      state.errorCount++;
+      span = failedSpan(index, fatal !== undefined);
+    } else if (skipped !== undefined) {
+      state.skippedCount = (state.skippedCount ?? 0) + 1;
+      span = skippedSpan(index);
+    } else {
+      state.successCount++;
     }
-    for (let ready: Digest | undefined = digest; ready && !state.stop; ready = waiting.get(state.next)) {
-      waiting.delete(ready.index);
-      if (this.failures[0] === ready) this.failures.shift();
-      this.count(ready);
-      const reason = ready.error && stopReason(this.loop.policy, ready, state.errorCount);
-      if (reason) {
-        state.stop = { index: ready.index, reason, cause: ready.fatal ?? ready.error! };
-        this.bound = ready.index;
-      }
-    }
-    if (digest.error && !state.stop) this.foresee();
+    if (cost) state.spent = addCost(state.spent, cost);
+    if (!fatal && skipped === undefined) state.lastAtEnd = Math.max(state.lastAtEnd ?? 0, index);
+    addMarks(state.tallies, loop.body, marks, index);
+    if (undone) addTallies(state.tallies, undone, index);
+    insertSpan(loop.policy, spans, span);
+    if (spans[0][0] === 0) state.next = spans[0][1];
+    if (error || this.watches) this.watch();
   }
 
-  /** Counts an item whatever came before it, as after a timeout or a Stop. Call it in index order. */
-  count({ index, marks, error, fatal }: Digest): void {
+  /** Gives the sum so far, and begins a new one. */
+  handOver(): FoldState {
     const { state } = this;
-    state.next = index + 1;
-    if (error) state.errorCount++;
-    else state.successCount++;
-    if (!fatal) state.lastAtEnd = index;
-    addMarks(state.tallies, this.loop.body, marks, index);
+    this.others = mergeSpans(this.loop.policy, this.others, this.spans);
+    this.state = emptyFold();
+    this.spans = this.state.spans!;
+    return state;
   }
 
-  /** A stop is certain if it comes even when every unfinished item succeeds. */
-  private foresee(failure?: Digest): void {
+  private watch(): void {
     const { policy } = this.loop;
-    if (!policy.stopOnFirst && !policy.maxErrorCount && !policy.errorThresholdPercent) return;
-    if (failure) {
-      this.failures.splice(this.failures.findLastIndex(({ index }) => index < failure.index) + 1, 0, failure);
-    }
-    const stopping = this.failures.find((digest, at) =>
-      stopReason(policy, digest, this.state.errorCount + at + 1),
-    );
-    if (stopping) this.bound = Math.min(this.bound, stopping.index);
+    this.watches = canStop(policy);
+    if (this.watches) this.bound = stopBound(policy, mergeSpans(policy, this.others, this.spans));
   }
 }

@@ -47,6 +47,24 @@ export function timeoutFailure(ms: number): Failure {
   return { code: 'TIMEOUT', message: `timed out after ${formatDuration(ms)}`, transient: true };
 }
 
+/** Whether an edge leads on from this run of its node. */
+export function leads({ branch, orderOnly, on }: Edge, node: PlanNode, run: NodeRun): boolean {
+  if (orderOnly || run.status === 'interrupted' || run.skips !== undefined) return false;
+  if (run.status === 'skipped') return run.leads === true && on !== 'failure';
+  const hasFailed = run.status === 'failed' || run.partial === true;
+  if (on === 'failure') return hasFailed;
+  if (on === 'always') return true;
+  if (node.kind === 'loop' && on === 'success') return !hasFailed;
+  if (blocks(node, run) || (node.handled && hasFailed)) return false;
+  // A routing node that failed took no branch, so none of its branches may be assumed.
+  return branch === undefined || branch === run.branch;
+}
+
+/** A failed loop blocks nothing, since its End has emitted. */
+function blocks(node: PlanNode, run: NodeRun): boolean {
+  return run.status === 'interrupted' || (isFatal(node, run) && !run.output);
+}
+
 class Walk {
   private readonly order: number[];
   private readonly runs: NodeRun[];
@@ -115,7 +133,7 @@ class Walk {
     const node = this.graph[position];
     const leading = node.after.filter((edge) => this.leads(edge));
     const isRoot = node.after.every((edge) => edge.orderOnly);
-    const rescued = this.rescuers !== undefined && this.isRescued(node, leading);
+    const rescued = leading.some(({ on }) => on) || this.rescuers ? this.isRescued(node, leading) : false;
     if (!isRoot && !leading.length) return this.end(position, SKIPPED, false);
     if (this.host.interrupted() && !(rescued && this.host.outlivesInterruption)) {
       return this.end(position, this.host.outlivesInterruption ? SKIPPED : INTERRUPTED, false);
@@ -157,29 +175,29 @@ class Walk {
   private end(position: number, run: NodeRun, rescued: boolean): void {
     const node = this.graph[position];
     this.runs[position] = run;
-    if (run.output) this.scope.outputs[outputName(node)] = run.output;
+    const output = run.error ? { ...(run.output ?? NO_OUTPUT), error: run.error } : run.output;
+    if (output) this.scope.outputs[outputName(node)] = output;
     if (run.exports) Object.assign(this.scope.outputs, run.exports);
-    if (run.status === 'interrupted' || isFatal(node, run)) this.halted = true;
+    if (run.status === 'interrupted' || isFatal(node, run) || run.skips !== undefined) this.halted = true;
     if (rescued && this.blocks(position)) this.rescueHasFailed = true;
     const cutShort = node.kind === 'loop' && run.output && (isFatal(node, run) || this.host.interrupted());
     if (cutShort || rescued) (this.rescuers ??= new Set()).add(position);
   }
 
-  private leads({ from, branch, orderOnly }: Edge): boolean {
-    const run = this.runs[from];
-    if (orderOnly || this.blocks(from)) return false;
-    if (run.status === 'skipped') return run.leads === true;
-    // A routing node that failed took no branch, so none of its branches may be assumed.
-    return branch === undefined || branch === run.branch;
+  private leads(edge: Edge): boolean {
+    return leads(edge, this.graph[edge.from], this.runs[edge.from]);
   }
 
-  /** A failed loop blocks nothing, since its End has emitted. */
   private blocks(position: number): boolean {
-    const run = this.runs[position];
-    return run.status === 'interrupted' || (isFatal(this.graph[position], run) && !run.output);
+    return blocks(this.graph[position], this.runs[position]);
   }
 
   private isRescued(node: PlanNode, leading: Edge[]): boolean {
+    // Clean-up runs whatever else has failed, but after a Stop only what follows a loop does.
+    const cleansUp = ({ on, from }: Edge): boolean =>
+      (on === 'always' || (on === 'failure' && !this.graph[from].handled)) &&
+      (this.halted || this.runs[from].status === 'failed');
+    if (leading.some(cleansUp) && !this.host.interrupted()) return true;
     const followsRescuer = [...leading, ...node.after.filter((edge) => edge.orderOnly)].some((edge) =>
       this.rescuers?.has(edge.from),
     );

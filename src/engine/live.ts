@@ -1,27 +1,12 @@
-import type { Value } from '../values/value';
-import type { Checkpoint } from './checkpoint';
+import type { Live, Sample } from './loop-record';
 import type { Graph } from './plan';
 import type { NodeRun, Outcome } from './run';
 
 export const FIRST_SAMPLES = 5;
 /** Among a loop's counts, those of its own items. No node can have this name. */
 export const OWN_ITEMS = '_loop';
-
-/** One iteration of one node, in full. */
-export interface Sample {
-  /** The indexes from the loop that holds the sample down to the node's own. */
-  path: number[];
-  status: NodeRun['status'];
-  output: Value;
-  error?: string;
-}
-
-/** What a watcher sees of a loop. Unlike the fold, it takes items as they finish. */
-export interface Live {
-  counts: Checkpoint['counts'];
-  /** By body node: its lowest iterations, and its highest so far. */
-  samples: Record<string, { first: Sample[]; last: Sample }>;
-}
+/** Likewise, those of its items that were skipped. */
+export const SKIPPED_ITEMS = '$fanfold_skipped';
 
 export function comparePaths(a: number[], b: number[]): number {
   for (let at = 0; at < a.length && at < b.length; at++) if (a[at] !== b[at]) return a[at] - b[at];
@@ -29,8 +14,8 @@ export function comparePaths(a: number[], b: number[]): number {
 }
 
 /** Takes in a finished item. */
-export function observe(live: Live, body: Graph, { index, runs, error }: Outcome): void {
-  (live.counts[OWN_ITEMS] ??= [0, 0])[error ? 1 : 0]++;
+export function observe(live: Live, body: Graph, { index, runs, error, skipped }: Outcome): void {
+  (live.counts[skipped === undefined ? OWN_ITEMS : SKIPPED_ITEMS] ??= [0, 0])[error ? 1 : 0]++;
   observeRuns(live, body, runs, [index]);
 }
 
@@ -47,10 +32,10 @@ function observeRuns(live: Live, graph: Graph, runs: NodeRun[], path: number[]):
   }
 }
 
-/** Takes in an inner loop of the item at `path`. */
+/** Takes in an inner loop of the item at `path`, or with an empty path, another lane of the same loop. */
 export function absorb(live: Live, inner: Live, path: number[]): void {
   for (const [name, [completed, failed]] of Object.entries(inner.counts)) {
-    if (name === OWN_ITEMS) continue;
+    if (path.length && (name === OWN_ITEMS || name === SKIPPED_ITEMS)) continue;
     const counts = (live.counts[name] ??= [0, 0]);
     counts[0] += completed;
     counts[1] += failed;

@@ -1,32 +1,28 @@
 import type { Pages } from '../values/collection';
 import type { Awaitable } from '../values/value';
-import type { Clock } from './clock';
-import { digestOf, type Digest, type Fold } from './fold';
-import { awaitSlot, claimSlot, nextSlot, type Pace } from './pace';
-import type { Dispatch, LoopPolicy } from './plan';
+import type { Admission, Start } from './admission';
+import { summarize, type Fold, type Summary } from './fold';
+import { unstartedOutcome, withUndo, type Undone } from './outcome';
+import type { Dispatch, LoopNode, LoopPolicy } from './plan';
 import { retryDelay } from './retry';
 import type { Item, Outcome } from './run';
+import { Sequences } from './sequences';
+import { beginUndo, isUndoing } from './steps';
 
-/** How far items may run ahead of the oldest unfinished one. It bounds the fold's memory. */
-const MOST_AHEAD = 10_000;
+/** An item to run, or one that has a final record already: from before a crash, or from the run under repair. */
+export type Work = Item | { index: number; known: Summary };
 
-/** An item to run, or one that has run already: before a crash, or in the run that this one repairs. */
-export type Entry = Item | { index: number; known: Digest };
-
+/** A host keeps `item.steps` up to date as it runs an item. */
 export interface LoopHost {
-  readonly clock: Clock;
-  /** For a host whose timers are slow: it is handed an item this long before its slot, and waits out the rest. */
-  readonly leadMs?: number;
   /**
-   * Makes the item's next attempt, after `made` earlier ones. A host may make several, if it follows the
-   * same policy. Undefined means that the item was interrupted.
+   * Makes the item's next attempt, in `waitMs`. A host may make several, if it follows the same policy.
+   * Undefined means that the item was interrupted.
    */
-  attempt(item: Item, made: number, waitMs?: number): Awaitable<Outcome | undefined>;
-  record(item: Item, outcome: Outcome): void;
-  /** False holds back the next item for now. */
-  ready(inFlight: number, item: Item): boolean;
-  /** No further item is to start. Those in flight finish, unless the host interrupts them. */
-  closing(): boolean;
+  attempt(item: Item, waitMs: number): Awaitable<Outcome | undefined>;
+  /** Undoes the steps that are marked for it. Undefined if that was interrupted. */
+  undo(item: Item): Promise<Undone | undefined>;
+  /** Adds to the journal. Without an outcome the item is unfinished, and its record is one to go on from. */
+  record(item: Item, outcome?: Outcome): void;
   interrupted(): boolean;
 }
 
@@ -34,133 +30,168 @@ export function dispatchFor({ dispatch, chunkAbove = Infinity }: LoopPolicy, tot
   return total > chunkAbove ? 'chunk' : dispatch;
 }
 
-/** Starts a loop's items in index order, retries them, and feeds their outcomes to the fold. */
+/** Starts items in the order given, retries them, and feeds their outcomes to the fold. */
 export class LoopDriver {
-  inFlight = 0;
-  /** Every item below this index has been started. */
+  /** The items that have begun and not ended, by index. */
+  readonly active = new Map<number, Item>();
+  readonly sequences = new Sequences();
+  /** No item from this index on has been started. */
   reached = 0;
+  /** A stop that is certain from items which ran elsewhere. */
+  bound = Infinity;
+  private isClosed = false;
+  private letsGo = false;
+  private followed = 0;
   private broken?: { error: unknown };
 
   constructor(
-    private readonly policy: LoopPolicy,
-    private readonly fold: Fold,
-    private readonly pace: Pace,
+    private readonly loop: LoopNode,
+    readonly fold: Fold,
+    readonly admission: Admission,
     private readonly host: LoopHost,
   ) {}
 
-  /** Ends when nothing is in flight and either the entries are spent, a stop is certain, or the host closes. */
-  async run(entries: Pages<Entry>): Promise<void> {
+  /** Ends when nothing is in flight and either the work is spent, a stop is certain, or it is closed. */
+  async run(work: Pages<Work>): Promise<void> {
     try {
-      await this.startAll(entries);
+      await this.startAll(work);
     } catch (error) {
-      this.broken ??= { error };
+      this.fail(error);
     }
-    if (this.inFlight) await this.host.clock.until(() => !this.inFlight);
+    if (this.followed) await this.admission.clock.until(() => !this.followed);
     if (this.broken) throw this.broken.error;
   }
 
-  private async startAll(entries: Pages<Entry>): Promise<void> {
-    for await (const page of entries) {
-      for (const entry of page) {
-        if ('known' in entry) {
-          if (!this.isNear(entry)) await this.host.clock.until(() => this.isNear(entry) || this.ends(entry));
-          if (this.ends(entry)) return;
-          this.fold.add(entry.known);
-        } else {
-          while (!this.ends(entry) && !this.mayStart(entry)) await this.awaitTurn(entry);
-          if (this.ends(entry)) return;
-          this.start(entry);
+  /** Starts no further item. With `letsGo`, those that wait for another attempt are left to their records. */
+  close({ letsGo }: { letsGo: boolean }): void {
+    this.isClosed = true;
+    this.letsGo ||= letsGo;
+    this.admission.clock.notify();
+  }
+
+  fail(error: unknown): void {
+    this.broken ??= { error };
+    this.admission.clock.notify();
+  }
+
+  get isIdle(): boolean {
+    return !this.followed && !this.sequences.waiting;
+  }
+
+  get isEnding(): boolean {
+    return this.isClosed || this.broken !== undefined || this.host.interrupted();
+  }
+
+  /** Says which values of `inOrderBy` have an item in flight elsewhere. */
+  waitFor(orders: string[]): void {
+    for (const item of this.sequences.setBusyElsewhere(orders)) void this.follow(item, 'item');
+    this.admission.clock.notify();
+  }
+
+  isPastStop(index: number): boolean {
+    return index > this.fold.bound || index > this.bound;
+  }
+
+  private async startAll(work: Pages<Work>): Promise<void> {
+    const { admission, sequences } = this;
+    for await (const page of work) {
+      for (const next of page) {
+        const isMoot = (): boolean => this.isEnding || this.isPastStop(next.index);
+        if (!('known' in next)) {
+          if (sequences.isFull) await admission.clock.until(() => !sequences.isFull || isMoot());
+          while (!isMoot() && !admission.admits('item')) await admission.wait('item', isMoot);
+        }
+        if (isMoot()) break;
+        if ('known' in next) this.fold.add(next.known);
+        else if (next.fault) this.settle(next, unstartedOutcome(this.loop, next.index, next.fault));
+        else if (next.order === undefined || sequences.enter(next)) this.start(next);
+      }
+      if (this.isEnding) return;
+    }
+  }
+
+  /** An item that ends at once costs no promise. */
+  private start(item: Item): void {
+    this.reached = Math.max(this.reached, item.index + 1);
+    if (item.made || item.order !== undefined || isUndoing(item)) return void this.follow(item);
+    const first = this.host.attempt(item, this.admission.claim());
+    if (first instanceof Promise || first?.error) void this.follow(item, undefined, first);
+    else this.settle(item, first);
+  }
+
+  /** Holds a slot until the item has ended, and after it those that waited for it. */
+  private async follow(first: Item, asks?: Start, attempt?: Awaitable<Outcome | undefined>): Promise<void> {
+    const { admission, active, sequences } = this;
+    let hasSlot = false;
+    this.followed++;
+    try {
+      for (let item: Item | undefined = first; item; item = sequences.leave(item)) {
+        const { index } = item;
+        const isMoot = (): boolean => this.isEnding || this.isPastStop(index);
+        while (asks && !isMoot() && !admission.admits(asks)) await admission.wait(asks, isMoot);
+        if (asks && isMoot()) continue;
+        if (!hasSlot) admission.taken++;
+        hasSlot = true;
+        active.set(index, item);
+        const outcome = await this.finish(item, attempt).finally(() => active.delete(index));
+        this.settle(item, outcome);
+        [asks, attempt] = ['next', undefined];
+      }
+    } catch (error) {
+      this.fail(error);
+    }
+    if (hasSlot) admission.taken--;
+    this.followed--;
+    admission.clock.notify();
+  }
+
+  /** Takes an item through its attempts and its undo. Undefined if it is left unfinished. */
+  private async finish(item: Item, begun?: Awaitable<Outcome | undefined>): Promise<Outcome | undefined> {
+    const { admission, host, loop } = this;
+    const { clock } = admission;
+    const isPointless = (): boolean =>
+      this.letsGo || !!this.broken || host.interrupted() || this.isPastStop(item.index);
+
+    if (!begun && isUndoing(item)) {
+      const undone = await host.undo(item);
+      if (!undone || undone.error) return undone && unstartedOutcome(loop, item.index, undone.error!);
+    }
+    let outcome: Outcome | undefined;
+    for (; ; begun = undefined) {
+      if (!begun && item.made) {
+        const delay = (item.dueAt ?? 0) - clock.now();
+        if (delay > 0) await clock.until(isPointless, delay);
+        while (!isPointless() && !admission.admits('retry')) await admission.wait('retry', isPointless);
+        if (isPointless()) {
+          if (outcome && this.isPastStop(item.index)) break;
+          return undefined;
         }
       }
-      if (this.host.closing() || this.fold.state.stop) return;
+      admission.running++;
+      try {
+        outcome = await (begun ?? host.attempt(item, admission.claim()));
+      } finally {
+        admission.running--;
+      }
+      if (outcome && item.since) outcome = { ...outcome, durationMs: clock.now() - item.since };
+      if (!outcome?.error) return outcome;
+      const delay = retryDelay(loop.policy.itemRetry, outcome.fatal, outcome.attempts, clock.random);
+      if (delay === undefined) break;
+      item.made = outcome.attempts;
+      item.since ??= clock.now() - outcome.durationMs;
+      item.dueAt = clock.now() + delay;
+      host.record(item);
+      clock.notify();
     }
-  }
-
-  private ends({ index }: Entry): boolean {
-    return this.broken !== undefined || this.host.closing() || !this.fold.admits(index);
-  }
-
-  private isNear({ index }: Entry): boolean {
-    return index - this.fold.state.next < MOST_AHEAD;
-  }
-
-  private hasRoom(item: Item): boolean {
-    return (
-      this.inFlight < this.policy.concurrency && this.isNear(item) && this.host.ready(this.inFlight, item)
-    );
-  }
-
-  private mayStart(item: Item): boolean {
-    const slot = nextSlot(this.pace);
-    return this.hasRoom(item) && (!slot || slot <= this.host.clock.now() + (this.host.leadMs ?? 0));
-  }
-
-  private awaitTurn(item: Item): Promise<void> {
-    const { clock, leadMs = 0 } = this.host;
-    if (!this.hasRoom(item)) return clock.until(() => this.ends(item) || this.hasRoom(item));
-    // Waking late enough for several slots to be in reach saves timers.
-    const waitMs = Math.max(1, Math.ceil(nextSlot(this.pace) - leadMs / 2 - clock.now()));
-    return clock.until(() => this.ends(item) || (leadMs > 0 && this.mayStart(item)), waitMs);
-  }
-
-  /** Claims the next slot, and says how far off it is. */
-  private claim(): number {
-    const { ratePerSecond } = this.policy;
-    if (!ratePerSecond && !this.pace.heldUntil) return 0;
-    const now = this.host.clock.now();
-    return Math.ceil(claimSlot(this.pace, ratePerSecond, now) - now);
-  }
-
-  private start(item: Item): void {
-    this.reached = item.index + 1;
-    const first = this.host.attempt(item, 0, this.claim());
-    if (!(first instanceof Promise) && !first?.error) return this.settle(item, first);
-    this.inFlight++;
-    void this.follow(item, first);
-  }
-
-  private async follow(item: Item, first: Awaitable<Outcome | undefined>): Promise<void> {
-    try {
-      const outcome = await first;
-      this.settle(item, outcome?.error ? await this.retry(item, outcome) : outcome);
-    } catch (error) {
-      this.broken ??= { error };
-    }
-    this.inFlight--;
-    this.host.clock.notify();
-  }
-
-  private async retry(item: Item, failed: Outcome): Promise<Outcome | undefined> {
-    const { host } = this;
-    const { clock } = host;
-    const pointless = (): boolean => host.interrupted() || !this.fold.admits(item.index) || !!this.broken;
-    const startedAt = clock.now() - failed.durationMs;
-
-    for (let outcome = failed; ;) {
-      this.obeyRetryAfter(outcome);
-      const delay = retryDelay(this.policy.itemRetry, outcome.fatal, outcome.attempts, clock.random);
-      if (delay === undefined) return outcome;
-      if (delay) await clock.until(pointless, delay);
-      if (!pointless()) await awaitSlot(this.pace, this.policy.ratePerSecond, clock, pointless);
-      if (pointless()) return this.fold.admits(item.index) ? undefined : outcome;
-
-      const next = await host.attempt(item, outcome.attempts);
-      if (!next) return undefined;
-      outcome = { ...next, durationMs: clock.now() - startedAt };
-    }
-  }
-
-  /** A 429 speaks for the whole API, so it holds back the other items too. */
-  private obeyRetryAfter({ runs }: Outcome): void {
-    for (const { error } of runs) {
-      if (error?.code !== 'HTTP_429' || !error.retryAfterMs) continue;
-      this.pace.heldUntil = Math.max(this.pace.heldUntil, this.host.clock.now() + error.retryAfterMs);
-    }
+    if (!beginUndo(loop, item)) return outcome;
+    const undone = await host.undo(item);
+    return undone && withUndo(outcome, undone);
   }
 
   private settle(item: Item, outcome: Outcome | undefined): void {
-    if (!outcome) return;
     this.host.record(item, outcome);
-    this.fold.add(digestOf(outcome));
+    if (!outcome) return;
+    this.fold.add(summarize(outcome));
+    if (outcome.cost) this.admission.spent = this.fold.state.spent!;
   }
 }

@@ -1,8 +1,9 @@
 import type { Failure } from '../values/errors';
 import type { ValueObject } from '../values/value';
 import { orderOf } from './graph';
-import { outputName, type Graph, type StepNode } from './plan';
-import { isFatal, type Item, type NodeRun, type Outcome } from './run';
+import { outputName, type Graph, type LoopNode, type StepNode } from './plan';
+import { SKIPPED, isFatal, type Item, type NodeRun, type Outcome } from './run';
+import type { Tallies } from './tally';
 
 /**
  * The failures of a scope. "First" goes by the order of the graph and not by the clock, so that it is
@@ -13,8 +14,9 @@ export function failuresOf(graph: Graph, runs: NodeRun[]): Pick<Outcome, 'error'
   let fatal: Failure | undefined;
   for (const position of orderOf(graph)) {
     const run = runs[position];
-    if (run.status !== 'failed') continue;
-    const failure = { ...run.error!, message: `${graph[position].name}: ${run.error!.message}` };
+    if (run.status !== 'failed' || graph[position].handled) continue;
+    const { body, ...cause } = run.error!;
+    const failure = { ...cause, message: `${graph[position].name}: ${run.error!.message}` };
     error ??= { code: failure.code, message: failure.message };
     if (isFatal(graph[position], run)) fatal = fatal ? harder(fatal, failure) : failure;
   }
@@ -36,12 +38,22 @@ export function outcomeOf(
   durationMs: number,
 ): Outcome | undefined {
   let failed = false;
-  for (const { status } of runs) {
+  let skipped: string | undefined;
+  for (const { status, skips } of runs) {
     if (status === 'interrupted') return undefined;
     failed ||= status === 'failed';
+    skipped ??= skips;
   }
   const outcome = { index, attempts, durationMs, runs };
-  return failed ? { ...outcome, ...failuresOf(body, runs) } : outcome;
+  const failures = failed ? failuresOf(body, runs) : undefined;
+  // An error is never hidden by a skip, which still keeps the item from the End.
+  if (failures?.error)
+    return {
+      ...outcome,
+      ...failures,
+      ...(skipped !== undefined && !failures.fatal && { fatal: failures.error }),
+    };
+  return skipped === undefined ? outcome : { ...outcome, skipped };
 }
 
 /** An item that failed outside any one node, as when it kept killing its worker. */
@@ -50,7 +62,38 @@ export function failedOutcome(body: Graph, index: number, attempts: number, fail
   const runs = body.map((_, position): NodeRun =>
     position === Math.max(blamed, 0) ? { status: 'failed', error: failure } : { status: 'skipped' },
   );
-  return { index, attempts, durationMs: 0, runs, ...failuresOf(body, runs), fatal: failure };
+  const { error = failure } = failuresOf(body, runs);
+  return { index, attempts, durationMs: 0, runs, error, fatal: failure };
+}
+
+/** An item that failed before any of its nodes could run. */
+export function unstartedOutcome(
+  { name, body }: LoopNode,
+  index: number,
+  { code, message }: Failure,
+): Outcome {
+  const error = { code, message: `${name}: ${message}` };
+  return { index, attempts: 1, durationMs: 0, runs: body.map(() => SKIPPED), error, fatal: error };
+}
+
+/** What came of undoing an item's steps. */
+export interface Undone {
+  tallies: Tallies;
+  /** The first undo that failed. */
+  error?: Failure;
+}
+
+export function withUndo(outcome: Outcome, { tallies, error }: Undone): Outcome {
+  // What an item staged is not committed once its other effects are taken back.
+  const undone = { ...outcome, undone: tallies, fatal: outcome.fatal ?? outcome.error };
+  if (!error) return undone;
+  const both = { code: error.code, message: `${outcome.error!.message}; then ${error.message}` };
+  return { ...undone, error: both, fatal: both };
+}
+
+/** Whether the item has an entry in the results, and commits what it staged. */
+export function reachesEnd({ fatal, skipped }: Outcome): boolean {
+  return !fatal && skipped === undefined;
 }
 
 /** By position in a body: the name under which each node stands in entries. One that only stages has none. */

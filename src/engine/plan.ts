@@ -1,10 +1,14 @@
 import type { Json, JsonObject } from '../values/value';
 
-export const PLAN_VERSION = 1;
+/** Version 2 only adds to version 1. A worker that would ignore the additions must refuse it. */
+export const PLAN_VERSION = 2;
+
+/** The most items that one worker, or one workflow, has in flight for a loop. */
+export const MOST_SLOTS = 512;
 
 /** A compiled pipeline: plain JSON, frozen when the run starts. */
 export interface Plan {
-  version: typeof PLAN_VERSION;
+  version: 1 | typeof PLAN_VERSION;
   outline: Outline;
   vars: JsonObject;
   /** By name, as they were written. */
@@ -44,6 +48,8 @@ export interface Edge {
   branch?: string;
   /** The node waits, but the edge does not lead here: a node in its body named a node outside. */
   orderOnly?: true;
+  /** The ending of that node on which the edge leads here. */
+  on?: 'success' | 'failure' | 'always';
 }
 
 interface NodeBase {
@@ -59,6 +65,12 @@ interface NodeBase {
   reads: string[];
   /** It, or a node inside it, has side effects. Staging a value is none; committing one may be. */
   callsOut: boolean;
+  /** An edge leads from it on failure, so its error fails nothing else. */
+  handled?: true;
+  /** When it may run again for the same item. By default, whenever the item does. */
+  repeat?: 'untilDone' | 'never';
+  /** Steps that take back its effect, each after the one before. */
+  undo?: Graph;
 }
 
 export interface StepNode extends NodeBase {
@@ -95,9 +107,21 @@ export interface TransactionNode extends NodeBase {
 
 export type Dispatch = 'activity' | 'child' | 'chunk';
 
-export interface LoopPolicy {
+/** What may come from templates, and may be tuned while the loop runs. */
+export interface LoopLimits {
   concurrency: number;
+  workers: number;
   ratePerSecond?: number;
+  budget?: number;
+}
+
+/** Where a limit is a template, it has the highest value that the template may give. */
+export interface LoopPolicy extends Partial<LoopLimits> {
+  concurrency: number;
+  crashWindow?: number;
+  /** It has an `inOrderBy`. */
+  ordered?: true;
+  onDuplicate?: 'keepFirst' | 'keepLast' | 'fail';
   stopOnFirst: boolean;
   /** Set under `continueWithRetry`. */
   itemRetry?: RetryPolicy;
@@ -133,6 +157,15 @@ export interface NodeSource {
   variables: Record<string, LoopVariable>;
   /** The variables that the node's own templates or script name, without the `$`. */
   uses: string[];
+  /** The nodes whose `error` it can read. To it, any other node that failed is null. */
+  errorsOf?: string[];
+  /** For a For-Each whose limits hold templates: those fields of its config. */
+  limits?: JsonObject;
+  /** For a For-Each: the templates that are evaluated for each item, and the loop variables that they see. */
+  perItem?: { itemKey?: Json; inOrderBy?: Json; cost?: Json; reads: string[] } & Pick<
+    NodeSource,
+    'variables' | 'errorsOf'
+  >;
 }
 
 export interface LoopVariable {
@@ -159,6 +192,7 @@ export function* allNodes(graph: Graph): Generator<PlanNode> {
   for (const node of graph) {
     yield node;
     if (node.kind !== 'step') yield* allNodes(node.body);
+    if (node.undo) yield* allNodes(node.undo);
   }
 }
 
@@ -169,6 +203,10 @@ export function outputName(node: PlanNode): string {
 
 export function changesState(node: PlanNode): boolean {
   return node.kind === 'step' && node.role === 'state';
+}
+
+export function limitsIn({ concurrency, workers = 1, ratePerSecond, budget }: LoopPolicy): LoopLimits {
+  return { concurrency, workers, ratePerSecond, budget };
 }
 
 export function keepsResults({ policy }: LoopNode): boolean {

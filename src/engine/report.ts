@@ -1,4 +1,5 @@
 import type { Value } from '../values/value';
+import type { FoldState } from './fold';
 import { failuresOf } from './outcome';
 import { allNodes, outputName, type Dispatch, type Outline, type PlanNode } from './plan';
 import { SKIPPED, type ItemCounts, type NodeRun, type NodeStatus } from './run';
@@ -17,6 +18,8 @@ export interface NodeReport<Output = Value> {
   dispatch?: Dispatch;
   /** For an outermost For-Each. */
   items?: ItemCounts;
+  /** For a For-Each with a budget: the sum of its items' costs. */
+  spent?: number;
   /** For a node in a loop: the number of items that it ran for, and failed for. */
   count?: number;
   failedCount?: number;
@@ -47,10 +50,10 @@ export interface RunWarning {
 
 /** The reports of a top-level node and of the nodes inside it. */
 export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeReport> {
-  const { output, error, durationMs, dispatch, items, inner, exports } = run;
+  const { output, error, durationMs, dispatch, items, spent, inner, exports } = run;
   const status = run.status === 'interrupted' ? 'failed' : run.status;
   const reports: Record<string, NodeReport> = {
-    [node.name]: { status, error: error?.message, code: error?.code, dispatch, items, durationMs },
+    [node.name]: { status, error: error?.message, code: error?.code, dispatch, items, spent, durationMs },
   };
   if (node.kind === 'loop') reports[node.end] = { status: output ? 'completed' : 'skipped' };
   reports[outputName(node)].output = output?.result ?? null;
@@ -91,13 +94,22 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
     !wasCut &&
     runs.every((run) => run.status !== 'skipped' || run.leads);
   const failure = fatal ?? (isTolerated ? undefined : (stopped ?? (wasCut ? error : undefined)));
-  const hasErrors = Object.values(nodes).some(({ status }) => status !== 'completed' && status !== 'skipped');
+  const handled = new Set(
+    [...allNodes(outline.graph)]
+      .flatMap((node) => (node.handled ? [...allNodes([node])] : []))
+      .map(({ name }) => name),
+  );
+  const hasErrors = Object.entries(nodes).some(
+    ([name, { status }]) => status !== 'completed' && status !== 'skipped' && !handled.has(name),
+  );
   let status: RunStatus = hasErrors ? 'completed_with_errors' : 'completed';
   if (failure) status = interruption?.cause === 'stop' ? 'cancelled' : 'failed';
 
   const output = nodes[outline.output]?.output ?? null;
   const warnings = outline.graph.flatMap(({ name }, position) =>
-    (runs[position]?.warnings ?? []).map((message) => ({ node: name, message })),
+    Object.entries({ [name]: runs[position], ...runs[position]?.inner }).flatMap(
+      ([node, { warnings = [] } = {}]) => warnings.map((message) => ({ node, message })),
+    ),
   );
   return {
     id,
@@ -111,11 +123,32 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
   };
 }
 
+export function itemCounts(
+  total: number,
+  { successCount, errorCount, skippedCount }: FoldState,
+  interrupted?: number,
+): ItemCounts {
+  return {
+    total,
+    succeeded: successCount,
+    failed: errorCount,
+    ...(!!skippedCount && { skipped: skippedCount }),
+    ...(!!interrupted && { interrupted }),
+  };
+}
+
 /** The counts of a run's outermost loops together. Undefined if none has begun. */
 export function itemsIn({ nodes }: Pick<Report<unknown>, 'nodes'>): ItemCounts | undefined {
   const counts = Object.values(nodes).flatMap(({ items }) => items ?? []);
-  const sum = (field: keyof ItemCounts): number => counts.reduce((total, each) => total + each[field], 0);
-  return counts.length
-    ? { total: sum('total'), succeeded: sum('succeeded'), failed: sum('failed') }
-    : undefined;
+  const sum = (field: keyof ItemCounts): number =>
+    counts.reduce((total, each) => total + (each[field] ?? 0), 0);
+  if (!counts.length) return undefined;
+  const [skipped, interrupted] = [sum('skipped'), sum('interrupted')];
+  return {
+    total: sum('total'),
+    succeeded: sum('succeeded'),
+    failed: sum('failed'),
+    ...(skipped && { skipped }),
+    ...(interrupted && { interrupted }),
+  };
 }

@@ -1,7 +1,8 @@
 import type { Failure } from '../values/errors';
 import type { List, Value, ValueObject } from '../values/value';
-import type { LoopRecord } from './checkpoint';
+import type { LoopRecord } from './loop-record';
 import type { Dispatch, PlanNode } from './plan';
+import type { NodeStatus, RunEnding } from './status';
 import type { Tallies } from './tally';
 
 // The engine moves values without looking into them. So the same code serves an activity, where they
@@ -12,13 +13,15 @@ export interface Output {
   metadata?: ValueObject;
   /** The result is a LoopResult. */
   loop?: true;
+  /** The node failed. Only the nodes after it see this. */
+  error?: Failure;
 }
 
-export type NodeStatus = 'completed' | 'completed_with_errors' | 'failed' | 'skipped';
+export type { NodeStatus };
 
 /** What came of running one node once: at the top level, or for one item. */
 export interface NodeRun {
-  status: NodeStatus | 'interrupted';
+  status: RunEnding;
   durationMs?: number;
   /** Only if there was more than one. */
   attempts?: number;
@@ -28,6 +31,8 @@ export interface NodeRun {
   branch?: string;
   /** Skipped by its own `when`, so that the nodes after it still run. */
   leads?: true;
+  /** It ends its item without an error, for this reason. */
+  skips?: string;
   /** The result is not due for this long. */
   holdMs?: number;
   /** By consumer: what this node, or the nodes in it, staged for an enclosing batch. */
@@ -39,8 +44,12 @@ export interface NodeRun {
   /** How a loop's items were mapped to Temporal. A loop that runs inside an activity has none. */
   dispatch?: Dispatch;
   trail?: LoopRecord;
+  /** It is a loop that ended with items left. */
+  partial?: true;
   /** Only for an outermost loop. */
   items?: ItemCounts;
+  /** For a loop with a budget. */
+  spent?: number;
   /** A transaction's runs, by position in its body. */
   body?: NodeRun[];
   /** The key under which a transaction's run is stored. Naming it here keeps it from being pruned. */
@@ -59,15 +68,82 @@ export interface ItemCounts {
   total: number;
   succeeded: number;
   failed: number;
+  skipped?: number;
+  /** They were in flight at a Stop or a timeout, and so may have had an effect. */
+  interrupted?: number;
 }
 
-export interface Item {
+/** What one step has done for one item, over all attempts and retries. */
+export interface StepRecord {
+  /** A hash of the evaluated config that it last ran with. */
+  request?: string;
+  /** Its item or its config was corrected since. If its request has changed by that, it gets a new key. */
+  isCorrected?: true;
+  /** How often it has had a new key. */
+  renewals?: number;
+  /** Its run, if that is to be reused. Unless its `repeat` says more, that holds only for the same request. */
+  done?: NodeRun;
+  /** An attempt began, and no answer came. */
+  isUnanswered?: true;
+  /** It has an effect to undo: the outputs that its undo sees. */
+  undo?: Record<string, Output>;
+  isUndoing?: true;
+  /** When it took effect. */
+  at?: number;
+  /** For an inner loop: the records of its items. */
+  items?: PriorLoop;
+  /** For an inner loop: how a retry goes on from those. */
+  repair?: ItemRepair;
+}
+
+export type Steps = Record<string, StepRecord>;
+
+/** What a retry asks of a loop's items. Those that succeeded are reused. */
+export interface ItemRepair {
+  /** Something that they may read was corrected: all of it, or only the config of these nodes. */
+  corrected?: true | string[];
+  /** What to do about a step whose outcome is unknown. By default its item stays failed. */
+  unknown?: 'resend' | 'done';
+  /** Only the failures with these codes run again, and only the items at these paths. */
+  codes?: string[];
+  only?: string[];
+  /** Corrected items, by their path of indexes from this loop down and the name of their own loop: `8.3:Lines`. */
+  values?: Record<string, Value>;
+}
+
+export interface PriorLoop {
+  /** The body's nodes by the positions that they have in the journal. */
+  names: string[];
+  trail: LoopRecord;
+  /** For an outermost loop. */
+  repair?: ItemRepair;
+}
+
+/** How far an unfinished item has come. */
+export interface ItemProgress {
+  /** The attempts that have failed. */
+  made?: number;
+  /** When the first began, and when the next is due. */
+  since?: number;
+  dueAt?: number;
+  steps?: Steps;
+  /** How many records it has had. The latest counts. */
+  revision?: number;
+  /** It began in this run. Otherwise its record is one that a retry took over. */
+  hasBegun?: true;
+}
+
+export interface Item extends ItemProgress {
   index: number;
   value: Value;
-  /** Only if the source is an object. */
+  /** From `itemKey`, or else from a source that is an object. */
   key?: string;
-  /** Sets apart the idempotency keys of an item that a retry has replaced. */
+  /** Sets apart the idempotency keys of all its steps. */
   salt?: string;
+  /** What `inOrderBy` gives for it. */
+  order?: string;
+  /** Why it cannot start. */
+  fault?: Failure;
 }
 
 /** What a node can see. */
@@ -93,6 +169,12 @@ export interface Outcome {
   error?: Failure;
   /** What kept the item from reaching the End. Retries go by this. */
   fatal?: Failure;
+  /** Why it was skipped. It then counts as neither a success nor an error. */
+  skipped?: string;
+  /** What it counts toward the loop's budget. */
+  cost?: number;
+  /** How the nodes that undid its steps fared. */
+  undone?: Tallies;
 }
 
 export const SKIPPED: NodeRun = Object.freeze({ status: 'skipped' });
@@ -101,7 +183,7 @@ export const INTERRUPTED: NodeRun = Object.freeze({ status: 'interrupted' });
 
 /** Whether the node ends its scope: the item, the transaction or the run. */
 export function isFatal(node: PlanNode, run: NodeRun): boolean {
-  return run.status === 'failed' && node.onError === 'stopPipeline';
+  return run.status === 'failed' && node.onError === 'stopPipeline' && !node.handled;
 }
 
 /** The items of the enclosing loops, outermost first. */

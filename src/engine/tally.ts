@@ -1,6 +1,6 @@
 import type { Failure } from '../values/errors';
 import type { Dispatch, Graph } from './plan';
-import type { NodeRun, NodeStatus } from './run';
+import type { NodeStatus, RunEnding } from './status';
 
 /** How one node inside a loop fared over the items that were folded. */
 export interface Tally {
@@ -8,8 +8,10 @@ export interface Tally {
   failed: number;
   /** The highest index that it ran for, in the loop that holds this tally. */
   last: number;
-  /** Its first failure, by the index in its own loop. */
-  first?: { index?: number; message: string };
+  /** Its first failure: in its own loop at `index`, and in the loop that holds this tally `at`. */
+  first?: { index?: number; at?: number; message: string };
+  /** A few of the things that it warned of. */
+  warnings?: string[];
   /** It is a loop that ended `completed_with_errors` at least once. */
   tolerated?: true;
   /** It is a consumer whose commit failed. */
@@ -22,57 +24,73 @@ export type Tallies = Record<string, Tally>;
 
 /** The part of a NodeRun that tallies are made from. It holds no values, so it is cheap to keep waiting. */
 export interface Mark {
-  status: NodeRun['status'];
+  status: RunEnding;
   error?: Pick<Failure, 'message'>;
   inner?: Tallies;
   /** A loop's End emitted. */
   emitted?: true;
   dispatch?: Dispatch;
+  warnings?: string[];
 }
 
+const MOST_WARNINGS = 3;
 const COMPLETED: Mark = Object.freeze({ status: 'completed' });
 
-export function markOf({ status, error, inner, output, dispatch }: NodeRun): Mark {
-  if (status === 'completed' && !inner) return COMPLETED;
-  return { status, error, inner, emitted: output?.loop, dispatch };
+export function markOf({
+  status,
+  error,
+  inner,
+  output,
+  dispatch,
+  warnings,
+}: Mark & { output?: { loop?: true } }): Mark {
+  if (status === 'completed' && !inner && !warnings) return COMPLETED;
+  return { status, error, inner, emitted: output?.loop, dispatch, warnings };
+}
+
+function tallyFor(tallies: Tallies, name: string, index = 0): Tally {
+  const tally = (tallies[name] ??= { ran: 0, failed: 0, last: 0 });
+  if (index > tally.last) tally.last = index;
+  return tally;
 }
 
 /** Adds one pass over a graph. `index` is the item's, and is absent for the body of a transaction. */
 export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: number): void {
-  const tallyOf = (name: string): Tally => {
-    const tally = (tallies[name] ??= { ran: 0, failed: 0, last: 0 });
-    tally.last = index ?? 0;
-    return tally;
-  };
   for (let position = 0; position < graph.length; position++) {
     const node = graph[position];
-    const { status, error, inner, emitted, dispatch } = marks[position];
-    if (status === 'skipped') continue;
-
-    const tally = tallyOf(node.name);
-    tally.ran++;
-    if (dispatch) tally.dispatch = dispatch;
-    if (status === 'completed_with_errors') tally.tolerated = true;
-    if (status === 'failed') {
-      tally.failed++;
-      tally.first ??= { index, message: error!.message };
+    const mark = marks[position];
+    if (mark.status === 'skipped') continue;
+    if (mark === COMPLETED) {
+      tallyFor(tallies, node.name, index).ran++;
+      continue;
     }
-    if (emitted && node.kind === 'loop') tallyOf(node.end).ran++;
-    for (const name in inner) merge(tallyOf(name), inner[name], index);
+    const { status, error, inner, emitted, dispatch, warnings } = mark;
+    const own: Tally = { ran: 1, failed: 0, last: 0, dispatch, warnings };
+    if (status === 'completed_with_errors') own.tolerated = true;
+    if (status === 'failed') Object.assign(own, { failed: 1, first: { message: error!.message } });
+    addTallies(tallies, { [node.name]: own, ...inner }, index);
+    if (emitted && node.kind === 'loop') tallyFor(tallies, node.end, index).ran++;
   }
 }
 
-function merge(
-  into: Tally,
-  { ran, failed, first, tolerated, commitError, dispatch }: Tally,
-  index?: number,
-): void {
-  into.ran += ran;
-  into.failed += failed;
-  if (first) into.first ??= { index: first.index ?? index, message: first.message };
-  if (dispatch) into.dispatch = dispatch;
-  if (tolerated) into.tolerated = true;
-  if (commitError) into.commitError ??= commitError;
+/** Adds the tallies of what ran inside the item at `index`, or with no index, those of other items of the same loop. */
+export function addTallies(tallies: Tallies, more: Tallies, index?: number): void {
+  for (const [
+    name,
+    { ran, failed, last, first, tolerated, commitError, dispatch, warnings },
+  ] of Object.entries(more)) {
+    const into = tallyFor(tallies, name, index ?? last);
+    into.ran += ran;
+    into.failed += failed;
+    const at = index ?? first?.at;
+    if (first && (!into.first || (at ?? -1) < (into.first.at ?? -1)))
+      into.first = { index: first.index ?? index, at, message: first.message };
+    if (dispatch && (!into.dispatch || into.last === (index ?? last))) into.dispatch = dispatch;
+    if (tolerated) into.tolerated = true;
+    if (commitError) into.commitError ??= commitError;
+    if (warnings)
+      into.warnings = [...new Set([...(into.warnings ?? []), ...warnings])].sort().slice(0, MOST_WARNINGS);
+  }
 }
 
 export function statusOf(tally: Tally | undefined): { status: NodeStatus; error?: string } {

@@ -41,9 +41,10 @@ export function verdictOf(
   fold: FoldState,
   total: number,
   interruption?: Interruption,
+  leftOut = 0,
 ): Verdict {
-  const { stop, successCount, errorCount } = fold;
-  const ran = successCount + errorCount;
+  const { stop, successCount, errorCount, skippedCount = 0 } = fold;
+  const ran = successCount + errorCount + skippedCount;
   const partial = ran < total;
 
   if (stop) {
@@ -59,6 +60,13 @@ export function verdictOf(
     };
   }
   if (!partial) return { status: errorCount ? 'completed_with_errors' : 'completed', partial };
+  if (!interruption && ran + leftOut === total) {
+    return {
+      status: 'completed_with_errors',
+      partial,
+      stopReason: `only the chosen items were retried, and ${leftOut} have not run`,
+    };
+  }
   if (!interruption) throw new Error(`A loop ended with ${total - ran} of ${total} items unaccounted for`);
 
   const { code, message } = interruptionFailure(interruption);

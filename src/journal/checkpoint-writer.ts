@@ -1,12 +1,13 @@
 import { CHECKPOINT_VERSION, type Checkpoint } from '../engine/checkpoint';
-import { emptyFold, type FoldState } from '../engine/fold';
-import { observe, type Live } from '../engine/live';
-import type { Pace } from '../engine/pace';
-import type { HistoryDetail, LoopNode } from '../engine/plan';
+import { mergeFolds, type FoldState } from '../engine/fold';
+import { laterPace, type Pace } from '../engine/admission';
+import { absorb, observe } from '../engine/live';
+import type { Live } from '../engine/loop-record';
+import type { LoopNode } from '../engine/plan';
 import type { Item, Outcome } from '../engine/run';
 import { FanfoldError } from '../values/errors';
-import { EMPTY_JOURNAL, JournalWriter } from './journal';
-import { recordWriter, type RecordWriter } from './records';
+import { JournalWriter } from './journal';
+import { recordWriter, type RecordWriter, type Recording } from './records';
 import { referenceIn, type Store } from '../store/store';
 
 const SAMPLES_INLINE_BYTES = 4096;
@@ -14,21 +15,28 @@ const SAMPLES_EVERY_MS = 100;
 /** Samples that are too large to travel are stored anew each time, so they are taken less often. */
 const STORED_SAMPLES = { leastMs: 1000, mostMs: 60_000, bytesPerMs: 50 };
 
-export function firstCheckpoint(): Checkpoint {
-  const pace = { nextStartAt: 0, heldUntil: 0 };
-  return {
-    version: CHECKPOINT_VERSION,
-    fold: emptyFold(),
-    pace,
-    journal: EMPTY_JOURNAL,
-    counts: {},
-    samples: {},
-  };
-}
-
 /** A checkpoint's live view, as a copy that may be added to. */
 export async function liveOf(store: Store, { counts, samples }: Checkpoint): Promise<Live> {
   return copyOf({ counts, samples: await store.unpack<Live['samples']>(samples) });
+}
+
+/** A loop's checkpoint with that of one of its lanes added. */
+export async function mergeCheckpoints(
+  store: Store,
+  loop: LoopNode,
+  whole: Checkpoint,
+  part: Checkpoint,
+): Promise<Checkpoint> {
+  const live = await liveOf(store, whole);
+  absorb(live, await liveOf(store, part), []);
+  return {
+    version: CHECKPOINT_VERSION,
+    fold: mergeFolds(loop.policy, whole.fold, part.fold),
+    pace: laterPace(whole.pace, part.pace),
+    journal: await new JournalWriter(store, whole.journal).append(part.journal),
+    counts: live.counts,
+    samples: await store.pack(live.samples, SAMPLES_INLINE_BYTES),
+  };
 }
 
 function copyOf({ counts, samples }: Live): Live {
@@ -52,11 +60,11 @@ export class CheckpointWriter {
   private constructor(
     private readonly store: Store,
     private readonly loop: LoopNode,
-    detail: HistoryDetail,
+    recording: Recording,
     checkpoint: Checkpoint,
     private readonly live: Live,
   ) {
-    this.toRecord = recordWriter(loop, detail);
+    this.toRecord = recordWriter(loop, recording);
     this.journal = new JournalWriter(store, checkpoint.journal);
     this.samples = checkpoint.samples;
   }
@@ -64,20 +72,22 @@ export class CheckpointWriter {
   static async open(
     store: Store,
     loop: LoopNode,
-    detail: HistoryDetail,
+    recording: Recording,
     checkpoint: Checkpoint,
   ): Promise<CheckpointWriter> {
-    if (checkpoint.version !== CHECKPOINT_VERSION) {
+    if (!(checkpoint.version <= CHECKPOINT_VERSION)) {
       throw new FanfoldError(
         'VERSION',
         `This loop's checkpoint has version ${checkpoint.version}: upgrade the worker.`,
       );
     }
-    return new CheckpointWriter(store, loop, detail, checkpoint, await liveOf(store, checkpoint));
+    return new CheckpointWriter(store, loop, recording, checkpoint, await liveOf(store, checkpoint));
   }
 
-  add(item: Item, outcome: Outcome): void {
+  /** Without an outcome the item is unfinished. */
+  add(item: Item, outcome?: Outcome): void {
     this.journal.add(this.toRecord(item, outcome));
+    if (!outcome) return;
     observe(this.live, this.loop.body, outcome);
     this.samplesAreStale = true;
   }

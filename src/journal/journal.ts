@@ -1,21 +1,20 @@
-import type { JournalPage, JournalState } from '../engine/checkpoint';
+import type { JournalPage, JournalState } from '../engine/loop-record';
 import type { Awaitable } from '../values/value';
 import { PAGE_BYTES, Slicer } from '../store/paging';
-import { isFailed, readRecord, type ItemRecord, type StoredRecord } from './records';
+import { isFailed, rankOf, readRecord, type ItemRecord, type StoredRecord } from './records';
 import type { Store } from '../store/store';
 
 // A loop's journal is the one record of its items: results, errors, staged values, history and repair
 // are all read from it. Records are appended as items finish, so a checkpoint never has to hold those
 // that finished ahead of the fold. Each page notes its lowest and highest index, which is enough to
-// read them back in order, or to find one.
+// read them back in order, or to find one. An unfinished item may have records too, of which the latest
+// counts until it has its final one.
 
 /** The tail and the newest page references travel in every checkpoint, so both are kept short. */
 const TAIL_BYTES = 8 * 1024;
 const RECENT_PAGES = 8;
 
 type Earlier = Pick<JournalState, 'earlier' | 'earlierHighest' | 'pages'>;
-
-export const EMPTY_JOURNAL: JournalState = { pages: [], tail: '' };
 
 /** The lowest and the highest index among some records, and how many of them failed. */
 type Span = [lowest: number, highest: number, failed: number];
@@ -67,6 +66,15 @@ export class JournalWriter {
     return { ...this.state };
   }
 
+  /** Adds all the records of another journal, without reading its pages. */
+  async append(other: JournalState): Promise<JournalState> {
+    const pages = [...this.state.pages, ...(await pagesFrom(this.store, other, 0))];
+    const { tail, ...list } = { ...this.state, pages };
+    this.state = { ...(pages.length > RECENT_PAGES ? await putAway(this.store, list) : list), tail };
+    if (other.tail) this.unsaved.push([spanOf(JSON.parse(`[${other.tail}]`) as StoredRecord[]), other.tail]);
+    return this.save();
+  }
+
   private async turnPage(): Promise<void> {
     const { tail, ...list } = this.state;
     list.pages = [...list.pages, [await this.store.objects.put(`[${tail}]`), ...this.span]];
@@ -98,21 +106,32 @@ export async function compactJournal(store: Store, state: JournalState): Promise
   return { ...(await putAway(store, { pages: await pagesFrom(store, state, 0) })), tail: state.tail };
 }
 
+/** One journal to read several by, for a reader that must write nothing. */
+export async function joinJournals(store: Store, [first, ...others]: JournalState[]): Promise<JournalState> {
+  const pages = await Promise.all(others.map((other) => pagesFrom(store, other, 0)));
+  const tails = [first, ...others].flatMap(({ tail }) => tail || []);
+  return { ...first, pages: [...first.pages, ...pages.flat()], tail: tails.join(',') };
+}
+
 export interface JournalFilter {
   from?: number;
   /** The last index that is wanted. */
   through?: number;
   failedOnly?: boolean;
+  /** Also the latest record of each item that has no final one. */
+  unfinished?: boolean;
 }
 
 /** Records in index order, a page at a time. Pages that can hold none of those wanted are not read. */
 export async function* readJournal(
   store: Store,
   state: JournalState,
-  { from = 0, through = Infinity, failedOnly = false }: JournalFilter = {},
+  { from = 0, through = Infinity, failedOnly = false, unfinished = false }: JournalFilter = {},
 ): AsyncGenerator<ItemRecord[]> {
   const isWanted = (record: StoredRecord): boolean =>
-    record[0] >= from && record[0] <= through && (!failedOnly || isFailed(record));
+    record[0] >= from &&
+    record[0] <= through &&
+    (failedOnly ? isFailed(record) : unfinished || rankOf(record) === Infinity);
   const pages = (await pagesFrom(store, state, from))
     .filter(([, lowest, highest, failed]) => highest >= from && lowest <= through && (!failedOnly || failed))
     .sort((a, b) => a[1] - b[1]);
@@ -121,18 +140,24 @@ export async function* readJournal(
   for (let at = 0; at <= pages.length; at++) {
     // No page that is still unread has a record below this.
     const settledBelow = pages[at]?.[1] ?? Infinity;
-    held.sort((a, b) => a[0] - b[0]);
+    held.sort((a, b) => a[0] - b[0] || Math.sign(rankOf(b) - rankOf(a)) || 0);
     const count = held.findLastIndex(([index]) => index < settledBelow) + 1;
-    if (count) yield held.splice(0, count).map(readRecord);
+    if (count) yield held.splice(0, count).filter(isFirstOfItsItem).map(readRecord);
     if (at < pages.length)
       held = held.concat((await store.read<StoredRecord[]>(pages[at][0])).filter(isWanted));
   }
+}
+
+function isFirstOfItsItem(record: StoredRecord, at: number, records: StoredRecord[]): boolean {
+  return !at || records[at - 1][0] !== record[0];
 }
 
 export async function findRecord(
   store: Store,
   state: JournalState,
   index: number,
+  { unfinished = false } = {},
 ): Promise<ItemRecord | undefined> {
-  for await (const [record] of readJournal(store, state, { from: index, through: index })) return record;
+  for await (const [record] of readJournal(store, state, { from: index, through: index, unfinished }))
+    return record;
 }

@@ -1,5 +1,5 @@
-import type { JournalState } from '../engine/checkpoint';
-import { entryOf, type EntryNames } from '../engine/outcome';
+import type { JournalState } from '../engine/loop-record';
+import { entryOf, reachesEnd, type EntryNames } from '../engine/outcome';
 import { Store, type StoreOptions } from '../store/store';
 import type { Value } from '../values/value';
 import { readJournal } from './journal';
@@ -19,7 +19,7 @@ export async function* entryPages(
   through: number,
 ): AsyncIterable<Value[]> {
   for await (const records of readJournal(store, journal, { from, through })) {
-    yield records.filter(({ fatal }) => !fatal).map((record) => entryOf(names, record, total));
+    yield records.filter(reachesEnd).map((record) => entryOf(names, record, total));
   }
 }
 

@@ -25,6 +25,14 @@ export interface NodeContext extends ConnectionUser {
   readonly runId: string;
   /** The same for every attempt of this node and item, and different otherwise. Safe in a header. */
   readonly idempotencyKey: string;
+  /** The node's `settings.repeat`. Under `never` it must not send anything twice itself. */
+  readonly repeat: 'always' | 'untilDone' | 'never';
+  /** An earlier attempt under this key got no answer, so the other side may still be working on it. */
+  readonly mayBeUnderWay: boolean;
+  /** Waits out a `Retry-After` that holds the loop. A node that sends several requests calls it between them. */
+  turn(): Awaitable<void>;
+  /** Ends the item without an error, once this node has. The declaration must say `skipsItem`. */
+  skipItem(reason: string): void;
   /** Aborted at the node's timeout, and when the loop or the run is stopped. */
   readonly signal: AbortSignal;
   readonly timeoutMs: number | undefined;
@@ -90,12 +98,16 @@ interface Declaration<Schema extends z.ZodObject> {
   callsOut?: boolean;
   /** It has no side effects but may take long, so it needs an activity that can be interrupted. */
   slow?: boolean;
+  /** It calls out but changes nothing, so there is no harm in running it again. */
+  readsOnly?: boolean;
   usesInput?: boolean;
   /**
    * It acts on the run as a whole, and so stands only at the top level. The result of an `approval` is a
    * question, whose answer the run waits for. That of a `state` node is committed when the run ends.
    */
   role?: 'approval' | 'state';
+  /** It may call `context.skipItem`, and so belongs in a loop's body. */
+  skipsItem?: boolean;
   /** It enforces `context.timeoutMs` by itself, because time spent queueing should not count. */
   timesItself?: boolean;
   /** Inside a `transaction` it omits this field and `connection`, and uses `context.transaction`. Outside, it needs one. */
@@ -123,6 +135,10 @@ export interface ConsumerDefinition<Schema extends z.ZodObject = z.ZodObject> ex
     row: keyof z.input<Schema> & string;
     /** A commit adds to what earlier runs committed, so a retry of the run passes only the new rows. */
     cumulative?: boolean;
+    /** Its commit is likelier than most to be refused, so it comes first: a refusal leaves the later ones undone. */
+    mayRefuse?: boolean;
+    /** The field that names what a run's first commit replaces. Its later commits add to that. */
+    replaces?: keyof z.input<Schema> & string;
     /** Must be atomic, and have its effect once however often it is called with one idempotency key. */
     commit(batch: Batch<z.output<Schema>>, context: NodeContext): Promise<Value>;
   };

@@ -14,6 +14,7 @@ import { logNode } from './log';
 import { mqttPublishNode } from './mqtt-publish';
 import { setNode } from './set';
 import { setStateNode } from './set-state';
+import { skipNode } from './skip';
 import { bulkInsertNode } from './sql/bulk-insert';
 import { sqlNode } from './sql/sql';
 import { switchNode } from './switch';
@@ -26,6 +27,7 @@ const BUILT_IN = [
   conditionNode,
   switchNode,
   failNode,
+  skipNode,
   logNode,
   waitNode,
   httpNode,
@@ -40,7 +42,7 @@ const BUILT_IN = [
 ];
 
 /** Built in since plugins could first take these names. A plugin's node keeps its name, so that its pipelines still run. */
-const GIVING_WAY = [validateNode, approvalNode, setStateNode];
+const GIVING_WAY = [validateNode, approvalNode, setStateNode, skipNode];
 
 /** The types that shape a pipeline. The compiler knows them, so they have no definition. */
 const STRUCTURAL = ['forEach', 'endForEach', 'transaction', 'functions.loop.foreach', 'functions.loop.end'];

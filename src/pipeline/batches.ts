@@ -37,6 +37,7 @@ function ownerOf(consumer: Draft): Draft | undefined {
   let owner: Draft | undefined;
   for (const outer of ancestorsOf(consumer)) {
     const { batchMode = 'auto' } = outer.config;
+    if (outer.kind === 'undo') return undefined;
     if (outer.kind === 'loop') {
       if (batchMode === 'always' || (batchMode === 'auto' && !owner)) owner = outer;
     } else if (consumer.type!.connectionField) {

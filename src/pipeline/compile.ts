@@ -8,11 +8,13 @@ import { emitPlan, type Analysis } from './emit';
 import { Findings, finding, type Finding } from './findings';
 import { warnOfIdleSchemas } from './idle-schemas';
 import { placeEdges, readLinks } from './links';
+import { checkLoopConfig } from './loop-config';
 import { pairLoops } from './pairing';
 import { checkPlacement } from './placement';
 import { readDocument } from './read';
 import type { PipelineDocument } from './schema';
 import { exceededLimit } from './size';
+import { checkSteps } from './steps';
 import { parseWithPositions } from './text';
 import { checkTriggers } from './triggers';
 import { UsageReader } from './usage';
@@ -45,7 +47,10 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
   for (const draft of drafts.all) {
     checkPlacement(draft, found);
     const usages = usageReader.read(draft);
-    analyses.set(draft, { usages, staging: stagingOf(draft, usages, found) });
+    const staging = stagingOf(draft, usages, found);
+    checkSteps(draft, staging !== undefined, found);
+    if (draft.kind === 'loop') checkLoopConfig(draft, found);
+    analyses.set(draft, { usages, staging });
   }
 
   const findings = [...parsed.findings, ...found.list()];

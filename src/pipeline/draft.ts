@@ -1,3 +1,4 @@
+import type { Edge } from '../engine/plan';
 import type { Path } from '../expressions/types';
 import type { Json, JsonObject } from '../values/value';
 import type { Place } from './findings';
@@ -11,7 +12,8 @@ export interface Draft {
   /** Absent if it has no usable name, for which there is a finding. */
   readonly name?: string;
   readonly path: Path;
-  readonly kind: 'step' | 'loop' | 'end' | 'transaction';
+  /** An `undo` is no node, but stands for the list: it holds those nodes, and waits for the node that they undo. */
+  readonly kind: 'step' | 'loop' | 'end' | 'transaction' | 'undo';
   /** Absent if the type is unknown. */
   readonly type?: NodeType;
   readonly config: JsonObject;
@@ -21,6 +23,7 @@ export interface Draft {
   /** The loop or transaction around it. Once an End is paired, this is its loop. */
   parent?: Draft;
   body: Draft[];
+  undo?: Draft;
   /** A loop's End, which is not in its body. */
   end?: Draft;
   /** It follows its loop but has no path to the End, so it is checked and then left out. */
@@ -33,6 +36,7 @@ export interface DraftEdge {
   from: Draft;
   branch?: string;
   orderOnly?: true;
+  on?: Edge['on'];
 }
 
 export interface Drafts {

@@ -6,10 +6,13 @@ import {
   type Plan,
   type PlanNode,
 } from '../engine/plan';
+import { hasTemplate } from '../expressions/template';
 import { parseDuration } from '../values/duration';
+import type { Json } from '../values/value';
 import type { Staging } from './batches';
 import { ancestorsOf, isLeftOut, type Draft, type Drafts } from './draft';
 import { STATE_VARIABLE, variablesOf } from './placement';
+import { perItemTemplates, standIn, writtenLimits } from './loop-config';
 import { loopPolicyOf, settingsOf } from './policy';
 import type { PipelineDocument } from './schema';
 import { sourceConfigSchema } from './structural-types';
@@ -72,6 +75,9 @@ class Emitter {
   private readonly reads = new Relation();
   private readonly exports = new Relation();
   private readonly commits = new Relation();
+  private readonly handled = new Set<Draft>();
+  /** The nodes that an edge leads from when they fail. */
+  private readonly watched = new Set<Draft>();
 
   constructor(
     private readonly document: PipelineDocument,
@@ -80,7 +86,11 @@ class Emitter {
     for (const [draft, { usages, staging }] of analyses) {
       if (isLeftOut(draft)) continue;
       if (staging) this.commits.add(staging.owner, draft);
-      for (const { nodes } of usages) for (const target of nodes) this.route(target, draft);
+      for (const { nodes, reader = draft } of usages) for (const target of nodes) this.route(target, reader);
+      for (const { from, on } of draft.edges) {
+        if (on === 'failure' && from.kind !== 'loop') this.handled.add(from);
+        if (on && on !== 'success') this.watched.add(from.end ?? from);
+      }
     }
   }
 
@@ -96,19 +106,52 @@ class Emitter {
     const left = ancestorsOf(target.kind === 'end' ? target.parent! : target);
     const entered = [...ancestorsOf(reader), reader];
     for (const outer of left) if (!entered.includes(outer)) this.exports.add(outer, target);
-    for (const outer of entered) if (!left.includes(outer)) this.reads.add(outer, target);
+    for (const outer of entered) {
+      // What an undo reads is noted when the node that it undoes has run.
+      const noter = outer.kind === 'undo' ? outer.edges[0].from : outer;
+      if (!left.includes(outer)) this.reads.add(noter, target);
+    }
+  }
+
+  /** A node that failed is null, unless the pipeline shows that it expects an error there. */
+  private errorsRead(reader: Draft, reads = this.reads.of(reader)): Pick<NodeSource, 'errorsOf'> {
+    const named = namesBeforeError([reader.config, reader.when ?? null]);
+    const errorsOf = reads.filter(
+      (node) => this.watched.has(node) || named.has(node.name!) || named.has(ANY_NODE),
+    );
+    return errorsOf.length ? { errorsOf: errorsOf.map(({ name }) => name!) } : {};
+  }
+
+  private loopTemplates(loop: Draft, usages: Usage[]): Pick<NodeSource, 'limits' | 'perItem'> {
+    const [limits, perItem] = [writtenLimits(loop), perItemTemplates(loop)];
+    const reads = [...new Set(usages.flatMap(({ reader, nodes }) => (reader ? [...nodes] : [])))];
+    const seen = {
+      reads: reads.map(({ name }) => name!),
+      variables: variablesOf(standIn(loop, '')),
+      ...this.errorsRead(loop, reads),
+    };
+    return {
+      ...(hasTemplate(limits) && { limits }),
+      ...(Object.keys(perItem).length > 0 && { perItem: { ...perItem, ...seen } }),
+    };
   }
 
   private node(draft: Draft, positions: Map<Draft, number>): PlanNode {
     const { type, role, callsOut = false, slow = false } = draft.type!;
     const { usages, staging } = this.analyses.get(draft)!;
-    this.sources[draft.name!] = sourceOf(draft, usages);
+    this.sources[draft.name!] = {
+      ...sourceOf(draft, usages),
+      ...this.errorsRead(draft),
+      ...(draft.kind === 'loop' && this.loopTemplates(draft, usages)),
+    };
     const base = {
       name: draft.name!,
       type,
       after: draft.edges.map(({ from, ...edge }) => ({ from: positions.get(from)!, ...edge })),
       ...settingsOf(draft, this.document.settings),
       reads: this.reads.namesOf(draft),
+      ...(this.handled.has(draft) && { handled: true as const }),
+      ...(draft.undo && { undo: this.graph(draft.undo.body) }),
     };
     if (draft.kind === 'transaction')
       return { kind: 'transaction', ...base, callsOut, body: this.graph(draft.body) };
@@ -118,7 +161,8 @@ class Emitter {
         kind: 'loop',
         ...base,
         callsOut:
-          body.some((node) => node.callsOut) || this.commits.of(draft).some((each) => each.type!.callsOut),
+          body.some((node) => node.callsOut || node.undo) ||
+          this.commits.of(draft).some((each) => each.type!.callsOut),
         end: draft.end!.name!,
         body,
         policy: loopPolicyOf(draft, body),
@@ -146,4 +190,18 @@ function sourceOf(draft: Draft, usages: Usage[]): NodeSource {
     variables: variablesOf(draft),
     uses: [...uses].sort(),
   };
+}
+
+const ANY_NODE = '';
+const ERROR_OF_A_NODE =
+  /\bnode(?:\[\s*(?:(["'])(.*?)\1|[^\]]*)\s*\]|\.([^.[?{}]+))(?:\??\.error\b|(?:\?\.)?\[\s*["']error["']\s*\])/g;
+
+/** The nodes whose `error` is named in templates, rules or scripts. */
+function namesBeforeError(value: Json, names = new Set<string>()): Set<string> {
+  if (typeof value === 'string') {
+    for (const [, , quoted, plain] of value.matchAll(ERROR_OF_A_NODE)) names.add(quoted ?? plain ?? ANY_NODE);
+  } else if (typeof value === 'object' && value) {
+    for (const member of Object.values(value)) namesBeforeError(member, names);
+  }
+  return names;
 }

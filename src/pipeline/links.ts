@@ -1,5 +1,14 @@
 import { didYouMean } from '../values/suggest';
-import { ask, isInside, isLeftOut, placeOf, siblingsOf, type Draft, type Drafts } from './draft';
+import {
+  ask,
+  isInside,
+  isLeftOut,
+  placeOf,
+  siblingsOf,
+  type Draft,
+  type DraftEdge,
+  type Drafts,
+} from './draft';
 import type { Findings, Place } from './findings';
 import { edgeSchema } from './schema';
 
@@ -11,6 +20,7 @@ export interface Link {
   to: Draft;
   /** As written. A plain `after` has none. */
   branch?: string;
+  on?: DraftEdge['on'];
   place: Place;
 }
 
@@ -33,7 +43,7 @@ function writtenLinks(to: Draft, { byName }: Drafts, findings: Findings): Link[]
   const links = edges.flatMap((edge, at): Link[] => {
     const parsed = edgeSchema.safeParse(edge).data;
     if (parsed === undefined) return [];
-    const { node, branch } = typeof parsed === 'string' ? { node: parsed, branch: undefined } : parsed;
+    const { node, branch, on } = typeof parsed === 'string' ? { node: parsed } : parsed;
     const place = Array.isArray(to.after) ? placeOf(to, 'after', at) : placeOf(to, 'after');
     const from = byName.get(node);
     const refusal = from
@@ -43,8 +53,15 @@ function writtenLinks(to: Draft, { byName }: Drafts, findings: Findings): Link[]
       findings.add('INVALID', place, refusal!);
       return [];
     }
-    const link = { from, to, branch: branch?.toString(), place };
+    const link = { from, to, branch: branch?.toString(), on, place };
     checkBranch(link, findings);
+    if (on && on !== 'success' && branch !== undefined) {
+      findings.add(
+        'INVALID',
+        place,
+        `after: a node that fails takes no branch, so "branch" cannot go with "on: ${on}".`,
+      );
+    }
     return [link];
   });
   return links.length || !edges.length ? links : undefined;
@@ -56,6 +73,7 @@ function whyNotWaitFor(from: Draft, to: Draft): string | undefined {
     return `after: "${to.name}" cannot wait for "${from.name}", since that is a cycle.`;
   }
   const { parent } = node;
+  if (parent?.kind === 'undo') return `after: "${from.name}" is part of an undo, which nothing can wait for.`;
   if (!parent || isInside(to, parent)) return undefined;
   return `after: "${from.name}" is inside "${parent.name}". Wait for "${(parent.end ?? parent).name}" instead.`;
 }
@@ -119,9 +137,13 @@ export function placeEdges(links: Link[], findings: Findings): void {
     const isRoot = own[0].from === node.parent;
     for (const link of own) {
       const [from, to] = siblingsOf(link.from, node) ?? [];
+      if (link.on && (!from || to !== node || isRoot)) {
+        const message = `after: "on" holds only between nodes of one level, and "${link.from.name}" is not at the level of "${node.name}".`;
+        findings.add('INVALID', link.place, message);
+      }
       if (!from || !to) continue;
       if (to !== node || isRoot) hoisted.push([from, to]);
-      else addEdge(from, to, from === link.from ? branchOf(link) : undefined);
+      else addEdge(to, { from, branch: from === link.from ? branchOf(link) : undefined, on: link.on });
       if (to !== node && link.branch !== undefined && own.length === 1) {
         const message = `after: a branch of "${link.from.name}" cannot lead into "${to.name}". Put this "after" on "${to.name}".`;
         findings.add('INVALID', link.place, message);
@@ -133,11 +155,12 @@ export function placeEdges(links: Link[], findings: Findings): void {
   }
 }
 
-function branchOf({ from, branch }: Link): string | undefined {
+function branchOf({ from, branch, on }: Link): string | undefined {
+  if (on && on !== 'success') return undefined;
   return branch ?? ask(() => from.type?.branches?.(from.config).plain);
 }
 
-function addEdge(from: Draft, to: Draft, branch: string | undefined): void {
-  if (to.edges.some((edge) => edge.from === from && edge.branch === branch)) return;
-  to.edges.push(branch === undefined ? { from } : { from, branch });
+function addEdge(to: Draft, { from, branch, on }: DraftEdge): void {
+  if (to.edges.some((edge) => edge.from === from && edge.branch === branch && edge.on === on)) return;
+  to.edges.push({ from, ...(branch !== undefined && { branch }), ...(on && { on }) });
 }

@@ -1,6 +1,7 @@
 import type { Dispatch, Graph, LoopPolicy, PlanNode, RetryPolicy } from '../engine/plan';
 import { parseDuration } from '../values/duration';
 import type { Draft } from './draft';
+import { highestLimits } from './loop-config';
 import { transactionAround } from './placement';
 import { retrySchema, type NodeSettings } from './schema';
 import { loopPolicySchema } from './structural-types';
@@ -14,7 +15,7 @@ const LONGEST_HOLD_IN_A_CHUNK_MS = 60_000;
 export function settingsOf(
   { settings = {}, type, config }: Draft,
   defaults: NodeSettings = {},
-): Pick<PlanNode, 'onError' | 'timeoutMs' | 'retry'> {
+): Pick<PlanNode, 'onError' | 'timeoutMs' | 'retry' | 'repeat'> {
   const {
     onError = 'stopPipeline',
     retryOnFail = false,
@@ -28,6 +29,7 @@ export function settingsOf(
     onError,
     ...(timeoutMs !== null && { timeoutMs }),
     ...((retryOnFail || retryOnTimeout) && { retry }),
+    ...(settings.repeat && settings.repeat !== 'always' && { repeat: settings.repeat }),
   };
 }
 
@@ -37,10 +39,16 @@ function retryPolicy(written: NodeSettings['retry'], onFail: boolean, onTimeout:
 
 export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
   const config = loopPolicySchema.parse(loop.config);
+  const { concurrency, workers, ratePerSecond, budget } = highestLimits(loop);
   const stopOnFirst = config.errorMode === 'stopOnFirst';
   return {
-    concurrency: transactionAround(loop) ? 1 : config.concurrency,
-    ...(config.rateLimit && { ratePerSecond: config.rateLimit.perSecond }),
+    concurrency: transactionAround(loop) ? 1 : concurrency,
+    ...(workers > 1 && { workers }),
+    ...(ratePerSecond && { ratePerSecond }),
+    ...(budget !== undefined && { budget }),
+    ...(config.crashWindow && { crashWindow: config.crashWindow }),
+    ...(loop.config.inOrderBy !== undefined && { ordered: true }),
+    ...(config.onDuplicate !== 'run' && { onDuplicate: config.onDuplicate }),
     stopOnFirst,
     // In a transaction, a second attempt would commit the statements of the first along with its own.
     ...(config.errorMode === 'continueWithRetry' &&

@@ -38,7 +38,8 @@ export function readDocument(document: Json, registry: Registry, findings: Findi
 
 function countNodes(list: Json | undefined): number {
   if (!Array.isArray(list)) return 0;
-  return list.reduce<number>((count, node) => count + 1 + countNodes((node as JsonObject | null)?.body), 0);
+  const inside = (node: JsonObject | null): number => countNodes(node?.body) + countNodes(node?.undo);
+  return list.reduce<number>((count, node) => count + 1 + inside(node as JsonObject | null), 0);
 }
 
 /** Names are keys of plain objects in the engine, and stand next to `_loop` in a result entry. */
@@ -105,13 +106,37 @@ class DocumentReader {
     }
 
     // Of an unknown type it cannot be said what its body would see.
-    if (!type?.hasBody || node.body === undefined) return draft;
-    draft.body = this.list(node.body, [...path, 'body'], draft);
-    if (draft.kind === 'loop') {
+    if (type?.hasBody && node.body !== undefined) {
+      draft.body = this.list(node.body, [...path, 'body'], draft);
       const name = draft.name === undefined ? undefined : `End ${draft.name}`;
-      draft.end = this.add({ name, path, kind: 'end', config: {}, after: [], parent: draft });
+      if (draft.kind === 'loop')
+        draft.end = this.add({ name, path, kind: 'end', config: {}, after: [], parent: draft });
     }
+    if (node.undo !== undefined) draft.undo = this.undo(draft, node.undo);
     return draft;
+  }
+
+  private undo(owner: Draft, nodes: Json): Draft {
+    const undo: Draft = {
+      ...{
+        kind: 'undo',
+        index: -1,
+        path: [...owner.path, 'undo'],
+        config: {},
+        body: [],
+        edges: [{ from: owner }],
+      },
+      // Pairing may yet move the owner into a loop, or leave it out.
+      get parent() {
+        return owner.parent;
+      },
+      get orphan() {
+        return owner.orphan;
+      },
+    };
+    undo.body = this.list(nodes, undo.path, undo);
+    for (const [at, draft] of undo.body.entries()) if (at) draft.edges.push({ from: undo.body[at - 1] });
+    return undo;
   }
 
   private add(fields: Omit<Draft, 'index' | 'body' | 'edges'>): Draft {

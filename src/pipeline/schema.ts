@@ -36,6 +36,12 @@ const failureSettings = {
 const nodeSettingsSchema = z.strictObject({
   timeout: timeout.optional().describe('The limit for one attempt: seconds, or text such as `1h30m`.'),
   ...failureSettings,
+  repeat: z
+    .enum(['always', 'untilDone', 'never'])
+    .optional()
+    .describe(
+      'When a node that calls out may run again for the same item. By default `always`: whenever the item does.',
+    ),
 });
 
 const documentSettingsSchema = z.strictObject({
@@ -53,6 +59,10 @@ export const edgeSchema = z.union([
     node: z.string().describe('The node to wait for.'),
     // YAML reads the branches of a condition as booleans.
     branch: z.union([z.string(), z.boolean(), z.number()]).optional().describe('The branch that leads here.'),
+    on: z
+      .enum(['success', 'failure', 'always'])
+      .optional()
+      .describe('The ending of that node which leads here.'),
   }),
 ]);
 
@@ -72,6 +82,7 @@ export const nodeSchema = z.strictObject({
     .describe('What it waits for. By default the node listed before it; `[]` makes it a root.'),
   when: anyJson.optional().describe('A condition. False skips this node only.'),
   body: nodeList.optional().describe('The nodes inside a `forEach` or a `transaction`.'),
+  undo: nodeList.optional().describe('In a loop: the nodes that take back its effect if its item fails.'),
   settings: nodeSettingsSchema.optional().describe('Its timeout, and what happens when it fails.'),
   position: z
     .strictObject({ x: z.number(), y: z.number() })
@@ -107,10 +118,11 @@ export const documentSchema = z.strictObject({
 
 export type NodeSettings = z.input<typeof nodeSettingsSchema>;
 
-export interface PipelineNode extends Omit<z.input<typeof nodeSchema>, 'config' | 'when' | 'body'> {
+export interface PipelineNode extends Omit<z.input<typeof nodeSchema>, 'config' | 'when' | 'body' | 'undo'> {
   config?: JsonObject | null;
   when?: Json;
   body?: PipelineNode[];
+  undo?: PipelineNode[];
 }
 
 export interface PipelineDocument extends Omit<

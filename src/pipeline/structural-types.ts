@@ -1,7 +1,10 @@
 import { z } from 'zod';
 import { bothTargets, connectionName, noTarget } from '../nodes/connection';
+import { MOST_CONCURRENCY, MOST_WORKERS } from '../engine/limits';
+import type { LoopLimits } from '../engine/plan';
 import type { NodeDefinition } from '../nodes/define';
-import { anyValue } from '../nodes/fields';
+import { anyJson, anyValue } from '../nodes/fields';
+import { writtenTemplate } from '../nodes/references';
 import type { Registry } from '../nodes/registry';
 import { retrySchema } from './schema';
 
@@ -50,17 +53,80 @@ const variableName = z
   .optional();
 const loopId = z.string().optional();
 
+const rate = z.number().positive().optional();
+const rateLimit = z
+  .strictObject({
+    perSecond: rate.describe('The most item attempts started in a second.'),
+    perMinute: rate.describe('The same for a minute.'),
+    perHour: rate.describe('The same for an hour.'),
+  })
+  .optional()
+  .describe('One of the three. It spaces the starts evenly, over all workers.');
+const budgetLimit = z.number().min(0).describe('The run pauses once the costs add up to this.');
+
+/** The limits of a For-Each, once their templates over `$vars` and `$trigger` are evaluated. */
+export const loopLimitsSchema = z.object({
+  concurrency: z
+    .int()
+    .min(1)
+    .max(MOST_CONCURRENCY)
+    .default(1)
+    .describe('The most items in flight: up to 512 for each of its `workers`.'),
+  workers: z
+    .int()
+    .min(1)
+    .max(MOST_WORKERS)
+    .default(1)
+    .describe('The most workers that share a chunked loop.'),
+  rateLimit,
+  budget: z.object({ limit: budgetLimit }).optional(),
+});
+
+export function limitsFrom({
+  concurrency,
+  workers,
+  rateLimit = {},
+  budget,
+}: z.output<typeof loopLimitsSchema>): LoopLimits {
+  const { perSecond, perMinute, perHour } = rateLimit;
+  const ratePerSecond = perSecond ?? (perMinute ? perMinute / 60 : perHour && perHour / 3600);
+  return { concurrency, workers, ratePerSecond, budget: budget?.limit };
+}
+
+/** The templates that are evaluated for each item. */
+const perItemFields = {
+  itemKey: writtenTemplate
+    .optional()
+    .describe('Gives text or a number that names the item. It is `$key`, and finds the item later.'),
+  inOrderBy: writtenTemplate
+    .optional()
+    .describe('Items for which it gives the same value run one at a time, in index order.'),
+  budget: z
+    .strictObject({
+      cost: anyJson
+        .nonoptional()
+        .describe("Gives a number when an item ends, and can read the body's nodes. Null is 0."),
+      limit: budgetLimit,
+    })
+    .optional()
+    .describe('Pauses the run when its items have cost too much.'),
+};
+
 /** The fields of a For-Each that are fixed before the run. */
 export const loopPolicySchema = z.object({
   itemName: variableName.describe('`order` adds the variables `$order` and `$orderIndex`.'),
   indexName: variableName.describe('One more name for the index.'),
-  concurrency: z.int().min(1).max(512).default(1).describe('The most items in flight.'),
-  rateLimit: z
-    .strictObject({
-      perSecond: z.number().positive().describe('The most item attempts started in a second.'),
-    })
+  crashWindow: z
+    .int()
+    .min(2)
     .optional()
-    .describe('Spaces the starts evenly, over all workers.'),
+    .describe(
+      'Under `chunk`: the most items that one crash may repeat. By default, and at least, twice `concurrency`.',
+    ),
+  onDuplicate: z
+    .enum(['run', 'keepFirst', 'keepLast', 'fail'])
+    .default('run')
+    .describe('What happens to items that have the same `itemKey`.'),
   errorMode: z
     .enum(['stopOnFirst', 'continue', 'continueWithRetry', 'collectAll'])
     .default('stopOnFirst')
@@ -103,7 +169,11 @@ export const FOR_EACH: NodeType = {
   description: 'Runs its body once for each item. Without `body`, a later `endForEach` closes it.',
   result: 'None of its own. Its End node, named `End <name>` if it has a `body`, gives the LoopResult.',
   example: { sourceArray: '{{ $trigger.result }}', itemName: 'order', concurrency: 8, errorMode: 'continue' },
-  config: sourceConfigSchema.extend(loopPolicySchema.shape),
+  config: sourceConfigSchema.extend({
+    ...loopLimitsSchema.shape,
+    ...loopPolicySchema.shape,
+    ...perItemFields,
+  }),
   fields: Object.fromEntries(Object.keys(loopPolicySchema.shape).map((field) => [field, 'literal'])),
   hasBody: true,
   defaultTimeoutMs: () => null,

@@ -10,7 +10,7 @@ export class Upstream {
   /** That takes in what is upstream of the loops around `reader`, and what is inside an upstream loop. */
   has(reader: Draft, target: Draft): boolean {
     const [near, far] = siblingsOf(reader, target) ?? [];
-    return near !== undefined && ((this.maskOf(near) >> BigInt(far!.index)) & 1n) === 1n;
+    return near !== undefined && far!.index >= 0 && ((this.maskOf(near) >> BigInt(far!.index)) & 1n) === 1n;
   }
 
   /** Those that have an output, which a For-Each does not. */

@@ -7,6 +7,7 @@ import type { Json } from '../values/value';
 import { isInside, isLeftOut, loopsAround, placeOf, type Draft, type Drafts } from './draft';
 import { formatPath, type Findings } from './findings';
 import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE, declaredBy, variablesOf } from './placement';
+import { PER_ITEM_FIELDS, standIn } from './loop-config';
 import { Upstream } from './upstream';
 
 /** What a config field, or a `when`, reads. */
@@ -15,6 +16,8 @@ export interface Usage {
   field?: string;
   variables: Set<string>;
   nodes: Set<Draft>;
+  /** Where it is evaluated, if not at its own node. */
+  reader?: Draft;
 }
 
 /** Finds what the templates of each node read, and reports what they cannot. */
@@ -31,7 +34,12 @@ export class UsageReader {
   read(draft: Draft): Usage[] {
     const { type, config, when } = draft;
     const fields = Object.keys(config).filter((field) => type && Object.hasOwn(type.config.shape, field));
-    const usages = fields.map((field) => this.part(draft, config[field], field));
+    const usages = fields.map((field) => {
+      if (draft.kind !== 'loop' || !PER_ITEM_FIELDS.includes(field))
+        return this.part(draft, config[field], field);
+      const reader = standIn(draft, field);
+      return { ...this.part(reader, config[field], field), reader };
+    });
     return when === undefined ? usages : [...usages, this.part(draft, when)];
   }
 

@@ -1,30 +1,41 @@
-import type { Checkpoint, Source } from '../engine/checkpoint';
-import type { Dispatch, LoopNode } from '../engine/plan';
-import type { Item, Outcome, Scope } from '../engine/run';
+import type { Pace } from '../engine/admission';
+import type { Checkpoint } from '../engine/checkpoint';
+import type { LanesState } from '../engine/lanes';
+import type { Source } from '../engine/loop-record';
+import type { LaneReport, Orders } from '../engine/orders';
+import type { Undone } from '../engine/outcome';
+import type { Dispatch, LoopLimits, LoopNode } from '../engine/plan';
+import type { Range } from '../engine/ranges';
+import type { Item, Outcome, Scope, StepRecord, Steps } from '../engine/run';
+import type { Span } from '../engine/spans';
+import type { Loss } from '../engine/suspicion';
 import type { Interruption } from '../engine/verdict';
+import type { Failure } from '../values/errors';
 import type { Packed } from '../values/packed';
+import type { Inherited } from './control';
 
 // What a loop's workflows and activities say to each other. See pipeline.ts on changing it.
 
-/** Where a node, or an item of a loop, runs. The scope's values are packed, and so may its parent be. */
+/** A node to run, or an item of a loop. The scope's values are packed, and so may its parent be. */
 export interface NodeTask {
   job: string;
   node: string;
   scope: Scope;
+  /** The workflow id of the outermost loop around it, whose pause and `Retry-After` it obeys. */
+  outermost?: string;
 }
 
 /** The argument of `runLoop`. */
-export interface LoopInput {
-  job: string;
+export interface LoopInput extends Inherited, Omit<NodeTask, 'node'> {
   loop: LoopNode;
-  scope: Scope;
-  paused: boolean;
+  /** For an inner loop: its record in the outer item. */
+  step?: StepRecord;
   /** When the pipeline's timeout comes, so that the loop can tell it from a Stop. */
   runDeadline?: { at: number; limitMs: number };
   /** The run was interrupted before the loop began, so no item is to start. */
   interruption?: Interruption;
   /** Set by continue-as-new. */
-  continued?: { startedAt: number; opened: OpenedLoop; caution?: Caution };
+  continued?: { startedAt: number; opened: OpenedLoop; lanes?: LanesState };
 }
 
 /** A loop whose source has been read. */
@@ -36,21 +47,35 @@ export interface OpenedLoop {
   /** The loop's own scope, packed as a whole, since every item is given it. */
   scope: Scope;
   checkpoint: Checkpoint;
+  /** As its templates gave them. Version 1 has only those of the policy. */
+  limits?: LoopLimits;
+  /** The items that a retry of only some failures does not run. */
+  leftOut?: Range[];
 }
 
-export interface ChunkInput {
-  job: string;
-  node: string;
-  opened: OpenedLoop;
-  caution?: Caution;
+/** The argument of `runLane`, and of the activity that runs a lane under `chunk`. */
+export interface LaneInput extends Pick<NodeTask, 'job' | 'node'>, Pick<Inherited, 'lostAfterMs'> {
+  kind: 'lane';
+  name: string;
+  shared: boolean;
+  /** The workflow ids of its loop, and of the outermost one. */
+  loopId: string;
+  outermost: string;
+  /** Only `runLane` is given it. */
+  loop?: LoopNode;
+  opened: Omit<OpenedLoop, 'checkpoint'>;
+  /** The items that other lanes have finished. */
+  others: Span[];
+  pace: Pace;
+  orders: Orders;
 }
 
 /** The argument of `runItem`. */
-export interface ItemInput extends Pick<LoopInput, 'job' | 'loop' | 'paused'> {
-  /** It has the item. */
-  scope: Scope;
+export interface ItemInput extends Inherited, Omit<NodeTask, 'node'> {
+  loop: LoopNode;
   /** The attempts made so far. */
   made: number;
+  steps?: Steps;
   /** How long until the item's slot under the rate limit. */
   waitMs?: number;
 }
@@ -61,33 +86,55 @@ export interface ItemResult {
   item: Item;
   /** Absent if the item was interrupted. */
   outcome?: Outcome;
+  steps?: Steps;
+  /** It was interrupted before it began. */
+  isUntouched?: true;
 }
 
-/** A chunk's heartbeat details and its result, and the result of saving the outcomes of other dispatches. */
-export interface Progress {
+export interface UndoResult extends Undone {
+  kind: 'undone';
+  steps?: Steps;
+}
+
+/** What a lane has finished: a chunk's heartbeat details and its result, or the result of saving outcomes. */
+export interface Progress extends Pick<Loss, 'reached' | 'alone'> {
   kind: 'progress';
   checkpoint: Checkpoint;
   inFlight: number;
-  /** Every item below this index has been started. */
-  reached: number;
-  /** This suspect is the only item in flight. */
-  alone?: number;
 }
 
-/** What the next chunk must know of lost workers. */
-export interface Caution {
-  /** The worker was last lost on an item below this index. Until there, every item is checkpointed. */
-  below: number;
-  /** It was lost there twice, so those items run one at a time. */
-  suspect?: true;
-  /** This item lost its worker while it ran alone. */
-  guilty?: number;
-  /** Losses in a row before any item was known to have started. */
-  idleLosses?: number;
+/** A lane's checkpoint has become part of its loop's. */
+export interface Merged {
+  kind: 'merged';
+  checkpoint: Checkpoint;
 }
 
-/** A memo field of a loop. It tells a cancelled chunk to finish its items, rather than to interrupt them. */
-export const DRAINING_MEMO = 'draining';
+/** Takes `Orders`, from a loop to a lane that is a workflow. */
+export const ORDERS_SIGNAL = 'orders';
+/** Takes a `LaneMessage`, from a lane to its loop. */
+export const LANE_SIGNAL = 'lane';
+
+export interface LaneMessage {
+  lane: string;
+  report?: LaneReport;
+  /** The items that it has finished since it last handed any in. */
+  checkpoint?: Checkpoint;
+  /** Set in its last message. */
+  end?: {
+    loss?: Loss;
+    /** The engine failed, as when a stored page is missing. */
+    failure?: Failure;
+    /** Some items have finished that are in no checkpoint. */
+    hasLostItems?: true;
+  };
+}
+
+/** How a loop's items came to an end, besides by running out. */
+export interface Ending {
+  interruption?: Interruption;
+  /** Items that may have been in flight on a worker that was lost. */
+  unsure?: Range[];
+}
 
 /** A counter of finished items, by `loop` and `status`. */
 export const ITEMS_METRIC = 'fanfold_items';

@@ -1,7 +1,6 @@
-import type { LoopRecord } from '../engine/checkpoint';
 import type { Outline, Plan } from '../engine/plan';
 import type { Report, RunStatus } from '../engine/report';
-import type { Inserted, ItemCounts, NodeRun } from '../engine/run';
+import type { Inserted, ItemCounts, NodeRun, PriorLoop, Steps } from '../engine/run';
 import type { Packed } from '../values/packed';
 import type { Json, Value } from '../values/value';
 import type { RunState } from './state';
@@ -9,15 +8,10 @@ import type { RunState } from './state';
 // What clients, workflows and activities say to each other about a whole run. All of it lands in
 // histories, which outlive releases: add fields, and never change the meaning of one.
 
-export const PAUSE_SIGNAL = 'pause';
-export const RESUME_SIGNAL = 'resume';
-/** A memo field of any paused workflow. */
-export const PAUSED_MEMO = 'paused';
-
 /** The workflow types that are whole runs. */
 export const RUN_TYPES = ['runPipeline', 'runDataflow'];
 /** All of Fanfold's workflow types. */
-export const WORKFLOW_TYPES = [...RUN_TYPES, 'runLoop', 'runItem', 'accumulate', 'keep'];
+export const WORKFLOW_TYPES = [...RUN_TYPES, 'runLoop', 'runLane', 'runItem', 'accumulate', 'keep'];
 
 /** Keyword search attributes. They are set only where they are registered; the memo always has the same. */
 export const SEARCH_ATTRIBUTES = { pipeline: 'FanfoldPipeline', status: 'FanfoldStatus' } as const;
@@ -66,12 +60,6 @@ export interface Repair {
   unsettled?: Record<string, string>;
 }
 
-export interface PriorLoop {
-  /** The body's nodes by the positions that they have in the journal. */
-  names: string[];
-  trail: LoopRecord;
-}
-
 /** All that is fixed when a run starts. It is stored once, and activities are given its key. */
 export interface Manifest {
   id: string;
@@ -98,6 +86,7 @@ export interface Compiled {
   reused: Record<string, NodeRun>;
   /** The cluster has the search attributes. */
   searchable?: boolean;
+  lostAfterMs?: number;
 }
 
 /** What came of a node, as the result of its activity or child workflow. Its values are packed. */
@@ -105,6 +94,7 @@ export interface NodeResult {
   kind: 'node';
   node: string;
   run: NodeRun;
+  steps?: Steps;
 }
 
 /** The result of a run's last local activity, whatever the ending. The report's outputs are packed. */

@@ -1,6 +1,6 @@
-import { entryNames, entryOf } from '../engine/outcome';
+import { entryNames, entryOf, reachesEnd } from '../engine/outcome';
 import type { LoopNode, PlanNode } from '../engine/plan';
-import { SKIPPED, type NodeRun } from '../engine/run';
+import { INTERRUPTED, SKIPPED, type NodeRun } from '../engine/run';
 import { readJournal, type JournalFilter } from '../journal/journal';
 import type { ItemRecord } from '../journal/records';
 import { materialize } from '../values/collection';
@@ -40,14 +40,19 @@ export async function* itemLines(
     );
   }
 
+  // While a loop is open, an unfinished item is only under way.
+  const hasEnded = record.history.ended.has(nodes[0].name);
+
   function journalFilter(depth: number, { path }: Position): JournalFilter {
     const { from = 0, through = Infinity } = path.length ? {} : filter;
-    if (depth < innermost) return { from, through };
+    if (depth < innermost) return { from, through, unfinished: true };
     const { index, status } = filter;
     return {
       from: Math.max(from, index ?? 0),
       through: Math.min(through, index ?? Infinity),
-      failedOnly: status === 'failed',
+      // A node may fail without failing its item, if an edge handles that.
+      failedOnly: status === 'failed' && !nodes.slice(innermost + 1).some(({ handled }) => handled),
+      unfinished: status === 'interrupted' && hasEnded,
     };
   }
 
@@ -68,9 +73,14 @@ export async function* itemLines(
           afterStop: at.afterStop || item.index > stoppedAt,
         };
         if (depth < innermost) {
-          yield* walk(depth + 1, runInside(node, item.runs, nodes[depth + 1]), position);
+          const inner = nodes[depth + 1];
+          const run = item.progress
+            ? { trail: item.steps?.[inner.name]?.items?.trail }
+            : runInside(node, item.runs, inner);
+          yield* walk(depth + 1, run, position);
           continue;
         }
+        if (item.progress && !item.progress.hasBegun) continue;
         const itemRun = runFor(node, nodes.slice(depth + 1), item, total);
         if (filter.status && itemRun.status !== filter.status) continue;
         yield await lineOf(item, itemRun, position, historyDetail === 'full');
@@ -86,17 +96,19 @@ function runInside(container: PlanNode, runs: NodeRun[] | undefined, node: PlanN
 
 /** How one item fared in the last of `inside`, or with none of those, in the loop as a whole. */
 function runFor(loop: LoopNode, inside: PlanNode[], item: ItemRecord, total: number): NodeRun {
-  const { error, fatal, durationMs, runs } = item;
+  const { error, skipped, durationMs, runs } = item;
+  if (item.progress) return INTERRUPTED;
   if (inside.length) {
     const outermost = runInside(loop, runs, inside[0]);
     return inside.slice(1).reduce((run, node, at) => runInside(inside[at], run.body, node), outermost);
   }
   const { _loop, ...result } = entryOf(entryNames(loop.body), item, total);
   return {
-    status: error ? 'failed' : 'completed',
+    status: error ? 'failed' : skipped === undefined ? 'completed' : 'skipped',
+    skips: skipped,
     error,
     durationMs,
-    output: fatal ? undefined : { result },
+    output: reachesEnd(item) ? { result } : undefined,
   };
 }
 
@@ -106,7 +118,8 @@ async function lineOf(
   { path, afterStop }: Position,
   isFull: boolean,
 ): Promise<ItemLine> {
-  const { index, item, attempts } = record;
+  const { index, item, progress, key = item?.key } = record;
+  const attempts = progress ? (progress.made ?? 0) + 1 : record.attempts;
   return {
     index,
     ...(path.length > 1 && { path }),
@@ -116,7 +129,8 @@ async function lineOf(
     ...(run.error && { error: run.error.message, code: run.error.code }),
     ...(afterStop && { afterStop }),
     ...(run.branch !== undefined && { branch: run.branch }),
-    ...(item?.key !== undefined && { key: item.key }),
+    ...(run.skips !== undefined && { reason: run.skips }),
+    ...(key !== undefined && { key }),
     ...(item && { item: asShown(await materialize(item.value)) }),
     ...(isFull && run.output && { output: asShown(await materialize(run.output.result)) }),
   };

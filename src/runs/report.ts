@@ -1,4 +1,4 @@
-import { OWN_ITEMS } from '../engine/live';
+import { OWN_ITEMS, SKIPPED_ITEMS } from '../engine/live';
 import { allNodes, keepsResults, type LoopNode } from '../engine/plan';
 import { nodeReports, type Report } from '../engine/report';
 import type { ItemCounts } from '../engine/run';
@@ -33,7 +33,9 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
     output: (compiled && nodes[compiled.outline.output]?.output) ?? null,
     nodes,
     startedAt: startedAt.toISOString(),
-    ...(endedAt ? { durationMs: endedAt.getTime() - startedAt.getTime() } : paused && { paused }),
+    ...(endedAt
+      ? { durationMs: endedAt.getTime() - startedAt.getTime() }
+      : paused && { paused, ...(history.isOutOfBudget && { pausedBy: 'budget' as const }) }),
     ...(!endedAt && history.stopping && { stopping: true }),
     ...(repair && { retryOf: repair.of }),
   };
@@ -70,7 +72,8 @@ async function packedReport(record: RunRecord): Promise<Report> {
 
 export function itemCountsOf({ total, live }: LoopView): ItemCounts {
   const [succeeded, failed] = live.counts[OWN_ITEMS] ?? [0, 0];
-  return { total, succeeded, failed };
+  const [skipped] = live.counts[SKIPPED_ITEMS] ?? [];
+  return { total, succeeded, failed, ...(skipped && { skipped }) };
 }
 
 function openLoopReports(
@@ -80,7 +83,7 @@ function openLoopReports(
 ): Report['nodes'] {
   if (!view) return {};
   const nodes: Report['nodes'] = {
-    [loop.name]: { status, dispatch: view.dispatch, items: itemCountsOf(view) },
+    [loop.name]: { status, dispatch: view.dispatch, items: itemCountsOf(view), spent: view.spent },
   };
   for (const { name } of allNodes(loop.body)) {
     const [completed, failedCount] = view.live.counts[name] ?? [0, 0];

@@ -24,8 +24,24 @@ export interface StartOptions {
 export interface RetryOptions {
   /** A corrected pipeline. */
   pipeline?: PipelineSource;
-  /** Corrected items, by index. Where several loops have items to run, by `<loop name>:<index>`. */
+  /** Corrected items, by index or by a path such as `8.3`. Where several loops have that item to run, by `<loop name>:<index>`. */
   setItems?: Record<string, Json>;
+  /** Runs only these failures: by key if the loop has an `itemKey`, and otherwise by index or path. */
+  only?: (string | number)[];
+  /** Runs only the failures with these codes. */
+  codes?: string[];
+  /** For a step that may or may not have taken effect: send it again under the same key, or take it as done. */
+  unknown?: 'resend' | 'done';
+}
+
+export interface TuneOptions {
+  /** An outermost For-Each. Default: the one that is open. */
+  loop?: string;
+  concurrency?: number;
+  /** Item attempts a second. 0 lifts the limit. */
+  rate?: number;
+  workers?: number;
+  budget?: number;
 }
 
 export type NodeReport = EngineNodeReport<Json>;
@@ -42,6 +58,10 @@ export interface RunReport extends Report<Json> {
   noWorker?: true;
   /** The approval that it waits at. */
   waitingFor?: WaitingFor;
+  /** The run is paused since a loop has spent its budget. */
+  pausedBy?: 'budget';
+  /** The run that repairs this one. */
+  retriedBy?: string;
   /** The run that this one repairs. */
   retryOf?: string;
 }
@@ -102,7 +122,8 @@ export interface RunSummary extends Pick<RunReport, 'paused' | 'stopping' | 'wai
 }
 
 export interface ItemFilter {
-  status?: NodeStatus;
+  /** Items that a Stop or a timeout interrupted are listed only when they are asked for. */
+  status?: NodeStatus | 'interrupted';
   /** An index in the node's own loop. */
   index?: number;
   /** The lowest index of the outermost loop to read from. Nothing before it is read. */
@@ -118,7 +139,9 @@ export interface ItemLine {
   index: number;
   /** In nested loops: the indexes from the outermost loop in, this one included. */
   path?: number[];
-  status: NodeStatus;
+  status: NodeStatus | 'interrupted';
+  /** Why it was skipped. */
+  reason?: string;
   durationMs: number;
   attemptCount: number;
   error?: string;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FIRST_SAMPLES, type Sample } from '../engine/live';
+import { FIRST_SAMPLES } from '../engine/live';
+import type { Sample } from '../engine/loop-record';
 import { allNodes, type LoopNode } from '../engine/plan';
 import { isSettled, type LoopView } from './history/loop-history';
 import type { RunRecord } from './history/record';
@@ -56,7 +57,7 @@ class LoopSampler {
     const counts = itemCountsOf(view);
     const { paused } = this.record.history;
     if (
-      this.hasGrown(this.loop.name, counts.succeeded + counts.failed) ||
+      this.hasGrown(this.loop.name, counts.succeeded + counts.failed + (counts.skipped ?? 0)) ||
       ended ||
       paused !== this.wasPaused
     ) {

@@ -1,5 +1,7 @@
-import type { LoopRecord } from '../engine/checkpoint';
+import type { LoopRecord } from '../engine/loop-record';
 import { Coverage, type Covered } from '../engine/coverage';
+import { reachesEnd } from '../engine/outcome';
+import { hasInnerFailure } from '../engine/steps';
 import { allNodes, type LoopNode, type StepNode } from '../engine/plan';
 import { itemsOf, type NodeRun, type Scope } from '../engine/run';
 import type { Batch, ConsumerDefinition } from '../nodes/define';
@@ -9,7 +11,8 @@ import type { Store } from '../store/store';
 import { pagesOf, type Pages } from '../values/collection';
 import type { Value, ValueObject } from '../values/value';
 import { parseConfig } from './prepared-node';
-import { Call, type Surroundings } from './call';
+import { Call } from './call';
+import type { Surroundings } from './surroundings';
 
 /** On a row that an inner loop hands up: the indexes from that loop down to the item that staged it. */
 const PATH = '$path';
@@ -56,9 +59,9 @@ async function* stagedRows(
       }
     };
     for (const item of records) {
-      const staged = item.fatal
-        ? undefined
-        : item.runs.find((run) => run.staged?.[consumer])?.staged![consumer];
+      const staged = reachesEnd(item)
+        ? item.runs.find((run) => run.staged?.[consumer])?.staged![consumer]
+        : undefined;
       if (Array.isArray(staged)) take(staged, item);
       else if (staged) {
         for await (const page of pagesOf(staged)) {
@@ -106,10 +109,10 @@ export function commitBatch(
       );
     const before = new Coverage(trail.committed![name] ?? {});
     let added = new Coverage();
-    const rows = rowsBy((row, path, { error }) => {
+    const rows = rowsBy((row, path, item) => {
       if (before.has(path)) return undefined;
-      // An item that succeeded never runs again, so its inner items need no telling apart.
-      added.add(error ? path : [path[0]]);
+      // An item that succeeded throughout never runs again, so its inner items need no telling apart.
+      added.add(item.error || hasInnerFailure(item) ? path : [path[0]]);
       return row;
     });
     const run = await commitRows(call, shared, () => {
@@ -144,6 +147,7 @@ export function commitBatch(
 
   return Promise.resolve(
     Call.unconditional(around, consumer, scope, async (call) => {
+      call.renewals = trail.source?.renewals;
       const shared = await call.prepared.config(
         call.scopeVariables,
         (field) => !consumer.batch!.staged.includes(field),

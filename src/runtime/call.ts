@@ -22,22 +22,11 @@ import type { Job } from './job';
 import type { PreparedNode } from './prepared-node';
 import { ScopeVariables, inputOf } from './variables';
 import { Deadline } from './deadline';
-import type { Interrupt } from './interrupt';
-import { collectResumable, type Bookmark, type CursorPages } from './resumable';
+import { collectResumable, type CursorPages } from './resumable';
+import { awaitTurn, type Surroundings } from './surroundings';
 
 const LONGEST_MESSAGE = 1000;
 const MOST_WARNINGS = 10;
-
-/** Where in an activity something runs. */
-export interface Surroundings {
-  job: Job;
-  interrupt: Interrupt;
-  transaction?: unknown;
-  /** Whether the run is paused, which holds back the items of the loops inside. */
-  isPaused?(): boolean;
-  /** Only for a node that has the activity to itself. */
-  bookmark?: Bookmark;
-}
 
 /** One attempt at one node: the context that it is given, and the timeout and interruption that end it. */
 export class Call implements NodeContext {
@@ -46,6 +35,9 @@ export class Call implements NodeContext {
   /** A commit that adds to one which was made already takes the next round, and so another key. */
   round = 0;
   private readonly deadline?: Deadline;
+  /** How often the step has had a new key, since it was corrected or undone. */
+  renewals?: number;
+  private skips?: string;
   private controller?: AbortController;
   private abortListeners: ((reason: unknown) => void)[] = [];
   private metadata?: ValueObject;
@@ -60,6 +52,7 @@ export class Call implements NodeContext {
     readonly timeoutMs: number | undefined,
   ) {
     this.prepared = around.job.prepare(planNode);
+    this.renewals = around.memory?.item.steps?.[planNode.name]?.renewals;
     this.scopeVariables = new ScopeVariables(around.job, scope, this.prepared.source, planNode.reads, this);
     if (timeoutMs !== undefined && !this.prepared.definition?.timesItself)
       this.deadline = new Deadline(timeoutMs);
@@ -140,6 +133,7 @@ export class Call implements NodeContext {
       durationMs: 0,
     };
     if (this.warnings) run.warnings = this.warnings;
+    if (this.skips !== undefined) run.skips = this.skips;
     return run;
   }
 
@@ -157,7 +151,26 @@ export class Call implements NodeContext {
 
   get idempotencyKey(): string {
     const key = this.around.job.idempotencyKey(this.node, this.scope);
-    return this.round ? `${key}_${this.round}` : key;
+    const renewed = this.renewals ? `${key}~${this.renewals}` : key;
+    return this.round ? `${renewed}_${this.round}` : renewed;
+  }
+
+  get repeat(): NodeContext['repeat'] {
+    return this.planNode.repeat ?? 'always';
+  }
+
+  get mayBeUnderWay(): boolean {
+    const { memory, followsCrash, job } = this.around;
+    const isUnanswered = this.repeat !== 'never' && memory?.item.steps?.[this.node]?.isUnanswered;
+    return Boolean(isUnanswered || followsCrash || job.manifest.repair?.unsettled?.[this.node]);
+  }
+
+  turn(): Awaitable<void> {
+    return awaitTurn(this.around, 'request');
+  }
+
+  skipItem(reason: string): void {
+    this.skips = reason.slice(0, LONGEST_MESSAGE);
   }
 
   get signal(): AbortSignal {

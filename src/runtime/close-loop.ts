@@ -1,21 +1,25 @@
-import type { Checkpoint, LoopRecord, Source } from '../engine/checkpoint';
-import { Fold, digestOf, type FoldState } from '../engine/fold';
-
+import { CheckpointWriter, liveOf } from '../journal/checkpoint-writer';
+import type { Checkpoint } from '../engine/checkpoint';
+import { Fold, spansIn, stopAt, summarize, type FoldState } from '../engine/fold';
+import type { JournalState, LoopRecord, Source } from '../engine/loop-record';
 import { outputName, type LoopNode, type StepNode } from '../engine/plan';
+import { countIn, includes, subtract, toRanges, union, type Range } from '../engine/ranges';
+import { itemCounts } from '../engine/report';
 import { itemsOf, type NodeRun, type Output, type Scope } from '../engine/run';
-import { verdictOf, type Interruption } from '../engine/verdict';
+import { verdictOf } from '../engine/verdict';
 import { compactJournal, findRecord, readJournal } from '../journal/journal';
-import { liveOf } from '../journal/checkpoint-writer';
+import type { ConsumerDefinition } from '../nodes/define';
+import type { Ending } from '../protocol/loop';
 import type { Store } from '../store/store';
-
 import { commitBatch, handedUp } from './batch';
-import type { Surroundings } from './call';
+import type { Job } from './job';
 import { loopResult } from './loop-result';
+import type { Surroundings } from './surroundings';
 
-export interface Closing {
+export interface Closing extends Ending {
   source: Source;
   checkpoint: Checkpoint;
-  interruption?: Interruption;
+  leftOut?: Range[];
 }
 
 /** Makes a loop's LoopResult from its journal, and commits its batch or rolls it back. It is safe to repeat. */
@@ -25,55 +29,102 @@ export async function closeLoop(
   scope: Scope,
   closing: Closing,
 ): Promise<NodeRun> {
-  const { store } = around.job.services;
-  const { source, checkpoint, interruption } = closing;
+  const { job } = around;
+  const { store } = job.services;
+  const { source, checkpoint, interruption, leftOut = [] } = closing;
   const isOutermost = !itemsOf(scope).length;
   const total = source.items.length;
-  const journal = await compactJournal(store, checkpoint.journal);
-  const fold = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
-  const verdict = verdictOf(loop.policy, fold, total, interruption);
+  const journal = await compactJournal(
+    store,
+    interruption ? await withUnsure(job, loop, closing) : checkpoint.journal,
+  );
+  const { fold, unfinished } = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
+  const verdict = verdictOf(loop.policy, fold, total, interruption, countIn(leftOut));
 
   const trail: LoopRecord = {
     total,
     journal,
+    source,
     stoppedAt: fold.stop?.index,
     live: await liveOf(store, checkpoint),
   };
-  if (isOutermost) {
-    trail.source = source;
-    trail.committed = { ...around.job.manifest.repair?.loops[loop.name]?.trail.committed };
-  }
+  if (isOutermost) trail.committed = { ...job.manifest.repair?.loops[loop.name]?.trail.committed };
   const run: NodeRun = {
     status: verdict.status,
     error: verdict.error,
+    partial: verdict.partial || undefined,
     output: { result: await loopResult(store, loop, trail, fold, verdict), loop: true },
     exports: await lastOutputs(store, loop, trail, fold),
     inner: fold.tallies,
     trail,
-    items: isOutermost ? { total, succeeded: fold.successCount, failed: fold.errorCount } : undefined,
+    items: isOutermost ? itemCounts(total, fold, interruption && unfinished) : undefined,
+    spent: loop.policy.budget === undefined ? undefined : (checkpoint.fold.spent ?? 0),
   };
   return verdict.partial || verdict.status === 'failed' ? run : endBatches(around, loop, scope, run);
 }
 
-/** After a timeout or a Stop every finished item counts, whatever gaps lie before it. */
+/** The journal, with the items that a lost worker may have had in flight marked as begun. */
+async function withUnsure(
+  job: Job,
+  loop: LoopNode,
+  { checkpoint, unsure = [] }: Closing,
+): Promise<JournalState> {
+  const { store } = job.services;
+  const writer = await CheckpointWriter.open(store, loop, job.recording(loop), checkpoint);
+  for (const [from, to] of unsure) {
+    const recorded: number[] = [];
+    for await (const records of readJournal(store, checkpoint.journal, {
+      from,
+      through: to - 1,
+      unfinished: true,
+    })) {
+      for (const { index, progress, steps, key } of records) {
+        recorded.push(index);
+        if (progress) writer.add({ index, value: null, key, steps, ...progress, hasBegun: true });
+      }
+    }
+    for (const [start, end] of subtract([[from, to]], toRanges(recorded))) {
+      for (let index = start; index < end; index++) writer.add({ index, value: null, hasBegun: true });
+    }
+  }
+  return (await writer.checkpoint(checkpoint.fold, checkpoint.pace)).journal;
+}
+
+/** The final fold, and how many items began without finishing. */
 async function foldTheRest(
   store: Store,
   loop: LoopNode,
-  checkpoint: Checkpoint,
+  { fold: sum, journal }: Checkpoint,
   total: number,
-): Promise<FoldState> {
-  if (checkpoint.fold.stop || checkpoint.fold.next === total) return checkpoint.fold;
-  const fold = new Fold(loop, structuredClone(checkpoint.fold));
-  let hasGap = false;
-  for await (const records of readJournal(store, checkpoint.journal, { from: fold.state.next })) {
-    for (const record of records) {
-      hasGap ||= record.index !== fold.state.next;
-      if (fold.state.stop) return fold.state;
-      if (hasGap) fold.count(digestOf(record));
-      else fold.add(digestOf(record));
+): Promise<{ fold: FoldState; unfinished: number }> {
+  const counted = union(spansIn(sum));
+  const fold = new Fold(loop, structuredClone(sum));
+  let unfinished = 0;
+  if (sum.stop) return { fold: sum, unfinished };
+  // A loop that ended early may not have come to all the records that it took over.
+  if (sum.next < total) {
+    for await (const records of readJournal(store, journal, { from: sum.next, unfinished: true })) {
+      for (const record of records) {
+        if (record.progress) unfinished += Number(record.progress.hasBegun ?? false);
+        else if (!includes(counted, record.index)) fold.add(summarize(record));
+      }
     }
   }
-  return fold.state;
+  return { fold: fold.bound < Infinity ? await foldInOrder(store, loop, journal) : fold.state, unfinished };
+}
+
+/** Finds the item at which errors stop the loop. After a timeout or a Stop there may be a gap before it, and then all count. */
+async function foldInOrder(store: Store, loop: LoopNode, journal: JournalState): Promise<FoldState> {
+  const fold = new Fold(loop);
+  const { state } = fold;
+  for await (const records of readJournal(store, journal)) {
+    for (const summary of records.map(summarize)) {
+      fold.add(summary);
+      if (state.next > summary.index) state.stop = stopAt(loop.policy, state, summary);
+      if (state.stop) return state;
+    }
+  }
+  return state;
 }
 
 /** Of each body node that is read after the loop: its output for the highest index that it ran for. */
@@ -104,13 +155,13 @@ async function endBatches(
 ): Promise<NodeRun> {
   const { store } = around.job.services;
   const trail = run.trail!;
-  // A database is likelier to refuse than a disk, and a refusal leaves the consumers after it uncommitted.
   const consumers = loop.commits.map((name) => around.job.node<StepNode>(name));
-  const goesFirst = ({ type }: StepNode): number => Number(type === 'bulkInsert');
+  const goesFirst = (node: StepNode): number =>
+    Number((around.job.prepare(node).definition as ConsumerDefinition).batch.mayRefuse ?? false);
   for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
     const { name } = consumer;
     const commit = await commitBatch(around, consumer, scope, trail);
-    if (commit.status === 'interrupted') return commit;
+    if (commit.status === 'interrupted') return { ...commit, trail };
     if (commit.error) {
       const { code, message } = commit.error;
       const tally = { ...(run.inner![name] ?? { ran: 0, failed: 0, last: 0 }), commitError: message };

@@ -1,20 +1,25 @@
 import { runGraph, type GraphHost } from '../engine/graph';
-import { outcomeOf } from '../engine/outcome';
+import { outcomeOf, type Undone } from '../engine/outcome';
 import type { LoopNode, PlanNode } from '../engine/plan';
 import { retryDelay } from '../engine/retry';
 import { INTERRUPTED, type NodeRun, type Outcome, type Scope } from '../engine/run';
+import { hasInnerFailure, rememberRun } from '../engine/steps';
 import { andThen, type Awaitable } from '../values/value';
-import type { Surroundings } from './call';
-import { after, sleep } from './clock';
-import { closeLoop } from './close-loop';
-import { Interrupt } from './interrupt';
-import { DirectLoop } from './loop';
+import { sleep } from './clock';
+import { recordRequests } from './fingerprint';
+import { runInnerLoop, type ItemRunner } from './inner-loop';
 import { openLoop } from './open-loop';
+import { withCost } from './per-item';
+import { attemptCallOut } from './repeat';
 import { attemptStep } from './step';
+import { awaitTurn, type Surroundings } from './surroundings';
 import { attemptTransaction } from './transaction';
+import { undoItem } from './undo';
+
+const hostIn = (around: Surroundings): DirectHost => new DirectHost(around);
 
 /** The engine's host inside an activity: nodes, waits and inner loops are direct calls. */
-export class DirectHost implements GraphHost {
+export class DirectHost implements GraphHost, ItemRunner {
   readonly nodesAtOnce?: number;
 
   constructor(private readonly around: Surroundings) {
@@ -22,8 +27,13 @@ export class DirectHost implements GraphHost {
   }
 
   run(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
-    if (node.kind === 'loop') return this.runLoop(node, scope);
-    return node.retry ? this.retrying(node, () => this.attempt(node, scope)) : this.attempt(node, scope);
+    const { memory } = this.around;
+    const run = this.runNode(node, scope);
+    if (!memory || (node.kind !== 'loop' && !node.undo)) return run;
+    return andThen(run, (ran) => {
+      rememberRun(node, scope, ran, memory.item, Date.now());
+      return ran;
+    });
   }
 
   sleep(ms: number): Promise<boolean> {
@@ -36,16 +46,48 @@ export class DirectHost implements GraphHost {
 
   /** One attempt at a node that is not a loop. */
   attempt(node: Exclude<PlanNode, LoopNode>, scope: Scope): Awaitable<NodeRun> {
-    if (node.kind === 'step') return attemptStep(this.around, node, scope);
-    return attemptTransaction(this.around, node, scope, (around) => new DirectHost(around));
+    const { around } = this;
+    if (node.kind === 'step' && node.quick) return attemptStep(around, node, scope);
+    return attemptCallOut(around, node, scope, () =>
+      node.kind === 'step'
+        ? attemptStep(around, node, scope)
+        : attemptTransaction(around, node, scope, hostIn),
+    );
   }
 
-  /** One attempt at the item in `scope`. */
-  attemptItem(loop: LoopNode, scope: Scope, made: number): Awaitable<Outcome | undefined> {
+  /** One attempt at the item in `scope`, whose `steps` it keeps up to date. `save` makes those durable. */
+  attemptItem(loop: LoopNode, scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined> {
+    const { job } = this.around;
+    const item = scope.item!;
+    const { remembers, isInner } = job.recording(loop);
+    const memory = remembers ? { item, unrecorded: [], save } : undefined;
+    const host =
+      (memory ?? this.around.memory) ? new DirectHost({ ...this.around, memory, bookmark: undefined }) : this;
     const startedAt = performance.now();
-    return andThen(runGraph(loop.body, scope, this), (runs) =>
-      outcomeOf(loop.body, scope.item!.index, runs, made + 1, Math.round(performance.now() - startedAt)),
-    );
+    return andThen(runGraph(loop.body, scope, host), (runs) => {
+      const outcome = outcomeOf(
+        loop.body,
+        item.index,
+        runs,
+        (item.made ?? 0) + 1,
+        Math.round(performance.now() - startedAt),
+      );
+      const costed =
+        outcome && loop.policy.budget !== undefined ? withCost(job, loop, scope, outcome) : outcome;
+      return andThen(costed, (ended) => {
+        const mayRunAgain = isInner || !ended || ended.error || hasInnerFailure(ended);
+        return memory && mayRunAgain ? recordRequests(host.around).then(() => ended) : ended;
+      });
+    });
+  }
+
+  undoItem(loop: LoopNode, scope: Scope): Promise<Undone | undefined> {
+    return undoItem(this.around, loop, scope, hostIn);
+  }
+
+  private runNode(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
+    if (node.kind === 'loop') return this.runLoop(node, scope);
+    return node.retry ? this.retrying(node, () => this.attempt(node, scope)) : this.attempt(node, scope);
   }
 
   private async retrying<T extends object>(
@@ -57,41 +99,20 @@ export class DirectHost implements GraphHost {
       if (!('status' in result)) return result;
       const delay = retryDelay(node.retry, result.error, attempts, Math.random);
       if (delay === undefined) return attempts > 1 ? { ...result, attempts } : result;
-      if (!(await this.sleep(delay))) return INTERRUPTED;
+      await this.sleep(delay);
+      await awaitTurn(this.around, 'retry');
+      if (this.interrupted()) return INTERRUPTED;
     }
   }
 
   private async runLoop(loop: LoopNode, scope: Scope): Promise<NodeRun> {
+    const { around } = this;
     const startedAt = Date.now();
-    const opening = await this.retrying(loop, () => openLoop(this.around, loop, scope));
-    if ('status' in opening) return opening;
-
-    const { timeoutMs } = loop;
-    const interrupt = new Interrupt();
-    const unlisten = this.around.interrupt.listen(() => interrupt.fire());
-    const cancelTimer =
-      timeoutMs === undefined ? undefined : after(startedAt + timeoutMs - Date.now(), () => interrupt.fire());
-    const around = { ...this.around, interrupt, bookmark: undefined };
-    const host = new DirectHost(around);
-    try {
-      const items = await DirectLoop.open(around, loop, scope, opening, {
-        attempt: (itemScope, made) => host.attemptItem(loop, itemScope, made),
-        isPaused: around.isPaused,
-      });
-      const checkpoint = await items.run();
-      if (this.interrupted()) return INTERRUPTED;
-      const interruption = interrupt.fired
-        ? ({ cause: 'loopTimeout', afterMs: timeoutMs! } as const)
-        : undefined;
-      const run = await closeLoop(this.around, loop, scope, {
-        source: opening.source,
-        checkpoint,
-        interruption,
-      });
-      return { ...run, durationMs: Date.now() - startedAt };
-    } finally {
-      cancelTimer?.();
-      unlisten();
-    }
+    const opening = await this.retrying(loop, () =>
+      openLoop(around, loop, scope, around.memory?.item.steps?.[loop.name]),
+    );
+    return 'status' in opening
+      ? opening
+      : runInnerLoop(around, loop, scope, { ...opening, startedAt }, hostIn);
   }
 }

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Pace } from '../engine/pace';
-import { PLAN_VERSION, allNodes, type Plan, type PlanNode } from '../engine/plan';
+import type { Pace } from '../engine/admission';
+import { MOST_SLOTS, PLAN_VERSION, allNodes, type LoopNode, type Plan, type PlanNode } from '../engine/plan';
 import { itemsOf, type Scope } from '../engine/run';
+import { recordingFor, type Recording } from '../journal/records';
 import type { Manifest } from '../protocol/pipeline';
 import { FanfoldError } from '../values/errors';
 import { Connections } from './connections';
@@ -22,6 +23,7 @@ export class Job {
   private readonly prepared = new Map<string, PreparedNode>();
   private readonly keyStems = new Map<string, string>();
   private readonly paces = new Map<string, Pace>();
+  private readonly recordings = new Map<string, Recording>();
   private readonly mostAtOnce: number;
 
   constructor(
@@ -29,7 +31,7 @@ export class Job {
     readonly manifest: Manifest,
   ) {
     this.plan = manifest.plan;
-    if (this.plan.version !== PLAN_VERSION) {
+    if (!(this.plan.version <= PLAN_VERSION)) {
       throw new FanfoldError(
         'VERSION',
         `This run's plan has version ${String(this.plan.version)}: upgrade the worker.`,
@@ -40,7 +42,7 @@ export class Job {
     this.nodes = new Map(nodes.map((node) => [node.name, node]));
     this.mostAtOnce = Math.max(
       1,
-      ...nodes.map((node) => (node.kind === 'loop' ? node.policy.concurrency : 1)),
+      ...nodes.map((node) => (node.kind === 'loop' ? Math.min(node.policy.concurrency, MOST_SLOTS) : 1)),
     );
   }
 
@@ -55,6 +57,12 @@ export class Job {
       this.prepared.set(node.name, prepared);
     }
     return prepared;
+  }
+
+  recording(loop: LoopNode): Recording {
+    let recording = this.recordings.get(loop.name);
+    if (!recording) this.recordings.set(loop.name, (recording = recordingFor(this.plan, loop)));
+    return recording;
   }
 
   /** The rate limit as this worker keeps it for a loop, however many times that runs at once as an inner one. */

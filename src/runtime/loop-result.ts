@@ -1,4 +1,4 @@
-import type { LoopRecord } from '../engine/checkpoint';
+import type { LoopRecord } from '../engine/loop-record';
 import type { FoldState } from '../engine/fold';
 import { entryNames, errorEntryOf } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
@@ -20,11 +20,12 @@ export async function loopResult(
   fold: FoldState,
   verdict: Verdict,
 ): Promise<ValueObject> {
-  const { successCount, errorCount } = fold;
+  const { successCount, errorCount, skippedCount } = fold;
   const { partial, stopReason, dropsResults } = verdict;
   const { resultMode } = loop.policy;
   const results = dropsResults ? null : await resultsOf(store, loop, trail, fold);
   const result: ValueObject = { results, count: trail.total, successCount, errorCount, partial };
+  if (skippedCount) result.skippedCount = skippedCount;
   if (stopReason) result.stopReason = stopReason;
   if (errorCount) {
     const most = resultMode === 'none' || resultMode === 'last' ? MOST_ERRORS : Infinity;

@@ -1,158 +1,180 @@
+import { Admission, type Allowance, type Pace } from '../engine/admission';
 import type { Checkpoint } from '../engine/checkpoint';
 import { Fold } from '../engine/fold';
 import { LoopDriver, type LoopHost } from '../engine/loop';
+import type { Undone } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
-import { itemsOf, type Item, type Outcome, type Scope } from '../engine/run';
-import { CheckpointWriter } from '../journal/checkpoint-writer';
+import type { Item, Outcome, Scope } from '../engine/run';
+import type { Span } from '../engine/spans';
+import type { CheckpointWriter } from '../journal/checkpoint-writer';
 import type { Awaitable } from '../values/value';
-import type { Surroundings } from './call';
 import { SystemClock } from './clock';
-import type { Opening } from './open-loop';
-import { entriesOf } from './source';
+import type { Surroundings } from './surroundings';
 
 /** Items that never wait would keep the event loop from heartbeats, and from writing checkpoints meanwhile. */
 const YIELD_EVERY_MS = 4;
 /** Reading the clock is a measurable part of a quick item. */
 const CLOCK_EVERY_ITEMS = 8;
+/** After an item that kept the thread for longer than this, the worker's other work gets a share of that time. */
+const LONG_BLOCK_MS = 200;
 /** Where repeating an item is invisible, saving is only a matter of memory and of the live view. */
-const LOOSE_WINDOW = 16_384;
+export const LOOSE_WINDOW = 16_384;
 const SAVE_EVERY_MS = 100;
 
 export interface DirectLoopOptions {
-  attempt(scope: Scope, made: number): Awaitable<Outcome | undefined>;
-  /** Makes a checkpoint durable. Without it the loop lives and dies with its activity. */
-  publish?(checkpoint: Checkpoint, driver: LoopDriver): Promise<void>;
-  /** The most items that may be in flight or finished but unpublished, counting this one. */
-  window?(item: Item): number | undefined;
-  closing?(): boolean;
-  /** True holds back the next item. It is asked again ten times a second. */
-  isPaused?(): boolean;
+  scope: Scope;
+  total: number;
+  writer: CheckpointWriter;
+  pace: Pace;
+  allowance?: Allowance;
+  /** The items that other lanes have finished. */
+  others?: Span[];
+  /** `save` makes the record of the item's steps durable. */
+  attempt(scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined>;
+  undo(scope: Scope): Promise<Undone | undefined>;
+  /** Makes a checkpoint durable. If `isAskedFor`, a step is waiting for that. */
+  publish(checkpoint: Checkpoint, isAskedFor: boolean): Awaitable<void>;
+  /** False holds back the next item. */
+  isReady?(): boolean;
 }
 
-/** Runs a loop's items inside an activity: a chunk of an outer loop, or the whole of an inner one. */
+/** Runs a loop's items inside an activity: a lane of an outer loop, or the whole of an inner one. */
 export class DirectLoop implements LoopHost {
   readonly clock = new SystemClock();
+  readonly admission: Admission;
   readonly driver: LoopDriver;
-  private readonly fold: Fold;
-  private readonly pace: Checkpoint['pace'];
-  private recorded = 0;
-  private saved = 0;
+  /** How many records have been added, how many of those are durable, and how many a step is waiting for. */
+  private readonly records = { added: 0, saved: 0, askedFor: 0 };
+  private savedHold = 0;
   private saving?: Promise<void>;
-  private saveAgain = false;
-  private broken?: { error: unknown };
+  private isSaveDue = false;
+  private hasFailed = false;
+  private readonly clockEvery: number;
+  private asked = 0;
   private yieldAt = performance.now() + YIELD_EVERY_MS;
-  private yielding = false;
+  private isYielding = false;
+  /** When the event loop was last seen to turn. */
+  private turnedAt = performance.now();
 
-  private constructor(
+  constructor(
     private readonly around: Surroundings,
     private readonly loop: LoopNode,
-    private readonly scope: Scope,
-    private readonly opening: Opening,
-    private readonly writer: CheckpointWriter,
     private readonly options: DirectLoopOptions,
   ) {
-    this.fold = new Fold(loop, structuredClone(opening.checkpoint.fold));
-    this.pace = itemsOf(scope).length ? around.job.paceOf(loop) : { ...opening.checkpoint.pace };
-    this.driver = new LoopDriver(loop.policy, this.fold, this.pace, this);
+    const { pace, allowance, others } = options;
+    const isReady = (): boolean => this.hasYielded() && (options.isReady?.() ?? true);
+    this.admission = new Admission(this.clock, around.holds, { pace, allowance, isReady });
+    this.driver = new LoopDriver(loop, new Fold(loop, undefined, others), this.admission, this);
+    this.clockEvery = loop.body.every((node) => node.kind === 'step' && node.quick) ? CLOCK_EVERY_ITEMS : 1;
   }
 
-  static async open(
-    around: Surroundings,
-    loop: LoopNode,
-    scope: Scope,
-    opening: Opening,
-    options: DirectLoopOptions,
-  ): Promise<DirectLoop> {
-    const { services, plan } = around.job;
-    const writer = await CheckpointWriter.open(
-      services.store,
-      loop,
-      plan.outline.historyDetail,
-      opening.checkpoint,
-    );
-    return new DirectLoop(around, loop, scope, opening, writer, options);
-  }
-
-  /** Gives the last checkpoint, which has not been published. */
-  async run(): Promise<Checkpoint> {
-    const { source, checkpoint } = this.opening;
+  /** Saves what finishes while `drive` runs the driver. */
+  async run(drive: () => Promise<void>): Promise<void> {
     const unlisten = this.around.interrupt.listen(() => this.clock.notify());
-    const timer = setInterval(() => {
-      // Asking keeps the answer fresh for when a slow item ends.
-      this.options.isPaused?.();
-      this.save();
-    }, SAVE_EVERY_MS);
+    const timer = setInterval(() => this.saveIf(this.isStale()), SAVE_EVERY_MS);
     try {
-      await this.driver.run(
-        entriesOf(this.around.job.services.store, source, checkpoint.journal, checkpoint.fold.next),
-      );
+      await drive();
     } finally {
       clearInterval(timer);
       unlisten();
       await this.saving;
     }
-    if (this.broken) throw this.broken.error;
-    return this.writer.checkpoint(this.fold.state, this.pace, { final: true });
   }
 
-  attempt(item: Item, made: number): Awaitable<Outcome | undefined> {
-    return this.options.attempt(
-      { parent: this.scope, item, total: this.opening.source.items.length, outputs: {} },
-      made,
+  checkpoint({ final = false } = {}): Promise<Checkpoint> {
+    const pace = { ...this.admission.pace, heldUntil: this.around.holds.until };
+    return this.options.writer.checkpoint(this.driver.fold.state, pace, { final });
+  }
+
+  attempt(item: Item): Awaitable<Outcome | undefined> {
+    return this.options.attempt(this.scopeFor(item), () => this.saveRecord(item));
+  }
+
+  async undo(item: Item): Promise<Undone | undefined> {
+    // A crash must not leave a step undone that its record says is in effect.
+    await this.saveRecord(item);
+    return this.interrupted() ? undefined : this.options.undo(this.scopeFor(item));
+  }
+
+  record(item: Item, outcome?: Outcome): void {
+    const { admission } = this;
+    if (!outcome) item.hasBegun = true;
+    this.options.writer.add(item, outcome);
+    this.records.added++;
+    if (!outcome) return;
+    this.around.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
+    // Saving at half of what is spare leaves the other half for the items that finish while that is under way.
+    this.saveIf(
+      ++admission.unsaved * 2 >= admission.window - admission.taken || admission.unsaved >= LOOSE_WINDOW / 4,
     );
   }
 
-  record(item: Item, outcome: Outcome): void {
-    this.writer.add(item, outcome);
-    this.recorded++;
-    this.around.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
-    if (this.options.window?.(item) || this.recorded - this.saved >= LOOSE_WINDOW / 4) this.save();
+  interrupted(): boolean {
+    return this.around.interrupt.fired || this.hasFailed;
   }
 
-  ready(inFlight: number, item: Item): boolean {
-    if (this.options.isPaused?.()) return false;
-    if (inFlight + this.recorded - this.saved >= (this.options.window?.(item) ?? LOOSE_WINDOW)) return false;
-    if (!this.yielding && (item.index % CLOCK_EVERY_ITEMS || performance.now() < this.yieldAt)) return true;
-    if (!this.yielding) {
-      this.yielding = true;
-      setImmediate(() => {
-        this.yielding = false;
-        this.yieldAt = performance.now() + YIELD_EVERY_MS;
-        this.clock.notify();
-      });
-    }
+  private scopeFor(item: Item): Scope {
+    return { parent: this.options.scope, item, total: this.options.total, outputs: {} };
+  }
+
+  private async saveRecord(item: Item): Promise<void> {
+    const { records } = this;
+    this.record(item);
+    const needed = (records.askedFor = records.added);
+    this.saveIf(true);
+    await this.clock.until(() => records.saved >= needed || this.interrupted());
+    // The step goes by the interrupt alone.
+    if (this.hasFailed) this.around.interrupt.fire();
+  }
+
+  private hasYielded(): boolean {
+    if (this.isYielding) return false;
+    const lateMs = ++this.asked % this.clockEvery ? -1 : performance.now() - this.yieldAt;
+    if (lateMs < 0) return true;
+    this.isYielding = true;
+    const resume = (): void => {
+      this.isYielding = false;
+      this.yieldAt = performance.now() + YIELD_EVERY_MS;
+      this.clock.notify();
+    };
+    const wasBlocked = lateMs > LONG_BLOCK_MS && performance.now() - this.turnedAt > LONG_BLOCK_MS;
+    if (wasBlocked) setTimeout(resume, Math.min(LONG_BLOCK_MS, lateMs / 10));
+    else setImmediate(resume);
     return false;
   }
 
-  closing(): boolean {
-    return this.interrupted() || (this.options.closing?.() ?? false);
-  }
-
-  interrupted(): boolean {
-    return this.around.interrupt.fired || this.broken !== undefined;
+  private isStale(): boolean {
+    this.turnedAt = performance.now();
+    return this.records.saved < this.records.added || this.savedHold < this.around.holds.until;
   }
 
   /** One save is under way at a time, and the next covers all that finished meanwhile. */
-  private save(): void {
-    this.saveAgain = true;
+  private saveIf(isDue: boolean): void {
+    if (!isDue || this.hasFailed) return;
+    this.isSaveDue = true;
     this.saving ??= this.saveAll();
   }
 
   private async saveAll(): Promise<void> {
+    const { records, admission } = this;
     try {
-      while (this.saveAgain && !this.broken) {
+      while (this.isSaveDue) {
         // This lets the replies that arrived together be saved together.
         await new Promise(setImmediate);
-        this.saveAgain = false;
-        const { recorded } = this;
-        const checkpoint = await this.writer.checkpoint(this.fold.state, this.pace);
-        await this.options.publish?.(checkpoint, this.driver);
-        this.saved = recorded;
+        const [{ added, askedFor, saved }, { unsaved }] = [records, admission];
+        this.savedHold = this.around.holds.until;
+        const checkpoint = await this.checkpoint();
+        await this.options.publish(checkpoint, askedFor > saved);
+        records.saved = added;
+        admission.unsaved -= unsaved;
+        this.isSaveDue =
+          records.askedFor > added ||
+          (admission.unsaved > 0 && admission.unsaved * 2 >= admission.window - admission.taken);
         this.clock.notify();
       }
     } catch (error) {
-      this.broken = { error };
-      this.clock.notify();
+      this.hasFailed = true;
+      this.driver.fail(error);
     }
     this.saving = undefined;
   }

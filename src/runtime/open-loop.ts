@@ -1,64 +1,67 @@
-import type { Checkpoint, Source } from '../engine/checkpoint';
-import type { LoopNode, SourceConfig } from '../engine/plan';
-import { SKIPPED, itemsOf, type NodeRun, type Scope } from '../engine/run';
-import { sourceConfigSchema } from '../pipeline';
-import type { PriorLoop } from '../protocol/pipeline';
-import { readJournal } from '../journal/journal';
-import { CheckpointWriter, firstCheckpoint } from '../journal/checkpoint-writer';
-import type { Value } from '../values/value';
-import type { Job } from './job';
+import { firstCheckpoint } from '../engine/checkpoint';
+import { conflictIn } from '../engine/limits';
+import type { Source } from '../engine/loop-record';
+import { limitsIn, type LoopLimits, type LoopNode, type SourceConfig } from '../engine/plan';
+import { itemsOf, type NodeRun, type Scope, type StepRecord } from '../engine/run';
+import { limitsFrom, loopLimitsSchema, sourceConfigSchema } from '../pipeline';
+import { FanfoldError } from '../values/errors';
+import type { Value, ValueObject } from '../values/value';
+import { Call } from './call';
 import { parseConfig } from './prepared-node';
-import { Call, type Surroundings } from './call';
+import { reopen, type Reopened } from './reopen';
 import { sourceOf } from './source';
+import type { Surroundings } from './surroundings';
 
-export interface Opening {
-  source: Source;
-  checkpoint: Checkpoint;
+export interface Opening extends Reopened {
+  limits: LoopLimits;
 }
 
-/** Reads a loop's source. It gives a run instead if the loop is skipped, or its source cannot be read. */
+/**
+ * Reads a loop's source and its limits. It gives a run instead if the loop is skipped, or those cannot be read.
+ * `step` is an inner loop's record in its outer item.
+ */
 export async function openLoop(
   around: Surroundings,
   loop: LoopNode,
   scope: Scope,
+  step?: StepRecord,
 ): Promise<Opening | NodeRun> {
   const { job } = around;
   const { store } = job.services;
   const { limit, repair } = itemsOf(scope).length ? {} : job.manifest;
   let opening: Opening | undefined;
 
-  async function readSource(call: Call): Promise<Opening> {
+  async function readSource(call: Call): Promise<Source> {
     const config = parseConfig(sourceConfigSchema, await call.prepared.config(call.scopeVariables));
     const source = await sourceOf(config as SourceConfig<Value>, store.collect, limit);
     // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
     if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
-    return { source, checkpoint: firstCheckpoint() };
+    return source;
+  }
+
+  async function open(call: Call): Promise<Reopened> {
+    const prior = repair?.loops[loop.name];
+    if (prior) return reopen(job, loop, { prior, repair: prior.repair, reuses: true });
+    const source = await readSource(call);
+    if (!step?.items) return { source, checkpoint: firstCheckpoint() };
+    // What a transaction's items did was rolled back.
+    const reuses = step.repair !== undefined && !around.transaction;
+    return reopen(job, loop, { prior: step.items, fresh: source, repair: step.repair, reuses });
   }
 
   const run = await Call.make(around, loop, scope, async (call) => {
-    const prior = repair?.loops[loop.name];
-    opening = await (prior ? resume(job, loop, prior) : readSource(call));
+    const limits = await readLimits(call, loop);
+    opening = { ...(await open(call)), limits };
     return { status: 'completed' };
   });
   return run.status === 'completed' ? opening! : run;
 }
 
-/** Starts the journal with the items that succeeded in the run under repair. The loop then passes over them. */
-async function resume(job: Job, loop: LoopNode, { names, trail }: PriorLoop): Promise<Opening> {
-  const { store } = job.services;
-  const start = firstCheckpoint();
-  const writer = await CheckpointWriter.open(store, loop, job.plan.outline.historyDetail, start);
-  const positions = loop.body.map(({ name }) => names.indexOf(name));
-  for await (const records of readJournal(store, trail.journal)) {
-    for (const { item, ...outcome } of records) {
-      if (outcome.error) continue;
-      const runs = positions.map((position) => outcome.runs[position] ?? SKIPPED);
-      writer.add(item ?? { index: outcome.index, value: null }, { ...outcome, runs });
-    }
-    await writer.checkpoint(start.fold, start.pace);
-  }
-  return {
-    source: trail.source!,
-    checkpoint: await writer.checkpoint(start.fold, start.pace, { final: true }),
-  };
+async function readLimits(call: Call, { policy }: LoopNode): Promise<LoopLimits> {
+  const { limits: templates } = call.prepared.source;
+  if (!templates) return limitsIn(policy);
+  const limits = limitsFrom(parseConfig(loopLimitsSchema, (await call.evaluate(templates)) as ValueObject));
+  const [field, reason] = conflictIn(limits, policy) ?? [];
+  if (field) throw new FanfoldError('EXPRESSION', `config.${field}: ${reason}`);
+  return call.transaction ? { ...limits, concurrency: 1 } : limits;
 }

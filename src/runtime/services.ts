@@ -19,4 +19,6 @@ export interface Services {
   shutdown: AbortSignal;
   /** A chunk starts items for about this long. */
   chunkMs: number;
+  /** For the runs that it compiles: the silence after which a worker is taken to be lost. */
+  lostAfterMs?: number;
 }

@@ -1,11 +1,5 @@
-import type { Checkpoint, Source } from '../engine/checkpoint';
-import { digestOf } from '../engine/fold';
-import type { Entry } from '../engine/loop';
+import type { Source } from '../engine/loop-record';
 import type { SourceConfig } from '../engine/plan';
-import type { Item } from '../engine/run';
-import { readJournal } from '../journal/journal';
-import type { ItemRecord } from '../journal/records';
-import type { Store } from '../store/store';
 import { StoredCollection } from '../store/stored-collection';
 import { checkItem } from '../values/check';
 import {
@@ -128,38 +122,5 @@ async function* distinct(table: List, column: string): AsyncIterable<Value[]> {
   }
   if (table.length && !found) {
     throw new FanfoldError('EXPRESSION', `no row has the column "${column}".${didYouMean(column, columns)}`);
-  }
-}
-
-function itemAt({ keyed, replaced }: Source, index: number, element: Value): Item {
-  const item = keyed
-    ? { index, key: (element as Value[])[0] as string, value: (element as Value[])[1] }
-    : { index, value: element };
-  return replaced?.[index] ? { ...item, ...replaced[index] } : item;
-}
-
-/** A loop's entries from `from` on: its items, except where the journal has a record already. */
-export async function* entriesOf(
-  store: Store,
-  source: Source,
-  journal: Checkpoint['journal'],
-  from: number,
-): AsyncGenerator<Entry[]> {
-  const reader = readJournal(store, journal, { from });
-  let known: ItemRecord[] | undefined = [];
-  let at = 0;
-  let index = from;
-  for await (const page of pagesOf(source.items, from)) {
-    const entries: Entry[] = [];
-    for (const element of page) {
-      if (at === known?.length) [known, at] = [(await reader.next()).value as ItemRecord[] | undefined, 0];
-      entries.push(
-        known?.[at].index === index
-          ? { index, known: digestOf(known[at++]) }
-          : itemAt(source, index, element),
-      );
-      index++;
-    }
-    yield entries;
   }
 }

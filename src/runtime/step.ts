@@ -6,7 +6,8 @@ import { materialize } from '../values/collection';
 import { andThen, type Awaitable, type ValueObject } from '../values/value';
 import { parseConfig } from './prepared-node';
 
-import { Call, type Surroundings } from './call';
+import { Call } from './call';
+import type { Surroundings } from './surroundings';
 import { commitAlone } from './unbatched';
 
 /** One attempt at a node that has no body. */

@@ -8,7 +8,8 @@ import { runTransaction } from '../nodes/sql/transaction';
 import type { Failure } from '../values/errors';
 import type { Awaitable } from '../values/value';
 import { parseConfig } from './prepared-node';
-import { Call, type Surroundings } from './call';
+import { Call } from './call';
+import type { Surroundings } from './surroundings';
 import { Interrupt } from './interrupt';
 
 const configSchema = z.object({ url: z.string().optional(), connection: z.string().optional() });

@@ -20,9 +20,22 @@ function viewOf(output: Output): ValueObject {
   if (!view) {
     const { results, ..._metadata } = output.result as ValueObject;
     view = { results, result: isList(results) ? mapList(results, wrapResults) : null, _metadata };
+    // They are not listed, so that a pipeline which passes on the whole of an End gives what it always did.
+    for (const [name, value] of Object.entries({ skippedCount: 0, ..._metadata }))
+      Object.defineProperty(view, name, { value });
     loopViews.set(output, view);
   }
   return view;
+}
+
+function viewWithError(output: Output, readsError = false): ValueObject | null {
+  const hasResult = !output.error || output.loop;
+  if (!readsError) return hasResult ? viewOf(output) : null;
+  const { code, message, status, body = null } = output.error ?? {};
+  const error: Value = output.error
+    ? { code: code!, message: message!, ...(status !== undefined && { status, body }) }
+    : null;
+  return Object.defineProperties({ error }, Object.getOwnPropertyDescriptors(viewOf(output)));
 }
 
 function wrapResults(entry: Value): Value {
@@ -59,7 +72,7 @@ export class ScopeVariables implements Variables {
   constructor(
     private readonly job: Job,
     private readonly scope: Scope,
-    private readonly source: NodeSource,
+    private readonly source: Pick<NodeSource, 'variables' | 'errorsOf'>,
     private readonly reads: string[],
     private readonly collector: { readonly collect: Collect },
     private readonly extra?: ValueObject,
@@ -98,7 +111,12 @@ export class ScopeVariables implements Variables {
       case 'trigger':
         return { result: manifest.input, _metadata: NO_METADATA };
       case 'execution':
-        return { id: manifest.id, pipelineName: plan.outline.name, startedAt: manifest.startedAt };
+        return {
+          id: manifest.id,
+          pipelineName: plan.outline.name,
+          startedAt: manifest.startedAt,
+          trial: manifest.limit !== undefined,
+        };
       case '*':
         return Object.fromEntries(this.names().map((each) => [each, this.get(each)]));
     }
@@ -150,7 +168,7 @@ export class ScopeVariables implements Variables {
     for (const name of names) {
       let scope: Scope | undefined = this.scope;
       while (scope && !scope.outputs[name]) scope = scope.parent;
-      outputs[name] = scope ? viewOf(scope.outputs[name]) : null;
+      outputs[name] = scope ? viewWithError(scope.outputs[name], this.source.errorsOf?.includes(name)) : null;
     }
     return outputs;
   }

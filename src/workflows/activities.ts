@@ -3,8 +3,10 @@ import {
   ActivityFailure,
   ApplicationFailure,
   CancellationScope,
+  CancelledFailure,
   TimeoutFailure,
   isCancellation,
+  patched,
   proxyActivities,
   proxyLocalActivities,
   type ActivityOptions,
@@ -12,30 +14,36 @@ import {
 import type { Activities } from '../activities';
 import type { RetryPolicy } from '../engine/plan';
 import { summaryOf } from '../protocol/ids';
-import { LOSSES_BEFORE_SUSPICION, type FailureDetails, type Tries } from '../protocol/tries';
+import type { FailureDetails, Tries } from '../protocol/tries';
 
-/** A worker that has been silent for this long is taken to be lost. */
-const LOST_AFTER_MS = 8000;
-/** Attempts on top of the user's, for Temporal to spend on lost workers. */
-const SPARE_ATTEMPTS = LOSSES_BEFORE_SUSPICION + 1;
-/** A lost worker's work must start again soon, whatever back-off the user has set for failures. */
-const LONGEST_DELAY_AFTER_LOSS_MS = 1000;
+/** A run takes this from the worker that compiles it, and each workflow hands it to its children. */
+export const timing = { lostAfterMs: 8000 };
 
-/** Users' timeouts are kept inside activities, so that a Temporal timeout always means a lost worker. */
-const OPTIONS = {
-  startToCloseTimeout: '3650 days',
-
-  cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-} satisfies ActivityOptions;
+/** As a type of error that Temporal is not to retry: it is no attempt, and the workflow has more to do about it. */
+export const LOST_WORKER = 'TemporalTimeout:Heartbeat';
+/** How many pings make each round of a flush. A worker has ten polls open. */
+const PINGS = [4, 24, 24];
 
 export function local(summary: string): Activities {
   return proxyLocalActivities<Activities>({ startToCloseTimeout: '25m', summary: summaryOf(summary) });
 }
 
-/** `atOnce` is how many such activities the workflow runs. The more there are, the less often each can heartbeat. */
-export function remote(summary: string, retry: ActivityOptions['retry'], atOnce = 1): Activities {
-  const heartbeatTimeout = Math.max(LOST_AFTER_MS, atOnce * 40);
-  return proxyActivities<Activities>({ ...OPTIONS, heartbeatTimeout, summary: summaryOf(summary), retry });
+/**
+ * Users' timeouts are kept inside activities, so a Temporal timeout always means a lost worker.
+ * `atOnce` is how many such activities the workflow runs: the more there are,
+ * the less often each can heartbeat.
+ */
+export function remote(
+  summary: string,
+  { atOnce = 1, ...options }: ActivityOptions & { atOnce?: number },
+): Activities {
+  return proxyActivities<Activities>({
+    startToCloseTimeout: '3650 days',
+    heartbeatTimeout: Math.max(timing.lostAfterMs, atOnce * 40),
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    summary: summaryOf(summary),
+    ...options,
+  });
 }
 
 /**
@@ -43,13 +51,45 @@ export function remote(summary: string, retry: ActivityOptions['retry'], atOnce 
  * `nextRetryDelay`, since Temporal has no jitter, and it ends the retries when its own attempts are spent.
  */
 function temporalPolicy(policy: RetryPolicy | undefined): ActivityOptions['retry'] {
-  const { maxAttempts = 1, initialDelayMs = 100, multiplier = 1 } = policy ?? {};
+  const { maxAttempts = 1, initialDelayMs = 1, maxDelayMs = 1, multiplier = 1 } = policy ?? {};
+  const initialInterval = Math.max(1, Math.round(Math.min(initialDelayMs, maxDelayMs)));
   return {
-    maximumAttempts: Math.min(maxAttempts + SPARE_ATTEMPTS, 2 ** 31 - 1),
-    initialInterval: Math.min(Math.max(1, Math.round(initialDelayMs)), LONGEST_DELAY_AFTER_LOSS_MS),
+    maximumAttempts: Math.min(maxAttempts, 2 ** 31 - 1),
+    initialInterval,
+    nonRetryableErrorTypes: [LOST_WORKER],
     backoffCoefficient: Math.max(1, multiplier),
-    maximumInterval: LONGEST_DELAY_AFTER_LOSS_MS,
+    maximumInterval: Math.max(initialInterval, Math.round(maxDelayMs)),
   };
+}
+
+let flushing: Promise<void> | undefined;
+
+/**
+ * A frozen worker's polls stay open for a minute, and each swallows a task, which is missed only at its heartbeat
+ * timeout. So after a loss they are fed tasks that are missed within a second.
+ */
+export function flushDeadPolls(): Promise<void> {
+  const { ping } = proxyActivities<Activities>({
+    scheduleToCloseTimeout: '1s',
+    retry: { maximumAttempts: 1 },
+    allowEagerDispatch: false,
+  });
+  async function flush(): Promise<void> {
+    for (const length of PINGS) {
+      const answers = await Promise.allSettled(Array.from({ length }, () => ping()));
+      if (answers.every(({ status }) => status === 'fulfilled')) break;
+    }
+    flushing = undefined;
+  }
+  return (flushing ??= CancellationScope.nonCancellable(flush));
+}
+
+export interface Guarded {
+  summary: string;
+  policy?: RetryPolicy;
+  atOnce?: number;
+  /** What it starts from. If it is cancelled, this says how far it came. */
+  tries?: Tries;
 }
 
 /**
@@ -57,35 +97,34 @@ function temporalPolicy(policy: RetryPolicy | undefined): ActivityOptions['retry
  * to blame. Undefined means that it was cancelled.
  */
 export async function guarded<Result>(
-  {
-    summary,
-    policy,
-    made = 0,
-    atOnce,
-  }: { summary: string; policy?: RetryPolicy; made?: number; atOnce?: number },
+  options: Guarded,
   call: (activities: Activities, tries: Tries) => Promise<Result>,
 ): Promise<Result | undefined> {
-  for (let tries: Tries = { made, lost: 0 }; !CancellationScope.current().consideredCancelled;) {
+  const { summary, policy, atOnce } = options;
+  options.tries ??= { made: 0, lost: 0 };
+  while (!CancellationScope.current().consideredCancelled) {
     try {
-      return await call(remote(summary, temporalPolicy(policy), atOnce), tries);
+      return await call(remote(summary, { retry: temporalPolicy(policy), atOnce }), options.tries);
     } catch (error) {
-      if (isCancellation(error)) return undefined;
-      const cause = error instanceof ActivityFailure ? error.cause : undefined;
-      if (cause instanceof TimeoutFailure) {
-        const last = (cause.lastHeartbeatDetails as Tries | undefined) ?? tries;
-        tries = { ...last, lost: Math.max(last.lost + 1, tries.lost + SPARE_ATTEMPTS) };
-        continue;
-      }
       const details = detailsOf<FailureDetails<Result>>(error);
-      if (!details) throw error;
-      if ('result' in details) return details.result;
-      tries = details.tries;
+      if (details && 'result' in details) return details.result;
+      if (details) options.tries = details.tries;
+      if (isCancellation(error)) return undefined;
+      if (details) continue;
+      const cause = error instanceof ActivityFailure ? error.cause : undefined;
+      if (!(cause instanceof TimeoutFailure)) throw error;
+      const last: Tries = (cause.lastHeartbeatDetails as Tries | undefined) ?? options.tries;
+      options.tries = { ...last, lost: last.lost + 1 };
+      if (!CancellationScope.current().consideredCancelled && patched('flush-dead-polls'))
+        await flushDeadPolls();
     }
   }
 }
 
-/** The details of the failure that ended an activity or a child workflow. */
+/** The details of the failure or the cancellation that ended an activity or a child workflow. */
 export function detailsOf<Details>(error: unknown): Details | undefined {
   const { cause } = error as Error;
-  return cause instanceof ApplicationFailure ? (cause.details?.[0] as Details | undefined) : undefined;
+  const [details] =
+    cause instanceof ApplicationFailure || cause instanceof CancelledFailure ? (cause.details ?? []) : [];
+  return typeof details === 'object' && details ? (details as Details) : undefined;
 }

@@ -54,7 +54,7 @@ function load(request: DataflowInput): Promise<Loaded> {
 export async function runDataflow(input: DataflowInput = {}): Promise<PackedReport> {
   const { workflowId: id } = workflowInfo();
   const { continued, ...request } = input ?? {};
-  const control = new Control(continued?.paused ?? false);
+  const control = new Control({ paused: continued?.paused ?? false });
 
   const { turn: first, name, searchable } = continued ?? (await load(request));
   label({ pipeline: name, status: 'running' }, searchable);

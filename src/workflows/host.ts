@@ -1,12 +1,21 @@
 import { CancellationScope, isCancellation, sleep, workflowInfo } from '@temporalio/workflow';
 import type { GraphHost } from '../engine/graph';
-import type { LoopNode, PlanNode } from '../engine/plan';
-import { INTERRUPTED, type NodeRun, type Output, type Scope } from '../engine/run';
+import { allNodes, type LoopNode, type PlanNode } from '../engine/plan';
+import {
+  INTERRUPTED,
+  SKIPPED,
+  type Item,
+  type NodeRun,
+  type Output,
+  type Scope,
+  type Steps,
+} from '../engine/run';
+import { rememberRun } from '../engine/steps';
 import { childId, summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
-import { guarded, local } from './activities';
+import type { NodeResult } from '../protocol/pipeline';
+import { guarded, local, type Guarded } from './activities';
 import { detachedScope, type Control } from './control';
-import type { runLoop } from './loop';
 
 /** The engine's host inside a workflow: a node is an activity, a wait is a timer, and a loop is a child. */
 export class TemporalHost implements GraphHost {
@@ -15,7 +24,9 @@ export class TemporalHost implements GraphHost {
 
   constructor(
     private readonly job: string,
-    private readonly control: Control,
+    protected readonly control: Control,
+    /** For the nodes of an item: the workflow id of its outermost loop, and the record of its steps. */
+    private readonly item: { outermost?: string; memory?: Pick<Item, 'steps'> } = {},
   ) {}
 
   interrupt(): void {
@@ -56,24 +67,42 @@ export class TemporalHost implements GraphHost {
 
   private async runNode(node: PlanNode, scope: Scope): Promise<NodeRun> {
     if (CancellationScope.current().consideredCancelled) return INTERRUPTED;
-    const task = { job: this.job, node: node.name, scope };
+    const { outermost, memory } = this.item;
+    const task = { job: this.job, node: node.name, scope, outermost };
     const summary = scope.item ? `${node.name} [${scope.item.index}]` : node.name;
+    const options: Guarded = {
+      summary,
+      policy: node.retry,
+      tries: { made: 0, lost: 0, steps: stepsOf(node, memory?.steps) },
+    };
     const result =
       node.kind === 'step' && node.quick && !node.retry
         ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(task))
-        : await guarded({ summary, policy: node.retry }, (activities, tries) =>
-            activities.runNode(task, tries),
-          );
-    return result?.run ?? INTERRUPTED;
+        : await guarded(options, (activities, tries) => activities.runNode(task, tries));
+    const { steps } = result ?? options.tries!;
+    if (memory && steps) memory.steps = { ...memory.steps, ...steps };
+    // A top-level node that was held until a Stop has not run at all.
+    const run = result?.run ?? (!memory && options.tries!.isUntouched ? SKIPPED : INTERRUPTED);
+    if (memory) rememberRun(node, scope, run, memory, Date.now());
+    return run;
   }
 
   private async runLoop(loop: LoopNode, scope: Scope): Promise<NodeRun> {
-    const { run } = await this.control.runChild<typeof runLoop>(
+    const { outermost, memory } = this.item;
+    const { run } = await this.control.runChild<(input: LoopInput) => Promise<NodeResult>>(
       'runLoop',
       { workflowId: childId(workflowInfo().workflowId, loop.name), staticSummary: summaryOf(loop.name) },
-      { job: this.job, loop, scope, ...this.loopLimits() },
+      { job: this.job, loop, scope, outermost, step: memory?.steps?.[loop.name], ...this.loopLimits() },
     );
+    this.control.noteBudget({ number: Infinity, loop: loop.name, isSpent: false });
+    if (memory) rememberRun(loop, scope, run, memory, Date.now());
     // An item whose inner loop was cut short from outside has not run.
     return scope.item && this.interrupted() && run.status === 'failed' ? INTERRUPTED : run;
   }
+}
+
+/** The records of a node, and of the nodes in it. */
+function stepsOf(node: PlanNode, steps: Steps | undefined): Steps | undefined {
+  const names = new Set([...allNodes([node])].map(({ name }) => name));
+  return steps && Object.fromEntries(Object.entries(steps).filter(([name]) => names.has(name)));
 }

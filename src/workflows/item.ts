@@ -2,23 +2,33 @@ import { CancellationScope } from '@temporalio/workflow';
 import { runGraph } from '../engine/graph';
 import { outcomeOf } from '../engine/outcome';
 import type { ItemInput, ItemResult } from '../protocol/loop';
+import { local } from './activities';
 import { Control, onCancel } from './control';
 import { workflowFailure } from './failures';
 import { TemporalHost } from './host';
 
 /** One attempt at one item, under `dispatch: child`. */
-export async function runItem({ job, loop, scope, made, waitMs, paused }: ItemInput): Promise<ItemResult> {
+export async function runItem(input: ItemInput): Promise<ItemResult> {
+  const { job, loop, scope, outermost, made, waitMs } = input;
   const item = scope.item!;
-
-  const host = new TemporalHost(job, new Control(paused));
+  const memory = { steps: input.steps };
+  const host = new TemporalHost(job, new Control(input), { outermost, memory });
   onCancel(() => host.interrupt());
 
-  if (waitMs) await host.sleep(waitMs, loop);
+  const isUntouched = (!!waitMs && !(await host.sleep(waitMs, loop))) || undefined;
   const startedAt = Date.now();
   const runs = await runGraph(loop.body, scope, host);
-  const outcome = outcomeOf(loop.body, item.index, runs, made + 1, Date.now() - startedAt);
-  const result: ItemResult = { kind: 'item', item, outcome };
-  if (!outcome && host.interrupted()) await CancellationScope.current().cancelRequested;
+  let outcome = outcomeOf(loop.body, item.index, runs, made + 1, Date.now() - startedAt);
+  if (outcome && loop.policy.budget !== undefined) {
+    const { runs: _, ...ended } = outcome;
+    const costed = await CancellationScope.nonCancellable(() =>
+      local('Cost').evaluateCost({ job, node: loop.name, scope }, ended),
+    );
+    outcome = { ...costed, runs };
+  }
+  const result: ItemResult = { kind: 'item', item, outcome, steps: memory.steps, isUntouched };
+  // A cancelled workflow has no result. One that a released version began had no steps to give.
+  if (!outcome && host.interrupted() && !input.control) await CancellationScope.current().cancelRequested;
   if (outcome?.error) throw workflowFailure(outcome.error, { result });
   return result;
 }

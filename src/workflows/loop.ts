@@ -1,33 +1,27 @@
-import {
-  CancellationScope,
-  condition,
-  continueAsNew,
-  defineQuery,
-  setCurrentDetails,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
-import type { Source } from '../engine/checkpoint';
+import { CancellationScope, continueAsNew, defineQuery, setHandler } from '@temporalio/workflow';
+import type { Source } from '../engine/loop-record';
+import { itemCounts } from '../engine/report';
 import type { NodeRun } from '../engine/run';
 import { stopAfter, type Interruption } from '../engine/verdict';
 import { PROGRESS_QUERY, type LoopInput, type LoopProgress, type OpenedLoop } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import { guarded } from './activities';
-import { runChunk } from './chunk-segment';
 import { Control, atTime, detachedScope, onCancel } from './control';
+import { Coordinator } from './coordinator';
 import { causeOf } from './failures';
-import { runItems } from './item-segment';
 import type { LoopState } from './loop-state';
+import { replaySegments } from './v1/segments';
 
 const progressQuery = defineQuery<LoopProgress | undefined>(PROGRESS_QUERY);
 
 /** One For-Each, from reading its source to its End. Even when it is cancelled it returns, with what it has. */
 export async function runLoop(input: LoopInput): Promise<NodeResult> {
-  const { job, loop, scope, runDeadline, continued } = input;
+  const { job, loop, scope, outermost, runDeadline, continued } = input;
   const startedAt = continued?.startedAt ?? Date.now();
-  const control = new Control(input.paused);
+  const control = new Control(input);
   const items = detachedScope();
   let state: LoopState | undefined;
+  let coordinator: Coordinator | undefined;
   let interruption: Interruption | undefined;
 
   const interrupt = (reason: Interruption): void => {
@@ -43,7 +37,7 @@ export async function runLoop(input: LoopInput): Promise<NodeResult> {
         : stopAfter(Date.now() - startedAt),
     );
   });
-  setHandler(progressQuery, () => state && progressOf(state), {
+  setHandler(progressQuery, () => coordinator?.progress, {
     description: "The loop's counts, as far as its workflow knows them",
   });
 
@@ -54,28 +48,31 @@ export async function runLoop(input: LoopInput): Promise<NodeResult> {
     try {
       const opened = continued?.opened ?? (await open(input));
       if (opened.kind === 'node') return opened.run;
-      state = { job, loop, control, items, opened, caution: continued?.caution };
-      if (!(await runSegments(state))) return undefined;
-      const closing = state.opened;
+      state = { job, loop, control, items, opened };
+      coordinator = new Coordinator(state, outermost, continued?.lanes);
+      const next = input.control ? 'lanes' : await replaySegments(state);
+      if (next === 'continueAsNew' || (next === 'lanes' && !(await coordinator.run()))) return undefined;
+      const ending = { interruption, unsure: coordinator.lanes.state.suspicion?.ranges };
       const closed = await guarded({ summary: loop.end }, (activities, tries) =>
-        activities.closeLoop(job, loop.name, closing, interruption, tries),
+        activities.closeLoop(job, loop.name, opened, ending.interruption, tries, ending.unsure),
       );
       return closed!.run;
     } catch (error) {
-      return { status: 'failed', error: causeOf(error), trail: state && trailOf(state) };
+      return { status: 'failed', error: causeOf(error), ...(state && whatItHas(state, !scope.parent)) };
     }
   });
 
   if (!run) {
-    const { opened, caution } = state!;
+    const carried = { startedAt, opened: state!.opened, lanes: coordinator!.lanes.state };
     return continueAsNew<typeof runLoop>({
       job,
       loop,
       scope,
+      outermost,
       runDeadline,
       interruption,
-      paused: control.paused,
-      continued: { startedAt, opened, caution },
+      ...control.carried,
+      continued: carried,
     });
   }
   return {
@@ -85,44 +82,23 @@ export async function runLoop(input: LoopInput): Promise<NodeResult> {
   };
 }
 
-async function open({ job, loop, scope }: LoopInput): Promise<OpenedLoop | NodeResult> {
-  const opened = await guarded({ summary: loop.name, policy: loop.retry }, (activities, tries) =>
-    activities.openLoop({ job, node: loop.name, scope }, tries),
+async function open({ job, loop, scope, outermost, step }: LoopInput): Promise<OpenedLoop | NodeResult> {
+  const tries = { made: 0, lost: 0, steps: step && { [loop.name]: step } };
+  const opened = await guarded({ summary: loop.name, policy: loop.retry, tries }, (activities, latest) =>
+    activities.openLoop({ job, node: loop.name, scope, outermost }, latest),
   );
   return opened!;
 }
 
-/** False if the loop must continue as new first. */
-async function runSegments(state: LoopState): Promise<boolean> {
-  const { control, items } = state;
-  const showProgress = (): void => {
-    const { succeeded, failed, total, dispatch } = progressOf(state);
-    setCurrentDetails(`${succeeded} succeeded and ${failed} failed, of ${total} items (${dispatch})`);
-  };
-  for (let isFirst = true; ; isFirst = false) {
-    showProgress();
-    const { fold } = state.opened.checkpoint;
-    if (fold.stop || fold.next === state.opened.total || items.consideredCancelled) return true;
-    if (!isFirst && workflowInfo().continueAsNewSuggested) return false;
-    await condition(() => !control.paused || items.consideredCancelled);
-    if (items.consideredCancelled) return true;
-    await (state.opened.dispatch === 'chunk' ? runChunk(state) : runItems(state, showProgress));
-  }
-}
-
-function progressOf({ opened, control, fold = opened.checkpoint.fold }: LoopState): LoopProgress {
-  const { total, dispatch } = opened;
-  return { total, succeeded: fold.successCount, failed: fold.errorCount, dispatch, paused: control.paused };
-}
-
-/** What a loop that the engine could not finish leaves for a retry, if its journal has all that finished. */
-function trailOf({ opened, fold }: LoopState): NodeRun['trail'] {
-  if (fold) return undefined;
+/** What a loop that the engine could not finish still reports, and what it leaves for a retry if that is all there is. */
+function whatItHas({ opened, hasLostItems }: LoopState, isOutermost: boolean): Partial<NodeRun> {
   const { total, source, checkpoint } = opened;
+  const { fold, journal } = checkpoint;
   return {
-    total,
-    source: source as unknown as Source,
-    journal: checkpoint.journal,
-    stoppedAt: checkpoint.fold.stop?.index,
+    inner: fold.tallies,
+    items: isOutermost ? itemCounts(total, fold) : undefined,
+    trail: hasLostItems
+      ? undefined
+      : { total, source: source as unknown as Source, journal, stoppedAt: fold.stop?.index },
   };
 }

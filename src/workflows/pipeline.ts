@@ -1,13 +1,13 @@
-import { CancellationScope, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, condition, patched, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { runGraph } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
 import { itemsIn, reportOf, type Report } from '../engine/report';
-import { INTERRUPTED, type NodeRun, type Scope } from '../engine/run';
+import { INTERRUPTED, SKIPPED, type NodeRun, type Scope } from '../engine/run';
 import { stopAfter, type Interruption } from '../engine/verdict';
 import { summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
 import type { Compiled, PipelineInput } from '../protocol/pipeline';
-import { local } from './activities';
+import { local, timing } from './activities';
 import { Approvals } from './approvals';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { causeOf, workflowFailure } from './failures';
@@ -50,7 +50,11 @@ class RunHost extends TemporalHost {
       this.graceHasBegun = true;
       atTime(Date.now() + GRACE_MS, () => this.interrupt());
     }
-    const { interruption } = this;
+    const { interruption, control } = this;
+    if (control.paused && !this.compiled.reused[node.name] && patched('pause-holds-nodes')) {
+      await condition(() => !control.paused || this.interruption !== interruption);
+      if (this.interruption !== interruption) return SKIPPED;
+    }
     this.showRunning(() => this.running.add(node));
     try {
       const reused = this.compiled.reused[node.name];
@@ -83,6 +87,7 @@ class RunHost extends TemporalHost {
     this.interruption = interruption;
     this.interrupt();
     this.scope = detachedScope();
+    this.control.release();
   }
 }
 
@@ -90,12 +95,13 @@ class RunHost extends TemporalHost {
 export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
   const { workflowId: id, firstExecutionRunId: execution } = workflowInfo();
   const startedAt = Date.now();
-  const control = new Control(false);
+  const control = new Control({ paused: false });
 
   const compiled = await CancellationScope.nonCancellable(() =>
     local('Compile').compile(input ?? {}, { id, execution, startedAt: new Date(startedAt).toISOString() }),
   ).catch((error: unknown) => Promise.reject(workflowFailure(causeOf(error))));
   const { outline, searchable } = compiled;
+  timing.lostAfterMs = compiled.lostAfterMs ?? timing.lostAfterMs;
   label({ pipeline: outline.name, status: 'running' }, searchable);
 
   const host = new RunHost(compiled, control, startedAt);

@@ -18,7 +18,10 @@ export async function withStateCommit(
   try {
     // No local activity: after a crash, that could have committed for a run that a Stop then finds unfinished.
     const { committed, warnings } = await CancellationScope.nonCancellable(() =>
-      remote('Commit the state', { initialInterval: 100, maximumInterval: 1000 }).commitState({ job, runs }),
+      remote('Commit the state', { retry: { initialInterval: 100, maximumInterval: 1000 } }).commitState({
+        job,
+        runs,
+      }),
     );
     const all = [...(report.warnings ?? []), ...warnings];
     return { ...report, stateCommitted: committed, ...(all.length > 0 && { warnings: all }) };

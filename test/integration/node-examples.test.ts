@@ -74,6 +74,10 @@ const SETTINGS: Record<string, Setting> = {
   log: { report: { nodes: { It: { status: 'completed' } } } },
   wait: { report: { nodes: { It: { status: 'completed' } } } },
   fail: { report: { status: 'failed', code: 'NO_CUSTOMER' } },
+  skip: {
+    around: (node) => [step('Each', 'forEach', { sourceArray: [1] }, { body: [node] })],
+    report: { output: { skippedCount: 1 } },
+  },
   condition: {
     input: 1,
     around: (node) => [node, constant('Then', 'taken', { after: { node: 'It', branch: 'true' } })],

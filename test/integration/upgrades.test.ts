@@ -40,9 +40,12 @@ describe.each(fs.readdirSync(FIXTURES))('what %s stored', (name) => {
       await store.read(results.find(({ kind }) => kind === 'compiled').job),
     );
     const { checkpoint } = resultsIn(`${dispatch}/Each`).findLast(({ kind }) => kind === 'progress');
-    await CheckpointWriter.open(store, job.node('Each'), 'standard', checkpoint);
+    await CheckpointWriter.open(store, job.node('Each'), { detail: 'standard' } as any, checkpoint);
     await expect(
-      CheckpointWriter.open(store, job.node('Each'), 'standard', { ...checkpoint, version: 99 }),
+      CheckpointWriter.open(store, job.node('Each'), { detail: 'standard' } as any, {
+        ...checkpoint,
+        version: 99,
+      }),
     ).rejects.toThrow(/upgrade/);
 
     const [loop]: any = await store.unpack(results.find(({ kind }) => kind === 'report').runs);

@@ -3,7 +3,7 @@ import type { CallResult } from '../call';
 import { endingOf } from '../integrations/define';
 import type { Machine } from '../machine';
 import type { Callout } from '../state';
-import type { LoopRecord } from '../../engine/checkpoint';
+import type { LoopRecord } from '../../engine/loop-record';
 import type { NodeRun } from '../../engine/run';
 import { readJournal } from '../../journal/journal';
 import type { Store } from '../../store/store';

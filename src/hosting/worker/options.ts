@@ -23,6 +23,8 @@ export interface ExecutionOptions {
   shutdownGraceMs?: number;
   /** A chunk starts items for about this long. Default: `FANFOLD_CHUNK_MS`, or 30 s. */
   chunkMs?: number;
+  /** The silence after which a worker is taken to be lost. Default: `FANFOLD_LOST_AFTER_MS`, or 8 s. */
+  lostAfterMs?: number;
 }
 
 export interface WorkerOptions extends TargetOptions, ExecutionOptions {

@@ -21,7 +21,10 @@ import type { ExecutionOptions } from './options';
 const CHUNK_MS = 30_000;
 
 /** The services that come from the user's options, and so are checked before anything is opened. */
-type Settings = Pick<DataflowServices, 'registry' | 'handlers' | 'connectors' | 'secrets' | 'chunkMs'> & {
+type Settings = Pick<
+  DataflowServices,
+  'registry' | 'handlers' | 'connectors' | 'secrets' | 'chunkMs' | 'lostAfterMs'
+> & {
   bounds: EnvironmentOptions;
 };
 
@@ -44,6 +47,7 @@ export async function readSettings(options: ExecutionOptions): Promise<Settings>
     registry: new Registry(nodes),
     bounds: await boundsOf(options),
     secrets: Secrets.fromEnvironment(process.env, options.secrets),
+    lostAfterMs: options.lostAfterMs ?? (Number(process.env.FANFOLD_LOST_AFTER_MS) || undefined),
     chunkMs: options.chunkMs ?? (Number(process.env.FANFOLD_CHUNK_MS) || CHUNK_MS),
   };
 }

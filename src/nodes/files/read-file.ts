@@ -70,6 +70,7 @@ export const readFileNode = defineNode({
     "The rows, or the JSON value, text or bytes. For a table, `_metadata.columns` has the names in the file's order",
   example: { path: 'customers.csv', types: { age: 'number' } },
   callsOut: true,
+  readsOnly: true,
 
   async run(config, context) {
     const { path } = config;

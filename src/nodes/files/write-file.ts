@@ -47,6 +47,7 @@ export const writeFileNode = defineNode({
 
   batch: {
     row: 'value',
+    replaces: 'path',
     async commit(batch, context) {
       const outputs = new Outputs(batch.lineage, context);
       try {

@@ -48,6 +48,7 @@ export const bulkInsertNode = defineNode({
   batch: {
     row: 'row',
     cumulative: true,
+    mayRefuse: true,
     async commit(batch, context) {
       const transaction = context.transaction as Transaction | undefined;
       if (transaction) {

@@ -1,15 +1,18 @@
 import type { Client } from '@temporalio/client';
-import type { Checkpoint, LoopRecord } from '../../engine/checkpoint';
-import { absorb, comparePaths, observe, type Live } from '../../engine/live';
-import { allNodes, type Dispatch, type HistoryDetail, type LoopNode } from '../../engine/plan';
+import type { Checkpoint } from '../../engine/checkpoint';
+import { addCost, spansIn } from '../../engine/fold';
+import { absorb, comparePaths, observe } from '../../engine/live';
+import type { Live, LoopRecord, Source } from '../../engine/loop-record';
+import { allNodes, limitsIn, type Dispatch, type LoopLimits, type LoopNode } from '../../engine/plan';
+import { includes, toRanges, union } from '../../engine/ranges';
 import type { Item, Outcome } from '../../engine/run';
-import { childId } from '../../protocol/ids';
-import type { ItemInput, ItemResult, LoopInput, OpenedLoop, NodeTask, Progress } from '../../protocol/loop';
 import { liveOf } from '../../journal/checkpoint-writer';
-import { recordWriter } from '../../journal/records';
+import { joinJournals } from '../../journal/journal';
+import { recordWriter, type Recording } from '../../journal/records';
+import { childId } from '../../protocol/ids';
 import type { Store } from '../../store/store';
-import { describe, throughOutage } from './describe';
-import { EventReader, argumentOf, decode, resultOf, type Description, type HistoryEvent } from './events';
+import { throughOutage } from './describe';
+import { LaneHistory } from './lane-history';
 
 /** Of a loop's items in flight, this many are followed into their inner loops. Each costs a request. */
 const ITEMS_FOLLOWED = 4;
@@ -20,22 +23,27 @@ export interface LoopView {
   dispatch?: Dispatch;
   inFlight: number;
   live: Live;
+  /** While it is open: its limits before any tuning, and the sum of its items' costs. */
+  limits?: LoopLimits;
+  spent?: number;
   /** By body node: no iteration below this path is still to come. */
   settled(node: string): number[];
 }
 
+/** All that has finished, each item once. */
+interface Finished {
+  /** The loop's own comes first. */
+  checkpoints: Checkpoint[];
+  recent: [Item, Outcome][];
+}
+
 /**
- * What the event log says of a loop that has not ended: its latest checkpoint, from an event or a heartbeat,
- * and the items that have finished since. A checkpoint leads to all before it, so only the latest execution
- * of the loop's workflow is read.
+ * What the event log says of a loop that has not ended: its latest checkpoint, and what its lanes have finished
+ * since. A checkpoint leads to all before it, so only the latest execution of the loop's workflow is read.
  */
 export class LoopHistory {
-  private reader?: EventReader;
-  private opened?: OpenedLoop;
-  private checkpoint?: Checkpoint;
-  private chunkInFlight = 0;
-  private readonly recent = new Map<number, [Item, Outcome]>();
-  private readonly inFlight = new Set<number>();
+  private readonly own: LaneHistory;
+  private readonly lanes = new Map<string, LaneHistory>();
   private inner = new Map<string, LoopHistory>();
 
   constructor(
@@ -43,16 +51,24 @@ export class LoopHistory {
     private readonly store: Store,
     private readonly workflowId: string,
     private readonly loop: LoopNode,
-  ) {}
+  ) {
+    this.own = new LaneHistory(temporal, store, workflowId);
+  }
 
   /** Undefined until the loop has read its source. */
   async view(): Promise<LoopView | undefined> {
-    if (!(await this.update())) return undefined;
-    const { total, dispatch } = this.opened!;
-    const live = await liveOf(this.store, this.checkpoint!);
-    for (const [, outcome] of this.recent.values()) observe(live, this.loop.body, outcome);
-    let next = this.checkpoint!.fold.next;
-    while (this.recent.has(next)) next++;
+    const finished = await this.update();
+    if (!finished) return undefined;
+    const { checkpoints, recent } = finished;
+    const { total, dispatch, limits = limitsIn(this.loop.policy) } = this.own.opened!;
+    const live: Live = { counts: {}, samples: {} };
+    for (const checkpoint of checkpoints) absorb(live, await liveOf(this.store, checkpoint), []);
+    for (const [, outcome] of recent) observe(live, this.loop.body, outcome);
+    const [first] = union(
+      ...checkpoints.map(({ fold }) => spansIn(fold)),
+      toRanges(recent.map(([{ index }]) => index)),
+    );
+    const next = first?.[0] === 0 ? first[1] : 0;
 
     const bounds = new Map<string, number[]>();
     for (const [index, loop, view] of await this.innerViews()) {
@@ -60,31 +76,42 @@ export class LoopHistory {
       if (index !== next) continue;
       for (const { name } of allNodes(loop.body)) bounds.set(name, [index, ...view.settled(name)]);
     }
-    const inFlight = this.chunkInFlight || this.inFlight.size;
-    return { total, dispatch, inFlight, live, settled: (node) => bounds.get(node) ?? [next] };
+    const inFlight = this.histories.reduce((sum, history) => sum + history.inFlight, 0);
+    const costs = [...checkpoints.map(({ fold }) => fold.spent), ...recent.map(([, { cost }]) => cost)];
+    const spent =
+      limits.budget === undefined ? undefined : costs.reduce<number>((sum, cost) => addCost(sum, cost), 0);
+    return { total, dispatch, inFlight, live, limits, spent, settled: (node) => bounds.get(node) ?? [next] };
   }
 
   /** The record of the items so far. Undefined until the loop has read its source. */
-  async trail(detail: HistoryDetail): Promise<LoopRecord | undefined> {
-    if (!(await this.update())) return undefined;
-    const { journal, fold } = this.checkpoint!;
-    const toRecord = recordWriter(this.loop, detail);
-    const tail = journal.tail ? [journal.tail] : [];
-    for (const [item, outcome] of this.recent.values())
-      tail.push(await this.store.encode(toRecord(item, outcome)));
+  async trail(recording: Recording): Promise<LoopRecord | undefined> {
+    const finished = await this.update();
+    if (!finished) return undefined;
+    const { store, own } = this;
+    const journals = finished.checkpoints.map(({ journal }) => journal);
+    const toRecord = recordWriter(this.loop, recording);
+    for (const [item, outcome] of finished.recent)
+      journals.push({ pages: [], tail: await store.encode(toRecord(item, outcome)) });
+    const { total, source } = own.opened!;
     return {
-      total: this.opened!.total,
-      journal: { ...journal, tail: tail.join(',') },
-      stoppedAt: fold.stop?.index,
+      total,
+      journal: await joinJournals(store, journals),
+      stoppedAt: own.whole!.fold.stop?.index,
+      source: await store.unpack<Source>(source),
     };
+  }
+
+  private get histories(): LaneHistory[] {
+    return [this.own, ...this.lanes.values()];
   }
 
   private async innerViews(): Promise<[index: number, LoopNode, LoopView][]> {
     const views: [number, LoopNode, LoopView][] = [];
     const followed = new Map<string, LoopHistory>();
-    const indexes = this.opened!.dispatch === 'child' ? [...this.inFlight].slice(0, ITEMS_FOLLOWED) : [];
+    const started =
+      this.own.opened!.dispatch === 'child' ? this.histories.flatMap((history) => [...history.started]) : [];
     for (const loop of this.loop.body.filter((node) => node.kind === 'loop')) {
-      for (const index of indexes) {
+      for (const index of started.slice(0, ITEMS_FOLLOWED)) {
         const id = childId(childId(this.workflowId, index), loop.name);
         followed.set(id, this.inner.get(id) ?? new LoopHistory(this.temporal, this.store, id, loop));
         const view = await followed.get(id)!.view();
@@ -95,52 +122,25 @@ export class LoopHistory {
     return views;
   }
 
-  private update(): Promise<boolean> {
+  /** The loop is read before its lanes, so that what a lane hands in meanwhile is still found in the lane. */
+  private update(): Promise<Finished | undefined> {
+    const { own, lanes } = this;
     return throughOutage(async () => {
-      const description = await describe(this.temporal, this.workflowId);
-      if (!description) return false;
-      const runId = description.workflowExecutionInfo!.execution!.runId!;
-      if (this.reader?.runId !== runId) this.reader = new EventReader(this.temporal, this.workflowId, runId);
-      const events = await this.reader.next(description);
-      // The heartbeat was read first, so it comes before any event that has been added since.
-      const described = Number(description.workflowExecutionInfo!.historyLength);
-      for (const event of events) if (Number(event.eventId) <= described) await this.take(event);
-      this.takeHeartbeat(description);
-      for (const event of events) if (Number(event.eventId) > described) await this.take(event);
-      return this.opened !== undefined;
+      await own.update();
+      if (!own.whole) return undefined;
+      for (const name of own.laneNames)
+        lanes.set(name, new LaneHistory(this.temporal, this.store, childId(this.workflowId, name)));
+      own.laneNames.clear();
+      for (const lane of lanes.values()) if (!lane.isClosed) await lane.update();
+
+      for (const history of this.histories) history.forget(union(spansIn(own.whole.fold)));
+      for (const [name, lane] of lanes)
+        if (lane.isClosed && !lane.checkpoints.length && !own.isClosed) lanes.delete(name);
+      const checkpoints = [own.whole, ...this.histories.flatMap((history) => history.checkpoints)];
+      const counted = union(...checkpoints.map(({ fold }) => spansIn(fold)));
+      const recent = new Map(this.histories.flatMap((history) => [...history.recent]));
+      return { checkpoints, recent: [...recent.values()].filter(([{ index }]) => !includes(counted, index)) };
     });
-  }
-
-  private takeHeartbeat({ pendingActivities }: Description): void {
-    const chunk = pendingActivities?.find(({ activityType }) => activityType?.name === 'runChunk');
-    const progress = decode<Progress>(chunk?.heartbeatDetails);
-    if (progress) this.restart(progress.checkpoint, progress.inFlight);
-  }
-
-  private async take(event: HistoryEvent): Promise<void> {
-    const index = argumentOf<Partial<NodeTask | ItemInput>>(event)?.scope?.item?.index;
-    const startsItem = index !== undefined && this.opened !== undefined;
-    if (startsItem) {
-      this.recent.delete(index);
-      this.inFlight.add(index);
-    }
-
-    const result =
-      decode<LoopInput>(event.workflowExecutionStartedEventAttributes?.input)?.continued?.opened ??
-      resultOf<OpenedLoop | Progress | ItemResult>(event);
-    if (result?.kind === 'opened') this.opened = result;
-    if (result?.kind === 'opened' || result?.kind === 'progress') this.restart(result.checkpoint, 0);
-    if (result?.kind !== 'item') return;
-    this.inFlight.delete(result.item.index);
-    if (result.outcome)
-      this.recent.set(result.item.index, await this.store.unpack([result.item, result.outcome]));
-  }
-
-  private restart(checkpoint: Checkpoint, chunkInFlight: number): void {
-    this.checkpoint = checkpoint;
-    this.chunkInFlight = chunkInFlight;
-    this.recent.clear();
-    this.inFlight.clear();
   }
 }
 

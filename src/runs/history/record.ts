@@ -1,7 +1,8 @@
 import type { Client } from '@temporalio/client';
-import type { LoopRecord } from '../../engine/checkpoint';
+import type { LoopRecord } from '../../engine/loop-record';
 import { allNodes, outputName, type LoopNode, type Outline, type PlanNode } from '../../engine/plan';
 import type { NodeRun } from '../../engine/run';
+import { recordingFor } from '../../journal/records';
 import { childId } from '../../protocol/ids';
 import type { Manifest } from '../../protocol/pipeline';
 import type { Store } from '../../store/store';
@@ -53,6 +54,12 @@ export class RunRecord {
     for (let nodes = graph; ;) {
       const next = nodes.find((node) => [...allNodes([node])].some(isIt));
       if (!next) break;
+      if (next.undo?.some(isIt)) {
+        throw new FanfoldError(
+          'NOT_FOUND',
+          `"${name}" is part of the undo of "${next.name}", and has no records of its own.`,
+        );
+      }
       path.push(next);
       if (isIt(next) || next.kind === 'step') return path;
       nodes = next.body;
@@ -69,7 +76,8 @@ export class RunRecord {
     if (ended && (ended.trail || node.kind !== 'loop'))
       return this.store.unpack({ ...ended, output: undefined, exports: undefined });
     if (node.kind !== 'loop' || !this.history.begun.has(node.name)) return undefined;
-    return { trail: await this.loopHistory(node).trail(this.outline.historyDetail) };
+    const { plan } = (await this.manifest())!;
+    return { trail: await this.loopHistory(node).trail(recordingFor(plan, node)) };
   }
 
   /** A top-level loop's live view. Undefined if it has read no source. */

@@ -1,25 +1,27 @@
 import type { Client } from '@temporalio/client';
 import { tsToDate } from '@temporalio/common/lib/time';
+import type { Tuning } from '../../engine/limits';
 import type { NodeRun } from '../../engine/run';
 import type { Answered } from '../../protocol/approval';
 import type { LoopInput, NodeTask } from '../../protocol/loop';
 import {
+  BUDGET_SIGNAL,
   PAUSE_SIGNAL,
   RESUME_SIGNAL,
-  type Compiled,
-  type NodeResult,
-  type Recorded,
-} from '../../protocol/pipeline';
+  TUNE_SIGNAL,
+  type BudgetMessage,
+  type Tune,
+} from '../../protocol/control';
+import type { Compiled, NodeResult, Recorded } from '../../protocol/pipeline';
 import { FanfoldError, type Failure } from '../../values/errors';
 import { ApprovalLog } from './approvals';
 import { describe, throughOutage } from './describe';
-import { EventReader, argumentOf, resultOf, type HistoryEvent } from './events';
+import { EventReader, argumentOf, decode, resultOf, type HistoryEvent } from './events';
 
 /** What a run's own event log says so far. It needs no worker. */
 export class RunHistory {
   startedAt = new Date();
   endedAt?: Date;
-  paused = false;
   stopping = false;
   compiled?: Compiled;
   recorded?: Recorded;
@@ -30,6 +32,10 @@ export class RunHistory {
   /** The top-level nodes that have ended, with their values packed. */
   readonly ended = new Map<string, NodeRun>();
   readonly approvals = new ApprovalLog();
+  /** By outermost loop. */
+  readonly tuning = new Map<string, Tuning>();
+  private isAskedToPause = false;
+  private readonly budgets = new Map<string, BudgetMessage>();
   private readonly reader: EventReader;
   private updating: Promise<unknown> = Promise.resolve();
 
@@ -39,6 +45,14 @@ export class RunHistory {
     readonly runId: string,
   ) {
     this.reader = new EventReader(temporal, id, runId);
+  }
+
+  get paused(): boolean {
+    return !this.stopping && (this.isAskedToPause || this.isOutOfBudget);
+  }
+
+  get isOutOfBudget(): boolean {
+    return [...this.budgets.values()].some(({ loop, isSpent }) => isSpent && !this.ended.has(loop));
   }
 
   update(): Promise<this> {
@@ -55,11 +69,24 @@ export class RunHistory {
     return this;
   }
 
+  private takeSignal({ workflowExecutionSignaledEventAttributes: signal }: HistoryEvent): void {
+    const name = signal?.signalName;
+    if (name === PAUSE_SIGNAL || name === RESUME_SIGNAL) this.isAskedToPause = name === PAUSE_SIGNAL;
+    if (name === TUNE_SIGNAL) {
+      const { loop, ...change } = decode<Tune>(signal!.input)!;
+      this.tuning.set(loop, { ...this.tuning.get(loop), ...change });
+    }
+    if (name === BUDGET_SIGNAL) {
+      const message = decode<BudgetMessage>(signal!.input)!;
+      if (message.number > (this.budgets.get(message.loop)?.number ?? 0))
+        this.budgets.set(message.loop, message);
+    }
+  }
+
   private take(event: HistoryEvent): void {
     if (event.workflowExecutionStartedEventAttributes) this.startedAt = tsToDate(event.eventTime!);
     if (event.workflowExecutionCancelRequestedEventAttributes) this.stopping = true;
-    const signal = event.workflowExecutionSignaledEventAttributes?.signalName;
-    if (signal === PAUSE_SIGNAL || signal === RESUME_SIGNAL) this.paused = signal === PAUSE_SIGNAL;
+    this.takeSignal(event);
 
     const argument = argumentOf<NodeTask | LoopInput>(event);
     if (argument) this.begun.add('loop' in argument ? argument.loop.name : argument.node);

@@ -1,6 +1,6 @@
 import type { LoopNode, PlanNode } from '../../engine/plan';
-import type { NodeRun } from '../../engine/run';
-import type { Manifest, PriorLoop } from '../../protocol/pipeline';
+import type { ItemRepair, NodeRun, PriorLoop } from '../../engine/run';
+import type { Manifest } from '../../protocol/pipeline';
 import { readJournal } from '../../journal/journal';
 import type { Store } from '../../store/store';
 import type { RunRecord } from '../history/record';
@@ -17,7 +17,12 @@ export interface PastNode {
   node: PlanNode;
   run: NodeRun;
   /** For a loop that read its source. */
-  loop?: PriorLoop & { hasSuccess: boolean };
+  loop?: PriorLoop & {
+    repair: ItemRepair;
+    hasSuccess: boolean;
+    /** Under that repair, an item with a record runs again. */
+    hasRepairs?: boolean;
+  };
 }
 
 export async function pastOf(record: RunRecord): Promise<Past> {
@@ -68,8 +73,11 @@ async function loopOf(
       }
     : earlier;
   if (!prior) return undefined;
+  // A retry that never opened the loop leaves its corrections for the next.
+  const pending: ItemRepair = { values: trail ? undefined : earlier?.repair?.values };
   for await (const records of readJournal(store, prior.trail.journal)) {
-    if (records.some(({ error }) => !error)) return { ...prior, hasSuccess: true };
+    if (records.some(({ error, skipped }) => !error && skipped === undefined))
+      return { ...prior, repair: pending, hasSuccess: true };
   }
-  return { ...prior, hasSuccess: false };
+  return { ...prior, repair: pending, hasSuccess: false };
 }

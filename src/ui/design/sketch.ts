@@ -96,7 +96,7 @@ export class Sketch {
       name: draft.name ?? '',
       type: generated ? 'endForEach' : (draft.type?.type ?? String(written.type ?? '')),
       // An End that closes nothing is drawn as any other node.
-      kind: kind === 'end' && parent?.end !== draft ? 'step' : kind,
+      kind: kind === 'undo' || (kind === 'end' && parent?.end !== draft) ? 'step' : kind,
       parent: parent && this.idOf(parent),
       branches: branches && [...new Set(branches.names), ...(branches.plain ? [] : [null])],
       position: nodeSchema.shape.position.safeParse(written.position).data,

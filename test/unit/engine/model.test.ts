@@ -4,6 +4,7 @@ import { DirectHost } from '../../../src/runtime/host';
 import { Interrupt } from '../../../src/runtime/interrupt';
 import { Job } from '../../../src/runtime/job';
 import { Secrets } from '../../../src/runtime/secrets';
+import { Holds } from '../../../src/engine/admission';
 import { Registry } from '../../../src/nodes/registry';
 import { compile } from '../../../src/pipeline';
 import { materialize } from '../../../src/values/collection';
@@ -19,9 +20,12 @@ async function loopResultOf(loop: object) {
   const execution = randomUUID();
   const services: any = { store, registry, secrets: new Secrets(new Map()) };
   const job = new Job(services, { id: 'model', execution, lineage: execution, plan, input: null } as any);
-  const run = await new DirectHost({ job, interrupt: new Interrupt() }).run(plan!.outline.graph[0], {
-    outputs: {},
-  });
+  const run = await new DirectHost({ job, interrupt: new Interrupt(), holds: new Holds() }).run(
+    plan!.outline.graph[0],
+    {
+      outputs: {},
+    },
+  );
   return materialize(run.output!.result);
 }
 

@@ -1,6 +1,7 @@
 import { Registry } from '../../../src/nodes/registry';
 import { compile } from '../../../src/pipeline';
-import { CheckpointWriter, firstCheckpoint, liveOf } from '../../../src/journal/checkpoint-writer';
+import { CheckpointWriter, liveOf } from '../../../src/journal/checkpoint-writer';
+import { firstCheckpoint } from '../../../src/engine/checkpoint';
 import { constant, each, range } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';
 
@@ -14,7 +15,12 @@ test.each([1, 10_000])(
       new Registry(),
     );
     const start = firstCheckpoint();
-    const writer = await CheckpointWriter.open(store, plan!.outline.graph[0] as any, 'standard', start);
+    const writer = await CheckpointWriter.open(
+      store,
+      plan!.outline.graph[0] as any,
+      { detail: 'standard' } as any,
+      start,
+    );
     for (const index of range(7)) {
       const runs = [{ status: 'completed' as const, output: { result: 'x'.repeat(bytes) } }];
       writer.add({ index, value: null }, { index, attempts: 1, durationMs: 0, runs });

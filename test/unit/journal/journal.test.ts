@@ -1,6 +1,6 @@
 import fc from 'fast-check';
+import { firstCheckpoint } from '../../../src/engine/checkpoint';
 import {
-  EMPTY_JOURNAL,
   JournalWriter,
   compactJournal,
   findRecord,
@@ -20,7 +20,7 @@ const recordOf = (index: number): any => [
 
 /** Each batch by a new writer, as after a crash. */
 async function journalOf(order: number[], batch: number) {
-  let state = EMPTY_JOURNAL;
+  let state = firstCheckpoint().journal;
   for (let at = 0; at < order.length; at += batch) {
     const writer = new JournalWriter(store, state);
     for (const index of order.slice(at, at + batch)) writer.add(recordOf(index));

@@ -30,7 +30,7 @@ describe('shape', () =>
     ['a mistyped discriminator', [loop('L', [A], { iterate: { by: 'group' } })], /Did you mean "groups"/],
     ['a wrong type', [loop('L', [A], { concurrency: '4' })], /expected a number, found "4"/],
     ['a bound', [loop('L', [A], { concurrency: 513 })], /concurrency.*512/],
-    ['a templated policy', [loop('L', [A], { concurrency: '{{ 2 }}' })], /cannot be a template/],
+    ['a templated policy', [loop('L', [A], { errorMode: '{{ 2 }}' })], /cannot be a template/],
     [
       'templates in a source',
       [loop('L', [A], { range: [0, '{{ 2 }}'], iterate: { $logic: null }, wrap: '{{ true }}' })],

@@ -52,7 +52,8 @@ describe('the schema for editors', () => {
   test.each([
     [{ range: [0, '{{ 2 }}'], wrap: { $logic: true }, iterate: { by: 'groups', size: '{{ 2 }}' } }, true],
     [{ wrap: 'yes' }, false],
-    [{ concurrency: '{{ 2 }}' }, false],
+    [{ concurrency: '{{ 2 }}' }, true],
+    [{ maxErrorCount: '{{ 2 }}' }, false],
     [{ concurency: 2 }, false],
   ])('takes templates only where they may stand: %j', (config, isAccepted) => {
     expect(accepts('functions.loop.foreach', { sourceArray: [], ...config })).toBe(isAccepted);

@@ -1,0 +1,124 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Context } from '@temporalio/activity';
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { LRUCache } from 'lru-cache';
+import { Holds } from '../engine/admission';
+import type { Orders } from '../engine/orders';
+import { HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO, PAUSED_MEMO } from '../protocol/control';
+
+// Signals do not reach activities, so they learn of a pause, a hold and their orders from a workflow's memo.
+
+const READ_EVERY_MS = 300;
+const HURRIED_READ_EVERY_MS = 20;
+/** A hold is passed on only if it outlasts the one that the loop knows of by this much. */
+const HOLD_STEP_MS = 100;
+const RESEND_AFTER_MS = 250;
+
+export interface Listener {
+  /** Called after each reading. */
+  onRead?(): void;
+  /** It is waiting for an answer. */
+  isHurried?(): boolean;
+}
+
+/** What one worker knows of one workflow's memo. All its activities that need it share the readings. */
+export class Steering {
+  readonly holds = new Holds();
+  orders?: Orders;
+  /** The workflow has ended. */
+  isClosed = false;
+  private readonly listeners = new Set<Listener>();
+  private readAt = -Infinity;
+  private reading?: Promise<void>;
+  private timer?: NodeJS.Timeout;
+  /** The latest hold that the workflow knows of. */
+  private told = 0;
+  private telling?: Promise<void>;
+
+  private constructor(
+    private readonly client: Client,
+    private readonly workflowId: string,
+  ) {}
+
+  private static readonly known = new LRUCache<string, Steering>({ max: 10_000 });
+
+  /** `job` tells apart two runs that had one workflow id. */
+  static of({ client }: Context, job: string, workflowId: string): Steering {
+    const key = `${job} ${workflowId}`;
+    if (!this.known.has(key)) this.known.set(key, new Steering(client, workflowId));
+    return this.known.get(key)!;
+  }
+
+  /** Resolves once what it says is recent. If the server does not answer, it goes on saying what it did. */
+  async refresh(): Promise<void> {
+    if (performance.now() - this.readAt > READ_EVERY_MS * 1.5) await this.read();
+  }
+
+  /** Keeps it recent. Gives the function that ends that. */
+  listen(listener: Listener = {}): () => void {
+    this.listeners.add(listener);
+    if (!this.timer) this.schedule();
+    return () => {
+      this.listeners.delete(listener);
+      if (this.listeners.size) return;
+      clearTimeout(this.timer);
+      this.timer = undefined;
+    };
+  }
+
+  /** Looks again soon, since a listener has begun to wait for an answer. */
+  hurry(): void {
+    if (this.listeners.size) this.schedule();
+  }
+
+  /** Passes on a hold that began on this worker, and resolves once the loop has it. */
+  async tellHold(): Promise<void> {
+    while (this.holds.until > Math.max(this.told + HOLD_STEP_MS, Date.now())) {
+      const { until } = this.holds;
+      await (this.telling ??= this.signal(HOLD_SIGNAL, until).then(() => {
+        this.told = Math.max(this.told, until);
+        this.telling = undefined;
+      }));
+    }
+  }
+
+  /** It waits out a server that is down, for as long as anything here needs the workflow. */
+  async signal(name: string, argument: unknown): Promise<void> {
+    for (; !this.isClosed && this.listeners.size; await sleep(RESEND_AFTER_MS)) {
+      try {
+        return await this.client.workflow.getHandle(this.workflowId).signal(name, argument);
+      } catch (error) {
+        if (error instanceof WorkflowNotFoundError) return;
+      }
+    }
+  }
+
+  private schedule(): void {
+    const isHurried = [...this.listeners].some((listener) => listener.isHurried?.());
+    clearTimeout(this.timer);
+    this.timer = setTimeout(
+      () => void this.read().then(() => this.hurry()),
+      isHurried ? HURRIED_READ_EVERY_MS : READ_EVERY_MS,
+    );
+  }
+
+  private read(): Promise<void> {
+    return (this.reading ??= this.describe().finally(() => (this.reading = undefined)));
+  }
+
+  private async describe(): Promise<void> {
+    try {
+      const { status, memo = {} } = await this.client.workflow.getHandle(this.workflowId).describe();
+      const until = (memo[HELD_MEMO] as number | undefined) ?? 0;
+      this.isClosed = status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW';
+      this.orders = memo[ORDERS_MEMO] as Orders | undefined;
+      this.told = Math.max(this.told, until);
+      this.holds.update({ paused: memo[PAUSED_MEMO] === true, until });
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) return;
+      this.isClosed = true;
+    }
+    this.readAt = performance.now();
+    for (const listener of this.listeners) listener.onRead?.();
+  }
+}

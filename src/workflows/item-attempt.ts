@@ -1,0 +1,85 @@
+import type { CancellationScope } from '@temporalio/workflow';
+import { failedOutcome } from '../engine/outcome';
+import { MOST_SLOTS, allNodes, type LoopNode } from '../engine/plan';
+import type { Item, Scope } from '../engine/run';
+import { reliesOnSteps } from '../engine/steps';
+import { childId, summaryOf } from '../protocol/ids';
+import type { ItemResult, OpenedLoop } from '../protocol/loop';
+import { detailsOf, guarded, type Guarded } from './activities';
+import type { Control } from './control';
+import { causeOf } from './failures';
+import type { runItem } from './item';
+
+/** What the items of one lane have in common. */
+export interface ItemContext {
+  job: string;
+  loop: LoopNode;
+  opened: Omit<OpenedLoop, 'checkpoint'>;
+  /** The workflow ids of the loop and of the outermost one. */
+  loopId: string;
+  outermost?: string;
+  control: Control;
+  /** Cancelled by a timeout or a Stop. */
+  items: CancellationScope;
+}
+
+export function itemScope({ opened }: ItemContext, { index, value, key, salt }: Item): Scope {
+  return { parent: opened.scope, item: { index, value, key, salt }, total: opened.total, outputs: {} };
+}
+
+/** Makes an attempt at an item, as an activity or as a child workflow. */
+export async function attemptItem(
+  context: ItemContext,
+  item: Item,
+  { waitMs, ratePerSecond, slots }: { waitMs?: number; ratePerSecond?: number; slots: number },
+): Promise<Omit<ItemResult, 'kind' | 'item'>> {
+  const { job, loop, opened, loopId, outermost, control, items } = context;
+  const { made = 0, steps, index } = item;
+  const scope = itemScope(context, item);
+  const summary = `${loop.name} [${index}]`;
+
+  if (opened.dispatch === 'activity') {
+    // Temporal's retries would not pass through the rate limit, and a Stop between two of them would lose the record
+    // of the steps. Where either matters, the driver makes the retries.
+    const policy = (ratePerSecond ?? reliesOnSteps(loop)) ? undefined : loop.policy.itemRetry;
+    const options: Guarded = {
+      summary,
+      policy,
+      atOnce: Math.min(slots, opened.total, MOST_SLOTS),
+      tries: { made, lost: 0, steps },
+    };
+    const result = await guarded(options, (activities, tries) =>
+      activities.runItem({ job, node: loop.name, scope, outermost }, tries, {
+        retries: policy !== undefined,
+        waitMs,
+        ratePerSecond,
+      }),
+    );
+    return result ?? options.tries!;
+  }
+
+  const options = {
+    workflowId: childId(loopId, index),
+    staticSummary: summaryOf(summary),
+    steered: !outermost || [...allNodes(loop.body)].some(({ kind }) => kind === 'loop'),
+  };
+  let ended: Partial<ItemResult> = { steps };
+  let cause = { code: 'STOPPED', message: 'it was cancelled in Temporal' };
+  try {
+    ended = await control.runChild<typeof runItem>('runItem', options, {
+      job,
+      loop,
+      scope,
+      outermost,
+      made,
+      steps,
+      waitMs,
+    });
+  } catch (error) {
+    ended = detailsOf<{ result?: ItemResult }>(error)?.result ?? ended;
+    if (!ended.outcome && !items.consideredCancelled) cause = causeOf(error);
+    if (cause.code === 'STORE') throw error;
+  }
+  if (ended.outcome || items.consideredCancelled) return ended;
+  return { steps: ended.steps, outcome: failedOutcome(loop.body, index, made + 1, cause) };
+}
