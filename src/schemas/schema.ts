@@ -2,7 +2,7 @@ import type { ErrorObject } from 'ajv';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../values/errors';
 import type { Json } from '../values/value';
-import type { Checker } from './checker';
+import type * as checking from './checker';
 
 /** One way in which a value breaks a schema. */
 export interface Breach {
@@ -18,16 +18,16 @@ const LONGEST_EXPLANATION = 900;
 const byText = new LRUCache<string, Schema>({ max: 100 });
 const byIdentity = new WeakMap<object, Schema>();
 
-function checkerOf(source: Json, useDefaults: boolean): Checker {
+function checkerOf(source: Json, useDefaults: boolean): checking.Checker {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- Ajv is slow to load, and compiling cannot wait for an import()
-  const { compileChecker } = require('./checker') as typeof import('./checker');
+  const { compileChecker } = require('./checker') as typeof checking;
   return compileChecker(source, { useDefaults });
 }
 
 /** A JSON Schema, compiled. */
 export class Schema {
-  private readonly checker: Checker;
-  private filler?: Checker;
+  private readonly checker: checking.Checker;
+  private filler?: checking.Checker;
 
   private constructor(private readonly source: Json) {
     this.checker = checkerOf(source, false);

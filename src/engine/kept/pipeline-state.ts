@@ -40,12 +40,12 @@ export class PipelineState implements Kept {
   apply({ id, after, values, carried }: StateCommit): boolean {
     const { commits } = this.state;
     if (commits.includes(id)) return true;
-    if (after !== this.answer(null).head) return false;
+    if (after !== this.answer().head) return false;
     this.state = { version: 1, commits: [...commits, id].slice(-REMEMBERED_COMMITS), values, carried };
     return true;
   }
 
-  answer(_: null): StateView {
+  answer(): StateView {
     const { commits, values, carried } = this.state;
     return { head: commits.at(-1) ?? null, values, carried };
   }

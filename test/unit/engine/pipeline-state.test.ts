@@ -12,7 +12,7 @@ test('no update is lost or made twice, however reads, commits, repeats and hando
       const requests: any[] = [];
       const answers = new Map<string, boolean>();
       list.forEach(([action, run], at) => {
-        const { head, values } = state.answer(null) as any;
+        const { head, values } = state.answer() as any;
         if (action === 'handover') state = new PipelineState(JSON.parse(JSON.stringify(state.checkpoint())));
         if (action === 'read')
           requests[run] = { id: `${at}`, after: head, values: { n: (values.n ?? 0) + 1 }, carried: {} };
@@ -22,7 +22,7 @@ test('no update is lost or made twice, however reads, commits, repeats and hando
         expect(state.apply(requests[run])).toBe(expected);
         answers.set(id, expected);
       });
-      expect((state.answer(null).values as any).n ?? 0).toBe([...answers.values()].filter(Boolean).length);
+      expect((state.answer().values as any).n ?? 0).toBe([...answers.values()].filter(Boolean).length);
     }),
     { seed: 1 },
   );
