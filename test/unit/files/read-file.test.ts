@@ -45,6 +45,7 @@ const many = '{"a": 1},\n'.repeat(30_000);
 test.each<[string, string, string | undefined, RegExp, object?]>([
   ['a bad token', 'a.json', '{\n"a": 1,\n"b": NaN\n}', /^a.json, line 3: .*'N'/],
   ['a bad element far down', 'a.json', `[\n${many}{"a" 1},\n2]`, /line 30002: .*near/],
+  ['a comma too many', 'a.json', '[1,]', /near ",\]"/],
   ['an array cut short', 'a.json', `[\n${many}{"a"`, /line 30002:/],
   ['JSON Lines as JSON', 'a.json', '{"a":1}\n{"a":2}\n', /line 2: .*format: jsonl/],
   ['a bad line', 'a.jsonl', '1\r\n\r\n{"a":\r\n', /^a.jsonl, line 3:/],

@@ -88,7 +88,9 @@ async function parseAt({ path, numbers }: Source, firstLine: number, text: strin
   } catch (error) {
     const place = `${path}, line ${firstLine + (await linesBeforeMistake(text))}`;
     // The excerpt may reach a stand-in element, which is not in the file.
-    const reason = reasonOf(error, text).replace(/,0\]"$/, '"');
+    const reason = reasonOf(error, text)
+      .replace(/,0\]"$/, '"')
+      .replace('near "[0,', 'near ",');
     const hint = /after JSON/.test(messageOf(error)) ? ' If each line is a value, set `format: jsonl`.' : '';
     throw fileError(place, `this is not valid JSON: ${reason}.${hint}`, error);
   }

@@ -134,7 +134,7 @@ function refuseTitle(head: Row[], { place, hiddenLines }: Layout): void {
   const title = head[0].cells.filter((cell) => !isEmpty(cell)).join(' ');
   throw fileError(
     place(head[0].line),
-    `${quote(title)} looks like a title: it has fewer values than line ${header.line}. If that line is the ` +
+    `${quote(title)} looks like a title or a note above the table. If line ${header.line} is the ` +
       `header, set \`skipRows: ${header.line - 1 - hiddenLines}\`. If the first line is, set \`skipRows: 0\`.`,
   );
 }
