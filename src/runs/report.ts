@@ -25,7 +25,7 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
       nodes[node].output = await shownOutput(store, output, { run: id, node }, ends.has(node));
   }
   // The report matters most when the store is what failed.
-  const repair = packed.code === 'STORE' ? undefined : (await record.manifest())?.repair;
+  const { repair, limit } = (packed.code === 'STORE' ? undefined : await record.manifest()) ?? {};
   const waitingFor = await awaitedApproval(record);
   return {
     ...packed,
@@ -37,6 +37,7 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
       ? { durationMs: endedAt.getTime() - startedAt.getTime() }
       : paused && { paused, ...(history.isOutOfBudget && { pausedBy: 'budget' as const }) }),
     ...(!endedAt && history.stopping && { stopping: true }),
+    ...(limit !== undefined && { trial: true }),
     ...(repair && { retryOf: repair.of }),
   };
 }

@@ -60,6 +60,8 @@ export interface RunReport extends Report<Json> {
   waitingFor?: WaitingFor;
   /** The run is paused since a loop has spent its budget. */
   pausedBy?: 'budget';
+  /** It was started with a limit. */
+  trial?: true;
   /** The run that repairs this one. */
   retriedBy?: string;
   /** The run that this one repairs. */
@@ -104,15 +106,16 @@ export interface RunFilter {
   limit?: number;
 }
 
-export interface RunSummary extends Pick<RunReport, 'paused' | 'stopping' | 'waitingFor' | 'noWorker'> {
+export interface RunSummary extends Pick<
+  RunReport,
+  'paused' | 'stopping' | 'waitingFor' | 'noWorker' | 'trial'
+> {
   id: string;
   kind: 'pipeline' | 'dataflow';
   pipeline: string;
   status: RunStatus;
   startedAt: string;
   durationMs?: number;
-  /** It was started with a limit. */
-  trial?: true;
   /** What paused it, if not a person. */
   pausedBy?: 'budget';
   /** Of its outermost loops together. For an open run, so far. */
