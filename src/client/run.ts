@@ -18,6 +18,7 @@ import { latestInLine, repairRequest, retryOf } from './retry';
 import { refusal } from '../runs/repair/refusal';
 import { awaitedApproval, reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
+import { States } from './states';
 import type {
   AnswerOptions,
   WaitingFor,
@@ -153,6 +154,7 @@ export class Run<Result = Json> extends Execution {
       session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);
 
     const { name, ...request } = await repairRequest(latest, await session.registry(this.taskQueue), options);
+    await new States(session).checkRetry(latest, request.repair!);
     const argument = await session.pipelineInput(request, this.taskQueue);
     if (
       !(await session.launch({ workflowType: 'runPipeline', id, name, argument, repairs: this.taskQueue }))

@@ -32,11 +32,21 @@ export interface JournalState {
 
 export type JournalPage = [key: string, lowest: number, highest: number, failed: number];
 
+/** Where a carried item first ran, which its idempotency keys are made of. */
+export type Origin = [lineage: string, index: number];
+
 /** A loop's items, fixed before the first of them starts. */
 export interface Source {
   items: List;
   /** Each element is `[key, value]`, since the source was an object. */
   keyed?: true;
+  /** It begins with items that earlier runs have left. */
+  carried?: {
+    /** An `Origin` or null for each of its first items. */
+    origins: List;
+    /** By cumulative consumer: the items whose rows those runs committed. */
+    committed: Record<string, Covered>;
+  };
   /** By index: the items that a retry has corrected. */
   replaced?: Record<number, { value: Value; salt?: string }>;
   /** Sets apart the idempotency keys of an inner loop that was undone as a whole. */

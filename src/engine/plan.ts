@@ -122,6 +122,8 @@ export interface LoopPolicy extends Partial<LoopLimits> {
   /** It has an `inOrderBy`. */
   ordered?: true;
   onDuplicate?: 'keepFirst' | 'keepLast' | 'fail';
+  /** Its failed items go ahead of the next run's source. */
+  carryOver?: true;
   stopOnFirst: boolean;
   /** Set under `continueWithRetry`. */
   itemRetry?: RetryPolicy;
@@ -202,7 +204,9 @@ export function outputName(node: PlanNode): string {
 }
 
 export function changesState(node: PlanNode): boolean {
-  return node.kind === 'step' && node.role === 'state';
+  return node.kind === 'loop'
+    ? node.policy.carryOver === true
+    : node.kind === 'step' && node.role === 'state';
 }
 
 export function limitsIn({ concurrency, workers = 1, ratePerSecond, budget }: LoopPolicy): LoopLimits {

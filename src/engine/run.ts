@@ -1,6 +1,6 @@
 import type { Failure } from '../values/errors';
 import type { List, Value, ValueObject } from '../values/value';
-import type { LoopRecord } from './loop-record';
+import type { LoopRecord, Origin } from './loop-record';
 import type { Dispatch, PlanNode } from './plan';
 import type { NodeStatus, RunEnding } from './status';
 import type { Tallies } from './tally';
@@ -140,6 +140,8 @@ export interface Item extends ItemProgress {
   key?: string;
   /** Sets apart the idempotency keys of all its steps. */
   salt?: string;
+  /** An earlier run has left it. */
+  origin?: Origin;
   /** What `inOrderBy` gives for it. */
   order?: string;
   /** Why it cannot start. */

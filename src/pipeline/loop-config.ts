@@ -76,6 +76,17 @@ export function checkLoopConfig(loop: Draft, findings: Findings): void {
   }
   if (onDuplicate !== 'run' && config.itemKey === undefined)
     refuse('onDuplicate', 'needs an itemKey to know duplicates by');
+  if (config.carryOver === true) {
+    if (loop.parent)
+      refuse('carryOver', 'only an outermost loop, outside any transaction, can carry its items over');
+    else if (config.itemKey === undefined)
+      refuse('carryOver', 'needs an itemKey to know the items by in the next run');
+    else if ((config.errorMode ?? 'stopOnFirst') === 'stopOnFirst') {
+      const message =
+        'config.carryOver: under stopOnFirst a failed item fails the loop, and then nothing is carried. Set errorMode: continue.';
+      findings.add('NO_EFFECT', placeOf(loop, 'config', 'carryOver'), message);
+    }
+  }
 
   for (const { path, variable } of compileTemplate(writtenLimits(loop)).references) {
     if (variable === 'vars' || variable === 'trigger') continue;

@@ -49,6 +49,7 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
     ...(config.crashWindow && { crashWindow: config.crashWindow }),
     ...(loop.config.inOrderBy !== undefined && { ordered: true }),
     ...(config.onDuplicate !== 'run' && { onDuplicate: config.onDuplicate }),
+    ...(config.carryOver && { carryOver: true }),
     stopOnFirst,
     // In a transaction, a second attempt would commit the statements of the first along with its own.
     ...(config.errorMode === 'continueWithRetry' &&

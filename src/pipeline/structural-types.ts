@@ -127,6 +127,12 @@ export const loopPolicySchema = z.object({
     .enum(['run', 'keepFirst', 'keepLast', 'fail'])
     .default('run')
     .describe('What happens to items that have the same `itemKey`.'),
+  carryOver: z
+    .boolean()
+    .default(false)
+    .describe(
+      "Puts the items that failed [ahead of the next run's source](unattended.md#carrying-failed-items-over). It needs `itemKey`.",
+    ),
   errorMode: z
     .enum(['stopOnFirst', 'continue', 'continueWithRetry', 'collectAll'])
     .default('stopOnFirst')

@@ -1,6 +1,9 @@
+import type { Covered } from '../engine/coverage';
+import type { Origin } from '../engine/loop-record';
 import type { RunWarning } from '../engine/report';
-import type { NodeRun } from '../engine/run';
-import type { JsonObject, List } from '../values/value';
+import type { NodeRun, Steps } from '../engine/run';
+import type { Failure } from '../values/errors';
+import type { JsonObject, List, Value } from '../values/value';
 
 /** A pipeline's state as it was when a run began. A retry has that of the run that it repairs. */
 export interface RunState {
@@ -12,6 +15,21 @@ export interface RunState {
   carried: Record<string, List>;
   /** In a retry, by `setState` node: what it staged before, and does not work out again. */
   staged?: Record<string, JsonObject>;
+}
+
+/** An item that failed, as it waits for the next run. */
+export interface CarriedItem {
+  /** From `itemKey`. */
+  key: string;
+  value: Value;
+  /** Its name in a source that is an object. */
+  member?: string;
+  origin: Origin;
+  /** Absent if only items inside it failed. */
+  error?: Failure;
+  steps?: Steps;
+  /** By cumulative consumer: which of its rows are committed already, with 0 for its own index. */
+  committed?: Record<string, Covered>;
 }
 
 /** The argument of the activity that commits a run's state. */

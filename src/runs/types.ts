@@ -87,6 +87,18 @@ export interface PipelineState {
 export interface StateChange {
   /** New values by name. */
   set?: JsonObject;
+  /** The keys of carried items to give up on. */
+  drop?: string[];
+}
+
+/** An item that waits for the next run. */
+export interface CarriedLine {
+  loop: string;
+  key: string;
+  item: Json;
+  /** Absent if only items inside it failed. */
+  error?: string;
+  code?: string;
 }
 
 /** Stands for a value that is too large to show. `run.results(node)` streams it. */

@@ -48,7 +48,11 @@ export async function closeLoop(
     stoppedAt: fold.stop?.index,
     live: await liveOf(store, checkpoint),
   };
-  if (isOutermost) trail.committed = { ...job.manifest.repair?.loops[loop.name]?.trail.committed };
+  if (isOutermost)
+    trail.committed = {
+      ...source.carried?.committed,
+      ...job.manifest.repair?.loops[loop.name]?.trail.committed,
+    };
   const run: NodeRun = {
     status: verdict.status,
     error: verdict.error,

@@ -85,11 +85,12 @@ export class Job {
 
   idempotencyKey(node: string, scope: Scope): string {
     const items = itemsOf(scope);
-    const stemOf = `${(!items.length && this.manifest.repair?.unsettled?.[node]) || this.lineageOf(scope)}/${node}`;
+    const earlier = items.length ? items[0].origin?.[0] : this.manifest.repair?.unsettled?.[node];
+    const stemOf = `${earlier ?? this.lineageOf(scope)}/${node}`;
     let key = this.keyStems.get(stemOf);
     if (!key)
       this.keyStems.set(stemOf, (key = createHash('sha256').update(stemOf).digest('hex').slice(0, 24)));
-    for (const { index, salt } of items) key += salt ? `-${index}.${salt}` : `-${index}`;
+    for (const { index, origin, salt } of items) key += `-${origin?.[1] ?? index}${salt ? `.${salt}` : ''}`;
     return key;
   }
 }

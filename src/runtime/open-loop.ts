@@ -7,6 +7,7 @@ import { limitsFrom, loopLimitsSchema, sourceConfigSchema } from '../pipeline';
 import { FanfoldError } from '../values/errors';
 import type { Value, ValueObject } from '../values/value';
 import { Call } from './call';
+import { carryInto } from './carry-over';
 import { parseConfig } from './prepared-node';
 import { reopen, type Reopened } from './reopen';
 import { sourceOf } from './source';
@@ -29,11 +30,12 @@ export async function openLoop(
   const { job } = around;
   const { store } = job.services;
   const { limit, repair } = itemsOf(scope).length ? {} : job.manifest;
+  const carried = loop.policy.carryOver && job.manifest.state?.carried[loop.name];
   let opening: Opening | undefined;
 
   async function readSource(call: Call): Promise<Source> {
     const config = parseConfig(sourceConfigSchema, await call.prepared.config(call.scopeVariables));
-    const source = await sourceOf(config as SourceConfig<Value>, store.collect, limit);
+    const source = await sourceOf(config as SourceConfig<Value>, store.collect, carried ? undefined : limit);
     // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
     if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
     return source;
@@ -43,6 +45,7 @@ export async function openLoop(
     const prior = repair?.loops[loop.name];
     if (prior) return reopen(job, loop, { prior, repair: prior.repair, reuses: true });
     const source = await readSource(call);
+    if (carried) return carryInto(job, loop, scope, { fresh: source, carried, limit });
     if (!step?.items) return { source, checkpoint: firstCheckpoint() };
     // What a transaction's items did was rolled back.
     const reuses = step.repair !== undefined && !around.transaction;

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { summarize } from '../engine/fold';
 import type { Work } from '../engine/loop';
-import type { JournalState, Source } from '../engine/loop-record';
+import type { JournalState, Origin, Source } from '../engine/loop-record';
 import type { LoopNode } from '../engine/plan';
 import type { Range } from '../engine/ranges';
 import type { Item, Outcome, Scope } from '../engine/run';
 import { readJournal } from '../journal/journal';
 import { copyOfSteps, type ItemRecord } from '../journal/records';
-import { itemFrom } from '../journal/source-reader';
+import { SourceReader, itemFrom } from '../journal/source-reader';
 import { StoreError } from '../store/objects';
 import { materialize, pagesOf, sliceList, typeOf } from '../values/collection';
 import { FanfoldError, toFailure, type Failure } from '../values/errors';
@@ -97,6 +97,7 @@ export async function* readWork(
 ): AsyncGenerator<Work[]> {
   const { itemKey, inOrderBy } = job.plan.sources[loop.name].perItem ?? {};
   const isIdentified = itemKey !== undefined || inOrderBy !== undefined;
+  const origins = source.carried && new SourceReader({ items: source.carried.origins });
   for (const [from, to] of ranges) {
     const reader = readJournal(job.services.store, journal, { from, through: to - 1, unfinished: true });
     let records: ItemRecord[] | undefined = [];
@@ -113,6 +114,7 @@ export async function* readWork(
         }
         const item = itemFrom(source, index++, element);
         if (record) Object.assign(item, record.progress, { steps: copyOfSteps(record.steps) });
+        if (origins) item.origin = ((await origins.at(item.index))?.value as Origin | null) ?? undefined;
         if (isIdentified) await identify(job, loop, scope, item, source.items.length);
         work.push(item);
       }

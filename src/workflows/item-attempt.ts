@@ -23,8 +23,13 @@ export interface ItemContext {
   items: CancellationScope;
 }
 
-export function itemScope({ opened }: ItemContext, { index, value, key, salt }: Item): Scope {
-  return { parent: opened.scope, item: { index, value, key, salt }, total: opened.total, outputs: {} };
+export function itemScope({ opened }: ItemContext, { index, value, key, salt, origin }: Item): Scope {
+  return {
+    parent: opened.scope,
+    item: { index, value, key, salt, origin },
+    total: opened.total,
+    outputs: {},
+  };
 }
 
 /** Makes an attempt at an item, as an activity or as a child workflow. */

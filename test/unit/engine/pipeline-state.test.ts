@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { PipelineState } from '../../../src/engine/kept/pipeline-state';
-import { findingsOf, loop, node } from '../pipeline/documents';
+import { findingsOf, loop, node, set } from '../pipeline/documents';
 
 test('no update is lost or made twice, however reads, commits, repeats and handovers interleave', () => {
   const steps = fc.array(fc.tuple(fc.constantFrom('read', 'commit', 'handover'), fc.nat(3)), {
@@ -35,3 +35,14 @@ test.each([node('It', 'approval'), node('It', 'setState', { values: {} })])(
     expect(findingsOf([loop('Each', [it])])).toEqual([expect.stringMatching(/^INVALID It: .*top level/)]);
   },
 );
+
+test('carryOver needs a key, an outermost loop and an error mode that goes on', () => {
+  const carrying = (config) =>
+    loop('Each', [set('One')], { carryOver: true, itemKey: '{{ $item }}', errorMode: 'continue', ...config });
+  expect(findingsOf([carrying({})])).toEqual([]);
+  expect(findingsOf([carrying({ itemKey: undefined })])).toEqual([
+    expect.stringMatching(/^INVALID.*itemKey/),
+  ]);
+  expect(findingsOf([loop('Outer', [carrying({})])])).toEqual([expect.stringMatching(/^INVALID.*outermost/)]);
+  expect(findingsOf([carrying({ errorMode: undefined })])).toEqual([expect.stringMatching(/^NO_EFFECT/)]);
+});

@@ -12,6 +12,7 @@ const types = describeNodeTypes(registry);
 function placed({ type, example, hasBody }) {
   const subject = node('Example', type, example, hasBody ? { body: [set('Inside')] } : {});
   if (type === 'endForEach') return [open('Open'), subject];
+  if (registry.get(type)?.role) return [subject];
   const text = JSON.stringify(example);
   const upstream = new Set([...text.matchAll(/\$node\[\\?["'](.+?)\\?["']\]/g)].map(([, name]) => name));
   return [...[...upstream].map((name) => set(name)), loop('Each', [subject])];
