@@ -12,7 +12,7 @@ export async function withRig(options, work, { workers = 1 } = {}) {
   const client = await connect(options);
   const pool = new Pool(api.message);
 
-  async function runLoop(items, config, node) {
+  async function runLoop(items, config, node, more) {
     const loop = {
       name: 'Each',
       type: 'forEach',
@@ -20,6 +20,7 @@ export async function withRig(options, work, { workers = 1 } = {}) {
     };
     const run = await client.start({
       name: 'bench',
+      ...more,
       nodes: [{ ...loop, body: [{ name: 'Work', ...node }] }],
     });
     const { output, error } = await run.result();
@@ -29,6 +30,7 @@ export async function withRig(options, work, { workers = 1 } = {}) {
   try {
     await work({
       client,
+      api: api.message,
       runLoop,
       /** A loop that sends one POST for each item. */
       runPosts: (items, route, config) =>

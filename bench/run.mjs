@@ -8,6 +8,7 @@ import { benchDispatch } from './by-hand.mjs';
 import { benchBytes } from './bytes.mjs';
 import { benchInstant, benchLatency, benchSerial, benchStragglers } from './calls.mjs';
 import { benchColdStart } from './cold-start.mjs';
+import { benchBulk, benchLimited } from './connections.mjs';
 import { benchForEach } from './for-each.mjs';
 import { printHeader } from './measure.mjs';
 import { benchInserts, benchMemory, benchRows, benchScripts } from './rows.mjs';
@@ -23,6 +24,8 @@ const GROUPS = {
   stragglers: benchStragglers,
   dispatch: benchDispatch,
   workers: benchWorkers,
+  bulk: benchBulk,
+  limited: benchLimited,
   actions: benchActions,
   webhooks: benchWebhooks,
   rows: benchRows,

@@ -110,6 +110,7 @@ class Chunk {
       undo: (itemScope) => this.host.undoItem(loop, itemScope),
       publish: (checkpoint) => this.publish({ checkpoint }),
       isReady: () => !this.drainUntil,
+      hasMore: () => this.lane.hasMore,
     });
     const host: ConstructorParameters<typeof Lane>[4] = {
       handsIn: false,

@@ -5,6 +5,8 @@ import { outputName, type Edge, type Graph, type PlanNode } from './plan';
 import { INTERRUPTED, SKIPPED, isFatal, type NodeRun, type Output, type Scope } from './run';
 
 const NODES_AT_ONCE = 4;
+/** Each round adds about a dozen events to a history, which Temporal ends at 51,200. */
+const MOST_ROUNDS = 2000;
 const NO_OUTPUT: Output = Object.freeze({ result: null });
 
 export interface GraphHost {
@@ -142,8 +144,9 @@ class Walk {
 
     const { parent, item, total, outputs } = this.scope;
     const input = isRoot ? undefined : leading.map((edge) => this.runs[edge.from].output ?? NO_OUTPUT);
-    const started = this.host.run(node, { parent, item, total, outputs, input });
-    const run = andThen(started, (ran) => (ran.holdMs === undefined ? ran : this.hold(node, ran)));
+    const scope = { parent, item, total, outputs, input };
+    const started = this.host.run(node, scope);
+    const run = andThen(started, (ran) => (ran.holdMs === undefined ? ran : this.hold(node, scope, ran)));
     this.running++;
     if (!(run instanceof Promise)) return void this.atOnce.push({ position, run, rescued });
 
@@ -163,13 +166,24 @@ class Walk {
     );
   }
 
-  private async hold(node: PlanNode, { holdMs = 0, ...run }: NodeRun): Promise<NodeRun> {
-    const heldMs = Math.min(holdMs, node.timeoutMs ?? Infinity);
-    if (!(await this.host.sleep(heldMs, node))) return INTERRUPTED;
-    const durationMs = (run.durationMs ?? 0) + heldMs;
-    return heldMs < holdMs
-      ? { status: 'failed', error: timeoutFailure(heldMs), durationMs }
-      : { ...run, durationMs };
+  /** Waits as a node asks, and runs it again for as long as it asks for that. The waits count toward its timeout. */
+  private async hold(node: PlanNode, scope: Scope, first: NodeRun): Promise<NodeRun> {
+    const { timeoutMs = Infinity } = node;
+    let [durationMs, waitedMs] = [0, 0];
+    for (let round = 1, latest = first; ; round++) {
+      const { holdMs = 0, again, ...run } = latest;
+      const heldMs = Math.min(holdMs, timeoutMs - waitedMs);
+      if (latest.holdMs !== undefined && !(await this.host.sleep(heldMs, node))) return INTERRUPTED;
+      waitedMs += heldMs;
+      durationMs += (run.durationMs ?? 0) + heldMs;
+      if (heldMs < holdMs) return { status: 'failed', error: timeoutFailure(timeoutMs), durationMs };
+      if (!again) return { ...run, durationMs };
+      if (round === MOST_ROUNDS) {
+        const message = `it has run ${MOST_ROUNDS} times, which is the limit. Let it wait longer between them`;
+        return { status: 'failed', error: { code: 'LIMIT', message }, durationMs };
+      }
+      latest = await this.host.run(node, { ...scope, isAgain: true });
+    }
   }
 
   private end(position: number, run: NodeRun, rescued: boolean): void {

@@ -5,6 +5,7 @@ import type { LaneOrders, LaneProgress, LaneReport, Orders } from './orders';
 import type { LoopNode } from './plan';
 import { countIn, subtract, toRanges, union, type Range } from './ranges';
 import { canStop } from './spans';
+import { runsAlone } from './suspicion';
 
 /** A lane that shares its loop asks for about this much work at a time. */
 const LEASE_MS = 2000;
@@ -49,6 +50,16 @@ export class Lane {
   /** Its latest report has had no answer yet. */
   get awaitsOrders(): boolean {
     return this.mine.heard < (this.sent?.number ?? 0);
+  }
+
+  /** There are items that it has not read, and may yet run. */
+  get hasMore(): boolean {
+    return this.unread.length > 0 || (this.shared && this.orders.hasMore);
+  }
+
+  /** A loop shares out requests, which for a bulk node are many items each. */
+  private get itemsInSlot(): number {
+    return runsAlone(this.orders.suspicion) ? 1 : (this.loop.policy.bulkSize ?? 1);
   }
 
   async run(): Promise<void> {
@@ -100,7 +111,7 @@ export class Lane {
     driver.bound = orders.bound ?? Infinity;
     driver.waitFor(busy);
     driver.admission.holds.update({ paused: orders.paused, until: orders.heldUntil });
-    driver.admission.allow(this.mine);
+    driver.admission.allow({ ...this.mine, slots: this.mine.slots * this.itemsInSlot });
   }
 
   private async *work(): AsyncIterable<Work[]> {
@@ -138,11 +149,14 @@ export class Lane {
   /** It asks as it begins on the last of what it has, so that the answer is there in time. */
   private get wants(): number {
     if (!this.shared || this.isClosing || this.unread.length || !this.mine.slots) return 0;
-    return Math.max(this.lease.count, 4 * this.mine.slots, 16);
+    return Math.max(this.lease.count, 4 * this.mine.slots * this.itemsInSlot, 16);
   }
 
   private get needs(): number {
-    return Math.max(this.driver.admission.taken, this.isClosing ? 0 : this.mine.slots);
+    return Math.max(
+      Math.ceil(this.driver.admission.taken / this.itemsInSlot),
+      this.isClosing ? 0 : this.mine.slots,
+    );
   }
 
   private hasNews(): boolean {

@@ -57,6 +57,10 @@ export class Lanes {
     return Object.values(this.state.open);
   }
 
+  private get itemsInSlot(): number {
+    return this.policy.bulkSize ?? 1;
+  }
+
   /** No lane is open, and none is needed. */
   get isDone(): boolean {
     return !this.all.length && !this.free(this.bound()).length;
@@ -213,7 +217,10 @@ export class Lanes {
       const slots = Math.max(1, lane.closing ? lane.reserved : lane.slots);
       const share = lane.shared || lane.closing ? Math.min(1, slots / usable) : 1;
       lane.ratePerSecond = ratePerSecond && ratePerSecond * share;
-      const window = Math.max(2 * slots, Math.floor(((this.policy.crashWindow ?? 0) * slots) / usable));
+      const window = Math.max(
+        2 * slots * this.itemsInSlot,
+        Math.floor(((this.policy.crashWindow ?? 0) * slots) / usable),
+      );
       lane.window = lane.isAlone ? 1 : window;
     }
   }
@@ -246,7 +253,7 @@ export class Lanes {
     for (const lane of this.all) {
       if (!free.length || lane.closing || lane.grant || (lane.shared && !lane.wants)) continue;
       // Toward the end leases shrink, so that the lanes finish together.
-      const most = Math.max(lane.slots, Math.ceil(countIn(free) / (2 * this.all.length)));
+      const most = Math.max(lane.slots * this.itemsInSlot, Math.ceil(countIn(free) / (2 * this.all.length)));
       const ranges = lane.shared
         ? lowest(free, Math.min(lane.wants, most)).slice(0, MOST_RANGES_IN_A_LEASE)
         : free;

@@ -14,7 +14,7 @@ export function tuned(limits: LoopLimits, tuning: Tuning = {}): LoopLimits {
 /** What is wrong with limits that are each in range, if anything is: the field, and why. */
 export function conflictIn(
   { concurrency, workers }: Partial<LoopLimits>,
-  { ordered, crashWindow }: Pick<LoopPolicy, 'ordered' | 'crashWindow'>,
+  { ordered, crashWindow, bulkSize = 1 }: Pick<LoopPolicy, 'ordered' | 'crashWindow' | 'bulkSize'>,
 ): [field: string, reason: string] | undefined {
   if (workers && concurrency && concurrency > workers * MOST_SLOTS) {
     const needed = Math.ceil(concurrency / MOST_SLOTS);
@@ -24,7 +24,10 @@ export function conflictIn(
     ];
   }
   if (ordered && workers && workers > 1) return ['workers', 'must be 1 in a loop with inOrderBy'];
-  if (crashWindow && concurrency && crashWindow < 2 * concurrency) {
-    return ['crashWindow', `must be at least twice the concurrency, which is ${2 * concurrency}`];
+  if (crashWindow && concurrency && crashWindow < 2 * concurrency * bulkSize) {
+    return [
+      'crashWindow',
+      `must be at least twice the concurrency${bulkSize > 1 ? ' times bulk.size' : ''}, which is ${2 * concurrency * bulkSize}`,
+    ];
   }
 }

@@ -39,6 +39,8 @@ export class LoopDriver {
   reached = 0;
   /** A stop that is certain from items which ran elsewhere. */
   bound = Infinity;
+  /** It has read items that it has not started yet. */
+  hasItemsAtHand = false;
   private isClosed = false;
   private letsGo = false;
   private followed = 0;
@@ -95,6 +97,7 @@ export class LoopDriver {
   private async startAll(work: Pages<Work>): Promise<void> {
     const { admission, sequences } = this;
     for await (const page of work) {
+      this.hasItemsAtHand = true;
       for (const next of page) {
         const isMoot = (): boolean => this.isEnding || this.isPastStop(next.index);
         if (!('known' in next)) {
@@ -106,6 +109,7 @@ export class LoopDriver {
         else if (next.fault) this.settle(next, unstartedOutcome(this.loop, next.index, next.fault));
         else if (next.order === undefined || sequences.enter(next)) this.start(next);
       }
+      this.hasItemsAtHand = false;
       if (this.isEnding) return;
     }
   }

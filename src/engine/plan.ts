@@ -73,12 +73,20 @@ interface NodeBase {
   undo?: Graph;
 }
 
+export interface Bulk {
+  /** The most rows in a request. */
+  size: number;
+  maxWaitMs: number;
+}
+
 export interface StepNode extends NodeBase {
   kind: 'step';
   /** Short and free of side effects, so that a workflow may run it as a local activity. */
   quick: boolean;
   /** What the run does with its result: see the node's declaration. */
   role?: 'approval' | 'state';
+  /** Set if the items of its loop share its calls. */
+  bulk?: Bulk;
   /** Set on a batch consumer that is inside a batch. */
   batch?: {
     /** The For-Each whose End commits it. */
@@ -119,6 +127,8 @@ export interface LoopLimits {
 export interface LoopPolicy extends Partial<LoopLimits> {
   concurrency: number;
   crashWindow?: number;
+  /** Set if its body has a bulk node. Each of its slots is then a request, and holds this many items. */
+  bulkSize?: number;
   /** It has an `inOrderBy`. */
   ordered?: true;
   onDuplicate?: 'keepFirst' | 'keepLast' | 'fail';

@@ -35,6 +35,8 @@ export interface NodeRun {
   skips?: string;
   /** The result is not due for this long. */
   holdMs?: number;
+  /** It has no result yet, and is to run again once `holdMs` has passed. */
+  again?: true;
   /** By consumer: what this node, or the nodes in it, staged for an enclosing batch. */
   staged?: Record<string, List>;
   /** How the nodes inside it fared. */
@@ -158,6 +160,8 @@ export interface Scope {
   outputs: Record<string, Output>;
   /** The outputs that led here. A root has none, and takes the item or else its parent's input. */
   input?: Output[];
+  /** The node has run before in this attempt, and asked to run again. */
+  isAgain?: true;
 }
 
 /** What came of an item that was not interrupted. */

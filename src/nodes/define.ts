@@ -16,8 +16,10 @@ import type { Conflict } from './fields';
  * - `literal`: it is never a template.
  * - `script`: a literal that names variables, which `context.variables()` then supplies.
  * - `deferred`: it arrives as written. The node passes parts of it to `context.evaluate`, with these variables.
+ *   A loop variable that has one of the names in `givesWay` keeps its meaning.
  */
-export type FieldMode = 'paged' | 'url' | 'connection' | 'literal' | 'script' | { deferred: string[] };
+export type FieldMode =
+  'paged' | 'url' | 'connection' | 'literal' | 'script' | { deferred: string[]; givesWay?: string[] };
 
 export interface NodeContext extends ConnectionUser {
   readonly node: string;
@@ -65,6 +67,10 @@ export interface NodeContext extends ConnectionUser {
   takeBranch(name: string): void;
   /** Holds back the node's result for this long. In a workflow the wait is a durable timer. */
   holdFor(ms: number): void;
+  /** Sets its result aside, and runs the node again after such a wait. The waits count toward its timeout. */
+  runAgainIn(ms: number): void;
+  /** It is running because of `runAgainIn`. */
+  readonly isAgain: boolean;
 }
 
 export type { LogLevel };
@@ -116,8 +122,8 @@ interface Declaration<Schema extends z.ZodObject> {
   defaultTimeoutMs?(config: JsonObject): number | null;
   /** The branches that it can take, from the config as written, and the one that a plain `after` means. */
   branches?(config: JsonObject): { names: string[]; plain?: string };
-  /** The longest that it may pass to `holdFor`, from the config as written. Infinity if that is not known. */
-  longestHoldMs?(config: JsonObject): number;
+  /** The longest that it may pass to `holdFor` or `runAgainIn`, from the config as written. Infinity if that is not known. */
+  longestHoldMs?(config: JsonObject): number | undefined;
   /** The parts of the config as written that do nothing, for a warning each. */
   idleSettings?(config: JsonObject): string[];
   /** If the config as written makes it wait for other runs, which no loop can allow: the field that says so. */
@@ -127,6 +133,15 @@ interface Declaration<Schema extends z.ZodObject> {
 export interface StepDefinition<Schema extends z.ZodObject = z.ZodObject> extends Declaration<Schema> {
   /** Gives the node's result. A thrown error's `code`, `transient` and `retryAfterMs` are honoured. */
   run(config: z.output<Schema>, context: NodeContext): Awaitable<Value | undefined>;
+  /**
+   * Takes the place of `run` if the config has `bulk: {size, row, maxWait}`, a deferred field. It makes one call
+   * for the rows of many items, which its other fields read as `$rows`. It gives the function that gives one
+   * row's result, or throws that row's error.
+   */
+  runBulk?(
+    config: z.output<Schema>,
+    context: NodeContext,
+  ): Promise<(row: Json, index: number) => Awaitable<Value>>;
 }
 
 export interface ConsumerDefinition<Schema extends z.ZodObject = z.ZodObject> extends Declaration<Schema> {

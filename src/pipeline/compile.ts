@@ -2,6 +2,7 @@ import type { Plan } from '../engine/plan';
 import type { Registry } from '../nodes/registry';
 import type { Json } from '../values/value';
 import { stagingOf } from './batches';
+import { checkBulk } from './bulk';
 import { checkConnections } from './connections';
 import type { Draft } from './draft';
 import { emitPlan, type Analysis } from './emit';
@@ -46,6 +47,7 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
   const analyses = new Map<Draft, Analysis>();
   for (const draft of drafts.all) {
     checkPlacement(draft, found);
+    checkBulk(draft, drafts, found);
     const usages = usageReader.read(draft);
     const staging = stagingOf(draft, usages, found);
     checkSteps(draft, staging !== undefined, found);

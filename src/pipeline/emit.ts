@@ -10,6 +10,7 @@ import { hasTemplate } from '../expressions/template';
 import { parseDuration } from '../values/duration';
 import type { Json } from '../values/value';
 import type { Staging } from './batches';
+import { bulkPlanOf } from './bulk';
 import { ancestorsOf, isLeftOut, type Draft, type Drafts } from './draft';
 import { STATE_VARIABLE, variablesOf } from './placement';
 import { perItemTemplates, standIn, writtenLimits } from './loop-config';
@@ -150,6 +151,7 @@ class Emitter {
       after: draft.edges.map(({ from, ...edge }) => ({ from: positions.get(from)!, ...edge })),
       ...settingsOf(draft, this.document.settings),
       reads: this.reads.namesOf(draft),
+      ...bulkPlanOf(draft),
       ...(this.handled.has(draft) && { handled: true as const }),
       ...(draft.undo && { undo: this.graph(draft.undo.body) }),
     };

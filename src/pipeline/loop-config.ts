@@ -3,6 +3,7 @@ import { MOST_SLOTS, type LoopLimits } from '../engine/plan';
 import { compileTemplate, hasTemplate, isTemplate } from '../expressions/template';
 import { isObject } from '../values/collection';
 import type { Json, JsonObject } from '../values/value';
+import { bulkSizeOf } from './bulk';
 import { loopsAround, placeOf, type Draft } from './draft';
 import type { Findings } from './findings';
 import { transactionAround } from './placement';
@@ -63,6 +64,7 @@ export function checkLoopConfig(loop: Draft, findings: Findings): void {
   const conflict = conflictIn(limits, {
     ordered: config.inOrderBy !== undefined || undefined,
     crashWindow: number(config.crashWindow),
+    bulkSize: bulkSizeOf(loop),
   });
   if (conflict && (limits.concurrency ?? 0) <= MOST_CONCURRENCY) refuse(...conflict);
 

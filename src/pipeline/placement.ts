@@ -79,8 +79,9 @@ function checkVariableNames(loop: Draft, outer: Draft[], findings: Findings): vo
 function checkTransaction(draft: Draft, findings: Findings): void {
   const { type, config } = draft;
   const transaction = transactionAround(draft);
-  if (type && transaction && (draft.kind === 'transaction' || type.longestHoldMs)) {
-    const message = `A ${type.type} node cannot be inside the transaction "${transaction.name}".`;
+  const waits = transaction && ask(() => type?.longestHoldMs?.(config)) !== undefined;
+  if (type && transaction && (draft.kind === 'transaction' || waits)) {
+    const message = `A ${type.type} node${type.callsOut && waits ? ' that may wait long' : ''} cannot be inside the transaction "${transaction.name}".`;
     findings.add('INVALID', placeOf(draft, 'type'), message);
   }
   if (type?.connectionField === undefined) return;

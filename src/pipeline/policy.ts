@@ -1,5 +1,6 @@
 import type { Dispatch, Graph, LoopPolicy, PlanNode, RetryPolicy } from '../engine/plan';
 import { parseDuration } from '../values/duration';
+import { bulkSizeOf } from './bulk';
 import type { Draft } from './draft';
 import { highestLimits } from './loop-config';
 import { transactionAround } from './placement';
@@ -40,6 +41,7 @@ function retryPolicy(written: NodeSettings['retry'], onFail: boolean, onTimeout:
 export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
   const config = loopPolicySchema.parse(loop.config);
   const { concurrency, workers, ratePerSecond, budget } = highestLimits(loop);
+  const bulkSize = bulkSizeOf(loop);
   const stopOnFirst = config.errorMode === 'stopOnFirst';
   return {
     concurrency: transactionAround(loop) ? 1 : concurrency,
@@ -47,6 +49,7 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
     ...(ratePerSecond && { ratePerSecond }),
     ...(budget !== undefined && { budget }),
     ...(config.crashWindow && { crashWindow: config.crashWindow }),
+    ...(bulkSize && { bulkSize }),
     ...(loop.config.inOrderBy !== undefined && { ordered: true }),
     ...(config.onDuplicate !== 'run' && { onDuplicate: config.onDuplicate }),
     ...(config.carryOver && { carryOver: true }),
@@ -62,6 +65,7 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
     partialResultsOnError: config.partialResultsOnError,
     resultMode: config.resultMode,
     ...(config.dispatch === 'auto' ? chooseDispatch(loop, body) : { dispatch: config.dispatch }),
+    ...(bulkSize && { dispatch: 'chunk', chunkAbove: undefined }),
   };
 }
 
@@ -78,5 +82,6 @@ function chooseDispatch(loop: Draft, body: Graph): { dispatch: Dispatch; chunkAb
 /** The longest that each wait in it, at any depth, may take. */
 function holdsIn({ type, config, body, orphan }: Draft): number[] {
   if (orphan) return [];
-  return type!.longestHoldMs ? [type!.longestHoldMs(config)] : body.flatMap(holdsIn);
+  const ms = type!.longestHoldMs?.(config);
+  return ms === undefined ? body.flatMap(holdsIn) : [ms];
 }

@@ -4,6 +4,7 @@ import type { NodeDefinition } from '../nodes/define';
 import { fieldReferences } from '../nodes/references';
 import { didYouMean } from '../values/suggest';
 import type { Json } from '../values/value';
+import { bulkOf } from './bulk';
 import { isInside, isLeftOut, loopsAround, placeOf, type Draft, type Drafts } from './draft';
 import { formatPath, type Findings } from './findings';
 import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE, declaredBy, variablesOf } from './placement';
@@ -65,6 +66,7 @@ export class UsageReader {
       const { variable, member, bare, logic, path } = reference;
       const isGlobal = GLOBAL_VARIABLES.includes(variable) || variable === STATE_VARIABLE;
       const isKnown = loopNames.includes(variable) || (!bare && isGlobal);
+      if (variable === 'rows' && !bare && field !== undefined && bulkOf(draft)) continue;
       let refusal: string | undefined;
       if (variable === '*') {
         for (const name of [...GLOBAL_VARIABLES, ...loopNames]) usage.variables.add(name);

@@ -28,6 +28,13 @@ import { awaitTurn, type Surroundings } from './surroundings';
 const LONGEST_MESSAGE = 1000;
 const MOST_WARNINGS = 10;
 
+/** What a call that serves many items has in the place of one item's. */
+interface SharedRequest {
+  key: string;
+  mayBeUnderWay: boolean;
+  variables: ValueObject;
+}
+
 /** One attempt at one node: the context that it is given, and the timeout and interruption that end it. */
 export class Call implements NodeContext {
   readonly prepared: PreparedNode;
@@ -43,6 +50,7 @@ export class Call implements NodeContext {
   private metadata?: ValueObject;
   private branch?: string;
   private holdMs?: number;
+  private again?: true;
   private warnings?: string[];
 
   private constructor(
@@ -50,10 +58,18 @@ export class Call implements NodeContext {
     private readonly planNode: PlanNode,
     readonly scope: Scope,
     readonly timeoutMs: number | undefined,
+    private readonly shared?: SharedRequest,
   ) {
     this.prepared = around.job.prepare(planNode);
     this.renewals = around.memory?.item.steps?.[planNode.name]?.renewals;
-    this.scopeVariables = new ScopeVariables(around.job, scope, this.prepared.source, planNode.reads, this);
+    this.scopeVariables = new ScopeVariables(
+      around.job,
+      scope,
+      this.prepared.source,
+      planNode.reads,
+      this,
+      shared?.variables,
+    );
     if (timeoutMs !== undefined && !this.prepared.definition?.timesItself)
       this.deadline = new Deadline(timeoutMs);
   }
@@ -77,6 +93,7 @@ export class Call implements NodeContext {
     node: PlanNode,
     scope: Scope,
     work: (call: Call) => Awaitable<NodeRun>,
+    shared?: SharedRequest,
   ): Awaitable<NodeRun> {
     const startedAt = performance.now();
     const timed = (run: NodeRun): NodeRun => {
@@ -84,8 +101,9 @@ export class Call implements NodeContext {
       return run;
     };
     try {
-      // A loop's timeout is for its items, and is kept by whatever runs those.
-      const call = new Call(around, node, scope, node.kind === 'loop' ? undefined : node.timeoutMs);
+      // A loop's timeout is for its items, and is kept by whatever runs those. A bulk node's is for its requests.
+      const isTimed = node.kind === 'step' ? !node.bulk || shared : node.kind !== 'loop';
+      const call = new Call(around, node, scope, isTimed ? node.timeoutMs : undefined, shared);
       const run = work(call);
       return run instanceof Promise ? call.supervise(run, timed) : timed(run);
     } catch (error) {
@@ -132,6 +150,7 @@ export class Call implements NodeContext {
       holdMs: this.holdMs,
       durationMs: 0,
     };
+    if (this.again) run.again = true;
     if (this.warnings) run.warnings = this.warnings;
     if (this.skips !== undefined) run.skips = this.skips;
     return run;
@@ -150,6 +169,7 @@ export class Call implements NodeContext {
   }
 
   get idempotencyKey(): string {
+    if (this.shared) return this.shared.key;
     const key = this.around.job.idempotencyKey(this.node, this.scope);
     const renewed = this.renewals ? `${key}~${this.renewals}` : key;
     return this.round ? `${renewed}_${this.round}` : renewed;
@@ -160,6 +180,7 @@ export class Call implements NodeContext {
   }
 
   get mayBeUnderWay(): boolean {
+    if (this.shared) return this.shared.mayBeUnderWay;
     const { memory, followsCrash, job } = this.around;
     const isUnanswered = this.repeat !== 'never' && memory?.item.steps?.[this.node]?.isUnanswered;
     return Boolean(isUnanswered || followsCrash || job.manifest.repair?.unsettled?.[this.node]);
@@ -237,7 +258,12 @@ export class Call implements NodeContext {
   }
 
   evaluate(template: Json, variables?: ValueObject, options?: { url?: boolean }): Awaitable<Value> {
-    return this.prepared.template(template, options).evaluate(this.scopeVariables.with(variables));
+    const { shadowed } = this.prepared;
+    const added =
+      variables && shadowed.length
+        ? Object.fromEntries(Object.entries(variables).filter(([name]) => !shadowed.includes(name)))
+        : variables;
+    return this.prepared.template(template, options).evaluate(this.scopeVariables.with(added));
   }
 
   variables(): Awaitable<JsonObject> {
@@ -267,6 +293,15 @@ export class Call implements NodeContext {
 
   holdFor(ms: number): void {
     this.holdMs = ms;
+  }
+
+  runAgainIn(ms: number): void {
+    this.holdMs = ms;
+    this.again = true;
+  }
+
+  get isAgain(): boolean {
+    return this.scope.isAgain === true;
   }
 }
 

@@ -40,16 +40,19 @@ export async function runInnerLoop(
     trail: { total, journal, source } satisfies LoopRecord,
   });
 
+  const slots = Math.min(limits.concurrency, MOST_SLOTS) * (loop.policy.bulkSize ?? 1);
+  let hasMore = true;
   const items = new DirectLoop(around, loop, {
     scope,
     total,
     writer: await CheckpointWriter.open(job.services.store, loop, job.recording(loop), first),
     pace: job.paceOf(loop),
     allowance: {
-      slots: Math.min(limits.concurrency, MOST_SLOTS),
+      slots,
       ratePerSecond: limits.ratePerSecond,
-      window: LOOSE_WINDOW,
+      window: Math.max(LOOSE_WINDOW, 2 * slots),
     },
+    hasMore: () => hasMore,
     attempt: (itemScope, save) => runner.attemptItem(loop, itemScope, save),
     undo: (itemScope) => runner.undoItem(loop, itemScope),
     // Its journal is part of the outer item's record, and is as durable as that.
@@ -62,9 +65,10 @@ export async function runInnerLoop(
   });
   async function* work(): AsyncIterable<Work[]> {
     for await (const page of readWork(job, loop, { scope, source }, [[0, total]], first.journal)) {
-      if (items.driver.isPastStop(page[0].index)) return;
+      if (items.driver.isPastStop(page[0].index)) break;
       yield page;
     }
+    hasMore = false;
   }
 
   const unlisten = outer.interrupt.listen(() => interrupt.fire());

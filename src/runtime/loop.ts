@@ -9,6 +9,7 @@ import type { Span } from '../engine/spans';
 import type { CheckpointWriter } from '../journal/checkpoint-writer';
 import type { Awaitable } from '../values/value';
 import { SystemClock } from './clock';
+import { Groups, type Supply } from './groups';
 import type { Surroundings } from './surroundings';
 
 /** Items that never wait would keep the event loop from heartbeats, and from writing checkpoints meanwhile. */
@@ -36,6 +37,8 @@ export interface DirectLoopOptions {
   publish(checkpoint: Checkpoint, isAskedFor: boolean): Awaitable<void>;
   /** False holds back the next item. */
   isReady?(): boolean;
+  /** Whether there are items that the driver has not been given yet. */
+  hasMore(): boolean;
 }
 
 /** Runs a loop's items inside an activity: a lane of an outer loop, or the whole of an inner one. */
@@ -65,6 +68,8 @@ export class DirectLoop implements LoopHost {
     const isReady = (): boolean => this.hasYielded() && (options.isReady?.() ?? true);
     this.admission = new Admission(this.clock, around.holds, { pace, allowance, isReady });
     this.driver = new LoopDriver(loop, new Fold(loop, undefined, others), this.admission, this);
+    const { bulkSize } = loop.policy;
+    around.groups = bulkSize ? new Groups(this.supply(bulkSize)) : undefined;
     this.clockEvery = loop.body.every((node) => node.kind === 'step' && node.quick) ? CLOCK_EVERY_ITEMS : 1;
   }
 
@@ -76,6 +81,7 @@ export class DirectLoop implements LoopHost {
       await drive();
     } finally {
       clearInterval(timer);
+      this.around.groups?.close();
       unlisten();
       await this.saving;
     }
@@ -111,6 +117,28 @@ export class DirectLoop implements LoopHost {
 
   interrupted(): boolean {
     return this.around.interrupt.fired || this.hasFailed;
+  }
+
+  private supply(bulkSize: number): Supply {
+    const { driver, admission, options, around } = this;
+    return {
+      active: driver.active,
+      mayStartMore(waiting) {
+        if (
+          driver.isEnding ||
+          around.holds.paused ||
+          admission.isOutOfBudget ||
+          driver.isPastStop(driver.reached)
+        )
+          return false;
+        const othersMayEnd = driver.active.size > waiting;
+        if (driver.sequences.waiting && othersMayEnd) return true;
+        const hasRoom = admission.taken < admission.slots && !driver.sequences.isFull;
+        return (driver.hasItemsAtHand || options.hasMore()) && (hasRoom || othersMayEnd);
+      },
+      // A lane whose slots have been taken away still sees its own items through.
+      requestsAtOnce: () => Math.ceil(Math.max(admission.slots, admission.taken) / bulkSize),
+    };
   }
 
   private scopeFor(item: Item): Scope {

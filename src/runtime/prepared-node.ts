@@ -23,6 +23,8 @@ export class PreparedNode {
   readonly secrets?: Secrets;
   /** What its `script` fields name. */
   readonly scriptReferences: Reference[] = [];
+  /** The variables of its deferred fields whose names its loops have taken. */
+  readonly shadowed: string[] = [];
   private readonly fields: Field[] = [];
   private stagedFields?: z.ZodType;
   private readonly when?: Template;
@@ -56,6 +58,9 @@ export class PreparedNode {
       const found = this.definition ? fieldReferences(this.definition, name, value) : compileTemplate(value);
       references.push(...found.references);
       if (modes[name] === 'connection') references.push(...connections.references(value));
+      const mode = modes[name];
+      if (typeof mode === 'object')
+        this.shadowed.push(...(mode.givesWay ?? []).filter((each) => each in source.variables));
       if (modes[name] === 'script') this.scriptReferences.push(...found.references);
     }
     const read = references.filter(({ variable }) => variable === 'secret').map(({ member }) => member);

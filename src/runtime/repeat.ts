@@ -58,7 +58,7 @@ async function consult(
   }
   if (interrupt.fired) return INTERRUPTED;
   const run = note(around, node, scope, await attempt());
-  if (node.repeat && run.status === 'completed') step.done = run;
+  if (node.repeat && run.status === 'completed' && !run.again) step.done = run;
   if (!isOnce || run.status === 'interrupted') return run;
   if (run.error && mayHaveTakenEffect(run.error)) {
     step.isUnanswered = true;

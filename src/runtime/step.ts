@@ -6,13 +6,14 @@ import { materialize } from '../values/collection';
 import { andThen, type Awaitable, type ValueObject } from '../values/value';
 import { parseConfig } from './prepared-node';
 
+import { joinRequest } from './bulk';
 import { Call } from './call';
 import type { Surroundings } from './surroundings';
 import { commitAlone } from './unbatched';
 
 /** One attempt at a node that has no body. */
 export function attemptStep(around: Surroundings, node: StepNode, scope: Scope): Awaitable<NodeRun> {
-  return Call.make(around, node, scope, node.batch ? stage : perform);
+  return Call.make(around, node, scope, node.batch ? stage : node.bulk ? joinRequest : perform);
 }
 
 function perform(call: Call): Awaitable<NodeRun> {

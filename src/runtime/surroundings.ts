@@ -3,6 +3,7 @@ import type { PlanNode } from '../engine/plan';
 import type { Item, Scope } from '../engine/run';
 import type { Awaitable } from '../values/value';
 import { SystemClock } from './clock';
+import type { Groups } from './groups';
 import type { Interrupt } from './interrupt';
 import type { Job } from './job';
 import type { Bookmark } from './resumable';
@@ -16,6 +17,8 @@ export interface Surroundings {
   transaction?: unknown;
   /** Only for a node that has the activity to itself. */
   bookmark?: Bookmark;
+  /** Those of the innermost loop, if it has a bulk node. */
+  groups?: Groups;
   /** Absent where nothing calls out. */
   memory?: Memory;
   /** A worker was lost while it may have had this in flight. */

@@ -85,7 +85,14 @@ export class ScopeVariables implements Variables {
   /** The same, and these too. */
   with(extra: ValueObject | undefined): ScopeVariables {
     return extra
-      ? new ScopeVariables(this.job, this.scope, this.source, this.reads, this.collector, extra)
+      ? new ScopeVariables(
+          this.job,
+          this.scope,
+          this.source,
+          this.reads,
+          this.collector,
+          this.extra ? { ...this.extra, ...extra } : extra,
+        )
       : this;
   }
 

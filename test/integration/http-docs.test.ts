@@ -10,12 +10,12 @@ const page = fs.readFileSync(path.join(PROJECT, 'docs/http.md'), 'utf8');
 const examples = [...page.matchAll(/^```yaml\n(name: (\S+)[^]*?)^```/gm)];
 
 /** Runs an example of the page against the test's own server. */
-async function run(name: string, change = (text: string) => text): Promise<any> {
+async function run(name: string, change = (text: string) => text, input?: any): Promise<any> {
   const text = examples
     .find((example) => example[2] === name)![1]
     .replaceAll('https://api.example.com', api.url);
   const file = path.join(engine.sandbox.folder, engine.sandbox.write(`${name}.yaml`, change(text)));
-  return (await engine.client.start(file)).result();
+  return (await engine.client.start(file, { input })).result();
 }
 
 test.each([
@@ -55,6 +55,21 @@ test('each style of paging', async () => {
   api.routes['*'] = orders;
   const { nodes } = await run('paging-styles');
   expect(Object.values<any>(nodes).map(({ output }) => output)).toEqual(Array(6).fill(all));
+});
+
+test('a bulk upsert', async () => {
+  api.routes['/customers/bulk'] = json({ results: [{ id: 1 }, { error: 'no such domain' }] });
+  const { output } = await run('bulk-upsert', undefined, [{ email: 'a@a.test' }, { email: 'b@b' }]);
+  expect(output).toMatchObject({ successCount: 1, errors: [{ index: 1, code: 'REJECTED' }] });
+  expect(api.calls).toHaveLength(1);
+});
+
+test("a loop's own $page keeps its meaning in the templates of paginate", async () => {
+  const paginate = { items: '{{ [$page, $count] }}', next: '{{ $response.body }}' };
+  const body = [{ name: 'Get', type: 'http', config: { url: api.url, paginate } }];
+  const config = { sourceArray: ['mine'], itemName: 'page', resultMode: 'all' };
+  const { report } = await engine.run([{ name: 'Each', type: 'forEach', config, body }]);
+  expect(report.output.results).toMatchObject([{ Get: ['mine', 0] }]);
 });
 
 test('polling', async () => {

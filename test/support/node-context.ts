@@ -38,6 +38,8 @@ export function nodeContext(environment: Environment, overrides: Partial<NodeCon
     setMetadata() {},
     takeBranch: unsupported,
     holdFor: unsupported,
+    runAgainIn: unsupported,
+    isAgain: false,
     ...overrides,
   };
   return context;

@@ -5,14 +5,15 @@ import type { JsonObject } from '../../values/value';
 import { connectionName, noTarget } from '../connection';
 import { defineNode, type NodeContext } from '../define';
 import { anyJson, numbersField, type Conflict } from '../fields';
+import { bulkCall, rowReader } from './bulk';
 import { overResponse, writtenCondition } from './conditions';
 import { paginate, pagination } from './paginate';
-import { poll, polling } from './poll';
+import { longestPauseMs, poll, polling } from './poll';
 import { DEFAULT_REDIRECTS, sendRequest, type HttpRequest } from './request';
 
 const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD', 'OPTIONS'] as const;
 /** The fields that each make another thing of the request. */
-const MODES = ['paginate', 'poll'] as const;
+const MODES = ['paginate', 'poll', 'bulk'] as const;
 
 /** `z.record` would copy it for each request, and drop a key named `__proto__`. */
 const fields = z
@@ -64,6 +65,9 @@ const config = z.strictObject({
     .optional()
     .describe("Sends the request again until a condition holds, or the node's timeout comes."),
   paginate: pagination.optional().describe('Follows pages, and gives the items of them all.'),
+  bulk: bulkCall
+    .optional()
+    .describe('Many items of a loop share one request, and each keeps its own outcome.'),
 });
 type Config = z.output<typeof config>;
 
@@ -102,9 +106,11 @@ export const httpNode = defineNode({
     successIf: { deferred: ['response'] },
     transientIf: { deferred: ['response'] },
     poll: { deferred: ['response'] },
-    paginate: { deferred: ['response', 'page', 'count'] },
+    paginate: { deferred: ['response', 'page', 'count'], givesWay: ['page', 'count'] },
+    bulk: { deferred: ['response', 'row', 'rowIndex', 'idempotencyKey'] },
   },
   conflict,
+  longestHoldMs: (written) => longestPauseMs(written.poll),
   callsOut: true,
   result: 'The body: JSON, text or bytes, and null if it is empty. `_metadata` has `status` and `headers`.',
   example: { method: 'POST', url: 'https://api.example.com/orders', body: '{{ $trigger.result }}' },
@@ -117,5 +123,15 @@ export const httpNode = defineNode({
       : sendRequest(context, request));
     context.setMetadata({ status: response.status, headers: response.headers });
     return response.body;
+  },
+  async runBulk(config, context) {
+    const request = await requestOf(config, context);
+    const { result, error } = config.bulk!;
+    const response = await sendRequest(context, {
+      ...request,
+      ignoresBody: !(result ?? error ?? config.successIf),
+    });
+    context.setMetadata({ status: response.status, headers: response.headers });
+    return rowReader(config.bulk!, response, context);
   },
 });

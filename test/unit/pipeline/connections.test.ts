@@ -1,4 +1,4 @@
-import { findingsOf, node } from './documents';
+import { findingsOf, loop, node, nodesOf, read, set, transaction } from './documents';
 
 const connections = { crm: { url: '{{ $vars.api }}', concurrency: '{{ $vars.most }}' } };
 const http = (config) => node('Call', 'http', config);
@@ -39,4 +39,60 @@ test.each([
   expect(findingsOf([http({ connection: 'crm' })], { connections: { crm } })).toEqual([
     expect.stringMatching(message),
   ]);
+});
+
+describe('bulk', () => {
+  const bulk = (settings = {}, config = {}) =>
+    http({
+      url: 'a',
+      body: '{{ $rows }}',
+      bulk: { size: 10, row: '{{ [$item, $idempotencyKey] }}', ...settings },
+      ...config,
+    });
+  const ONLY_ROW = /Only bulk.row may depend on the item/;
+
+  test.each<[string, object[], ...RegExp[]]>([
+    [
+      'a loop variable that is named row',
+      [loop('L', [bulk({ row: '{{ $row }}', result: '{{ $row }}' })], { itemName: 'row' })],
+    ],
+    [
+      'an outer item, and a node before the loop',
+      [
+        set('A'),
+        loop('O', [loop('L', [bulk({}, { url: '{{ $shop }}', query: read('A') })])], { itemName: 'shop' }),
+      ],
+    ],
+    ['the item in a URL', [loop('L', [bulk({}, { url: 'a/{{ $item }}' })])], ONLY_ROW],
+    ['the index in a result', [loop('L', [bulk({ result: '{{ $index }}' })])], ONLY_ROW],
+    [
+      "the item's name in a condition",
+      [loop('L', [bulk({}, { successIf: '{{ $it }}' })], { itemName: 'it' })],
+      ONLY_ROW,
+    ],
+    [
+      'a node of the body in a header',
+      [loop('L', [set('A'), bulk({}, { headers: { a: read('A') } })])],
+      ONLY_ROW,
+    ],
+    ['the response in a row', [loop('L', [bulk({ row: '{{ $response }}' })])], /not known yet/],
+    ['$rows without it', [loop('L', [http({ url: 'a', body: '{{ $rows }}' })])], /Unknown variable \$rows/],
+    ['no loop', [bulk({ row: 1 })], /directly in a loop's body/],
+    ['a transaction', [transaction('T', [loop('L', [bulk()])])], /in no transaction/],
+    ['another dispatch', [loop('L', [bulk()], { dispatch: 'child' })], /^NO_EFFECT.*takes chunk/],
+    ['a narrow crashWindow', [loop('L', [bulk()], { crashWindow: 19 })], /which is 20/],
+  ])('with %s', (_, nodes, ...expected) => {
+    expect(findingsOf(nodes)).toEqual(expected.map((each) => expect.stringMatching(each)));
+  });
+
+  test('makes its loop take chunk, as a long poll keeps it from that', () => {
+    const policyOf = (body) => nodesOf([loop('L', [body])]).L.policy;
+    const polling = (every) => http({ url: 'a', poll: { until: true, every } });
+    expect([bulk(), polling('60s'), polling('61s')].map(policyOf)).toMatchObject([
+      { dispatch: 'chunk', bulkSize: 10 },
+      { dispatch: 'activity', chunkAbove: 1000 },
+      { dispatch: 'child' },
+    ]);
+    expect(policyOf(polling('61s')).chunkAbove).toBeUndefined();
+  });
 });
