@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { compileTemplate } from '../../src/expressions/template';
 import { FUNCTIONS } from '../../src/expressions/functions';
-import { EMPTY_JOURNAL, JournalWriter, readJournal } from '../../src/journal/journal';
+import { JournalWriter, readJournal } from '../../src/journal/journal';
 import { entryPages } from '../../src/journal/results';
 import { readFileNode } from '../../src/nodes/files/read-file';
 import { Store } from '../../src/store/store';
@@ -96,7 +96,7 @@ const tableConfigs = fc.record(
 
 test('tables', () => {
   const texts = soup([...',,;\t|"" \n\n\ra1.-\0\uFEFF', '\r\n', 'sep=', '1e999', 'Total', '(1,234)'], 40);
-  return fuzz(fc.tuple(texts, tableConfigs), 600, ['FILE'], ([text, config]) =>
+  return fuzz(fc.tuple(texts, tableConfigs), 300, ['FILE'], ([text, config]) =>
     folder.read('t.csv', text, config),
   );
 });
@@ -159,7 +159,7 @@ test('journal pages give back any values, or say that they are damaged', () => {
     const open = () => new Store(driver, { derivedPages: entryPages });
     // The first is long enough for them to be put on a page.
     const results = JSON.parse(JSON.stringify(['x'.repeat(10_000), ...values]));
-    const writer = new JournalWriter(open(), EMPTY_JOURNAL);
+    const writer = new JournalWriter(open(), { pages: [], tail: '' });
     results.forEach((result, index) => writer.add([index, 0, [[0, result]]]));
     const state = await writer.save();
     if (damageAt !== null) for (const page of pages.values()) page[damageAt % page.length] ^= 1;

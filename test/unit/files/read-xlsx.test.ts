@@ -145,8 +145,12 @@ describe('a workbook written by hand', () => {
   });
 
   test('styles may be missing, and parts may be named in any case', async () => {
-    const change = ({ 'xl/styles.xml': _, ...parts }) =>
-      Object.fromEntries(Object.entries(parts).map(([name, xml]) => [name.toUpperCase(), xml]));
+    const change = (parts) =>
+      Object.fromEntries(
+        Object.entries(parts)
+          .filter(([name]) => name !== 'xl/styles.xml')
+          .map(([name, xml]) => [name.toUpperCase(), xml]),
+      );
     expect(await cellOf('<c t="s" s="3"><v>0</v></c>', { strings: '<si><t>x</t></si>' }, {}, change)).toBe(
       'x',
     );

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
-import { DirectoryDriver } from '../../../src/store/directory';
 import { keysIn, sweep } from '../../../src/store/sweep';
 import { Bytes } from '../../../src/values/bytes';
 import { checkItem } from '../../../src/values/check';
@@ -8,7 +7,7 @@ import { asShown, parseJson, stringifyJson } from '../../../src/values/json';
 import { JsonNumber, fitsDouble, numberText } from '../../../src/values/numbers';
 import { scratchStore } from '../../support/store';
 
-const { store, open, folder } = scratchStore();
+const { store, open } = scratchStore();
 const sha256 = (content) => createHash('sha256').update(content).digest('hex');
 
 async function contentOf(bytes) {
