@@ -1,7 +1,7 @@
 import type { ItemLine, RunReport, RunSummary } from '../client';
 import type { Change, Message } from '../dataflow';
 import type { DataflowReport } from '../dataflow/protocol';
-import type { HistoryDetail } from '../engine/plan';
+import type { Edge, HistoryDetail } from '../engine/plan';
 import type { Finding, NodeTypeDescription } from '../pipeline';
 import type { JsonSchema } from '../pipeline/shape';
 import type { JsonObject } from '../values/value';
@@ -44,11 +44,13 @@ export interface DiagramNode {
   /** Its ways out, if it routes. Null stands for any branch. */
   branches?: (string | null)[];
   position?: Point;
+  /** The node in whose `undo` it is. */
+  undoes?: string;
   /** It closes a `body`, and is not in the document itself. */
   generated?: boolean;
 }
 
-export type Outcome = 'success' | 'failure' | 'always';
+export type Outcome = NonNullable<Edge['on']>;
 
 export interface DiagramEdge {
   from: string;
@@ -57,6 +59,8 @@ export interface DiagramEdge {
   on?: Outcome;
   /** It stands for no `after`: it only shows where a `body` begins or ends. */
   fixed?: boolean;
+  /** It leads to a node of an `undo`, and is fixed. */
+  undo?: boolean;
 }
 
 export interface RunListing {

@@ -19,6 +19,11 @@ export function commitOf(transaction: string): DiagramNode {
   return { id, name: 'Commit', type: 'transaction', kind: 'end', parent: transaction, generated: true };
 }
 
+/** The edges from a node's last tile through the nodes of its `undo`. */
+export function undoEdges(exit: string, undo: string[]): DiagramEdge[] {
+  return undo.map((to, at) => ({ from: at ? undo[at - 1] : exit, to, fixed: true, undo: true }));
+}
+
 /** The edges that tie the loose ends of a body to its head and its end. */
 export function framingEdges(
   head: string,
@@ -29,7 +34,7 @@ export function framingEdges(
   if (!members.length) return [{ from: head, to: end, fixed: true }];
   const inside = new Set([head, ...members.map(({ exit }) => exit)]);
   const led = new Set(edges.filter(({ from }) => inside.has(from)).map(({ to }) => to));
-  const leading = new Set(edges.map(({ from }) => from));
+  const leading = new Set(edges.filter(({ undo }) => !undo).map(({ from }) => from));
   return members.flatMap(({ entry, exit }) => [
     ...(led.has(entry) ? [] : [{ from: head, to: entry, fixed: true }]),
     ...(leading.has(exit) ? [] : [{ from: exit, to: end, fixed: true }]),

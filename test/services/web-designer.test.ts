@@ -263,6 +263,45 @@ test('takes a double click as one, opens each form at its top, and reads templat
   ]);
 });
 
+test('edits when an edge leads, an undo, a connection and a schedule', async () => {
+  const call = (name: string) => ({ name, type: 'http', config: { url: 'http://localhost' } });
+  const nodes = [
+    { name: 'Each', type: 'forEach', config: { sourceArray: [1] }, body: [call('Charge'), call('Alert')] },
+  ];
+  await app.open('pipelines', app.sandbox.write('steps.json', { name: 'steps', nodes }));
+  await app.page.getByText('Connections', { exact: true }).click();
+  await field('New name in connections').fill('crm');
+  await button('Add to connections').click();
+  await field('crm').getByLabel('url', { exact: true }).fill('http://localhost/v2');
+  await app.page.getByText('Schedules and webhooks', { exact: true }).click();
+  await button('Add to triggers').click();
+  await field('triggers 1').getByLabel('type').selectOption('schedule');
+  await field('cron').fill('0 6 * * *');
+  await app.shoot('document');
+
+  await tile('Alert').click();
+  await field('When Charge leads here').selectOption('failure');
+  await sees(/^failure$/, 'Canvas');
+  await tile('Charge').click();
+  await button('Add an undo step').click();
+  await sees('This takes back “Charge”');
+  await field('url').fill('http://localhost/refund');
+  await save();
+  await sees(/^Enabled/);
+  await app.shoot('undo');
+  const {
+    connections,
+    triggers,
+    nodes: [{ body }],
+  } = JSON.parse(app.sandbox.read('steps.json'));
+  expect(connections).toEqual({ crm: { url: 'http://localhost/v2' } });
+  expect(triggers).toEqual([{ type: 'schedule', cron: '0 6 * * *' }]);
+  expect(body).toMatchObject([
+    { undo: [{ config: { url: 'http://localhost/refund' } }] },
+    { after: { node: 'Charge', on: 'failure' } },
+  ]);
+});
+
 test('edits lists and variants in forms, and keeps the input and the limit of a test', async () => {
   const nodes = [
     {
@@ -296,6 +335,7 @@ test('edits lists and variants in forms, and keeps the input and the limit of a 
   await button('Test the first 3').click();
   await app.endsAs('Completed');
   await tile('Route').getByText('3x').waitFor();
+  await sees(/^Trial$/);
 
   const [each] = JSON.parse(app.sandbox.read('forms.json')).nodes;
   expect(each.config.iterate).toEqual({ by: 'split', separator: ',' });

@@ -112,6 +112,28 @@ test('keeps several corrections until one retry sends them, and shows markup as 
   expect(await app.asksBeforeLeaving()).toBe(false);
 });
 
+test('leads from a retried run to the latest values, and sends nothing from the old one', async () => {
+  const run = await open([
+    loop('Each', { sourceArray: [{ a: 'old', b: 'old', statuses: [400] }] }, call('Send', '{{ $item }}')),
+  ]);
+  await field('a of item 0').fill('new');
+  await retry().click();
+  await heading(`${run.id}-retry-1`);
+  await app.endsAs('Completed with errors');
+  await app.page.goBack();
+  await sees('This run has been retried');
+  await button('Item 0').waitFor();
+  expect([await retry().count(), await field('b of item 0').count()]).toEqual([0, 0]);
+  const stale = await app.page.request.post(`${app.url}/api/run/retry`, { data: { id: run.id } });
+  expect(stale.status()).toBe(409);
+
+  await button(`Open ${run.id}-retry-1`).click();
+  await field('b of item 0').fill('new');
+  await retry().click();
+  await until(() => app.sandbox.api.calls.length === 3);
+  expect(app.sandbox.api.calls[2].body).toMatchObject({ a: 'new', b: 'new' });
+});
+
 test('opens an outer item to its inner ones, and shows failures inside, also of an inner loop as a whole', async () => {
   const orders = [{ lines: [1, 2] }, { lines: [4, 0] }];
   const inner = loop('Lines', { sourceArray: '{{ $item.lines }}' }, set('Share', '{{ 8 / $item }}'));
@@ -125,8 +147,11 @@ test('opens an outer item to its inner ones, and shows failures inside, also of 
   await button('Item 1.0').click();
   await sees('2', 'Output of Share');
   await app.shoot('inner');
+  await field('value of item 1.1').fill('2');
   await button('Orders, item 1').click();
   await heading('Item 1');
+  await retry().click();
+  await app.endsAs('Completed');
   await app.open('runs');
   await app.page.getByRole('row').filter({ hasText: run.id }).getByText('failures inside').waitFor();
 

@@ -66,6 +66,29 @@ test('shows a pause and a Stop wherever the run is shown', async () => {
   expect(await button('Resume').count()).toBe(0);
 });
 
+test('raises a budget, tunes a loop, and lists the items that a Stop interrupted', async () => {
+  const { api } = app.sandbox;
+  const config = { sourceArray: '{{ 1..50 }}', budget: { cost: 1, limit: 2 } };
+  const run = await start([
+    { ...slowLoop, config, body: [call('Send', { id: '{{ $item }}', hang: '{{ $item > 3 }}' })] },
+  ]);
+  await app.open('runs', run.id);
+  await sees(/has spent [23] of its budget/);
+  await app.shoot('budget');
+  await field('Budget').fill('100');
+  await button('Tune').click();
+  await app.endsAs('Running');
+  await tile('Each').click();
+  await field('Concurrency').fill('3');
+  await button('Tune').click();
+  await until(() => api.sent('hang').filter(Boolean).length === 3);
+  await button('Stop').click();
+  await app.endsAs('Stopped');
+  await field('Item status').selectOption('interrupted');
+  await sees(/^3 items found$/);
+  await button('Retry 47 unfinished items').waitFor();
+});
+
 test('says so while the server is away, and when nothing runs a run', async () => {
   const { sandbox } = app;
   const run = await start([{ name: 'Long', type: 'wait', config: { duration: '1h' } }]);

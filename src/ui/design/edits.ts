@@ -14,7 +14,13 @@ const outcome = z.enum(['success', 'failure', 'always']).optional();
 const edge = { from: z.string(), to: z.string(), branch: z.string().optional(), on: outcome };
 
 export const editSchema = z.discriminatedUnion('op', [
-  z.object({ op: z.literal('add'), type: z.string(), after: z.string().optional(), at: point.optional() }),
+  z.object({
+    op: z.literal('add'),
+    type: z.string(),
+    after: z.string().optional(),
+    undoes: z.string().optional(),
+    at: point.optional(),
+  }),
   z.object({ op: z.literal('remove'), id: z.string() }),
   z.object({ op: z.literal('connect'), ...edge }),
   z.object({ op: z.literal('disconnect'), ...edge }),
@@ -59,7 +65,7 @@ export function applyEdit(text: string, edit: Edit, registry: Registry, shelf: S
     case 'rename':
       return rename(source, sketch, edit, registry);
     case 'add': {
-      const added = rewire((graph) => graph.add(registry, edit.type, edit.after, edit.at));
+      const added = rewire((graph) => graph.add(registry, edit));
       return { ...source.finish(), added };
     }
     case 'place':

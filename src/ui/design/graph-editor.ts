@@ -2,9 +2,9 @@ import type { Registry } from '../../nodes/registry';
 import type { Draft } from '../../pipeline/draft';
 import { FOR_EACH, TRANSACTION, findType, type NodeType } from '../../pipeline/structural-types';
 import type { JsonObject } from '../../values/value';
-import type { DiagramEdge, Outcome, Point } from '../api';
+import type { DiagramEdge, Outcome, Path, Point } from '../api';
 import { END_OFFSET, edgeKey } from '../diagram';
-import { branchTaken, branchesOf, isGenerated, type Sketch } from './sketch';
+import { branchTaken, branchesOf, isGenerated, undoneBy, type Sketch } from './sketch';
 import { refusal, type Source } from './source';
 import { Wiring, type Wait, type Wired } from './wiring';
 
@@ -23,13 +23,14 @@ export class GraphEditor {
     this.wiring.write();
   }
 
-  /** Puts a node between a tile and what follows it, or unconnected at a point, or else last. Gives its name. */
-  add(registry: Registry, spelling: string, after?: string, position?: Point): string {
+  /** Puts a node between a tile and what follows it, or unconnected at a point, or into a node's `undo`, or else last. Gives its name. */
+  add(registry: Registry, { type: spelling, after, undoes, at: position }: Addition): string {
     const type = findType(registry, spelling);
     if (!type) throw refusal(`There is no node type "${spelling}".`);
     const name = this.freeName(type);
+    const home = undoes === undefined ? ['nodes'] : [...this.sketch.find(undoes).draft.path, 'undo'];
     const { list, at, waits, followers } =
-      after === undefined ? this.atTheEnd(!position) : this.behind(after);
+      after === undefined ? this.atTheEnd(home, !position) : this.behind(after);
 
     const node = { name, type: type.type, ...startOf(type), ...(position && { position: { ...position } }) };
     let last = this.wiring.insert(node, list, at, waits);
@@ -63,6 +64,9 @@ export class GraphEditor {
         });
       }
     }
+    if (undoneBy(draft) && draft.parent!.body.length === 1) {
+      this.source.put(this.wiring.of(undoneBy(draft)!).map, 'undo', undefined);
+    }
   }
 
   connect({ from, to, branch, on }: DiagramEdge): void {
@@ -70,6 +74,8 @@ export class GraphEditor {
     const { draft: second } = this.sketch.find(to);
     const { edges } = this.sketch.diagram;
     if (edges.some((edge) => edgeKey(edge) === edgeKey({ from, to, branch, on }))) return;
+    if (undoneBy(first) ?? undoneBy(second))
+      throw refusal('The nodes of an undo run in the order of their list, and have no edges.');
     if (to !== second.name)
       throw refusal(`The end of "${second.name}" waits for all of its body, and for nothing else.`);
     if (leadsTo(edges, to, from)) throw refusal(`"${to}" cannot wait for "${from}", since that is a cycle.`);
@@ -127,8 +133,8 @@ export class GraphEditor {
     return changes;
   }
 
-  private atTheEnd(isConnected: boolean): Slot {
-    const list = this.source.listAt(['nodes']);
+  private atTheEnd(path: Path, isConnected: boolean): Slot {
+    const list = this.source.listAt(path);
     const last = this.wiring.all.find(({ map }) => map === list.items.at(-1));
     return {
       list,
@@ -194,6 +200,13 @@ export class GraphEditor {
       if (isFree) return name;
     }
   }
+}
+
+interface Addition {
+  type: string;
+  after?: string;
+  undoes?: string;
+  at?: Point;
 }
 
 /** Where a new node goes. */

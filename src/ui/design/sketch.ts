@@ -8,7 +8,7 @@ import { nodeSchema } from '../../pipeline/schema';
 import { FanfoldError } from '../../values/errors';
 import type { Json, JsonObject } from '../../values/value';
 import type { DesignNode, Diagram, DiagramEdge } from '../api';
-import { commitOf, framingEdges, reservedId } from '../diagram';
+import { commitOf, framingEdges, reservedId, undoEdges } from '../diagram';
 
 /** A document's nodes and edges as the compiler's first passes see them, which they do whatever its faults. */
 export class Sketch {
@@ -36,7 +36,7 @@ export class Sketch {
       ({ to, place }) => to.after === undefined || place.path.length > to.path.length,
     );
     const edges = said.map((link): DiagramEdge => {
-      const { from, to, on } = link as typeof link & Pick<DiagramEdge, 'on'>;
+      const { from, to, on } = link;
       const leaves = !from.path.every((step, at) => to.path[at] === step);
       return {
         from: leaves ? this.exitOf(from) : this.idOf(from),
@@ -49,8 +49,11 @@ export class Sketch {
       const members = body.map((member) => ({ entry: this.idOf(member), exit: this.exitOf(member) }));
       edges.push(...framingEdges(this.idOf(head), this.exitOf(head), members, edges));
     }
+    for (const draft of drafts.all) {
+      edges.push(...undoEdges(this.exitOf(draft), draft.undo?.body.map((step) => this.idOf(step)) ?? []));
+    }
     const linked = (draft: Draft): number => said.filter(({ to }) => to === draft).length;
-    this.diagram = { nodes: drafts.all.flatMap((draft) => this.tilesOf(draft, linked(draft))), edges };
+    this.diagram = { nodes: drafts.all.flatMap((draft) => this.tilesOf(draft, linked(draft), edges)), edges };
   }
 
   /** The written node behind a tile. `isExit` is false only for the head of a `body`, whose edges lead inside. */
@@ -84,22 +87,29 @@ export class Sketch {
     return this.byName.has(name);
   }
 
-  private tilesOf(draft: Draft, linked: number): DesignNode[] {
-    const { path, kind, parent, orphan } = draft;
+  private tilesOf(draft: Draft, linked: number, edges: DiagramEdge[]): DesignNode[] {
+    const { path, orphan } = draft;
+    const undone = undoneBy(draft);
+    const { parent } = undone ?? draft;
     const generated = isGenerated(draft);
     const node = path.reduce<Json>((value, step) => (value as JsonObject)[step], this.document) as JsonObject;
-    const { body, ...own } = node;
-    const written = generated ? {} : draft.body.length ? own : node;
+    const written = generated ? {} : { ...node };
+    // The nodes in these have tiles of their own.
+    if (draft.body.length) delete written.body;
+    if (draft.undo?.body.length) delete written.undo;
+    const kind = draft.kind as DesignNode['kind'];
+    const leadsOnAny = edges.some(({ from, branch }) => from === this.idOf(draft) && branch === undefined);
     const branches = branchesOf(draft);
     const tile: DesignNode = {
       id: this.idOf(draft),
       name: draft.name ?? '',
       type: generated ? 'endForEach' : (draft.type?.type ?? String(written.type ?? '')),
       // An End that closes nothing is drawn as any other node.
-      kind: kind === 'undo' || (kind === 'end' && parent?.end !== draft) ? 'step' : kind,
+      kind: kind === 'end' && parent?.end !== draft ? 'step' : kind,
       parent: parent && this.idOf(parent),
-      branches: branches && [...new Set(branches.names), ...(branches.plain ? [] : [null])],
+      branches: branches && [...new Set(branches.names), ...(branches.plain && !leadsOnAny ? [] : [null])],
       position: nodeSchema.shape.position.safeParse(written.position).data,
+      undoes: undone && this.idOf(undone),
       generated,
       orphan,
       hasLooseEdge: draft.after !== undefined && linked < [draft.after].flat().length,
@@ -108,6 +118,11 @@ export class Sketch {
     };
     return kind === 'transaction' ? [tile, { ...commitOf(tile.id), path, written: {} }] : [tile];
   }
+}
+
+/** The node in whose `undo` this one is. */
+export function undoneBy({ parent }: Draft): Draft | undefined {
+  return parent?.kind === 'undo' ? parent.edges[0].from : undefined;
 }
 
 export function isGenerated({ kind, type }: Draft): boolean {

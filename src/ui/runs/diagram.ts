@@ -1,6 +1,6 @@
 import type { Graph, Outline, PlanNode } from '../../engine/plan';
 import type { Diagram } from '../api';
-import { commitOf, framingEdges } from '../diagram';
+import { commitOf, framingEdges, undoEdges } from '../diagram';
 
 function exitOf(node: PlanNode): string {
   if (node.kind === 'step') return node.name;
@@ -21,7 +21,7 @@ export function diagramOf({ graph, names }: Outline): Diagram {
 function draw(diagram: Diagram, graph: Graph, parent?: string): void {
   const { nodes, edges } = diagram;
   const own = graph.flatMap(({ name, after }) =>
-    after.map(({ from, branch }) => ({ from: exitOf(graph[from]), to: name, branch })),
+    after.map(({ from, branch, on }) => ({ from: exitOf(graph[from]), to: name, branch, on })),
   );
   for (const edge of own) edges.push(edge);
 
@@ -30,6 +30,23 @@ function draw(diagram: Diagram, graph: Graph, parent?: string): void {
     const ways = new Set(own.filter(({ from }) => from === name).map(({ branch }) => branch ?? null));
     const routes = [...ways].some((branch) => branch !== null);
     nodes.push({ id: name, name, type, kind, parent, ...(routes && { branches: [...ways] }) });
+    const undo = node.undo ?? [];
+    nodes.push(
+      ...undo.map((step) => ({
+        id: step.name,
+        name: step.name,
+        type: step.type,
+        kind: step.kind,
+        parent,
+        undoes: name,
+      })),
+    );
+    edges.push(
+      ...undoEdges(
+        exitOf(node),
+        undo.map((step) => step.name),
+      ),
+    );
     if (node.kind === 'step') continue;
 
     draw(diagram, node.body, name);

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
-import type { Iteration, NodeStatus, Run } from '../../client';
+import type { ItemFilter, Iteration, Run } from '../../client';
 import { allNodes, type LoopNode } from '../../engine/plan';
 import { FanfoldError } from '../../values/errors';
 import type { ItemView } from '../api';
@@ -18,7 +18,7 @@ const ofPage = ofNode.extend({
   through: z.coerce.number().int().optional(),
   within: indexes.optional(),
   asStep: z.stringbool().optional(),
-  status: z.custom<NodeStatus>().optional(),
+  status: z.custom<ItemFilter['status']>().optional(),
   text: z.string().optional(),
 });
 
@@ -54,22 +54,24 @@ export function itemRoutes(app: FastifyInstance, runOf: (id: string) => Promise<
 async function itemView(run: Run, name: string, path: number[]): Promise<ItemView> {
   const loop = [...allNodes((await run.outline())?.graph ?? [])].find((node) => node.name === name);
   if (loop?.kind !== 'loop') throw new FanfoldError('NOT_FOUND', `The run has no For-Each "${name}".`);
-  async function lineIn(node: string, asStep = false): Promise<ItemView['line']> {
+  async function lineIn(node: string, more?: ItemFilter): Promise<ItemView['line']> {
     for await (const line of run.items(node, {
       from: path[0],
       through: path[0],
       index: path.at(-1),
-      asStep,
+      ...more,
     })) {
       if ((line.path ?? [line.index]).join() === path.join()) return line;
     }
   }
   const steps = stepsIn(loop.body).map(async ({ name: node, kind }) => {
-    const { item, ...line } = (await lineIn(node, kind === 'loop')) ?? { status: 'skipped' as const };
+    const { item, ...line } = (await lineIn(node, { asStep: kind === 'loop' })) ?? {
+      status: 'skipped' as const,
+    };
     return { node, ...line };
   });
   const [line, ...lines] = await Promise.all([lineIn(name), ...steps]);
-  return line ? { line, steps: lines } : { steps: [] };
+  return line ? { line, steps: lines } : { line: await lineIn(name, { status: 'interrupted' }), steps: [] };
 }
 
 /** The nodes that run once for an item: also those in a transaction, but not those in an inner loop. */

@@ -21,6 +21,14 @@ const ofRun = z.object({ id: z.string().min(1) });
 const ofNode = ofRun.extend({ node: z.string() });
 const ofPipeline = z.object({ pipeline: z.string() });
 const approval = ofNode.extend({ input: z.unknown().optional(), reason: z.string().optional() });
+const limit = z.number().optional();
+const tuning = ofRun.extend({
+  loop: z.string(),
+  concurrency: limit,
+  rate: limit,
+  workers: limit,
+  budget: limit,
+});
 const listing = z.object({
   status: z.enum(['running', 'completed', 'completed_with_errors', 'failed', 'cancelled']).optional(),
   search: z.string().optional(),
@@ -34,6 +42,8 @@ const start = z.object({
 const retry = ofRun.extend({
   text: z.string().optional(),
   setItems: z.record(z.string(), anyJson).optional(),
+  codes: z.array(z.string()).optional(),
+  unknown: z.enum(['resend', 'done']).optional(),
 });
 
 export function runRoutes(app: FastifyInstance, client: Client, registry: Registry): void {
@@ -104,6 +114,12 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
     });
   }
 
+  app.post('/api/run/tune', async ({ body }) => {
+    const { id, ...limits } = tuning.parse(body);
+    await (await pipelineRun(id)).tune(limits);
+    return {};
+  });
+
   app.get('/api/state', ({ query }) => client.state.get(ofPipeline.parse(query).pipeline));
 
   app.post('/api/run/pick-up', async ({ body }) => {
@@ -112,9 +128,14 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
   });
 
   app.post('/api/run/retry', async ({ body }) => {
-    const { id, text, setItems } = retry.parse(body);
+    const { id, text, ...options } = retry.parse(body);
     const pipeline = text === undefined ? undefined : documentOf(text, registry);
-    return { id: (await (await pipelineRun(id)).retry({ pipeline, setItems })).id };
+    const run = await pipelineRun(id);
+    // The SDK would go on from the latest retry, and a correction made to this run's item would undo that one's.
+    const { retriedBy } = await run.report();
+    if (retriedBy)
+      throw new FanfoldError('CONFLICT', `Nothing was sent, since "${retriedBy}" has retried this run.`);
+    return { id: (await run.retry({ ...options, pipeline })).id };
   });
 }
 

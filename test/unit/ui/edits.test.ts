@@ -13,7 +13,7 @@ const registry = new Registry([]);
 const edit = (text: string, ...edits: Edit[]) =>
   edits.reduce((so, each) => applyEdit(so, each, registry).text, text);
 const valueOf = (text: string): any => parseText(text).value;
-const spell = ({ from, branch, to }: any) => `${from}${branch ? `:${branch}` : ''} > ${to}`;
+const spell = ({ from, branch, on, to }: any) => `${[from, branch, on].filter(Boolean).join(':')} > ${to}`;
 const edgesOf = (text: string) => [...new Set(designOf(text, registry).diagram.edges.map(spell))].sort();
 const set = (name: string, more?: object) => ({ name, type: 'set', config: { value: 1 }, ...more });
 const loop = (name: string, body?: object[]) => ({
@@ -247,6 +247,41 @@ describe('the graph', () => {
     expect(edit(routing('a'), { op: 'set', path, value: 'c' })).toBe(routing('c'));
     expect(() => edit(routing('a'), { op: 'set', path, value: 'b' })).toThrow('already');
     expect(() => edit(routing('a'), { op: 'set', path })).toThrow('needs a name');
+  });
+
+  test('says when an edge leads, and never hands a failure over to another node', () => {
+    const edge = { from: 'B', to: 'C' };
+    const text = edit(pipeline(set('A'), set('B'), set('C')), { op: 'leadOn', ...edge, becomes: 'failure' });
+    expect(valueOf(text).nodes[2].after).toEqual({ node: 'B', on: 'failure' });
+    expect(edgesOf(edit(text, { op: 'add', type: 'log', after: 'B' }))).toEqual([
+      'A > B',
+      'B > Log',
+      'B:failure > C',
+    ]);
+    expect(() => edit(text, { op: 'remove', id: 'B' })).toThrow('runs if "B" fails');
+    const always = edit(text, { op: 'leadOn', ...edge, on: 'failure', becomes: 'always' });
+    expect(edgesOf(edit(always, { op: 'remove', id: 'B' }))).toEqual(['A:always > C']);
+    expect(edit(text, { op: 'leadOn', ...edge, on: 'failure' })).toBe(pipeline(set('A'), set('B'), set('C')));
+  });
+
+  test('draws an undo alike from a document and from a run, and adds to it and removes it', () => {
+    const undone = (undo?: object[]) =>
+      pipeline(
+        loop('L', [
+          { name: 'X', type: 'http', config: { url: 'http://localhost' }, undo },
+          set('Y', { after: { node: 'X', on: 'always' } }),
+        ]),
+      );
+    const text = undone([set('U'), set('V')]);
+    const wanted = ['L > X', 'U > V', 'X > U', 'X:always > Y', 'Y > End L'];
+    expect(edgesOf(text)).toEqual(wanted);
+    expect(diagramOf(compile(text, registry).plan!.outline).edges.map(spell).sort()).toEqual(wanted);
+
+    const log = { name: 'Log', type: 'log' };
+    expect(valueOf(edit(undone(), { op: 'add', type: 'log', undoes: 'X' }))).toEqual(valueOf(undone([log])));
+    expect(edit(text, { op: 'add', type: 'log', after: 'U' })).toBe(undone([set('U'), log, set('V')]));
+    expect(edit(text, { op: 'remove', id: 'U' }, { op: 'remove', id: 'V' })).toBe(undone());
+    expect(() => edit(text, { op: 'connect', from: 'U', to: 'Y' })).toThrow('have no edges');
   });
 
   test('draws no edge for an `after` that names no node', () => {

@@ -206,8 +206,9 @@ function flowEdges(
       // One that leads back to the start of the next row goes between the rows.
       type: positions.get(edge.to)!.x <= positions.get(edge.from)!.x ? 'smoothstep' : 'default',
       data: { edge },
-      label: edge.on && (edge.on === 'always' ? edge.on : `on ${edge.on}`),
-      className: edge.on,
+      label: edge.on,
+      labelBgPadding: [0, 1],
+      className: edge.undo ? 'undo' : edge.on,
       selected: id === selected,
       selectable: isEditable && !edge.fixed,
       ariaLabel: `${edge.from} to ${edge.to}`,

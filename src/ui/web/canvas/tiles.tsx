@@ -31,7 +31,7 @@ export function branchOf(handle: string | null | undefined): string | undefined 
 
 export function Tile({ id, data: { node }, isConnectable }: NodeProps<FlowNode>): ReactNode {
   const { tone, mark, detail } = useContext(DecorationContext);
-  const { name, type, kind, branches } = node;
+  const { name, type, kind, branches, undoes } = node;
   const measureHandles = useUpdateNodeInternals();
   const ways = JSON.stringify(branches);
   useEffect(() => measureHandles(id), [id, ways, measureHandles]);
@@ -41,7 +41,9 @@ export function Tile({ id, data: { node }, isConnectable }: NodeProps<FlowNode>)
       <Handle type="target" position={Position.Left} isConnectable={isConnectable} />
       <div className="tile-body">
         <div className="tile-line">
-          <span className="tile-type">{type}</span>
+          <span className="tile-type" title={undoes && `It undoes “${undoes}”`}>
+            {undoes ? `↶ undo · ${type}` : type}
+          </span>
           {mark?.(node)}
         </div>
         <strong title={name}>{name || 'No name'}</strong>

@@ -27,7 +27,7 @@ export function Connections({ node, diagram: { nodes, edges }, edit }: Connectio
   };
   const incoming = edges.filter(({ to }) => to === node.id);
   const offered = nodes
-    .filter(({ id }) => id !== node.id)
+    .filter(({ id, undoes }) => id !== node.id && !undoes)
     .flatMap(({ id, branches = [null] }) =>
       branches.map((branch) => ({ from: id, to: node.id, branch: branch ?? undefined })),
     )

@@ -1,8 +1,8 @@
-import { useId, type ReactNode } from 'react';
+import { useId, useState, type ReactNode } from 'react';
 import type { JsonObject } from '../../../values/value';
 import type { DesignNode, JsonSchema } from '../../api';
 import type { Edit } from '../../design/edits';
-import { CloseButton, Fold, Prose, RemoveButton } from '../parts/controls';
+import { Choice, CloseButton, Fold, Prose, RemoveButton } from '../parts/controls';
 import { Connections } from './connections';
 import { Form, Strays } from './form';
 import { asObject, pick, straysOf } from './schemas';
@@ -74,6 +74,8 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
     body: type && !type.hasBody,
     config: written.config !== null && !asObject(written.config),
     position: !node.position,
+    undo: true,
+    after: node.undoes !== undefined,
   }).flatMap(([key, isWrong]) => (isWrong && Object.hasOwn(written, key) ? [key] : []));
 
   return (
@@ -103,8 +105,13 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
       <Form schema={basics} examples={type?.example} {...ofConfig} />
       {type && <Strays keys={straysOf(type.config, config)} {...ofConfig} />}
       <Strays keys={[...straysOf(catalog.node, written), ...misplaced]} {...own} />
-      <Connections node={node} diagram={state.design.diagram} edit={edit} />
-      {node.hasLooseEdge && <Form schema={pick(catalog.node, ['after'])} {...own} />}
+      {node.undoes ? (
+        <p className="note">This takes back “{node.undoes}” when its item has finally failed.</p>
+      ) : (
+        <Connections node={node} diagram={state.design.diagram} edit={edit} />
+      )}
+      {node.parent && node.kind === 'step' && !node.undoes && <AddUndo session={session} node={node} />}
+      {node.hasLooseEdge && !node.undoes && <Form schema={pick(catalog.node, ['after'])} {...own} />}
       {others && (
         <Fold title="More loop options" isInUse={isWritten(config, Object.keys(others.properties!))}>
           <Form schema={others} {...ofConfig} />
@@ -116,6 +123,28 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
         </Fold>
       )}
     </>
+  );
+}
+
+function AddUndo({ session, node }: NodePanelProps): ReactNode {
+  const [type, setType] = useState('http');
+  const steps = session.catalog.types.filter((each) => !each.hasBody && each.type !== 'endForEach');
+  return (
+    <div className="field">
+      <span className="label">undo</span>
+      <div className="buttons">
+        <Choice
+          label="Type of the undo step"
+          value={type}
+          options={steps.map((each) => [each.type, each.type])}
+          onChoose={setType}
+        />
+        <button onClick={() => void session.edit([{ op: 'add', type, undoes: node.id }])}>
+          Add an undo step
+        </button>
+      </div>
+      <small>It takes back this node’s effect if the item fails later.</small>
+    </div>
   );
 }
 

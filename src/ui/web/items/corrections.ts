@@ -6,7 +6,7 @@ import { askBeforeLeaving } from '../unsaved';
 
 /** The corrected items of one run, as JSON text that may be half typed, until a retry sends them. */
 export class Corrections extends Observable<{ texts: ReadonlyMap<string, string> }> {
-  /** An item's place is `<outermost loop>:<path>`, as a retry takes it. */
+  /** An item's place is `<its loop>:<path>`, as a retry takes it. */
   static placeOf(loop: string, path: number[]): string {
     return `${loop}:${path.join('.')}`;
   }

@@ -36,13 +36,14 @@ export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
         {({ line, steps }) => {
           if (!line) return <p className="note">It has not ended{isOpen ? ' yet' : ' in this run'}.</p>;
           const { status, item } = line;
-          const canCorrect = status === 'failed' && run.canRetry && loops.length === 1;
+          const canCorrect = run.canCorrect(line);
           return (
             <>
               <Facts
                 of={{
                   Result: <StatusBadge status={status} />,
                   Key: line.key,
+                  Reason: line.reason,
                   Attempts: line.attemptCount,
                   Took: formatDuration(line.durationMs),
                 }}
@@ -57,7 +58,7 @@ export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
               {item !== undefined && canCorrect && (
                 <Correction
                   corrections={correctionsOf(report.id)}
-                  place={Corrections.placeOf(loops[0].id, path)}
+                  place={Corrections.placeOf(loops.at(-1)!.id, path)}
                   item={item}
                 />
               )}

@@ -16,7 +16,7 @@ const WHOLE = null;
 type Column = string | typeof WHOLE;
 
 export interface TableProps {
-  /** The outermost loop, by which a correction is placed. */
+  /** The items' own loop, by which a correction is placed. */
   loop: string;
   corrections: Corrections;
   canCorrect(row: ItemRow): boolean;
@@ -66,7 +66,7 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
       return (
         <tr key={position} className="muted">
           <td className="number">{formatCount(position)}</td>
-          <td colSpan={columns.length + 6}>{row === null ? 'It has not ended here' : '…'}</td>
+          <td colSpan={columns.length + 6}>{row === null ? 'It has not ended' : '…'}</td>
         </tr>
       );
     }
@@ -104,8 +104,8 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
         {hasBranches && <td>{row.branch}</td>}
         <td className="number">{row.attemptCount}</td>
         <td className="number">{formatDuration(row.durationMs)}</td>
-        <td className={row.error === undefined ? 'muted' : 'bad'} title={row.error}>
-          {row.error}
+        <td className={row.error === undefined ? 'muted' : 'bad'} title={row.error ?? row.reason}>
+          {row.error ?? row.reason}
         </td>
       </tr>
     );

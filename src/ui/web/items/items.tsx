@@ -1,5 +1,5 @@
 import { useState, type ReactNode } from 'react';
-import type { DiagramNode } from '../../api';
+import type { DiagramNode, ItemRow } from '../../api';
 import { formatCount, plural } from '../format';
 import { ErrorText } from '../parts/value';
 import type { Query } from '../requests';
@@ -32,9 +32,9 @@ export function Items(props: ItemsProps): ReactNode {
   const table = {
     query,
     isOpen: run.isOpen,
-    loop: outermost.id,
+    loop: (loops.at(-1) ?? outermost).id,
     corrections: correctionsOf(id),
-    canCorrect: ({ status }: { status: string }) => status === 'failed' && run.canRetry && loops.length === 1,
+    canCorrect: (row: ItemRow) => run.canCorrect(row),
     selected: params.item,
   };
 

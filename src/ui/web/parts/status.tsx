@@ -51,8 +51,8 @@ export interface Counts extends ItemCounts {
   hasErrorsInside?: boolean;
 }
 
-export function endedOf({ succeeded, failed }: ItemCounts): number {
-  return succeeded + failed;
+export function endedOf({ succeeded, failed, skipped = 0 }: ItemCounts): number {
+  return succeeded + failed + skipped;
 }
 
 export function Meter(counts: Counts): ReactNode {
@@ -76,11 +76,13 @@ export function Meter(counts: Counts): ReactNode {
 }
 
 export function CountsText(counts: Counts): ReactNode {
-  const { total, failed, hasErrorsInside } = counts;
+  const { total, failed, skipped, interrupted, hasErrorsInside } = counts;
   return (
     <span className="counts">
       {formatCount(endedOf(counts))} of {formatCount(total)}
       {failed > 0 && <span className="bad"> · {formatCount(failed)} failed</span>}
+      {skipped && <span className="muted"> · {formatCount(skipped)} skipped</span>}
+      {interrupted && <span className="warn"> · {formatCount(interrupted)} interrupted</span>}
       {hasErrorsInside && <span className="warn"> · failures inside</span>}
     </span>
   );

@@ -9,6 +9,7 @@ import { ErrorText, Facts, Value } from '../parts/value';
 import { urlOf, useResource } from '../requests';
 import { Captures } from './captures';
 import type { RunModel } from './run-model';
+import { Tuning } from './tuning';
 
 export function Inspector({
   run,
@@ -36,10 +37,13 @@ export function Inspector({
           Ran: count !== undefined && `${formatCount(count)}x`,
           Duration: durationMs !== undefined && formatDuration(durationMs),
           Dispatch: dispatch,
+          Spent: own.spent,
+          Undoes: node.undoes,
         }}
       />
       <ErrorText {...own} />
       {node.type === 'orphan' && <p className="note">It has no path to its loop’s End, so it never runs.</p>}
+      {own.items && run.report.nodes[node.id].status === 'running' && <Tuning run={run} loop={node.id} />}
       {isInLoop && node.kind === 'step' && <Captures run={run} node={node.id} count={count ?? 0} />}
       {hasEnded && node.kind !== 'loop' && !node.generated && (
         <Output id={run.report.id} node={node.id} label={isInLoop ? 'Output after the loop' : 'Output'} />

@@ -20,7 +20,7 @@ export function PipelineRun({ run }: { run: RunModel }): ReactNode {
   const selected = run.node(params.node);
   const tabledFor = (node?: DiagramNode): DiagramNode | undefined => {
     if (!node || !run.loopsOf(node).length) return run.mostTelling(run.outermostLoops);
-    return node.kind === 'end' ? run.node(node.parent) : node;
+    return node.kind === 'end' || node.undoes ? run.node(node.parent) : node;
   };
   const tabled = tabledFor(selected);
   const loops = tabled ? run.loopsOf(tabled).slice(0, params.asStep ? -1 : undefined) : [];

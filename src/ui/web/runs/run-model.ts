@@ -1,4 +1,4 @@
-import type { Diagram, DiagramNode, NodeReport, PipelineRunView } from '../../api';
+import type { Diagram, DiagramNode, ItemLine, NodeReport, PipelineRunView } from '../../api';
 import { statusOf, type Counts, type Status } from '../parts/status';
 import type { Action } from '../requests';
 import type { Params } from '../route';
@@ -46,7 +46,12 @@ export class RunModel {
   }
 
   get canRetry(): boolean {
-    return !this.isOpen && this.report.status !== 'completed';
+    const { status, trial, retriedBy } = this.report;
+    return status !== 'running' && status !== 'completed' && !trial && !retriedBy;
+  }
+
+  canCorrect({ status }: Pick<ItemLine, 'status'>): boolean {
+    return this.canRetry && (status === 'failed' || status === 'interrupted');
   }
 
   node(id: string | undefined): DiagramNode | undefined {

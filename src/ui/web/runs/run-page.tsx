@@ -4,8 +4,8 @@ import { durationOf } from '../format';
 import { Banner, Empty, Failure, Loading } from '../parts/states';
 import { StatusBadge, statusOf } from '../parts/status';
 import { post, urlOf, useAction, useResource, type Resource } from '../requests';
-import { Approval } from './approval';
 import { DataflowTrace } from './dataflow-trace';
+import { Notices } from './notices';
 import { PipelineRun } from './pipeline-run';
 import { RetryButton } from './retry';
 import { TemporalLink } from './run-list';
@@ -58,6 +58,14 @@ function Run({
         <span role="status" aria-label="Run status">
           <StatusBadge status={status} />
         </span>
+        {run?.report.trial && (
+          <span
+            className="badge pending"
+            title="It takes only the first items of each loop, and cannot be retried"
+          >
+            Trial
+          </span>
+        )}
         {view.kind === 'pipeline' && !report.noWorker && (
           <span className="muted nowrap" aria-label="Duration">
             {durationOf(view.report, answeredAt!)}
@@ -65,7 +73,7 @@ function Run({
         )}
         <span className="spacer" />
         <TemporalLink url={view.temporalUrl} />
-        {isOpen && <Commands report={report} tell={tell} />}
+        {isOpen && <Commands report={report} tell={tell} isOverBudget={!!run?.report.pausedBy} />}
         {run && <RetryButton run={run} />}
       </header>
       {error && <Banner tone="unknown">{error} This page shows what it last heard.</Banner>}
@@ -81,9 +89,7 @@ function Run({
           No worker serves this run, so it stands still. Its command may have been ended. Nothing is lost.
         </Banner>
       )}
-      {run?.report.waitingFor && (
-        <Approval key={run.report.waitingFor.node} waitingFor={run.report.waitingFor} controls={controls} />
-      )}
+      {run && <Notices run={run} />}
       {run && <PipelineRun run={run} />}
       {view.kind === 'dataflow' && <DataflowTrace view={view} />}
       {view.kind === 'pipeline' && !run && isOpen && (
@@ -96,12 +102,21 @@ function Run({
   );
 }
 
-function Commands({ report, tell }: { report: RunView['report']; tell: Controls['tell'] }): ReactNode {
+interface CommandsProps {
+  report: RunView['report'];
+  tell: Controls['tell'];
+  /** Only a higher budget ends such a pause. */
+  isOverBudget: boolean;
+}
+
+function Commands({ report, tell, isOverBudget }: CommandsProps): ReactNode {
   const { paused, stopping, noWorker } = report;
   const isHeld = paused && !stopping;
   return (
     <>
-      {(isHeld || noWorker) && <button onClick={() => tell(isHeld ? 'resume' : 'pick-up')}>Resume</button>}
+      {((isHeld && !isOverBudget) || noWorker) && (
+        <button onClick={() => tell(isHeld ? 'resume' : 'pick-up')}>Resume</button>
+      )}
       {!isHeld && !noWorker && !stopping && <button onClick={() => tell('pause')}>Pause</button>}
       <button className="danger" disabled={stopping} onClick={() => tell('stop')}>
         Stop
