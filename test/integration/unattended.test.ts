@@ -99,3 +99,19 @@ describe('state', () => {
     expect(report).not.toHaveProperty('stateCommitted');
   });
 });
+
+test.concurrent("a run that Temporal's own client starts is held to the input's schema too", async () => {
+  const temporal = await engine.sandbox.temporal();
+  const schema = { type: 'object', properties: { days: { type: 'integer', default: 7 } } };
+  const pipeline = engine.sandbox.pipeline([constant('Input', '{{ $trigger.result }}')], { input: schema });
+  const execute = (workflowId, input) =>
+    temporal.workflow.execute('runPipeline', {
+      workflowId,
+      taskQueue: 'fanfold',
+      args: [{ pipeline, input }],
+    });
+  expect(await execute('defaults', undefined)).toMatchObject({ output: { days: 7 } });
+  await expect(execute('misfit', { days: 'x' })).rejects.toMatchObject({
+    cause: { type: 'INVALID', message: expect.stringContaining('days must be integer') },
+  });
+});
