@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { PROJECT, useWorker } from '../support/fanfold';
+import { PROJECT, until, useWorker } from '../support/fanfold';
 import { api, inTurn, json, reply, type Route } from '../support/http-node';
 
 const plugin = path.join(__dirname, '../support/connection-plugin.cjs');
@@ -76,4 +76,16 @@ test('polling', async () => {
   api.routes['/exports'] = json({ id: 7 });
   api.routes['/exports/7'] = inTurn(json({ state: 'pending' }), json({ state: 'done' }));
   expect((await run('wait-for-export')).output).toEqual({ state: 'done' });
+});
+
+test('a poll that waits on a durable timer has no result yet', async () => {
+  api.routes['/'] = json('pending');
+  const poll = { until: '{{ $response.body == "done" }}', every: '2m' };
+  const { run } = await engine.start([{ name: 'Poll', type: 'http', config: { url: api.url, poll } }]);
+  const handle = (await engine.sandbox.temporal()).workflow.getHandle(run.id);
+  await until(async () =>
+    (await handle.fetchHistory()).events!.some((event) => event.timerStartedEventAttributes),
+  );
+  expect(await run.report()).toMatchObject({ nodes: { Poll: { status: 'running' } } });
+  await handle.terminate();
 });

@@ -95,7 +95,9 @@ export class RunHistory {
     this.approvals.take(event);
     if (result?.kind === 'node' && this.approvals.takeQuestion(this.compiled!.outline, result))
       this.begun.add(result.node);
-    else if (result?.kind === 'node' || result?.kind === 'answered') this.ended.set(result.node, result.run);
+    // A node that is to run again has no result yet.
+    else if ((result?.kind === 'node' || result?.kind === 'answered') && !result.run.again)
+      this.ended.set(result.node, result.run);
     if (result?.kind === 'report') this.recorded = result;
     if (result?.kind === 'compiled') {
       this.compiled = result;
