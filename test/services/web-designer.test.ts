@@ -3,6 +3,7 @@ import path from 'node:path';
 import { parse } from 'yaml';
 import { useWebApp } from '../support/browser';
 
+// Where the answer to an edit may move things at any moment, these tests press keys, since a click could miss.
 const app = useWebApp();
 const { button, field, sees, tile } = app;
 
@@ -215,9 +216,9 @@ nodes:
   await tile('Each').click();
   await field('maxErrorCount').fill('');
   await field('after').fill('Http');
-  await tile('Twin').first().click();
-  await button('Remove retries').click();
-  await tile('Twin').last().click();
+  await tile('Twin').first().press('Enter');
+  await button('Remove retries').press('Enter');
+  await tile('Twin').last().press('Enter');
   await sees('Duplicate name', 'Inspector');
   await app.shoot('findings');
   await button('Remove').click();
@@ -271,10 +272,10 @@ test('edits when an edge leads, an undo, a connection and a schedule', async () 
   await app.open('pipelines', app.sandbox.write('steps.json', { name: 'steps', nodes }));
   await app.page.getByText('Connections', { exact: true }).click();
   await field('New name in connections').fill('crm');
-  await button('Add to connections').click();
+  await button('Add to connections').press('Enter');
   await field('crm').getByLabel('url', { exact: true }).fill('http://localhost/v2');
-  await app.page.getByText('Schedules and webhooks', { exact: true }).click();
-  await button('Add to triggers').click();
+  await app.page.getByText('Schedules and webhooks', { exact: true }).press('Enter');
+  await button('Add to triggers').press('Enter');
   await field('triggers 1').getByLabel('type').selectOption('schedule');
   await field('cron').fill('0 6 * * *');
   await app.shoot('document');

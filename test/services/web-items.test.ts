@@ -57,6 +57,10 @@ test('scrolls through 20,000 items, finds the one that failed, keeps its place i
   await sees('→ false', 'Step Odd');
   await button('Item 12344').press('ArrowDown');
   await heading('Item 12345');
+  await app.page.keyboard.press('ArrowDown');
+  await heading('Item 12346');
+  await app.page.keyboard.press('ArrowUp');
+  await heading('Item 12345');
   await sees('→ true', 'Step Odd');
 
   await field('Search items').fill('USER14001@');

@@ -1,4 +1,4 @@
-import { useState, type KeyboardEvent, type ReactNode } from 'react';
+import { useState, type ReactNode } from 'react';
 import type { Json, JsonObject } from '../../../values/value';
 import type { ItemRow } from '../../api';
 import { formatCount, formatDuration } from '../format';
@@ -52,12 +52,9 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
   const hasKeys = rows.loaded.some(({ key }) => key !== undefined);
   const hasBranches = rows.loaded.some(({ branch }) => branch !== undefined);
 
-  function onKeyDown(event: KeyboardEvent, position: number): void {
-    const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-    const next = by && rows.at(position + by);
-    if (!next) return;
-    event.preventDefault();
-    show({ item: next.path.join('.') }, true);
+  function step(by: number): void {
+    const next = rows.at(revealed === undefined ? top : revealed + by);
+    if (next) show({ item: next.path.join('.') }, true);
   }
 
   function rowAt(position: number): ReactNode {
@@ -81,11 +78,7 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
     return (
       <tr key={item} aria-selected={item === props.selected} onClick={() => show({ item })}>
         <td className="number">
-          <button
-            className="link"
-            aria-label={`Item ${item}`}
-            onKeyDown={(event) => onKeyDown(event, position)}
-          >
+          <button className="link" aria-label={`Item ${item}`}>
             {row.path.length > 1 ? item : formatCount(row.index)}
           </button>
         </td>
@@ -112,7 +105,7 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
   }
 
   return (
-    <Scroller count={rows.count} top={top} onScroll={onScroll} revealed={revealed}>
+    <Scroller count={rows.count} top={top} onScroll={onScroll} revealed={revealed} onStep={step}>
       {(positions) => (
         <table
           className={`item-table ${rows.loaded.some(({ error }) => error) ? 'has-errors' : ''}`}

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useRef, useState, type ReactNode } from 'react';
+import { useEffect, useLayoutEffect, useRef, useState, type KeyboardEvent, type ReactNode } from 'react';
 
 /** As in the style sheet. */
 const ROW_HEIGHT = 28;
@@ -12,12 +12,14 @@ interface ScrollerProps {
   onScroll(top: number): void;
   /** A row that is brought into view whenever this changes. */
   revealed?: number;
+  /** An arrow key asks for the row before or after that one. */
+  onStep(by: number): void;
   /** Draws a header, and the rows at these positions. */
   children(positions: number[]): ReactNode;
 }
 
 /** A window on any number of rows of one height. */
-export function Scroller({ count, top, onScroll, revealed, children }: ScrollerProps): ReactNode {
+export function Scroller({ count, top, onScroll, revealed, onStep, children }: ScrollerProps): ReactNode {
   const box = useRef<HTMLDivElement>(null);
   const [height, setHeight] = useState(0);
   useLayoutEffect(() => {
@@ -35,8 +37,23 @@ export function Scroller({ count, top, onScroll, revealed, children }: ScrollerP
     box.current!.scrollTop = Math.max(0, revealed - Math.floor(fitting / 2)) * step;
   }, [revealed, height > 0]);
 
+  function onKeyDown(event: KeyboardEvent): void {
+    const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    // The row that has the focus may leave the window.
+    box.current!.focus();
+    onStep(by);
+  }
+
   return (
-    <div ref={box} className="scroller" onScroll={() => onScroll(Math.round(box.current!.scrollTop / step))}>
+    <div
+      ref={box}
+      className="scroller"
+      tabIndex={0}
+      onKeyDown={onKeyDown}
+      onScroll={() => onScroll(Math.round(box.current!.scrollTop / step))}
+    >
       <div style={{ height: height + hidden * step }}>
         {children(Array.from({ length: Math.min(fitting, count) }, (_, at) => first + at))}
       </div>
