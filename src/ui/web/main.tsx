@@ -11,8 +11,8 @@ import { DesignerPage } from './designer/designer';
 import { PipelineList } from './designer/pipeline-list';
 import { Failure } from './parts/states';
 import { go, hrefOf, useRoute, type Route } from './route';
-import { RunList } from './runs/run-list';
-import { RunPage } from './runs/run-page';
+import { RunList } from './monitor/run-list';
+import { RunPage } from './monitor/run-page';
 
 const SECTIONS = { runs: 'Runs', pipelines: 'Pipelines' };
 

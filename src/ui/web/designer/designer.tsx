@@ -5,7 +5,7 @@ import { useObserved } from '../observable';
 import { Failure, Loading } from '../parts/states';
 import { useAction } from '../requests';
 import { go, type Params } from '../route';
-import { RunPage } from '../runs/run-page';
+import { RunPage } from '../monitor/run-page';
 import { Board } from './board';
 import { Notices } from './notices';
 import { sessionFor, type Session } from './session';

@@ -9,7 +9,7 @@ import { STATUSES, StatusBadge, StatusSign } from '../parts/status';
 import { ErrorText, Facts, Value } from '../parts/value';
 import { urlOf, useResource } from '../requests';
 import { show } from '../route';
-import type { RunModel } from '../runs/run-model';
+import type { RunModel } from '../monitor/run-model';
 import { Corrections, correctionsOf, tryJson } from './corrections';
 
 const REFRESH_MS = 2000;

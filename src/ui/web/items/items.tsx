@@ -4,7 +4,7 @@ import { formatCount, plural } from '../format';
 import { ErrorText } from '../parts/value';
 import type { Query } from '../requests';
 import { show, useRoute } from '../route';
-import type { RunModel } from '../runs/run-model';
+import type { RunModel } from '../monitor/run-model';
 import { correctionsOf } from './corrections';
 import { ItemTable, type TableProps } from './item-table';
 import { pathOf } from './paths';

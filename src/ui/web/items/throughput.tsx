@@ -2,7 +2,7 @@ import { useEffect, useState, type ReactNode } from 'react';
 import type { ItemCounts } from '../../api';
 import { formatCount, formatDuration } from '../format';
 import { endedOf } from '../parts/status';
-import type { RunModel } from '../runs/run-model';
+import type { RunModel } from '../monitor/run-model';
 
 const SAMPLE_MS = 1000;
 const SHOWN = 60;

@@ -6,7 +6,7 @@ import { SearchBox } from '../parts/search-box';
 import { STATUSES } from '../parts/status';
 import { urlOf, type Query } from '../requests';
 import { show, useRoute, type Params } from '../route';
-import type { RunModel } from '../runs/run-model';
+import type { RunModel } from '../monitor/run-model';
 import { pathOf } from './paths';
 
 const ITEM_STATUSES = ['completed', 'failed', 'skipped', 'interrupted'] as const;
