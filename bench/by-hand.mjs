@@ -14,11 +14,12 @@ const BY_HAND = {
 const LINES = [
   { dispatch: 'chunk', against: 'activityLoop', least: 15 },
   { dispatch: 'activity', against: 'activityLoop', least: 0.8 },
+  { dispatch: 'own', title: 'Your own activity', against: 'activityLoop', least: 0.5 },
   { dispatch: 'child', against: 'childLoop', least: 0.8 },
 ];
 
 export function benchDispatch({ folder, rounds, sized }) {
-  return withRig({ home: folder }, async ({ client, runPosts, post }) => {
+  return withRig({ home: folder }, async ({ client, runLoop, runPosts, post }) => {
     Runtime.install({ logger: new DefaultLogger('ERROR') });
     const connection = await NativeConnection.connect({ address: client.address });
     const workflowsPath = path.join(import.meta.dirname, 'baseline-workflows.cjs');
@@ -36,17 +37,25 @@ export function benchDispatch({ folder, rounds, sized }) {
       });
     const ours = (dispatch) => (items) => runPosts(items, '0', { dispatch, concurrency });
 
+    const own = (items) =>
+      runLoop(
+        items,
+        { concurrency },
+        { type: 'activity', config: { name: 'post', taskQueue: 'by-hand', args: ['0', '{{ $item }}'] } },
+      );
+
     const contenders = {
       chunk: [sized(20_000), ours('chunk')],
       // More would take the hand-written loop past the size of history that Temporal advises.
       activity: [sized(1000), ours('activity')],
+      own: [sized(1000), own],
       activityLoop: [sized(1000), byHand('activityLoop')],
       child: [sized(128), ours('child')],
       childLoop: [sized(128), byHand('childLoop')],
     };
     const rates = await worker.runUntil(ratesOf(rounds, contenders)).finally(() => connection.close());
-    for (const { dispatch, against, least } of LINES) {
-      const work = `\`${dispatch}\`, 32 in flight, instant API`;
+    for (const { dispatch, title = `\`${dispatch}\``, against, least } of LINES) {
+      const work = `${title}, 32 in flight, instant API`;
       printRow({
         work,
         ours: rates[dispatch],

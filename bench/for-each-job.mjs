@@ -4,7 +4,7 @@ import { connect, defineNode, z } from '../dist/index.js';
 import { secondsOf } from './measure.mjs';
 
 const [job, length] = [process.argv[2], Number(process.argv[3])];
-const policy = { concurrency: 32, dispatch: 'chunk', resultMode: 'all' };
+const policy = { concurrency: 32, dispatch: 'chunk', crashWindow: 2048, resultMode: 'all' };
 const rowAt = (id) => ({ id, email: `n${id}@example.com` });
 const work = async ({ id, email }) => `${id} <${email}>`;
 

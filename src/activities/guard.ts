@@ -14,6 +14,7 @@ import type { Job } from '../runtime/job';
 import { awaitTurn, type Memory, type Surroundings } from '../runtime/surroundings';
 import type { Failure } from '../values/errors';
 import { expectedFailure } from './failures';
+import { callFromActivity } from './foreign-call';
 import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
 import { packSteps } from './pack-run';
@@ -99,6 +100,7 @@ export async function guard<Result extends object>(
     holds: task.outermost ? holds : new Holds(),
     bookmark,
     memory,
+    callForeign: callFromActivity,
     followsCrash: tries.lost > 0,
   };
   const cleanUp = [() => heartbeat.stop()];

@@ -1,5 +1,7 @@
 import { CancelledFailure } from '@temporalio/common';
 import { Archive, DataflowRegistry, dataflowActivities } from './dataflow-activities';
+import { foreignActivities } from './foreign-activities';
+import { lookUpActivities } from './foreign-look-ups';
 import { itemActivities } from './item-activities';
 import { Jobs } from '../runtime/job';
 import { loopActivities } from './loop-activities';
@@ -18,6 +20,8 @@ function allActivities(services: DataflowServices) {
     ...nodeActivities(jobs),
     ...loopActivities(jobs),
     ...itemActivities(jobs),
+    ...foreignActivities(jobs, services.store),
+    ...lookUpActivities(),
     ...dataflowActivities(services, archive),
   };
 }

@@ -103,7 +103,7 @@ export function itemActivities(jobs: Jobs) {
 }
 
 /** The item's scope. From here on the activity's memory is the item itself. */
-async function scopeWith(job: Job, task: NodeTask, memory: Memory, made?: number): Promise<Scope> {
+export async function scopeWith(job: Job, task: NodeTask, memory: Memory, made?: number): Promise<Scope> {
   const scope = await job.services.store.unpack<Scope>(task.scope);
   const item = { ...scope.item!, made, steps: memory.item.steps };
   memory.item = item;
@@ -124,7 +124,7 @@ async function awaitSlot(
   await awaitTurn(around, 'item', new Admission(new SystemClock(), holds, options));
 }
 
-async function packRuns(
+export async function packRuns(
   job: Job,
   loop: LoopNode,
   { item, total }: Scope,

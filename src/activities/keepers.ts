@@ -116,7 +116,7 @@ export class TemporalKeepers implements Keepers {
 }
 
 /** A server that is busy or restarting is no fault of the caller, and each call is safe to repeat. */
-async function persistently<T>(call: () => Promise<T>): Promise<T> {
+export async function persistently<T>(call: () => Promise<T>): Promise<T> {
   for (;;) {
     try {
       return await call();

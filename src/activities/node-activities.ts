@@ -27,7 +27,7 @@ function isInItem({ scope }: NodeTask): boolean {
   return scope.parent !== undefined;
 }
 
-async function nodeResult(job: Job, task: NodeTask, run: NodeRun): Promise<NodeResult> {
+export async function nodeResult(job: Job, task: NodeTask, run: NodeRun): Promise<NodeResult> {
   const inlineBytes = job.inlineBytes(isInItem(task) ? 'loop' : 'top');
   return { kind: 'node', node: task.node, run: await packRun(job.services.store, run, inlineBytes) };
 }

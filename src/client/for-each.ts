@@ -64,7 +64,7 @@ async function goOn(session: Session, first: Run, pipeline: JsonObject): Promise
     return latest;
   }
   const { items } = (await latest.report()).nodes[LOOP_NAME] ?? {};
-  if (items && items.succeeded === items.total) {
+  if (items && items.succeeded + (items.skipped ?? 0) === items.total) {
     tell('None is left to run.');
     return latest;
   }

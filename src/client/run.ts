@@ -19,6 +19,7 @@ import { refusal } from '../runs/repair/refusal';
 import { awaitedApproval, reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
 import { States } from './states';
+import { tellOfUnserved } from './unserved';
 import type {
   AnswerOptions,
   WaitingFor,
@@ -59,7 +60,9 @@ export class Run<Result = Json> extends Execution {
 
   /** The report, once the run has ended. It resolves for every final status. */
   async result(): Promise<RunReport> {
-    await this.end();
+    const ended = new AbortController();
+    void tellOfUnserved(this.session, this, ended.signal);
+    await this.end().finally(() => ended.abort());
     return this.report();
   }
 

@@ -83,6 +83,8 @@ export interface StepNode extends NodeBase {
   kind: 'step';
   /** Short and free of side effects, so that a workflow may run it as a local activity. */
   quick: boolean;
+  /** It calls a user's own activity or workflow, which only a workflow can do. */
+  foreign?: 'activity' | 'workflow';
   /** What the run does with its result: see the node's declaration. */
   role?: 'approval' | 'state';
   /** Set if the items of its loop share its calls. */
@@ -146,6 +148,8 @@ export interface LoopPolicy extends Partial<LoopLimits> {
   dispatch: Dispatch;
   /** Set under `auto` if the body can be chunked: more items than this take `chunk` instead. */
   chunkAbove?: number;
+  /** The body's one foreign node, if all else in it is quick. A lane then makes that call itself under `activity`. */
+  onlyCall?: string;
 }
 
 export interface RetryPolicy {
@@ -211,6 +215,10 @@ export function* allNodes(graph: Graph): Generator<PlanNode> {
 /** The name under which a node's output is read. */
 export function outputName(node: PlanNode): string {
   return node.kind === 'loop' ? node.end : node.name;
+}
+
+export function isForeign(node: PlanNode): node is StepNode & Required<Pick<StepNode, 'foreign'>> {
+  return node.kind === 'step' && node.foreign !== undefined;
 }
 
 export function changesState(node: PlanNode): boolean {

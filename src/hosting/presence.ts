@@ -52,6 +52,7 @@ export async function listPollers(
   temporal: Client,
   queue: string,
   tasks: keyof typeof TASKS,
+  seenWithinS = POLLER_SEEN_WITHIN_S,
 ): Promise<string[]> {
   const { pollers } = await temporal.workflowService.describeTaskQueue({
     namespace: temporal.options.namespace,
@@ -63,7 +64,7 @@ export async function listPollers(
       identity: identity ?? '',
       seenAt: Number(time?.seconds) + (time?.nanos ?? 0) / 1e9,
     }))
-    .filter(({ seenAt }) => Date.now() / 1000 - seenAt < POLLER_SEEN_WITHIN_S)
+    .filter(({ seenAt }) => Date.now() / 1000 - seenAt < seenWithinS)
     .sort((one, other) => other.seenAt - one.seenAt)
     .map(({ identity }) => identity);
 }

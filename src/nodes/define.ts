@@ -114,6 +114,8 @@ interface Declaration<Schema extends z.ZodObject> {
   role?: 'approval' | 'state';
   /** It may call `context.skipItem`, and so belongs in a loop's body. */
   skipsItem?: boolean;
+  /** Its `run` only prepares a call of a user's own activity or workflow, whose answer is the node's result. */
+  foreign?: 'activity' | 'workflow';
   /** It enforces `context.timeoutMs` by itself, because time spent queueing should not count. */
   timesItself?: boolean;
   /** Inside a `transaction` it omits this field and `connection`, and uses `context.transaction`. Outside, it needs one. */

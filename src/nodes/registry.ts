@@ -18,6 +18,7 @@ import { skipNode } from './skip';
 import { bulkInsertNode } from './sql/bulk-insert';
 import { sqlNode } from './sql/sql';
 import { switchNode } from './switch';
+import { activityNode, workflowNode } from './temporal';
 import { validateNode } from './validate';
 import { waitNode } from './wait';
 
@@ -42,7 +43,7 @@ const BUILT_IN = [
 ];
 
 /** Built in since plugins could first take these names. A plugin's node keeps its name, so that its pipelines still run. */
-const GIVING_WAY = [validateNode, approvalNode, setStateNode, skipNode];
+const GIVING_WAY = [activityNode, workflowNode, validateNode, approvalNode, setStateNode, skipNode];
 
 /** The types that shape a pipeline. The compiler knows them, so they have no definition. */
 const STRUCTURAL = ['forEach', 'endForEach', 'transaction', 'functions.loop.foreach', 'functions.loop.end'];

@@ -34,13 +34,18 @@ export function bulkSizeOf({ body }: Draft): number | undefined {
 }
 
 /** Where a bulk node may stand, and what its fields may read. */
-export function checkBulk(draft: Draft, { byName }: Drafts, findings: Findings): void {
+export function checkBulk(draft: Draft, { all, byName }: Drafts, findings: Findings): void {
   if (!bulkOf(draft)) return;
   const loop = draft.parent;
   if (loop?.kind !== 'loop' || transactionAround(draft)) {
     const message =
       "config.bulk gathers the items of a loop, so its node must stand directly in a loop's body, and in no transaction.";
     return findings.add('INVALID', placeOf(draft, 'config', 'bulk'), message);
+  }
+  const foreign = all.find((other) => other.type?.foreign && isInside(other, loop));
+  if (foreign) {
+    const message = `config.bulk makes its loop take chunk, which cannot hold "${foreign.name}", a call of your own ${foreign.type!.foreign}. Give that a loop of its own.`;
+    findings.add('INVALID', placeOf(draft, 'config', 'bulk'), message);
   }
   const { dispatch } = loop.config;
   if ((dispatch === 'activity' || dispatch === 'child') && loop.body.find(bulkOf) === draft) {

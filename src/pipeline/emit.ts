@@ -138,7 +138,7 @@ class Emitter {
   }
 
   private node(draft: Draft, positions: Map<Draft, number>): PlanNode {
-    const { type, role, callsOut = false, slow = false } = draft.type!;
+    const { type, role, foreign, callsOut = false, slow = false } = draft.type!;
     const { usages, staging } = this.analyses.get(draft)!;
     this.sources[draft.name!] = {
       ...sourceOf(draft, usages),
@@ -173,7 +173,14 @@ class Emitter {
       };
     }
     if (!staging)
-      return { kind: 'step', ...base, callsOut, ...(role && { role }), quick: !callsOut && !slow };
+      return {
+        kind: 'step',
+        ...base,
+        callsOut,
+        ...(role && { role }),
+        ...(foreign && { foreign }),
+        quick: !callsOut && !slow,
+      };
     const batch = { owner: staging.owner.name!, staged: staging.staged };
     return { kind: 'step', ...base, callsOut: false, quick: true, batch };
   }

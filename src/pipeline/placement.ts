@@ -58,6 +58,11 @@ export function checkPlacement(draft: Draft, findings: Findings): void {
     const message = `${draft.type.type} acts on the whole run, so it cannot be inside "${draft.parent.name}". Move it to the top level.`;
     findings.add('INVALID', placeOf(draft, 'type'), message);
   }
+  const chunked = draft.type?.foreign && loops.find(({ config }) => config.dispatch === 'chunk');
+  if (chunked) {
+    const message = `config.dispatch cannot be chunk, since "${draft.name}" calls your own ${draft.type.foreign}, which takes a workflow. Use auto, activity or child.`;
+    findings.add('INVALID', placeOf(chunked, 'config', 'dispatch'), message);
+  }
   checkTransaction(draft, findings);
 }
 

@@ -1,4 +1,12 @@
-import type { Dispatch, Graph, LoopPolicy, PlanNode, RetryPolicy } from '../engine/plan';
+import {
+  allNodes,
+  isForeign,
+  type Dispatch,
+  type Graph,
+  type LoopPolicy,
+  type PlanNode,
+  type RetryPolicy,
+} from '../engine/plan';
 import { parseDuration } from '../values/duration';
 import { bulkSizeOf } from './bulk';
 import type { Draft } from './draft';
@@ -42,6 +50,7 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
   const config = loopPolicySchema.parse(loop.config);
   const { concurrency, workers, ratePerSecond, budget } = highestLimits(loop);
   const bulkSize = bulkSizeOf(loop);
+  const onlyCall = onlyCallIn(loop, body);
   const stopOnFirst = config.errorMode === 'stopOnFirst';
   return {
     concurrency: transactionAround(loop) ? 1 : concurrency,
@@ -64,6 +73,7 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
     errorThresholdMinItems: config.errorThresholdMinItems,
     partialResultsOnError: config.partialResultsOnError,
     resultMode: config.resultMode,
+    ...(onlyCall && { onlyCall }),
     ...(config.dispatch === 'auto' ? chooseDispatch(loop, body) : { dispatch: config.dispatch }),
     ...(bulkSize && { dispatch: 'chunk', chunkAbove: undefined }),
   };
@@ -71,12 +81,18 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
 
 /** An item gets a workflow of its own only if a crash would otherwise repeat a finished call, or a wait. */
 function chooseDispatch(loop: Draft, body: Graph): { dispatch: Dispatch; chunkAbove?: number } {
+  if ([...allNodes(body)].some(isForeign)) return { dispatch: onlyCallIn(loop, body) ? 'activity' : 'child' };
   const holds = holdsIn(loop);
   const calling = body.filter(({ callsOut }) => callsOut);
   const needsChild = calling.length > 1 || holds.length > 0 || calling.some(({ kind }) => kind === 'loop');
   const dispatch = needsChild ? 'child' : 'activity';
   if (holds.some((ms) => ms > LONGEST_HOLD_IN_A_CHUNK_MS)) return { dispatch };
   return { dispatch, chunkAbove: calling.length ? CHUNK_ABOVE.withSideEffects : CHUNK_ABOVE.without };
+}
+
+function onlyCallIn(loop: Draft, body: Graph): string | undefined {
+  const [call, ...others] = body.filter((node) => node.kind !== 'step' || !node.quick || node.retry);
+  return call && isForeign(call) && !others.length && !holdsIn(loop).length ? call.name : undefined;
 }
 
 /** The longest that each wait in it, at any depth, may take. */

@@ -121,6 +121,8 @@ export class UsageReader {
 
 function whyNoSecret({ type }: Draft, field: string | undefined): string | undefined {
   if (field === undefined) return '$secret cannot be read in a condition.';
+  if (type!.foreign)
+    return `$secret cannot be read here, since the arguments are kept in Temporal's history. Let your own worker hold the secret.`;
   return type!.callsOut
     ? undefined
     : `$secret can be read only in nodes that call out, and ${type!.type} does not.`;

@@ -11,7 +11,15 @@ import type { RunState } from './state';
 /** The workflow types that are whole runs. */
 export const RUN_TYPES = ['runPipeline', 'runDataflow'];
 /** All of Fanfold's workflow types. */
-export const WORKFLOW_TYPES = [...RUN_TYPES, 'runLoop', 'runLane', 'runItem', 'accumulate', 'keep'];
+export const WORKFLOW_TYPES = [
+  ...RUN_TYPES,
+  'runLoop',
+  'runLane',
+  'runItem',
+  'runCall',
+  'accumulate',
+  'keep',
+];
 
 /** Keyword search attributes. They are set only where they are registered; the memo always has the same. */
 export const SEARCH_ATTRIBUTES = { pipeline: 'FanfoldPipeline', status: 'FanfoldStatus' } as const;

@@ -1,6 +1,6 @@
 import { runGraph, type GraphHost } from '../engine/graph';
 import { outcomeOf, type Undone } from '../engine/outcome';
-import type { LoopNode, PlanNode } from '../engine/plan';
+import { isForeign, type LoopNode, type PlanNode } from '../engine/plan';
 import { retryDelay } from '../engine/retry';
 import { INTERRUPTED, type NodeRun, type Outcome, type Scope } from '../engine/run';
 import { hasInnerFailure, rememberRun } from '../engine/steps';
@@ -47,7 +47,17 @@ export class DirectHost implements GraphHost, ItemRunner {
   /** One attempt at a node that is not a loop. */
   attempt(node: Exclude<PlanNode, LoopNode>, scope: Scope): Awaitable<NodeRun> {
     const { around } = this;
-    if (node.kind === 'step' && node.quick) return attemptStep(around, node, scope);
+    if (node.kind === 'step' && node.quick) {
+      const { ran } = around;
+      if (!ran) return attemptStep(around, node, scope);
+      return Object.hasOwn(ran, node.name)
+        ? ran[node.name]
+        : andThen(attemptStep(around, node, scope), (run) => (ran[node.name] = run));
+    }
+    if (isForeign(node)) {
+      const prepare = (): Awaitable<NodeRun> => attemptStep(around, node, scope);
+      return attemptCallOut(around, node, scope, () => around.callForeign!(around, node, prepare));
+    }
     return attemptCallOut(around, node, scope, () =>
       node.kind === 'step'
         ? attemptStep(around, node, scope)
@@ -87,7 +97,10 @@ export class DirectHost implements GraphHost, ItemRunner {
 
   private runNode(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
     if (node.kind === 'loop') return this.runLoop(node, scope);
-    return node.retry ? this.retrying(node, () => this.attempt(node, scope)) : this.attempt(node, scope);
+    // The retries of a user's own activity or workflow are part of its call.
+    return node.retry && !isForeign(node)
+      ? this.retrying(node, () => this.attempt(node, scope))
+      : this.attempt(node, scope);
   }
 
   private async retrying<T extends object>(

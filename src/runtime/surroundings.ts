@@ -1,6 +1,6 @@
 import { Admission, type Holds, type Start } from '../engine/admission';
-import type { PlanNode } from '../engine/plan';
-import type { Item, Scope } from '../engine/run';
+import type { PlanNode, StepNode } from '../engine/plan';
+import type { Item, NodeRun, Scope } from '../engine/run';
 import type { Awaitable } from '../values/value';
 import { SystemClock } from './clock';
 import type { Groups } from './groups';
@@ -23,6 +23,10 @@ export interface Surroundings {
   memory?: Memory;
   /** A worker was lost while it may have had this in flight. */
   followsCrash?: boolean;
+  /** Gives the run of a node that calls a user's own activity or workflow. `prepare` has the call as its result. */
+  callForeign?(around: Surroundings, node: StepNode, prepare: () => Awaitable<NodeRun>): Awaitable<NodeRun>;
+  /** The runs of quick nodes by name, where an item is gone through twice: up to such a call, and after it. */
+  ran?: Record<string, NodeRun>;
 }
 
 /** The record of the steps of the innermost item, or of a top-level node. */

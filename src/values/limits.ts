@@ -8,6 +8,8 @@ export const LIMITS = {
   valueBytes: 16 * MIB,
   /** One value that is bytes. */
   binaryBytes: 256 * MIB,
+  /** Of a call to a user's own activity or workflow. Temporal allows 2 MiB, and a codec may add a third. */
+  argumentsBytes: 1_500_000,
   valueDepth: 200,
   loopItems: 100_000_000,
   expressionLength: 10_000,

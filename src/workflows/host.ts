@@ -1,6 +1,6 @@
 import { CancellationScope, isCancellation, sleep, workflowInfo } from '@temporalio/workflow';
 import type { GraphHost } from '../engine/graph';
-import { allNodes, type LoopNode, type PlanNode } from '../engine/plan';
+import { allNodes, isForeign, type LoopNode, type PlanNode } from '../engine/plan';
 import {
   INTERRUPTED,
   SKIPPED,
@@ -15,6 +15,7 @@ import { childId, summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import { guarded, local, type Guarded } from './activities';
+import { runCaller } from './caller';
 import { detachedScope, type Control } from './control';
 
 /** The engine's host inside a workflow: a node is an activity, a wait is a timer, and a loop is a child. */
@@ -75,8 +76,10 @@ export class TemporalHost implements GraphHost {
       policy: node.retry,
       tries: { made: 0, lost: 0, steps: stepsOf(node, memory?.steps) },
     };
-    const result =
-      node.kind === 'step' && node.quick && !node.retry
+    const caller = { control: this.control, parentId: workflowInfo().workflowId, summary };
+    const result = isForeign(node)
+      ? await runCaller({ ...task, steps: options.tries!.steps }, { ...caller, node })
+      : node.kind === 'step' && node.quick && !node.retry
         ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(task))
         : await guarded(options, (activities, tries) => activities.runNode(task, tries));
     const { steps } = result ?? options.tries!;

@@ -4,3 +4,4 @@ export { accumulate, keep } from './keeper';
 export { runLane } from './lane';
 export { runLoop } from './loop';
 export { runPipeline } from './pipeline';
+export { runCall } from './foreign';

@@ -1,11 +1,12 @@
 import type { CancellationScope } from '@temporalio/workflow';
 import { failedOutcome } from '../engine/outcome';
-import { MOST_SLOTS, allNodes, type LoopNode } from '../engine/plan';
+import { MOST_SLOTS, allNodes, type LoopNode, type StepNode } from '../engine/plan';
 import type { Item, Scope } from '../engine/run';
 import { reliesOnSteps } from '../engine/steps';
 import { childId, summaryOf } from '../protocol/ids';
 import type { ItemResult, OpenedLoop } from '../protocol/loop';
 import { detailsOf, guarded, type Guarded } from './activities';
+import { runCaller } from './caller';
 import type { Control } from './control';
 import { causeOf } from './failures';
 import type { runItem } from './item';
@@ -42,6 +43,23 @@ export async function attemptItem(
   const { made = 0, steps, index } = item;
   const scope = itemScope(context, item);
   const summary = `${loop.name} [${index}]`;
+
+  // Under a rate limit the item has to wait for its moment, which takes an activity.
+  if (opened.dispatch === 'activity' && loop.policy.onlyCall !== undefined && !ratePerSecond && !waitMs) {
+    const node = loop.body.find(({ name }) => name === loop.policy.onlyCall) as StepNode;
+    const failsItem = node.onError === 'stopPipeline' && !node.handled;
+    const isSameAsItem = failsItem && !node.retry && !reliesOnSteps(loop) && loop.policy.budget === undefined;
+    return runCaller(
+      { job, node: loop.name, scope, outermost, steps, made },
+      {
+        control,
+        node,
+        parentId: childId(loopId, index),
+        summary,
+        itemRetry: isSameAsItem ? loop.policy.itemRetry : undefined,
+      },
+    );
+  }
 
   if (opened.dispatch === 'activity') {
     // Temporal's retries would not pass through the rate limit, and a Stop between two of them would lose the record

@@ -27,6 +27,8 @@ const broker = net.createServer((socket) =>
 beforeAll(async () => {
   await once(broker.listen(0, '127.0.0.1').unref(), 'listening');
   engine.sandbox.write('customers.csv', 'name,age\nAna,41\n');
+  const { sandbox } = engine;
+  sandbox.using(require.resolve('../support/own-worker.cjs'), () => sandbox.start(sandbox.api.url));
 });
 afterAll(() => void broker.close());
 
@@ -59,6 +61,8 @@ const SETTINGS: Record<string, Setting> = {
     around: (node) => [{ ...node, body: [constant('Order', '{{ $order }}')] }],
     report: { output: { successCount: 2 } },
   },
+  activity: { report: { output: { receipt: 'EUR7' } } },
+  workflow: { report: { output: { receipt: 'EUR7' } } },
   endForEach: {
     around: (node) => [step('Each', 'forEach', { sourceArray: [1] }), constant('One', 1), node],
     report: { output: { successCount: 1 } },

@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import type { Checkpoint } from '../../engine/checkpoint';
 import { includes, type Range } from '../../engine/ranges';
 import type { Item, Outcome } from '../../engine/run';
+import type { Prepared } from '../../protocol/foreign';
 import type {
   ItemInput,
   ItemResult,
@@ -82,17 +83,16 @@ export class LaneHistory {
     if (argument?.kind === 'lane' && event.startChildWorkflowExecutionInitiatedEventAttributes)
       this.laneNames.add(argument.name!);
     const index = argument?.scope?.item?.index;
-    if (index !== undefined && (this.opened ?? this.isLane)) {
-      this.recent.delete(index);
-      this.started.add(index);
-    }
+    if (index !== undefined && (this.opened ?? this.isLane)) this.start(index);
 
     const input = decode<Partial<LoopInput & LaneInput>>(
       event.workflowExecutionStartedEventAttributes?.input,
     );
     this.isLane ||= input?.kind === 'lane';
     for (const name of Object.keys(input?.continued?.lanes?.open ?? {})) this.laneNames.add(name);
-    const result = input?.continued?.opened ?? resultOf<OpenedLoop | Merged | Progress | ItemResult>(event);
+    const result =
+      input?.continued?.opened ?? resultOf<OpenedLoop | Merged | Progress | Prepared | ItemResult>(event);
+    if (result?.kind === 'call') this.start(result.index!);
     if (result?.kind === 'item') return this.takeItem(result);
     if (result?.kind === 'opened') this.opened = result;
     if (result?.kind !== 'opened' && result?.kind !== 'merged' && result?.kind !== 'progress') return;
@@ -104,6 +104,11 @@ export class LaneHistory {
     if (result.kind === 'merged') return;
     this.recent.clear();
     this.started.clear();
+  }
+
+  private start(index: number): void {
+    this.recent.delete(index);
+    this.started.add(index);
   }
 
   private async takeItem({ item, outcome, steps }: ItemResult): Promise<void> {

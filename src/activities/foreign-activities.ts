@@ -1,0 +1,150 @@
+import { Holds } from '../engine/admission';
+import { INTERRUPTED, type NodeRun } from '../engine/run';
+import type { Answer, CallerTask, Prepared } from '../protocol/foreign';
+import type { ItemResult } from '../protocol/loop';
+import type { NodeResult } from '../protocol/pipeline';
+import { copyOfSteps } from '../journal/records';
+import { recordRequests } from '../runtime/fingerprint';
+import { DirectHost } from '../runtime/host';
+import { Interrupt } from '../runtime/interrupt';
+import type { Job, Jobs } from '../runtime/job';
+import type { Memory, Surroundings } from '../runtime/surroundings';
+import { StoreError } from '../store/objects';
+import type { Store } from '../store/store';
+import { checkValue } from '../values/check';
+import { FanfoldError, messageOf, toFailure } from '../values/errors';
+import { parseJson } from '../values/json';
+import { numberPolicy, type NumberPolicy } from '../values/numbers';
+import type { Value } from '../values/value';
+import { packRuns, scopeWith } from './item-activities';
+import { nodeResult, unpackScope } from './node-activities';
+import { packRun, packSteps } from './pack-run';
+
+/** A result up to this size travels from `runCall` as it is. */
+const INLINE_BYTES = 1024;
+
+/**
+ * The local activities around a workflow's call of a user's own activity or workflow. The node or item is gone
+ * through twice, by the same code as any other: once up to the call, and once with its answer. So `when`, `repeat`
+ * and keys need no rules of their own.
+ */
+export function foreignActivities(jobs: Jobs, store: Store) {
+  return {
+    /** Gives the whole result if there is no call to make. */
+    async prepareCall(task: CallerTask): Promise<Prepared | NodeResult | ItemResult> {
+      const job = await jobs.get(task.job);
+      const ran: Record<string, NodeRun> = {};
+      let call: string | undefined;
+      const result = await goThrough(job, task, {
+        ran,
+        async callForeign(_around, _node, prepare) {
+          const run = await prepare();
+          if (run.status !== 'completed') return run;
+          call = run.output!.result as string;
+          return INTERRUPTED;
+        },
+      });
+      if (call === undefined) return result;
+      const inlineBytes = job.inlineBytes(task.scope.parent ? 'loop' : 'top');
+      return {
+        kind: 'call',
+        node: task.node,
+        index: task.scope.item?.index,
+        call: await store.pack(call, inlineBytes),
+        ran: await store.pack(ran, inlineBytes),
+        steps: result.steps,
+      };
+    },
+
+    async finishCall(
+      task: CallerTask,
+      ran: Prepared['ran'],
+      answer: Answer,
+      data?: Uint8Array,
+    ): Promise<NodeResult | ItemResult> {
+      const run = await readAnswer(store, answer, data);
+      const around = {
+        ran: { ...(await store.unpack(ran)) } as Record<string, NodeRun>,
+        callForeign: () => run,
+      };
+      const result = await goThrough(await jobs.get(task.job), task, around);
+      if (result.kind === 'item' && result.outcome) result.outcome.durationMs += run.durationMs ?? 0;
+      return result;
+    },
+
+    /** As bytes, which take no more room in a payload than the arguments will. */
+    async readCall(call: Prepared['call']): Promise<Uint8Array> {
+      return Buffer.from(await store.unpack<string>(call));
+    },
+
+    async packAnswer(answer: Answer, data?: Uint8Array): Promise<Answer> {
+      return { run: await packRun(store, await readAnswer(store, answer, data), INLINE_BYTES) };
+    },
+  };
+}
+
+async function goThrough(
+  job: Job,
+  task: CallerTask,
+  calling: Pick<Surroundings, 'ran' | 'callForeign'>,
+): Promise<NodeResult | ItemResult> {
+  const { store } = job.services;
+  // The record is in the workflow's history before the call is, so there is nothing to save.
+  const memory: Memory = {
+    item: { steps: copyOfSteps(await store.unpack(task.steps)) },
+    unrecorded: [],
+    save: async () => {},
+  };
+  const around = { job, interrupt: new Interrupt(), holds: new Holds(), ...calling };
+  const node = job.node(task.node);
+  let result: NodeResult | ItemResult;
+  if (node.kind === 'loop') {
+    const scope = await scopeWith(job, task, memory, task.made);
+    const outcome = await new DirectHost(around).attemptItem(node, scope, memory.save);
+    const packed = outcome && { ...outcome, runs: await packRuns(job, node, scope, outcome) };
+    result = { kind: 'item', item: task.scope.item!, outcome: packed };
+  } else {
+    const run = await new DirectHost({ ...around, memory }).attempt(node, await unpackScope(job, task));
+    await recordRequests({ ...around, memory });
+    result = await nodeResult(job, task, run);
+  }
+  return { ...result, steps: await packSteps(store, memory.item.steps, job.inlineBytes('loop')) };
+}
+
+async function readAnswer(
+  store: Store,
+  { run: packed, unread }: Answer,
+  data: Uint8Array = Buffer.alloc(0),
+): Promise<NodeRun> {
+  const run = { ...(await store.unpack<NodeRun>(packed)) };
+  if (!unread) return run;
+  try {
+    const numbers = numberPolicy(unread.numbers, (warning) => (run.warnings = [warning]));
+    run.output = { result: checkValue(await valueIn(store, unread.encoding, data, numbers), 'its result') };
+    return run;
+  } catch (error) {
+    if (error instanceof StoreError) throw error;
+    return { ...run, status: 'failed', error: toFailure(error) };
+  }
+}
+
+async function valueIn(
+  store: Store,
+  encoding: string,
+  data: Uint8Array,
+  numbers: NumberPolicy,
+): Promise<Value> {
+  if (encoding === 'binary/null') return null;
+  if (encoding === 'binary/plain' || encoding === 'binary/protobuf')
+    return store.storeBytes([data], { contentType: 'application/octet-stream' });
+  if (encoding !== 'json/plain' && encoding !== 'json/protobuf')
+    throw new FanfoldError(
+      'CODEC',
+      `its result is encoded as "${encoding}", and this worker lacks the codec for that`,
+    );
+  try {
+    return parseJson(Buffer.from(data).toString(), numbers);
+  } catch (error) {
+    throw new FanfoldError('BAD_RESPONSE', `its result is not JSON: ${messageOf(error)}`);
+  }
+}
