@@ -137,7 +137,12 @@ export class LoopDriver {
         if (!hasSlot) admission.taken++;
         hasSlot = true;
         active.set(index, item);
-        const outcome = await this.finish(item, attempt).finally(() => active.delete(index));
+        let outcome: Outcome | undefined;
+        try {
+          outcome = await this.finish(item, attempt);
+        } finally {
+          active.delete(index);
+        }
         this.settle(item, outcome);
         [asks, attempt] = ['next', undefined];
       }

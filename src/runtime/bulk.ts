@@ -3,7 +3,7 @@ import type { StepNode } from '../engine/plan';
 import { INTERRUPTED, type NodeRun } from '../engine/run';
 import type { StepDefinition } from '../nodes/define';
 import { materialize } from '../values/collection';
-import { andThen, type Awaitable, type Json, type JsonObject } from '../values/value';
+import { andThen, type Awaitable, type Json } from '../values/value';
 import { Call } from './call';
 import { parseConfig } from './prepared-node';
 import { awaitTurn } from './surroundings';
@@ -20,7 +20,7 @@ interface Row {
 export function joinRequest(call: Call): Awaitable<NodeRun> {
   const { around, prepared, scope, idempotencyKey: key } = call;
   const { name, bulk } = prepared.node as StepNode;
-  const made = call.evaluate((prepared.source.config.bulk as JsonObject).row, { idempotencyKey: key });
+  const made = prepared.rowTemplate.evaluate(call.scopeVariables.with({ idempotencyKey: key }));
   return andThen(
     andThen(made, materialize),
     (value) =>

@@ -68,7 +68,7 @@ export class Call implements NodeContext {
       this.prepared.source,
       planNode.reads,
       this,
-      shared?.variables,
+      shared && [shared.variables],
     );
     if (timeoutMs !== undefined && !this.prepared.definition?.timesItself)
       this.deadline = new Deadline(timeoutMs);

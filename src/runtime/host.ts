@@ -12,7 +12,7 @@ import { openLoop } from './open-loop';
 import { withCost } from './per-item';
 import { attemptCallOut } from './repeat';
 import { attemptStep } from './step';
-import { awaitTurn, type Surroundings } from './surroundings';
+import { awaitTurn, forItem, type Surroundings } from './surroundings';
 import { attemptTransaction } from './transaction';
 import { undoItem } from './undo';
 
@@ -71,8 +71,7 @@ export class DirectHost implements GraphHost, ItemRunner {
     const item = scope.item!;
     const { remembers, isInner } = job.recording(loop);
     const memory = remembers ? { item, unrecorded: [], save } : undefined;
-    const host =
-      (memory ?? this.around.memory) ? new DirectHost({ ...this.around, memory, bookmark: undefined }) : this;
+    const host = (memory ?? this.around.memory) ? new DirectHost(forItem(this.around, memory)) : this;
     const startedAt = performance.now();
     return andThen(runGraph(loop.body, scope, host), (runs) => {
       const outcome = outcomeOf(

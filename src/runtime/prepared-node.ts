@@ -6,7 +6,14 @@ import type { FieldMode, NodeDefinition } from '../nodes/define';
 import { fieldReferences } from '../nodes/references';
 import { materialize, typeOf } from '../values/collection';
 import { FanfoldError } from '../values/errors';
-import { andThen, type Awaitable, type Json, type Value, type ValueObject } from '../values/value';
+import {
+  andThen,
+  type Awaitable,
+  type Json,
+  type JsonObject,
+  type Value,
+  type ValueObject,
+} from '../values/value';
 import type { Connections } from './connections';
 import type { Secrets } from './secrets';
 import type { Services } from './services';
@@ -27,6 +34,7 @@ export class PreparedNode {
   readonly shadowed: string[] = [];
   private readonly fields: Field[] = [];
   private stagedFields?: z.ZodType;
+  private row?: Template;
   private readonly when?: Template;
   private readonly deferred = new Map<Json, Template>();
 
@@ -107,6 +115,11 @@ export class PreparedNode {
     const { staged } = (this.node as StepNode).batch!;
     const shape = this.definition!.config.shape as Record<string, z.ZodType>;
     return (this.stagedFields ??= z.object(Object.fromEntries(staged.map((field) => [field, shape[field]]))));
+  }
+
+  /** What makes an item's row, for a bulk node. */
+  get rowTemplate(): Template {
+    return (this.row ??= compileTemplate((this.source.config.bulk as JsonObject).row));
   }
 
   /** A part of a `deferred` field. */

@@ -38,6 +38,21 @@ export interface Memory {
   save(): Promise<void>;
 }
 
+/** The surroundings of one item. They are spelt out, since a spread is a measurable part of a quick item. */
+export function forItem(around: Surroundings, memory: Memory | undefined): Surroundings {
+  const { job, interrupt, holds, transaction, groups, followsCrash } = around;
+  return {
+    job,
+    interrupt,
+    holds,
+    transaction,
+    bookmark: undefined,
+    groups,
+    memory,
+    followsCrash,
+  } satisfies Record<keyof Surroundings, unknown>;
+}
+
 /** Waits until neither a pause nor a `Retry-After` holds this kind of start back, or the work is interrupted. */
 export function awaitTurn(
   { holds, interrupt }: Surroundings,

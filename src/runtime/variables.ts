@@ -11,6 +11,8 @@ import type { Job } from './job';
 
 const NO_METADATA: ValueObject = Object.freeze({});
 
+const NO_EXTRAS: ValueObject[] = [];
+
 const loopViews = new WeakMap<Output, ValueObject>();
 
 /** An output as expressions see it. */
@@ -75,7 +77,8 @@ export class ScopeVariables implements Variables {
     private readonly source: Pick<NodeSource, 'variables' | 'errorsOf'>,
     private readonly reads: string[],
     private readonly collector: { readonly collect: Collect },
-    private readonly extra?: ValueObject,
+    /** The first that has a name wins. */
+    private readonly extras: ValueObject[] = NO_EXTRAS,
   ) {}
 
   get collect(): Collect {
@@ -85,14 +88,10 @@ export class ScopeVariables implements Variables {
   /** The same, and these too. */
   with(extra: ValueObject | undefined): ScopeVariables {
     return extra
-      ? new ScopeVariables(
-          this.job,
-          this.scope,
-          this.source,
-          this.reads,
-          this.collector,
-          this.extra ? { ...this.extra, ...extra } : extra,
-        )
+      ? new ScopeVariables(this.job, this.scope, this.source, this.reads, this.collector, [
+          extra,
+          ...this.extras,
+        ])
       : this;
   }
 
@@ -127,7 +126,7 @@ export class ScopeVariables implements Variables {
       case '*':
         return Object.fromEntries(this.names().map((each) => [each, this.get(each)]));
     }
-    if (this.extra && Object.hasOwn(this.extra, name)) return this.extra[name];
+    for (const extra of this.extras) if (Object.hasOwn(extra, name)) return extra[name];
     if (!Object.hasOwn(this.source.variables, name))
       return (name === STATE_VARIABLE && manifest.state?.values) || null;
     const { depth, of } = this.source.variables[name];
@@ -160,7 +159,7 @@ export class ScopeVariables implements Variables {
       ...(this.job.manifest.state ? [STATE_VARIABLE] : []),
       ...inLoop,
       ...Object.keys(this.source.variables),
-      ...Object.keys(this.extra ?? {}),
+      ...this.extras.flatMap((extra) => Object.keys(extra)),
     ];
   }
 
