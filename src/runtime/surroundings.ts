@@ -40,7 +40,7 @@ export interface Memory {
 
 /** The surroundings of one item. They are spelt out, since a spread is a measurable part of a quick item. */
 export function forItem(around: Surroundings, memory: Memory | undefined): Surroundings {
-  const { job, interrupt, holds, transaction, groups, followsCrash } = around;
+  const { job, interrupt, holds, transaction, groups, followsCrash, callForeign, ran } = around;
   return {
     job,
     interrupt,
@@ -50,6 +50,8 @@ export function forItem(around: Surroundings, memory: Memory | undefined): Surro
     groups,
     memory,
     followsCrash,
+    callForeign,
+    ran,
   } satisfies Record<keyof Surroundings, unknown>;
 }
 
