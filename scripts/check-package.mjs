@@ -52,7 +52,7 @@ async function main() {
   try {
     const squares = await client.start('pipeline.json');
     const doubled = await client.start({ name: 'plugin', nodes: [{ name: 'Double', type: 'double', config: { of: 21 } }] });
-    const each = await client.forEach([{ word: 'fan' }, { word: 'fold' }], async ({ word }) => word.length, { resultMode: 'all' });
+    const each = await client.forEach([{ word: 'fan' }, { word: 'fold' }], async ({ word }) => word.length, { concurrency: 2, itemKey: '{{ $item.word }}', resultMode: 'all' });
     let letters = 0;
     for await (const length of each.results()) letters += length;
     console.log(JSON.stringify([

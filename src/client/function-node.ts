@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { defineNode, type NodeDefinition } from '../nodes/define';
 import { anyJson } from '../nodes/fields';
-import type { loopPolicySchema } from '../pipeline/structural-types';
+import type { loopLimitsSchema, loopPolicySchema, perItemFields } from '../pipeline/structural-types';
+import { FanfoldError } from '../values/errors';
 import { Opaque } from '../values/opaque';
 import { setOwn, type Awaitable, type JsonObject, type Value } from '../values/value';
 
@@ -23,7 +24,9 @@ export interface ItemContext {
 /** A thrown error's `code`, `transient` and `retryAfterMs` are honoured. */
 export type ItemFunction<Row, Result> = (row: Row, context: ItemContext) => Awaitable<Result>;
 
-export type ForEachPolicy = z.input<typeof loopPolicySchema>;
+export type ForEachPolicy = z.input<typeof loopLimitsSchema> &
+  z.input<z.ZodObject<typeof perItemFields>> &
+  Omit<z.input<typeof loopPolicySchema>, 'carryOver'>;
 
 export function functionNode(call: ItemFunction<never, unknown>): NodeDefinition {
   return defineNode({
@@ -47,6 +50,12 @@ export function functionNode(call: ItemFunction<never, unknown>): NodeDefinition
 
 /** The rows are its input. */
 export function functionPipeline(policy: ForEachPolicy): JsonObject {
+  // Carried items belong to a pipeline's name, so they would reach the function of whichever program ran next.
+  if ((policy as JsonObject).carryOver)
+    throw new FanfoldError(
+      'USAGE',
+      'forEach takes no carryOver. Call it again with the same id to run its failures.',
+    );
   const body = [{ name: CALL_NAME, type: TYPE, config: { row: '{{ $item }}', index: '{{ $index }}' } }];
   const config = { ...policy, sourceArray: '{{ $trigger.result }}' };
   return { name: 'forEach', nodes: [{ name: LOOP_NAME, type: 'forEach', config, body }] } as JsonObject;

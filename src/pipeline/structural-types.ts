@@ -94,7 +94,7 @@ export function limitsFrom({
 }
 
 /** The templates that are evaluated for each item. */
-const perItemFields = {
+export const perItemFields = {
   itemKey: writtenTemplate
     .optional()
     .describe('Gives text or a number that names the item. It is `$key`, and finds the item later.'),

@@ -42,6 +42,7 @@ test(
         client.forEach([], undefined),
         client.forEach([], () => {}, { concurency: 2 }),
         client.forEach([], () => {}, { id: 'a/b' }),
+        client.forEach([], () => {}, { carryOver: true }),
         client.forEach((function* () { yield 1; throw new Error('the cursor broke'); })(), () => {}),
       ].map((call) => call.catch((error) => error.message)));
       return { rounds, refusals, ids: (await client.runs()).map(({ id }) => id).sort() };`,
@@ -59,7 +60,9 @@ test(
     expect(second).toMatchObject({ ...whole, calls: [first.calls.find(([index]) => index === 3)] });
     expect(third).toMatchObject({ ...whole, calls: [] });
     expect(said.refusals).toEqual(
-      [/iterable/, /function/, /concurency/, /slash/, /cursor broke/].map(expect.stringMatching),
+      [/iterable/, /function/, /concurency/, /slash/, /no carryOver/, /cursor broke/].map(
+        expect.stringMatching,
+      ),
     );
     expect(said.ids).toEqual(['april', 'april-retry-1']);
   }),
