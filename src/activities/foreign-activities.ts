@@ -1,6 +1,6 @@
 import { Holds } from '../engine/admission';
 import { INTERRUPTED, type NodeRun } from '../engine/run';
-import type { Answer, CallerTask, Prepared } from '../protocol/foreign';
+import type { Answer, Answered, CallerTask, Calls, Prepared } from '../protocol/foreign';
 import type { ItemResult } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import { copyOfSteps } from '../journal/records';
@@ -30,46 +30,17 @@ const INLINE_BYTES = 1024;
  */
 export function foreignActivities(jobs: Jobs, store: Store) {
   return {
-    /** Gives the whole result if there is no call to make. */
-    async prepareCall(task: CallerTask): Promise<Prepared | NodeResult | ItemResult> {
-      const job = await jobs.get(task.job);
-      const ran: Record<string, NodeRun> = {};
-      let call: string | undefined;
-      const result = await goThrough(job, task, {
-        ran,
-        async callForeign(_around, _node, prepare) {
-          const run = await prepare();
-          if (run.status !== 'completed') return run;
-          call = run.output!.result as string;
-          return INTERRUPTED;
-        },
-      });
-      if (call === undefined) return result;
-      const inlineBytes = job.inlineBytes(task.scope.parent ? 'loop' : 'top');
-      return {
-        kind: 'call',
-        node: task.node,
-        index: task.scope.item?.index,
-        call: await store.pack(call, inlineBytes),
-        ran: await store.pack(ran, inlineBytes),
-        steps: result.steps,
-      };
+    async prepareCalls(tasks: CallerTask[]): Promise<Calls> {
+      const results = await Promise.all(tasks.map(async (task) => prepare(await jobs.get(task.job), task)));
+      return { kind: 'calls', results };
     },
 
-    async finishCall(
-      task: CallerTask,
-      ran: Prepared['ran'],
-      answer: Answer,
-      data?: Uint8Array,
-    ): Promise<NodeResult | ItemResult> {
-      const run = await readAnswer(store, answer, data);
-      const around = {
-        ran: { ...(await store.unpack(ran)) } as Record<string, NodeRun>,
-        callForeign: () => run,
-      };
-      const result = await goThrough(await jobs.get(task.job), task, around);
-      if (result.kind === 'item' && result.outcome) result.outcome.durationMs += run.durationMs ?? 0;
-      return result;
+    /** Each has the `data` at its position. */
+    async finishCalls(calls: Answered[], ...data: Uint8Array[]): Promise<Calls<NodeResult | ItemResult>> {
+      const results = await Promise.all(
+        calls.map(async (call, at) => finish(await jobs.get(call.task.job), call, data[at])),
+      );
+      return { kind: 'calls', results };
     },
 
     /** As bytes, which take no more room in a payload than the arguments will. */
@@ -81,6 +52,45 @@ export function foreignActivities(jobs: Jobs, store: Store) {
       return { run: await packRun(store, await readAnswer(store, answer, data), INLINE_BYTES) };
     },
   };
+}
+
+/** Gives the whole result if there is no call to make. */
+async function prepare(job: Job, task: CallerTask): Promise<Prepared | NodeResult | ItemResult> {
+  const { store } = job.services;
+  const ran: Record<string, NodeRun> = {};
+  let call: string | undefined;
+  const result = await goThrough(job, task, {
+    ran,
+    async callForeign(_around, _node, evaluate) {
+      const run = await evaluate();
+      if (run.status !== 'completed') return run;
+      call = run.output!.result as string;
+      return INTERRUPTED;
+    },
+  });
+  if (call === undefined) return result;
+  const inlineBytes = job.inlineBytes(task.scope.parent ? 'loop' : 'top');
+  return {
+    kind: 'call',
+    node: task.node,
+    index: task.scope.item?.index,
+    call: await store.pack(call, inlineBytes),
+    ran: await store.pack(ran, inlineBytes),
+    steps: result.steps,
+  };
+}
+
+async function finish(
+  job: Job,
+  { task, ran, answer }: Answered,
+  data: Uint8Array,
+): Promise<NodeResult | ItemResult> {
+  const { store } = job.services;
+  const run = await readAnswer(store, answer, data);
+  const earlier = await store.unpack<Record<string, NodeRun>>(ran);
+  const result = await goThrough(job, task, { ran: { ...earlier }, callForeign: () => run });
+  if (result.kind === 'item' && result.outcome) result.outcome.durationMs += run.durationMs ?? 0;
+  return result;
 }
 
 async function goThrough(

@@ -1,7 +1,8 @@
 import type { RetryPolicy, StepNode } from '../engine/plan';
 import type { NodeRun, Steps } from '../engine/run';
 import type { Packed } from '../values/packed';
-import type { NodeTask } from './loop';
+import type { ItemResult, NodeTask } from './loop';
+import type { NodeResult } from './pipeline';
 
 // A user's own activities and workflows may take and give anything, and have any name. So they are marked
 // where Temporal records their start, and readers of a history look at nothing else to tell them from Fanfold's.
@@ -30,6 +31,19 @@ export interface Prepared {
   ran: Packed<Record<string, NodeRun>>;
   /** The record of the item's steps, for if no answer comes. */
   steps?: Steps;
+}
+
+/** A task whose call has been answered. */
+export interface Answered {
+  task: CallerTask;
+  ran: Prepared['ran'];
+  answer: Answer;
+}
+
+/** The result of the local activities before and after calls, each of which serves several. */
+export interface Calls<Result = Prepared | NodeResult | ItemResult> {
+  kind: 'calls';
+  results: Result[];
 }
 
 /** How to make a call. It is also the argument of `runCall`. */

@@ -1,6 +1,6 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { RetryPolicy, StepNode } from '../engine/plan';
-import { callOptions, type Answer, type CallerTask } from '../protocol/foreign';
+import { callOptions, type Answer, type Answered, type CallerTask } from '../protocol/foreign';
 import { childId, summaryOf } from '../protocol/ids';
 import type { ItemResult } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
@@ -8,6 +8,15 @@ import { local } from './activities';
 import type { Control } from './control';
 import { causeOf } from './failures';
 import { callForeign, type runCall } from './foreign';
+import { together } from './together';
+
+const prepare = together((tasks: CallerTask[]) => local('Prepare calls').prepareCalls(tasks));
+const finish = together((calls: [Answered, data: Uint8Array][]) =>
+  local('Finish calls').finishCalls(
+    calls.map(([call]) => call),
+    ...calls.map(([, data]) => data),
+  ),
+);
 
 export interface Caller {
   control: Control;
@@ -28,7 +37,7 @@ export async function runCaller(
   task: CallerTask,
   { control, node, parentId, summary, itemRetry }: Caller,
 ): Promise<Ending> {
-  const prepared = await CancellationScope.nonCancellable(() => local(summary).prepareCall(task));
+  const prepared = await prepare(task);
   if (prepared.kind !== 'call') return prepared;
   if (CancellationScope.current().consideredCancelled) return { steps: task.steps, isUntouched: true };
 
@@ -63,5 +72,5 @@ export async function runCaller(
     const { attempts = (task.made ?? 0) + 1, ...run } = answer.run;
     [task, answer.run] = [{ ...task, made: attempts - 1 }, run];
   }
-  return CancellationScope.nonCancellable(() => local(summary).finishCall(task, ran, answer, data));
+  return finish([{ task, ran, answer }, data ?? new Uint8Array()]);
 }

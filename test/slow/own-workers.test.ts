@@ -142,6 +142,20 @@ test.concurrent('a failure whose details cannot be read still fails the node', a
   expect(report.nodes.Own.code).toBe('Proto');
 });
 
+test.concurrent('an open run shows its calls: those that have ended, and those under way', async () => {
+  const call = (name: string, args: unknown[]) =>
+    step('Own', 'activity', { name, taskQueue: 'billing', args });
+  const { run } = await engine.start([
+    { ...call('echo', [7]), name: 'First' },
+    each(['echo', 'linger', 'echo'], { concurrency: 3 }, [call('{{ $item }}', ['{{ $index }}'])]),
+  ]);
+  await until(async () => (await run.report()).nodes.Each?.items?.succeeded === 2);
+  expect((await run.report()).nodes).toMatchObject({ First: { output: 7 }, Each: { status: 'running' } });
+  expect(await all(run.items('Own', { status: 'completed' }))).toMatchObject([{ index: 0 }, { index: 2 }]);
+  await run.stop();
+  expect((await run.result()).nodes.Each.items).toMatchObject({ succeeded: 2, interrupted: 1 });
+});
+
 test.concurrent('it works in a body that is one activity, beside other calls', async () => {
   const body = [
     step('Own', 'activity', { name: 'echo', taskQueue: 'billing', args: ['{{ $item }}'] }),

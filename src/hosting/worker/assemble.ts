@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker as TemporalWorker, type Runtime } from '@temporalio/worker';
 import { createActivities } from '../../activities';
@@ -35,6 +36,8 @@ export async function assemble(
     options.health === undefined ? undefined : await listenAddress('health checks', options.health);
   const stopping = new AbortController();
   const shutdown = stopping.signal;
+  // Every activity that waits listens to it.
+  setMaxListeners(0, shutdown);
 
   const closers: (() => unknown)[] = [];
   async function release(): Promise<void> {

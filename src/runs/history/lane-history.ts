@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import type { Checkpoint } from '../../engine/checkpoint';
 import { includes, type Range } from '../../engine/ranges';
 import type { Item, Outcome } from '../../engine/run';
-import type { Prepared } from '../../protocol/foreign';
+import type { Calls } from '../../protocol/foreign';
 import type {
   ItemInput,
   ItemResult,
@@ -91,8 +91,11 @@ export class LaneHistory {
     this.isLane ||= input?.kind === 'lane';
     for (const name of Object.keys(input?.continued?.lanes?.open ?? {})) this.laneNames.add(name);
     const result =
-      input?.continued?.opened ?? resultOf<OpenedLoop | Merged | Progress | Prepared | ItemResult>(event);
-    if (result?.kind === 'call') this.start(result.index!);
+      input?.continued?.opened ?? resultOf<OpenedLoop | Merged | Progress | Calls | ItemResult>(event);
+    for (const each of result?.kind === 'calls' ? result.results : []) {
+      if (each.kind === 'call') this.start(each.index!);
+      if (each.kind === 'item') await this.takeItem(each);
+    }
     if (result?.kind === 'item') return this.takeItem(result);
     if (result?.kind === 'opened') this.opened = result;
     if (result?.kind !== 'opened' && result?.kind !== 'merged' && result?.kind !== 'progress') return;

@@ -3,7 +3,7 @@ import { tsToDate } from '@temporalio/common/lib/time';
 import type { Tuning } from '../../engine/limits';
 import type { NodeRun } from '../../engine/run';
 import type { Answered } from '../../protocol/approval';
-import type { Prepared } from '../../protocol/foreign';
+import type { Calls } from '../../protocol/foreign';
 import type { LoopInput, NodeTask } from '../../protocol/loop';
 import {
   BUDGET_SIGNAL,
@@ -92,14 +92,17 @@ export class RunHistory {
     const argument = argumentOf<NodeTask | LoopInput>(event);
     if (argument) this.begun.add('loop' in argument ? argument.loop.name : argument.node);
 
-    const result = resultOf<Compiled | NodeResult | Answered | Prepared | Recorded>(event);
+    const result = resultOf<Compiled | NodeResult | Answered | Calls | Recorded>(event);
     this.approvals.take(event);
     if (result?.kind === 'node' && this.approvals.takeQuestion(this.compiled!.outline, result))
       this.begun.add(result.node);
     // A node that is to run again has no result yet.
     else if ((result?.kind === 'node' || result?.kind === 'answered') && !result.run.again)
       this.ended.set(result.node, result.run);
-    if (result?.kind === 'call') this.begun.add(result.node);
+    for (const each of result?.kind === 'calls' ? result.results : []) {
+      if (each.kind === 'call') this.begun.add(each.node);
+      if (each.kind === 'node') this.ended.set(each.node, each.run);
+    }
     if (result?.kind === 'report') this.recorded = result;
     if (result?.kind === 'compiled') {
       this.compiled = result;
