@@ -97,3 +97,33 @@ test(
     }
   }),
 );
+
+test(
+  "a user's worker shares the codec, and a worker that lacks it harms no run",
+  onCluster(async (sandbox) => {
+    const codec = path.join(sandbox.folder, sandbox.write('codec.cjs', CODEC));
+    sandbox.using(require.resolve('../support/own-worker.cjs'), () =>
+      sandbox.start(sandbox.api.url, 'billing', codec),
+    );
+    const first = await sandbox.worker('--codec', codec);
+    const client = await sandbox.connect({ codecs: require(codec).codecs });
+    const args = [{ id: '{{ $index }}', hang: '{{ $index == 20 }}' }, MARKER];
+    const body = [step('Charge', 'activity', { name: 'charge', taskQueue: 'billing', args })];
+    const run = await client.start(
+      sandbox.pipeline([each(range(40), { concurrency: 4, resultMode: 'all' }, body)]),
+    );
+    await until(() => sandbox.api.calls.length === 40);
+    await first.kill();
+
+    const lacking = await sandbox.worker();
+    sandbox.api.release();
+    await until(() => /Unknown encoding/.test(lacking.stderr));
+    await lacking.kill();
+    await sandbox.worker('--codec', codec);
+    const { status, output }: any = await run.result();
+    expect(status).toBe('completed');
+    expect(output.results.map(({ Charge }) => Charge.receipt)).toEqual(range(40).map((id) => MARKER + id));
+    expect(sandbox.api.calls).toHaveLength(40);
+    expect((await everything(sandbox)).includes(MARKER)).toBe(false);
+  }),
+);

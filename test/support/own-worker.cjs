@@ -3,7 +3,7 @@ const { ApplicationFailure, Context } = require('@temporalio/activity');
 const { RawValue } = require('@temporalio/common');
 const { NativeConnection, Worker } = require('@temporalio/worker');
 
-const [api, taskQueue = 'billing'] = process.argv.slice(2);
+const [api, taskQueue = 'billing', codec] = process.argv.slice(2);
 const tell = (body) => fetch(api, { method: 'POST', body: JSON.stringify(body) });
 
 const raw = (encoding, text) =>
@@ -12,8 +12,8 @@ const PROTOBUF = raw('json/protobuf', '{}');
 
 const activities = {
   /** `plan` says how each attempt under one activity id ends. */
-  async charge({ id, plan = [] }, currency, attempt = Context.current().info.attempt) {
-    await tell({ id, attempt, key: Context.current().info.activityId });
+  async charge({ id, plan = [], hang }, currency, attempt = Context.current().info.attempt) {
+    await tell({ id, hang, attempt, key: Context.current().info.activityId });
     const ending = plan[attempt - 1] ?? plan.at(-1);
     if (ending === 'declined') throw ApplicationFailure.nonRetryable('the card was declined', 'CardDeclined');
     if (ending === 'down') throw ApplicationFailure.retryable('the bank is down', 'BankDown');
@@ -45,6 +45,7 @@ async function main() {
     namespace,
     taskQueue,
     activities,
+    dataConverter: { payloadCodecs: codec ? require(codec).codecs : [] },
     workflowsPath: require.resolve('./own-workflows.cjs'),
     maxHeartbeatThrottleInterval: 100,
   });
