@@ -3,6 +3,7 @@ import {
   defineSignal,
   getExternalWorkflowHandle,
   patched,
+  setDefaultSignalHandler,
   setHandler,
   sleep,
   startChild,
@@ -75,13 +76,16 @@ export class Control {
     this.tuning = control?.tuning;
     timing.lostAfterMs = lostAfterMs ?? timing.lostAfterMs;
     this.apply();
+    const early = control ? [] : takeEarlySignals();
     setHandler(pause, () => this.setPaused(true), {
       description: 'Starts no more attempts, and interrupts none',
     });
     setHandler(resume, () => this.setPaused(false), { description: 'Goes on after a pause' });
-    setHandler(tune, ({ loop, ...change }) =>
-      this.apply({ ...this.tuning, [loop]: { ...this.tuning?.[loop], ...change } }),
-    );
+    setHandler(tune, (message) => this.tune(message));
+    for (const [name, argument] of early) {
+      if (name === TUNE_SIGNAL) this.tune(argument as Tune);
+      else if (name === PAUSE_SIGNAL || name === RESUME_SIGNAL) this.setPaused(name === PAUSE_SIGNAL);
+    }
     setHandler(budget, (message) => this.noteBudget(message));
     setHandler(fromParent, ({ number, paused: isAsked, tuning }) => {
       if (number <= this.heard) return;
@@ -148,6 +152,10 @@ export class Control {
     }
   }
 
+  private tune({ loop, ...change }: Tune): void {
+    this.apply({ ...this.tuning, [loop]: { ...this.tuning?.[loop], ...change } });
+  }
+
   private get message(): ControlMessage {
     return { number: this.told, paused: this.paused, tuning: this.tuning };
   }
@@ -166,6 +174,18 @@ export class Control {
   private tell(workflowId: string): void {
     signalWorkflow(workflowId, CONTROL_SIGNAL, this.message).catch(ignore);
   }
+}
+
+/**
+ * The signals that came before a worker took the workflow up, in their order. Left to Temporal, each handler would get
+ * all of its own at once, and a resume would always beat a pause, as it did in version 1.
+ */
+function takeEarlySignals(): [name: string, argument: unknown][] {
+  const early: [string, unknown][] = [];
+  setDefaultSignalHandler((name, argument) => void early.push([name, argument]));
+  setDefaultSignalHandler(undefined);
+  if (!early.length || patched('signals-in-order')) return early;
+  return [PAUSE_SIGNAL, RESUME_SIGNAL].flatMap((wanted) => early.filter(([name]) => name === wanted));
 }
 
 /** By workflow id alone, so that it follows a continue-as-new. It rejects if the workflow has ended. */

@@ -11,7 +11,7 @@ import { ItemLane } from './item-lane';
  */
 export async function runLane(input: LaneInput): Promise<void> {
   const { job, loopId, outermost, opened, orders, lostAfterMs } = input;
-  const control = new Control({ paused: false, lostAfterMs });
+  const control = new Control({ paused: false, control: { number: 0, paused: false }, lostAfterMs });
   const items = detachedScope();
   onCancel(() => items.cancel());
   // A loop that was terminated has no more use for its lanes.

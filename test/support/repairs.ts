@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { Holds } from '../../src/engine/admission';
+import { firstCheckpoint } from '../../src/engine/checkpoint';
+import { spansIn } from '../../src/engine/fold';
+import type { LoopNode } from '../../src/engine/plan';
+import { subtract, union } from '../../src/engine/ranges';
+import { CheckpointWriter, mergeCheckpoints } from '../../src/journal/checkpoint-writer';
+import type { Registry } from '../../src/nodes/registry';
+import { compile } from '../../src/pipeline';
+import { repairRequest } from '../../src/client/retry';
+import type { RetryOptions } from '../../src/runs/types';
+import { closeLoop } from '../../src/runtime/close-loop';
+import { DirectHost } from '../../src/runtime/host';
+import { Interrupt } from '../../src/runtime/interrupt';
+import { Job } from '../../src/runtime/job';
+import { DirectLoop } from '../../src/runtime/loop';
+import { openLoop } from '../../src/runtime/open-loop';
+import { readWork } from '../../src/runtime/per-item';
+import { Secrets } from '../../src/runtime/secrets';
+import type { Store } from '../../src/store/store';
+
+/** A pipeline of one loop and its chain of retries, run as chunks are but without Temporal. */
+export class Chain {
+  run: any;
+  private manifest: any;
+  private worker?: { interrupt: Interrupt; isDead: boolean };
+  private isStopped = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly registry: Registry,
+  ) {}
+
+  start(document: object) {
+    return this.execute({ pipeline: JSON.stringify(document) });
+  }
+
+  async retry(options: RetryOptions = {}) {
+    const { store, manifest, run } = this;
+    const recorded = { runs: await store.pack([run], 0), report: {} };
+    const history = { endedAt: new Date(), recorded, ended: new Map([['Each', run]]) };
+    const record: any = { id: manifest.id, store, history, manifest: async () => manifest };
+    const { pipeline, repair } = await repairRequest(record, this.registry, options);
+    return this.execute({ pipeline, repair: await store.unpack(await store.pack(repair, 0)) });
+  }
+
+  /** All that it has not published is lost. */
+  crash() {
+    this.worker!.isDead = true;
+    this.worker!.interrupt.fire();
+  }
+
+  stop() {
+    this.isStopped = true;
+    this.worker!.interrupt.fire();
+  }
+
+  private async execute({ pipeline, repair }: any) {
+    const { store, registry } = this;
+    const { plan, findings } = compile(pipeline, registry);
+    if (!plan) throw new Error(JSON.stringify(findings));
+    const execution = randomUUID();
+    this.manifest = {
+      id: 'run',
+      execution,
+      lineage: repair?.lineage ?? execution,
+      pipeline,
+      plan,
+      input: null,
+      repair,
+    };
+    this.isStopped = false;
+    const services: any = { store, registry, secrets: new Secrets(new Map([['KEY', randomUUID()]])) };
+    const job = new Job(services, this.manifest);
+    const [loop, scope] = [plan.outline.graph[0] as LoopNode, { outputs: {} }];
+    const idle = { job, interrupt: new Interrupt(), holds: new Holds() };
+    const opening: any = await openLoop(idle, loop, scope);
+    const { source, leftOut = [] } = opening;
+    let { checkpoint } = opening;
+
+    do {
+      const worker = (this.worker = { interrupt: new Interrupt(), isDead: false });
+      const around = { ...idle, interrupt: worker.interrupt };
+      const host = new DirectHost(around);
+      let published = firstCheckpoint();
+      const slots = loop.policy.concurrency;
+      const items = new DirectLoop(around, loop, {
+        ...{
+          scope,
+          total: source.items.length,
+          pace: published.pace,
+          allowance: { slots, window: 2 * slots },
+        },
+        writer: await CheckpointWriter.open(store, loop, job.recording(loop), published),
+        attempt: (itemScope, save) => host.attemptItem(loop, itemScope, save),
+        undo: (itemScope) => host.undoItem(loop, itemScope),
+        publish: (latest) => void (worker.isDead || (published = latest)),
+      });
+      const ranges = subtract([[0, source.items.length]], union(spansIn(checkpoint.fold), leftOut));
+      await items.run(() =>
+        items.driver.run(readWork(job, loop, { scope, source }, ranges, checkpoint.journal)),
+      );
+      if (!worker.isDead) published = await items.checkpoint({ final: true });
+      checkpoint = await mergeCheckpoints(store, loop, checkpoint, published);
+    } while (this.worker.isDead && !this.isStopped);
+
+    const interruption = this.isStopped ? { cause: 'stop' as const, afterMs: 0 } : undefined;
+    this.run = await closeLoop(idle, loop, scope, { source, checkpoint, leftOut, interruption });
+    return this.run.output.result;
+  }
+}
