@@ -25,6 +25,8 @@ import { isolate } from './isolation';
 import { Steering } from './steering';
 
 const LOOK_EVERY_MS = 50;
+/** A new lane looks out for its first slots, which other lanes must let go of first, for this long. */
+const JOINING_MS = 2000;
 /** A lane that is due to end waits at most this share of its time for the items in flight. */
 const DRAIN_SHARE = 1 / 100;
 const LEAST_DRAIN_MS = 50;
@@ -134,7 +136,8 @@ class Chunk {
       () => clearInterval(timer),
       steering.listen({
         onRead: () => this.takeOrders(),
-        isHurried: () => lane.awaitsOrders || (!items.admission.slots && !lane.isClosing),
+        isHurried: () =>
+          lane.awaitsOrders || (!items.admission.slots && Date.now() - this.startedAt < JOINING_MS),
       }),
       outermost.listen(),
       outermost.holds.listen(() => holds.update({ until: outermost.holds.until })),

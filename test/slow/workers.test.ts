@@ -249,12 +249,12 @@ test.concurrent(
     const cluster = await startCluster({
       ...SHORT_HISTORIES,
       'limit.historyCount.suggestContinueAsNew': 60,
-      'limit.historyCount.error': 400,
+      'limit.historyCount.error': 1500,
     });
     try {
       Object.assign(sandbox.env, { TEMPORAL_ADDRESS: cluster.address, FANFOLD_CHUNK_MS: '200' });
       await sandbox.worker();
-      for (const [dispatch, total] of Object.entries({ activity: 120, child: 60, chunk: 12_000 })) {
+      for (const [dispatch, total] of Object.entries({ activity: 300, child: 30, chunk: 12_000 })) {
         const body = [send({ id: '{{ $item }}', hang: '{{ $item == 0 }}' })];
         const { api, run } = await start(sandbox, [
           each(
@@ -268,8 +268,10 @@ test.concurrent(
         expect([(await run.result()).status, api.calls.length]).toEqual(['completed', total]);
         expect((await all(run.results('Each'))).map((entry: any) => entry.Send.id)).toEqual(range(total));
 
-        const outage = range(4).map(() => ({ statuses: [...Array(24).fill(503), 200] }));
-        const itemRetryConfig = { maxAttempts: 25, initialDelayMs: 1, maxDelayMs: 1 };
+        const outage = range(4).map(() => ({
+          statuses: [...Array(dispatch === 'child' ? 49 : 9).fill(503), 200],
+        }));
+        const itemRetryConfig = { maxAttempts: 50, initialDelayMs: 1, maxDelayMs: 1 };
         const retried = await start(sandbox, [
           each(outage, { dispatch, concurrency: 4, errorMode: 'continueWithRetry', itemRetryConfig }, [
             send(),
@@ -277,7 +279,7 @@ test.concurrent(
         ]);
         expect((await retried.run.result()).status).toBe('completed');
         expect((await all(retried.run.items('Each'))).map(({ attemptCount }) => attemptCount)).toEqual(
-          Array(4).fill(25),
+          Array(4).fill(outage[0].statuses.length),
         );
       }
     } finally {
