@@ -105,7 +105,8 @@ export class ItemLane implements LoopHost {
 
   record(item: Item, outcome?: Outcome): void {
     if (!outcome && this.untouched.has(item)) return;
-    if (!outcome) item.hasBegun = true;
+    // The journal's writer counts revisions on its own copy, and a lane may hand one item in twice.
+    if (!outcome) Object.assign(item, { hasBegun: true, revision: (item.revision ?? 0) + 1 });
     this.records.set(item.index, outcome ? [item, outcome] : [item]);
     if (!outcome) return;
     this.counter.add(1, { loop: this.context.loop.name, status: outcome.error ? 'failed' : 'completed' });
