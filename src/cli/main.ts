@@ -5,6 +5,7 @@ import { addCodecFlag } from './codec';
 import { approveCommand, rejectCommand } from './approval';
 import { pauseCommand, resumeCommand, stopCommand } from './control';
 import { devCommand } from './dev';
+import { errorsCommand } from './errors';
 import { EXIT, exit, isUsageError } from './exit';
 import { itemsCommand } from './items';
 import { say } from './output';
@@ -30,6 +31,7 @@ const COMMANDS = [
   showCommand,
   resultsCommand,
   itemsCommand,
+  errorsCommand,
   watchCommand,
   stopCommand,
   pauseCommand,

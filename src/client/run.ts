@@ -12,6 +12,7 @@ import { describe } from '../runs/history/describe';
 import type { Description } from '../runs/history/events';
 import { RunRecord } from '../runs/history/record';
 import { RunHistory } from '../runs/history/run-history';
+import { errorGroups } from '../runs/errors';
 import { itemLines } from '../runs/items';
 import { itemsAsCsv } from '../runs/items-csv';
 import { latestInLine, repairRequest, retryOf } from './retry';
@@ -22,6 +23,7 @@ import { States } from './states';
 import { tellOfUnserved } from './unserved';
 import type {
   AnswerOptions,
+  ErrorGroup,
   WaitingFor,
   Frame,
   ItemFilter,
@@ -115,6 +117,11 @@ export class Run<Result = Json> extends Execution {
   async *itemsAsCsv(node: string, filter: ItemFilter = {}): AsyncIterable<string> {
     const record = await this.record.fork();
     yield* this.unlessNotKept(itemsAsCsv(() => itemLines(record, node, filter)));
+  }
+
+  /** The failures of its items, grouped by cause, the most frequent first. With a node, those in it. */
+  async errors(node?: string): Promise<ErrorGroup[]> {
+    return errorGroups(await this.record.fork(), node);
   }
 
   /** Live frames, until the run ends. */

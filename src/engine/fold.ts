@@ -63,6 +63,10 @@ export function addCost(spent = 0, cost = 0): number {
   return Number((spent + cost).toPrecision(15));
 }
 
+export function firstErrorReason(path: number[]): string {
+  return `stopped on first error (item ${path.join('.')})`;
+}
+
 /** Why the loop stops at this item, if it does. `state` is the fold of the items up to it, itself included. */
 export function stopAt(policy: LoopPolicy, state: FoldState, item: Summary): FoldState['stop'] {
   const { maxErrorCount, errorThresholdPercent: percent, errorThresholdMinItems } = policy;
@@ -70,7 +74,7 @@ export function stopAt(policy: LoopPolicy, state: FoldState, item: Summary): Fol
   if (!error) return undefined;
   const stop = (reason: string): FoldState['stop'] => ({ index, reason, cause: fatal ?? error });
   const [failed, processed] = [state.errorCount, state.errorCount + state.successCount];
-  if (policy.stopOnFirst) return fatal && stop(`stopped on first error (item ${index})`);
+  if (policy.stopOnFirst) return fatal && stop(firstErrorReason([index]));
   if (maxErrorCount && failed >= maxErrorCount) return stop(`max error count reached (${maxErrorCount})`);
   if (percent && processed >= errorThresholdMinItems && failed * 100 > percent * processed) {
     return stop(`error threshold exceeded (${percent}%)`);

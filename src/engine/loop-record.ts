@@ -53,8 +53,6 @@ export interface Source {
   salt?: string;
   /** How often an inner loop's commits have had new keys, since rows that they held were corrected. */
   renewals?: number;
-  /** The key of a stored index of the items by `itemKey`. */
-  keys?: string;
 }
 
 /** What a finished loop leaves for the history, the live view and a retry. */

@@ -1,6 +1,6 @@
 import { formatDuration } from '../values/duration';
 import type { Failure } from '../values/errors';
-import type { FoldState } from './fold';
+import { firstErrorReason, type FoldState } from './fold';
 import type { LoopPolicy } from './plan';
 import type { NodeStatus } from './run';
 
@@ -42,6 +42,8 @@ export function verdictOf(
   total: number,
   interruption?: Interruption,
   leftOut = 0,
+  /** The indexes of the items around the loop. */
+  outer: number[] = [],
 ): Verdict {
   const { stop, successCount, errorCount, skippedCount = 0 } = fold;
   const ran = successCount + errorCount + skippedCount;
@@ -53,10 +55,11 @@ export function verdictOf(
       ...(partial && { stopReason: stop.reason, dropsResults: !policy.partialResultsOnError }),
     };
     if (!policy.stopOnFirst) return { ...ending, status: 'completed_with_errors' };
+    const reason = firstErrorReason([...outer, stop.index]);
     return {
       ...ending,
       status: 'failed',
-      error: { ...stop.cause, message: `${stop.reason}: ${stop.cause.message}` },
+      error: { ...stop.cause, message: `${reason}: ${stop.cause.message}` },
     };
   }
   if (!partial) return { status: errorCount ? 'completed_with_errors' : 'completed', partial };

@@ -118,6 +118,8 @@ export interface JournalFilter {
   /** The last index that is wanted. */
   through?: number;
   failedOnly?: boolean;
+  /** Only the records with this `itemKey`. */
+  key?: string;
   /** Also the latest record of each item that has no final one. */
   unfinished?: boolean;
 }
@@ -126,11 +128,12 @@ export interface JournalFilter {
 export async function* readJournal(
   store: Store,
   state: JournalState,
-  { from = 0, through = Infinity, failedOnly = false, unfinished = false }: JournalFilter = {},
+  { from = 0, through = Infinity, failedOnly = false, unfinished = false, key }: JournalFilter = {},
 ): AsyncGenerator<ItemRecord[]> {
   const isWanted = (record: StoredRecord): boolean =>
     record[0] >= from &&
     record[0] <= through &&
+    (key === undefined || record[3]?.key === key) &&
     (failedOnly ? isFailed(record) : unfinished || rankOf(record) === Infinity);
   const pages = (await pagesFrom(store, state, from))
     .filter(([, lowest, highest, failed]) => highest >= from && lowest <= through && (!failedOnly || failed))
@@ -143,9 +146,15 @@ export async function* readJournal(
     held.sort((a, b) => a[0] - b[0] || Math.sign(rankOf(b) - rankOf(a)) || 0);
     const count = held.findLastIndex(([index]) => index < settledBelow) + 1;
     if (count) yield held.splice(0, count).filter(isFirstOfItsItem).map(readRecord);
-    if (at < pages.length)
-      held = held.concat((await store.read<StoredRecord[]>(pages[at][0])).filter(isWanted));
+    if (at < pages.length) held = held.concat((await readPage(store, pages[at], key)).filter(isWanted));
   }
+}
+
+/** Searching a page's text for a key is many times faster than parsing it. */
+async function readPage(store: Store, [page]: JournalPage, key: string | undefined): Promise<StoredRecord[]> {
+  const mayHold =
+    key === undefined || (await store.objects.getBytes(page)).includes(`"key":${JSON.stringify(key)}`);
+  return mayHold ? store.read<StoredRecord[]>(page) : [];
 }
 
 function isFirstOfItsItem(record: StoredRecord, at: number, records: StoredRecord[]): boolean {

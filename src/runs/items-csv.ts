@@ -3,10 +3,11 @@ import { isObject } from '../values/collection';
 import type { JsonObject } from '../values/value';
 import type { ItemLine } from './types';
 
-const OWN_COLUMNS = [
+export const OWN_COLUMNS = [
   'index',
   'path',
   'status',
+  'reason',
   'error',
   'code',
   'attemptCount',

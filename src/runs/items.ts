@@ -1,12 +1,14 @@
 import { entryNames, entryOf, reachesEnd } from '../engine/outcome';
 import type { LoopNode, PlanNode } from '../engine/plan';
-import { INTERRUPTED, SKIPPED, type NodeRun } from '../engine/run';
+import { INTERRUPTED, SKIPPED, type Item, type NodeRun } from '../engine/run';
 import { readJournal, type JournalFilter } from '../journal/journal';
 import type { ItemRecord } from '../journal/records';
+import { SourceReader } from '../journal/source-reader';
 import { materialize } from '../values/collection';
 import { asShown } from '../values/json';
 import { FanfoldError } from '../values/errors';
 import type { RunRecord } from './history/record';
+import { itemTest } from './item-search';
 import type { ItemFilter, ItemLine } from './types';
 
 /** Where in nested loops a walk has come to. */
@@ -21,6 +23,7 @@ export async function* itemLines(
   name: string,
   filter: ItemFilter,
 ): AsyncIterable<ItemLine> {
+  const satisfies = filter.where === undefined ? undefined : itemTest(filter.where);
   // A run that is waiting for a worker has started no item.
   if (!record.history.compiled && !record.history.endedAt) return;
   const nodes = record.pathTo(name);
@@ -43,6 +46,13 @@ export async function* itemLines(
   // While a loop is open, an unfinished item is only under way.
   const hasEnded = record.history.ended.has(nodes[0].name);
 
+  const { key, code } = filter;
+  const readsSource = filter.withItems === true || key !== undefined || satisfies !== undefined;
+  // Without an `itemKey`, the only keys are those of a source that is an object, and records lack them.
+  const recordsHaveKeys =
+    key !== undefined &&
+    (await record.manifest())!.plan.sources[nodes[innermost].name].perItem?.itemKey !== undefined;
+
   function journalFilter(depth: number, { path }: Position): JournalFilter {
     const { from = 0, through = Infinity } = path.length ? {} : filter;
     if (depth < innermost) return { from, through, unfinished: true };
@@ -50,8 +60,11 @@ export async function* itemLines(
     return {
       from: Math.max(from, index ?? 0),
       through: Math.min(through, index ?? Infinity),
+      key: recordsHaveKeys ? key : undefined,
       // A node may fail without failing its item, if an edge handles that.
-      failedOnly: status === 'failed' && !nodes.slice(innermost + 1).some(({ handled }) => handled),
+      failedOnly:
+        (status === 'failed' || code !== undefined) &&
+        !nodes.slice(innermost + 1).some(({ handled }) => handled),
       unfinished: status === 'interrupted' && hasEnded,
     };
   }
@@ -65,7 +78,8 @@ export async function* itemLines(
     if (node.kind === 'transaction')
       return yield* walk(depth + 1, runInside(node, run?.body, nodes[depth + 1]), at);
     if (node.kind !== 'loop' || !run?.trail) return;
-    const { journal, total, stoppedAt = Infinity } = run.trail;
+    const { journal, total, source, stoppedAt = Infinity } = run.trail;
+    const reader = readsSource && source ? new SourceReader(source) : undefined;
     for await (const items of readJournal(record.store, journal, journalFilter(depth, at))) {
       for (const item of items) {
         const position = {
@@ -83,11 +97,27 @@ export async function* itemLines(
         if (item.progress && !item.progress.hasBegun) continue;
         const itemRun = runFor(node, nodes.slice(depth + 1), item, total);
         if (filter.status && itemRun.status !== filter.status) continue;
-        yield await lineOf(item, itemRun, position, historyDetail === 'full');
+        if (code !== undefined && itemRun.error?.code !== code) continue;
+        const found = keyed(item, item.item ?? (await reader?.at(item.index)));
+        if (key !== undefined && (item.key ?? found?.key) !== key) continue;
+        if (satisfies && !found) throw sourceNotKept(node);
+        if (satisfies && !(await satisfies(found!, position.path))) continue;
+        yield await lineOf({ ...item, item: found }, itemRun, position, historyDetail === 'full');
       }
     }
   }
   yield* walk(0, await record.runOf(nodes[0]), { path: [], afterStop: false });
+}
+
+function keyed({ key }: ItemRecord, item: Item | undefined): Item | undefined {
+  return item && key !== undefined ? { ...item, key } : item;
+}
+
+function sourceNotKept({ name }: LoopNode): FanfoldError {
+  return new FanfoldError(
+    'NOT_FOUND',
+    `The release that stored this run kept only the failed items of the inner loop "${name}". Search those, or its outer loop.`,
+  );
 }
 
 function runInside(container: PlanNode, runs: NodeRun[] | undefined, node: PlanNode): NodeRun {

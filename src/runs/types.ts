@@ -147,6 +147,29 @@ export interface ItemFilter {
   through?: number;
   /** Of an inner For-Each: how it fared as a whole for each item of the loop around it, in place of its own items. */
   asStep?: boolean;
+  /** Only the items with this key. Their lines have `item`. */
+  key?: string;
+  /** An expression over `item`, `index` and `key`: only the items that satisfy it. Their lines have `item`. */
+  where?: string;
+  /** Only the failures with this code. */
+  code?: string;
+  /** Gives every line its `item`, from the stored source. */
+  withItems?: boolean;
+}
+
+/** The failures that have one cause. */
+export interface ErrorGroup {
+  node: string;
+  code: string;
+  /** With its numbers and quoted parts blanked. */
+  message: string;
+  count: number;
+  /** The first item that failed so, by its index in its own loop. */
+  firstIndex: number;
+  /** In nested loops: that item's indexes from the outermost loop in. */
+  firstPath?: number[];
+  /** That item's whole message. */
+  example: string;
 }
 
 /** What happened to one item, in a loop or in one node of its body. */
@@ -166,7 +189,7 @@ export interface ItemLine {
   /** The branch that a `condition` or a `switch` took. */
   branch?: string;
   key?: string;
-  /** Under `historyDetail: full`, and for a failed item under `standard` too. */
+  /** For a failed item, under `historyDetail: full`, and where the filter asks for it. */
   item?: Json;
   /** Under `historyDetail: full`. */
   output?: Json;

@@ -32,14 +32,15 @@ export async function closeLoop(
   const { job } = around;
   const { store } = job.services;
   const { source, checkpoint, interruption, leftOut = [] } = closing;
-  const isOutermost = !itemsOf(scope).length;
+  const outer = itemsOf(scope).map(({ index }) => index);
+  const isOutermost = !outer.length;
   const total = source.items.length;
   const journal = await compactJournal(
     store,
     interruption ? await withUnsure(job, loop, closing) : checkpoint.journal,
   );
   const { fold, unfinished } = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
-  const verdict = verdictOf(loop.policy, fold, total, interruption, countIn(leftOut));
+  const verdict = verdictOf(loop.policy, fold, total, interruption, countIn(leftOut), outer);
 
   const trail: LoopRecord = {
     total,

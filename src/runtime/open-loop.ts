@@ -8,6 +8,7 @@ import { FanfoldError } from '../values/errors';
 import type { Value, ValueObject } from '../values/value';
 import { Call } from './call';
 import { carryInto } from './carry-over';
+import { settleDuplicates } from './duplicates';
 import { parseConfig } from './prepared-node';
 import { reopen, type Reopened } from './reopen';
 import { sourceOf } from './source';
@@ -54,7 +55,7 @@ export async function openLoop(
 
   const run = await Call.make(around, loop, scope, async (call) => {
     const limits = await readLimits(call, loop);
-    opening = { ...(await open(call)), limits };
+    opening = { ...(await settleDuplicates(job, loop, scope, await open(call), call.signal)), limits };
     return { status: 'completed' };
   });
   return run.status === 'completed' ? opening! : run;

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { firstCheckpoint, type Checkpoint } from '../engine/checkpoint';
 import type { Source } from '../engine/loop-record';
+import { isDuplicate } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
 import { subtract, type Range } from '../engine/ranges';
 import { SKIPPED, type Item, type ItemRepair, type PriorLoop } from '../engine/run';
@@ -58,7 +59,8 @@ export async function reopen(
     const steps = record.steps && repairs.mark(loop, record, isChanged);
     const { value = null, key } = (isChanged ? await after.at(index) : record.item) ?? {};
     const item: Item = { index, value, key: key ?? record.key, steps };
-    if (!runsAgain && !progress) {
+    // Duplicates are found anew, since a correction may have changed a key.
+    if (!runsAgain && !progress && !isDuplicate(record)) {
       const runs = positions.map((position) => record.runs[position] ?? SKIPPED);
       // A budget is for what this run spends.
       writer.add(item, { ...record, runs, cost: undefined });
