@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { validate } from '../../src';
+import { PAGES, codeOf } from '../support/docs';
 import { PROJECT, useWorker } from '../support/fanfold';
 
 const engine = useWorker();
@@ -33,23 +34,9 @@ test.each(fs.readdirSync(EXAMPLES).filter((name) => name.endsWith('.yaml')))('ex
   expect(await run.result()).toMatchObject({ output: OUTPUTS[name] });
 });
 
-const pages = [
-  'README.md',
-  ...fs
-    .readdirSync(path.join(PROJECT, 'docs'))
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-];
-const blocksOf = (page: string, language: string) =>
-  [
-    ...fs
-      .readFileSync(path.join(PROJECT, page), 'utf8')
-      .matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'gm')),
-  ].map(([, code]) => code);
-
 test('every whole pipeline in the docs is enabled, and one that calls nothing runs', async () => {
-  const pipelines = pages.flatMap((page) =>
-    blocksOf(page, 'yaml')
+  const pipelines = PAGES.filter((page) => !page.startsWith('examples/')).flatMap((page) =>
+    codeOf(page, 'yaml')
       .filter((code) => /^nodes:/m.test(code) && /^name:/m.test(code) && page !== 'docs/plugins.md')
       .map((code) => [page, code]),
   );
@@ -63,17 +50,8 @@ test('every whole pipeline in the docs is enabled, and one that calls nothing ru
 });
 
 test("the README's program runs", async () => {
-  const [program] = blocksOf('README.md', 'js');
+  const [program] = codeOf('README.md', 'js');
   expect((await node('--input-type=module', '--eval', program)).stdout).toMatch(
     /completed_with_errors[^]*UNPLUGGED/,
   );
-});
-
-test('no link in the docs is dead', () => {
-  const dead = pages.flatMap((page) =>
-    [...fs.readFileSync(path.join(PROJECT, page), 'utf8').matchAll(/\]\((?!https?:|#)([^)#\s]+)/g)]
-      .map(([, link]) => path.join(path.dirname(page), link))
-      .filter((target) => !fs.existsSync(path.join(PROJECT, target))),
-  );
-  expect(dead).toEqual([]);
 });
