@@ -32,7 +32,7 @@ const config = z.strictObject({
   connection: connectionName,
   method: z
     .preprocess((method) => (typeof method === 'string' ? method.toUpperCase() : method), z.enum(METHODS))
-    .default('GET')
+    .prefault('GET')
     .describe('The request method.'),
   query: fields
     .optional()
