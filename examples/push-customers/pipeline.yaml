@@ -1,4 +1,4 @@
-# Pushes each row of a CSV file to an API, retrying what is transient and listing what is rejected.
+# Pushes each row of a CSV file to an API, retrying what is transient and writing what is rejected to a file.
 # `npm start` runs it against the flaky API in api.mjs.
 name: push-customers
 nodes:
@@ -11,9 +11,11 @@ nodes:
     config:
       sourceArray: '{{ $node["Customers"].result }}'
       itemName: customer
+      itemKey: '{{ $customer.id }}'
       concurrency: 8
       errorMode: continueWithRetry
       itemRetryConfig: { maxAttempts: 4, initialDelayMs: 100 }
+      resultMode: errorsOnly # keeps every error, and not only the first 100
     body:
       - name: Upsert
         type: http
@@ -22,9 +24,17 @@ nodes:
           url: '{{ $trigger.result.api }}/customers/{{ $customer.id }}'
           body: '{{ $customer }}'
 
+  - name: Rejects
+    type: writeFile
+    after: { node: Each customer, on: success } # a stopped loop knows only some of its rejects
+    config:
+      path: rejects.csv
+      value: '{{ map($node["End Each customer"].errors ?? [], merge(.item, {index: .index, error: .error})) }}'
+      columns: [id, company, email, seats, index, error]
+
   - name: Summary
     type: set
     config:
       value:
-        pushed: '{{ $node["End Each customer"]._metadata.successCount }}'
-        rejected: '{{ map($node["End Each customer"]._metadata.errors ?? [], #.item.id) }}'
+        pushed: '{{ $node["End Each customer"].successCount }}'
+        rejected: '{{ $node["Rejects"].result.count }}'

@@ -36,6 +36,6 @@ test.concurrent(
   inSandbox(async ({ env }) => {
     const start = ['examples/push-customers/start.mjs'];
     const { stdout } = await promisify(execFile)(process.execPath, start, { cwd: PROJECT, env });
-    expect(stdout).toMatch(/"rejected":\["C010","C028","C042"\][^]*stored 57 customers[^]*Try next/);
+    expect(stdout).toMatch(/"pushed":57,"rejected":3[^]*stored 57 customers[^]*Try next/);
   }),
 );
