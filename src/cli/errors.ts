@@ -19,9 +19,10 @@ export function errorsCommand(program: Command): void {
           (group.firstPath ?? [group.firstIndex]).join('.'),
           group.node,
           group.code,
-          group.count === 1 ? group.example : group.message,
+          // Blanked, the message of an API that answers in JSON says nothing.
+          group.example,
         ]);
-        print(table([['COUNT', 'FIRST', 'NODE', 'CODE', 'MESSAGE'], ...rows]));
+        print(table([['COUNT', 'FIRST', 'NODE', 'CODE', 'EXAMPLE'], ...rows]));
       }),
     );
 }
