@@ -4,7 +4,7 @@ import path from 'node:path';
 import { promisify } from 'node:util';
 import { validate } from '../../src';
 import { PAGES, codeOf } from '../support/docs';
-import { PROJECT, useWorker } from '../support/fanfold';
+import { PROJECT, until, useWorker } from '../support/fanfold';
 
 const engine = useWorker();
 const EXAMPLES = path.join(PROJECT, 'examples');
@@ -49,8 +49,28 @@ test('every whole pipeline in the docs is enabled, and one that calls nothing ru
   }
 });
 
+test('push-customers has no warning, and writes all its rejects', async () => {
+  const pipeline = path.join(EXAMPLES, 'push-customers/pipeline.yaml');
+  expect(validate(pipeline).findings).toEqual([]);
+  const { sandbox, client } = engine;
+  const api = sandbox.using(path.join(EXAMPLES, 'push-customers/api.mjs'), () => sandbox.start('0'));
+  await until(() => api.stdout.endsWith('\n'));
+  const ids = Array.from({ length: 120 }, (_, index) => `C${index}`);
+  sandbox.write('customers.csv', ['id,seats', ...ids.map((id) => `${id},1`)].join('\n'));
+  const run = await client.start(pipeline, { input: { api: /http\S+/.exec(api.stdout)![0] } });
+  expect((await run.result()).output).toEqual({ pushed: 0, rejected: 120 });
+  expect(sandbox.read('rejects.csv').match(/^C\d+/gm)).toEqual(ids);
+});
+
 test("the README's program runs", async () => {
-  const [program] = codeOf('README.md', 'js');
+  const own =
+    'const customers = [{ id: 7 }], crm = { upsert: (row, key) => console.log(row.id, typeof key) };';
+  const { stdout } = await node('--input-type=module', '--eval', own + codeOf('README.md', 'js')[0]);
+  expect(stdout).toMatch(/7.* string\ncompleted\n/);
+});
+
+test("the SDK's program runs", async () => {
+  const [program] = codeOf('docs/sdk.md', 'js');
   expect((await node('--input-type=module', '--eval', program)).stdout).toMatch(
     /completed_with_errors[^]*UNPLUGGED/,
   );
