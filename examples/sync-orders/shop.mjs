@@ -1,7 +1,6 @@
 // A small shop whose orders change. Usage: node shop.mjs [port]
-import { createServer } from 'node:http';
-import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { serveMock } from '../mock.mjs';
 
 const PAGE = 25;
 /** Slow enough to kill a run in the middle. */
@@ -26,28 +25,9 @@ function changesSince(since) {
   return { orders: page, next: changed.length > PAGE ? `/orders?since=${page.at(-1).version}` : null };
 }
 
-async function answer(request) {
-  const { pathname, searchParams } = new URL(request.url, 'http://shop');
-  const [, kind, id] = pathname.split('/');
-  switch (`${request.method} ${kind}`) {
-    case 'GET orders':
-      return changesSince(Number(searchParams.get('since')));
-    case 'PUT orders':
-      return saveOrder(id, await json(request));
-    case 'GET customers':
-      return sleep(DELAY_MS, customers.get(id));
-    case 'PUT customers':
-      return customers.set(id, await json(request)).get(id);
-  }
-}
-
-const server = createServer(async (request, response) => {
-  const [status, body] = await answer(request).then(
-    (found) => (found ? [200, found] : [404, { error: 'not found' }]),
-    () => [400, { error: 'not JSON' }],
-  );
-  response.writeHead(status, { 'content-type': 'application/json' }).end(`${JSON.stringify(body)}\n`);
+serveMock('The shop', 8301, {
+  'GET /orders': ({ query }) => changesSince(Number(query.get('since'))),
+  'PUT /orders/:id': ({ id, body }) => saveOrder(id, body),
+  'GET /customers/:id': ({ id }) => sleep(DELAY_MS, customers.get(id)),
+  'PUT /customers/:id': ({ id, body }) => customers.set(id, body).get(id),
 });
-server.listen(Number(process.argv[2] ?? 8301), '127.0.0.1', () =>
-  console.log(`The shop is at http://127.0.0.1:${server.address().port}`),
-);
