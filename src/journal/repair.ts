@@ -85,9 +85,15 @@ export class Repairs {
   }
 
   /** An item's steps, marked with what the retry has changed. The marks stay until each step next runs. */
-  mark(loop: LoopNode, record: ItemRecord, isCorrected: boolean): Steps | undefined {
-    const { corrected: edited, unknown } = this.repair;
+  mark(
+    loop: LoopNode,
+    record: ItemRecord,
+    { isCorrected, runsAgain }: { isCorrected: boolean; runsAgain: boolean },
+  ): Steps | undefined {
+    const { corrected: edited } = this.repair;
     const inside = this.inside(record);
+    // Someone has found out what became of the chosen items, and of no others. Nor of one around a chosen item.
+    const unknown = runsAgain && !inside.only ? this.repair.unknown : undefined;
     const neverRepeats = new Set(
       [...allNodes(loop.body)].flatMap((node) => (node.repeat === 'never' ? node.name : [])),
     );

@@ -57,7 +57,8 @@ export async function carryInto(
     for (const item of items) {
       const index = origins.push(item === heir ? origin : null) - 1;
       if (item !== heir || index >= limit) continue;
-      const marked = repairs.mark(loop, { index, attempts: 1, durationMs: 0, runs: [], error, steps }, true);
+      const record = { index, attempts: 1, durationMs: 0, runs: [], error, steps };
+      const marked = repairs.mark(loop, record, { isCorrected: true, runsAgain: true });
       if (marked) writer.add({ index, key, value: null, steps: marked });
       // The rows of a newer item are new rows.
       if (earlier.committed && isDeepStrictEqual(await materialize(value), await materialize(item.value)))

@@ -56,7 +56,7 @@ export async function reopen(
     const runsAgain = !reuses || isRedone || (await repairs.runsAgain(store, record));
     hasChangedRows ||= isChanged && !record.fatal && !progress;
 
-    const steps = record.steps && repairs.mark(loop, record, isChanged);
+    const steps = record.steps && repairs.mark(loop, record, { isCorrected: isChanged, runsAgain });
     const { value = null, key } = (isChanged ? await after.at(index) : record.item) ?? {};
     const item: Item = { index, value, key: key ?? record.key, steps };
     // Duplicates are found anew, since a correction may have changed a key.

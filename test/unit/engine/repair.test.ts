@@ -280,6 +280,40 @@ describe('what a retry runs', () => {
     expect([count(api.sent, 'Mail a'), api.effects]).toEqual([2, ['Mail a']]);
   });
 
+  describe.each(['done', 'resend'] as const)('--unknown %s settles only what is chosen', (first) => {
+    const second = first === 'done' ? 'resend' : 'done';
+    const once = (name: string, more?: object) =>
+      call(name, null, { settings: { repeat: 'never' }, ...more });
+    const order = (id: string) => ({ id, lines: ids(`${id}0`, `${id}1`) });
+    const inner = lines({ errorMode: 'continue' }, [once('Line')]);
+
+    test.each([
+      ['an item', [once('Mail')], { only: ['0'] }, ['Mail a'], ['Mail b']],
+      ['a code', [call('Card'), once('Mail')], { codes: ['REFUSED'] }, [], ['Mail a']],
+      ['an inner item', [inner], { only: ['0.1'] }, ['Line a1'], ['Line a0', 'Line b0', 'Line b1']],
+      [
+        'an inner item, and not the item around it',
+        [inner, once('Mail')],
+        { only: ['0.1'] },
+        ['Line a1'],
+        ['Line a0', 'Mail a', 'Line b0', 'Line b1', 'Mail b'],
+      ],
+    ])('%s', async (_, body, choice, chosen, others) => {
+      const { api, chain } = setUp(
+        (label) => (({ 'Card a': 'none', 'Card b': 'refuse' })[label] as Fault) ?? 'drop',
+      );
+      await chain.start(pipeline([order('a'), order('b')], {}, body));
+      const sentBy = async (options: object) => {
+        api.sent.length = 0;
+        await chain.retry(options);
+        return api.sent.filter((label) => !label.startsWith('Card'));
+      };
+      api.fault = (label) => (label === 'Card b' ? 'refuse' : 'none');
+      expect(await sentBy({ ...choice, unknown: first })).toEqual(first === 'resend' ? chosen : []);
+      expect(await sentBy({ unknown: second })).toEqual(second === 'resend' ? others : []);
+    });
+  });
+
   test('an undo that fails stops no other, and names both errors', async () => {
     const { api, chain } = setUp((label) => (/Ship|Refund/.test(label) ? 'refuse' : 'none'));
     const body = [
