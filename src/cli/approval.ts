@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import type { Run } from '../client';
 import { withClient } from './connection';
 import { command, jsonArgument, type JsonFlag } from './options';
-import { printJson, quoted, say } from './output';
+import { printJson, say } from './output';
+import { tellIfUnattended } from './questions';
 
 interface Flags extends JsonFlag {
   node?: string;
@@ -23,7 +24,7 @@ function answer(id: string, flags: Flags, verb: string, give: (run: Run) => Prom
     const report = await run.report();
     if (flags.json) return printJson(report);
     say(`${verb} "${node}".`);
-    if (report.noWorker && client.temporalUiUrl) say(`To go on with the run: fanfold resume ${quoted(id)}`);
+    tellIfUnattended(client, report);
   });
 }
 

@@ -6,6 +6,7 @@ import { followAny } from './dataflow';
 import { EXIT } from './exit';
 import { command, withWorkerFlags, type JsonFlag, type WorkerFlags } from './options';
 import { printJson, quoted, say } from './output';
+import { budgetLines } from './questions';
 
 type Flags = JsonFlag & WorkerFlags;
 
@@ -53,9 +54,12 @@ export function resumeCommand(program: Command): void {
     withClient(flags, async (client, interrupts) => {
       const run = await client.anyRun(id);
       await run.resume();
-      await ((await run.pickUp())
-        ? followAny(run, interrupts, flags)
-        : confirm(run, `Resumed ${id}.`, flags));
+      if (await run.pickUp()) return followAny(run, interrupts, flags);
+      const report = await run.report();
+      // Only a higher budget ends such a pause.
+      const held = 'nodes' in report ? budgetLines(report) : [];
+      if (flags.json) printJson(report);
+      else say(held.join('\n') || `Resumed ${id}.`);
     }),
   );
 }

@@ -2,10 +2,15 @@ import type { MultiBar, SingleBar } from 'cli-progress';
 import type { LoopFrame, Run } from '../client';
 import { formatDuration } from '../values/duration';
 import { count, printable, say } from './output';
+import { budgetLines } from './questions';
 
 /** Without a terminal there is no bar, but a line now and then. */
 const LINE_EVERY_MS = 5000;
 const RATE_OVER_MS = 10_000;
+
+function finished({ succeeded, failed, skipped = 0 }: LoopFrame): number {
+  return succeeded + failed + skipped;
+}
 
 /** Says how far one loop is, with its rate over the last seconds. */
 class Meter {
@@ -13,8 +18,9 @@ class Meter {
   saidAt = Date.now();
   bar?: SingleBar;
 
-  describe({ succeeded, failed, total, paused }: LoopFrame): string {
-    const [now, done] = [Date.now(), succeeded + failed];
+  describe(frame: LoopFrame): string {
+    const { failed, total, paused } = frame;
+    const [now, done] = [Date.now(), finished(frame)];
     this.samples.push([now, done]);
     while (this.samples.length > 2 && now - this.samples[1][0] > RATE_OVER_MS) this.samples.shift();
     const [since, doneThen] = this.samples[0];
@@ -35,19 +41,24 @@ class Meter {
 export async function showProgress(run: Run, signal: AbortSignal): Promise<void> {
   const meters = new Map<string, Meter>();
   const bars = process.stderr.isTTY ? await openBars() : undefined;
+  let wasPaused = false;
   signal.addEventListener('abort', () => bars?.stop());
   for await (const frame of run.watch({ loops: true, signal })) {
     if (frame.type !== 'loop' || signal.aborted) continue;
     const meter = meters.get(frame.node) ?? new Meter();
     meters.set(frame.node, meter);
     const figures = meter.describe(frame);
+    // No more frames come while it is paused, so this cannot wait for the next line.
+    const isNewPause = frame.paused && !wasPaused;
+    wasPaused = frame.paused;
     if (bars) {
       meter.bar ??= bars.create(frame.total, 0);
-      meter.bar.update(frame.succeeded + frame.failed, { node: printable(frame.node), figures });
-    } else if (Date.now() - meter.saidAt >= LINE_EVERY_MS) {
+      meter.bar.update(finished(frame), { node: printable(frame.node), figures });
+    } else if (isNewPause || Date.now() - meter.saidAt >= LINE_EVERY_MS) {
       meter.saidAt = Date.now();
       say(`${frame.node}: ${figures}`);
     }
+    if (isNewPause) budgetLines(await run.report()).forEach(say);
   }
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Run, WaitingFor } from '../client';
+import type { Client, Run, RunReport, WaitingFor } from '../client';
 import { quoted, say } from './output';
 
 const LOOK_EVERY_MS = 250;
@@ -14,6 +14,24 @@ export function questionLines(id: string, { node, show }: WaitingFor, naming = t
     `  To go on:  fanfold approve ${run}`,
     `  To refuse: fanfold reject ${run} --reason <text>`,
   ];
+}
+
+/** How to go on with a run that its budget has paused. Nothing for any other. */
+export function budgetLines({ id, pausedBy, nodes }: RunReport): string[] {
+  if (!pausedBy) return [];
+  const spending = Object.entries(nodes).flatMap(([name, { status, spent }]) =>
+    status === 'running' && spent !== undefined ? [`"${name}" has spent ${spent}`] : [],
+  );
+  return [
+    `Paused by its budget: ${spending.join(', and ')}.`,
+    `  To go on:  fanfold tune ${quoted(id)}${spending.length > 1 ? ' --loop <name>' : ''} --budget <a higher limit>`,
+    `  To end it: fanfold stop ${quoted(id)}`,
+  ];
+}
+
+/** An answer needs no worker, so on the embedded server it may leave the run standing. */
+export function tellIfUnattended(client: Client, { id, noWorker }: RunReport): void {
+  if (noWorker && client.temporalUiUrl) say(`To go on with the run: fanfold resume ${quoted(id)}`);
 }
 
 /** Tells of each approval as the run comes to it. */

@@ -4,6 +4,7 @@ import { FanfoldError } from '../values/errors';
 import { withClient } from './connection';
 import { command, wholeNumber, type JsonFlag } from './options';
 import { printJson, say } from './output';
+import { tellIfUnattended } from './questions';
 
 function number(text: string): number {
   if (/^\d*\.?\d+$/.test(text)) return Number(text);
@@ -25,8 +26,10 @@ export function tuneCommand(program: Command): void {
       withClient({}, async (client) => {
         const run = await client.run(id);
         await run.tune(options);
-        if (json) printJson(await run.report());
-        else say(`Tuned ${id}.`);
+        const report = await run.report();
+        if (json) return printJson(report);
+        say(`Tuned ${id}.`);
+        tellIfUnattended(client, report);
       }),
     );
 }

@@ -39,3 +39,26 @@ test.concurrent(
     expect(stdout).toMatch(/"pushed":57,"rejected":3[^]*stored 57 customers[^]*Try next/);
   }),
 );
+
+test.concurrent(
+  'a run that its budget pauses says so, and how to go on',
+  inSandbox(async (sandbox) => {
+    const skip = step('Skip', 'skip', { reason: 'free' }, { when: '{{ $item.cost == 0 }}' });
+    const items = [0, 2, 2, 2].map((cost) => ({ cost }));
+    const budget = { cost: '{{ $item.cost }}', limit: 3 };
+    const command = sandbox.start(
+      'run',
+      sandbox.file([each(items, { budget }, [skip, send()])]),
+      '--id',
+      'a',
+    );
+    const advice = /Paused by its budget: "Each" has spent 4\.\n.*fanfold tune a --budget/;
+    await until(() => advice.test(command.stderr));
+    expect(command.stderr).toContain('Each: 3/4 | paused');
+    expect((await sandbox.fanfold('resume', 'a')).stderr).toMatch(advice);
+
+    await command.kill();
+    expect((await sandbox.fanfold('tune', 'a', '--budget', '9')).stderr).toContain('fanfold resume a');
+    expect(await sandbox.json('resume', 'a')).toMatchObject({ exit: 0, nodes: { Each: { spent: 6 } } });
+  }),
+);
