@@ -9,6 +9,7 @@ import { say } from './output';
 interface Flags extends JsonFlag, WorkerFlags {
   pipeline?: string;
   setItem?: string[];
+  items?: string;
   only?: string[];
   code?: string[];
   unknown?: 'resend' | 'done';
@@ -22,6 +23,7 @@ export function retryCommand(program: Command): void {
     [
       'retry push-customers-8f3a01c2',
       'retry push-customers-8f3a01c2 --pipeline corrected.yaml',
+      'retry push-customers-8f3a01c2 --items rejects.csv',
       `retry push-customers-8f3a01c2 --set-item '17={"id": 18, "email": "a@example.com"}'`,
     ],
   )
@@ -31,6 +33,7 @@ export function retryCommand(program: Command): void {
       'a corrected item (repeatable). An inner item: 8.3=<json>. With several loops: <loop>:<index>=<json>',
       repeated,
     )
+    .option('--items <file>', 'corrected items: what `items --status failed` wrote, edited')
     .option('--only <index or key>', 'run only this failure (repeatable)', repeated)
     .option('--code <code>', 'run only the failures with this code (repeatable)', repeated)
     .addOption(
@@ -43,8 +46,8 @@ export function retryCommand(program: Command): void {
   withWorkerFlags(retry).action((id: string, flags: Flags) => {
     const setItems = Object.fromEntries((flags.setItem ?? []).map(correctionOf));
     return withClient(flags, async (client, interrupts) => {
-      const { pipeline, only, code: codes, unknown } = flags;
-      const run = await (await client.run(id)).retry({ pipeline, setItems, only, codes, unknown });
+      const { pipeline, items, only, code: codes, unknown } = flags;
+      const run = await (await client.run(id)).retry({ pipeline, setItems, items, only, codes, unknown });
       say(`Run ${run.id}`);
       await follow(run, interrupts, flags);
     });

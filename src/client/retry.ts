@@ -4,6 +4,7 @@ import type { RunRecord } from '../runs/history/record';
 import { stateForRetry } from '../state/retry';
 import { textOf } from './source';
 import type { RetryOptions } from '../runs/types';
+import type { Json } from '../values/value';
 import { planOf } from './validate';
 import { chooseItems } from '../runs/repair/choice';
 import { correctItems } from '../runs/repair/corrections';
@@ -30,19 +31,24 @@ export async function retryOf(
   }
 }
 
-/**
- * The newest run in a run's line of retries, and the id for the next. Only the newest knows all that has
- * succeeded. The ids follow from each other, so that Temporal itself refuses a second retry of the same run.
- */
-export async function latestInLine(
+/** A run's line of retries. */
+export interface Line {
+  named: RunRecord;
+  /** Only this one knows all that has succeeded. */
+  latest: RunRecord;
+  nextId: string;
+}
+
+/** The ids follow from each other, so that Temporal itself refuses a second retry of the same run. */
+export async function lineOf(
   first: RunRecord,
   find: (id: string) => Promise<RunRecord | undefined>,
-): Promise<{ latest: RunRecord; nextId: string }> {
+): Promise<Line> {
   const ids = retryIds(first.id, (await first.manifest())?.repair !== undefined);
   for (let latest = first; ;) {
     const nextId = ids.next().value;
     const taken = await find(nextId);
-    if (!taken) return { latest, nextId };
+    if (!taken) return { named: first, latest, nextId };
     const manifest = await taken.manifest();
     if (!manifest && !taken.history.endedAt)
       throw refusal(first.id, `its retry "${nextId}" is waiting for a worker.`);
@@ -55,6 +61,7 @@ export async function repairRequest(
   record: RunRecord,
   registry: Registry,
   options: RetryOptions,
+  fromFile: Record<string, Json> = {},
 ): Promise<Request & { pipeline: string; name: string }> {
   const { pipeline, setItems = {} } = options;
   const past = await pastOf(record);
@@ -72,7 +79,7 @@ export async function repairRequest(
     runOf: (name: string) => past.nodes.get(name)?.run,
   };
   repair.state = await stateForRetry(repaired, plan, Object.keys(repair.reused));
-  await correctItems(record.store, past, setItems);
+  for (const corrections of [fromFile, setItems]) await correctItems(record.store, past, corrections);
   for (const [name, { loop }] of past.nodes) {
     if (loop?.repair.values && !repair.loops[name])
       throw refusal(record.id, `"${name}" does not go on from its items, so they cannot be corrected.`);

@@ -15,7 +15,8 @@ import { RunHistory } from '../runs/history/run-history';
 import { errorGroups } from '../runs/errors';
 import { itemLines } from '../runs/items';
 import { itemsAsCsv } from '../runs/items-csv';
-import { latestInLine, repairRequest, retryOf } from './retry';
+import { lineOf, repairRequest, retryOf, type Line } from './retry';
+import { correctionsIn } from '../runs/repair/file-corrections';
 import { refusal } from '../runs/repair/refusal';
 import { awaitedApproval, reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
@@ -28,6 +29,7 @@ import type {
   Frame,
   ItemFilter,
   ItemLine,
+  ItemsFile,
   RetryOptions,
   RunReport,
   TuneOptions,
@@ -157,13 +159,14 @@ export class Run<Result = Json> extends Execution {
   /** Starts a run that reuses what succeeded and runs the rest. If there have been retries, it goes on from the last. */
   async retry(options: RetryOptions = {}): Promise<Run<Result>> {
     const { session } = this;
-    const { latest, nextId: id } = await latestInLine(await this.record.fork(), (other) =>
-      this.recordOf(other),
-    );
+    const { named, latest, nextId: id } = await this.line();
     if (latest.id !== this.id)
       session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);
 
-    const { name, ...request } = await repairRequest(latest, await session.registry(this.taskQueue), options);
+    const fromFile = options.items === undefined ? undefined : await correctionsIn(options.items, named, latest);
+    const registry = await session.registry(this.taskQueue);
+    const { name, ...request } = await repairRequest(latest, registry, options, fromFile);
+    if (fromFile) session.target.notify(`Items that the file corrects: ${Object.keys(fromFile).length}.`);
     await new States(session).checkRetry(latest, request.repair!);
     const argument = await session.pipelineInput(request, this.taskQueue);
     if (
@@ -172,6 +175,16 @@ export class Run<Result = Json> extends Execution {
       throw refusal(this.id, `another retry, "${id}", has just started.`);
     }
     return (await Run.find(session, id)) as Run<Result>;
+  }
+
+  /** The items that a file of corrections changes, in the form of `setItems`. It starts nothing. */
+  async corrections(file: ItemsFile): Promise<Record<string, Json>> {
+    const { named, latest } = await this.line();
+    return correctionsIn(file, named, latest);
+  }
+
+  private async line(): Promise<Line> {
+    return lineOf(await this.record.fork(), (other) => this.recordOf(other));
   }
 
   private async recordOf(id: string): Promise<RunRecord | undefined> {

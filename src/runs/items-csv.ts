@@ -1,6 +1,6 @@
 import { csvLine } from '../nodes/files/csv-writer';
 import { isObject } from '../values/collection';
-import type { JsonObject } from '../values/value';
+import type { Json, JsonObject } from '../values/value';
 import type { ItemLine } from './types';
 
 export const OWN_COLUMNS = [
@@ -17,9 +17,14 @@ export const OWN_COLUMNS = [
   'output',
 ] as const;
 
-function fieldsOf({ item }: ItemLine): JsonObject {
+export function fieldsOf(item: Json | undefined): JsonObject {
   if (item === undefined) return {};
   return isObject(item) ? (item as JsonObject) : { item };
+}
+
+/** The name of one of our columns, beside those of the items. */
+export function ownColumn(column: string, fields: { has(field: string): boolean }): string {
+  return fields.has(column) ? ownColumn(`_${column}`, fields) : column;
 }
 
 /**
@@ -30,15 +35,14 @@ export async function* itemsAsCsv(lines: () => AsyncIterable<ItemLine>): AsyncIt
   const fields = new Set<string>();
   const used = new Set(['index', 'status', 'error', 'code', 'attemptCount']);
   for await (const line of lines()) {
-    for (const field in fieldsOf(line)) fields.add(field);
+    for (const field in fieldsOf(line.item)) fields.add(field);
     for (const column in line) used.add(column);
   }
   const own = OWN_COLUMNS.filter((column) => used.has(column));
-  const unique = (column: string): string => (fields.has(column) ? unique(`_${column}`) : column);
-  yield csvLine([...fields, ...own.map(unique)]);
+  yield csvLine([...fields, ...own.map((column) => ownColumn(column, fields))]);
 
   for await (const line of lines()) {
-    const item = fieldsOf(line);
+    const item = fieldsOf(line.item);
     const cells = [...fields].map((field) => (Object.hasOwn(item, field) ? item[field] : null));
     yield csvLine([...cells, ...own.map((column) => line[column] ?? null)]);
   }

@@ -21,11 +21,16 @@ export interface StartOptions {
   detach?: boolean;
 }
 
+/** JSON Lines or CSV, as `items` wrote it and a person has edited it: a path, or the file itself. */
+export type ItemsFile = string | { name: string; content: Uint8Array };
+
 export interface RetryOptions {
   /** A corrected pipeline. */
   pipeline?: PipelineSource;
   /** Corrected items, by index or by a path such as `8.3`. Where several loops have that item to run, by `<loop name>:<index>`. */
   setItems?: Record<string, Json>;
+  /** Takes corrections from a file. `setItems` applies over them. */
+  items?: ItemsFile;
   /** Runs only these failures: by key if the loop has an `itemKey`, and otherwise by index or path. */
   only?: (string | number)[];
   /** Runs only the failures with these codes. */

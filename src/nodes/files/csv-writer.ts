@@ -7,13 +7,16 @@ const SIGNED_NUMBER = /^[+-](?=[.,]?\d)[\d.,]+(?:e[+-]?\d+)?$/i;
 /** Besides what RFC 4180 asks for: a spreadsheet in another locale splits an unquoted cell at a semicolon or a tab. */
 const NEEDS_QUOTES = /[",\r\n;\t|]/;
 
-/** One cell. Text that a spreadsheet would run as a formula gets a leading `'`. Arrays and objects are JSON. */
-export function csvCell(value: Json | undefined, escapeFormulas = true): string {
+/** What a cell holds. Text that a spreadsheet would run as a formula gets a leading `'`. Arrays and objects are JSON. */
+export function csvText(value: Json | undefined, escapeFormulas = true): string {
   if (value === null || value === undefined) return '';
   const text = plainText(value);
-  if (typeof value === 'number' || typeof value === 'boolean') return text;
-  const guarded = escapeFormulas && FORMULA.test(text) && !SIGNED_NUMBER.test(text) ? `'${text}` : text;
-  return NEEDS_QUOTES.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded;
+  return escapeFormulas && FORMULA.test(text) && !SIGNED_NUMBER.test(text) ? `'${text}` : text;
+}
+
+export function csvCell(value: Json | undefined, escapeFormulas = true): string {
+  const text = csvText(value, escapeFormulas);
+  return NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 /** One row, with its line feed. */

@@ -31,6 +31,8 @@ export async function correctItems(
     const { outermost, loop, path } = await locate(store, past, place);
     const prior = outermost.loop!;
     const value = checkItem(given, `item ${path}`);
+    if (showsBytes(value))
+      throw refusal(past.manifest.id, `item ${path} holds bytes, of which a correction has only a description.`);
     if (past.manifest.plan.version > 1) {
       (prior.repair.values ??= {})[`${path}:${loop}`] = value;
       continue;
@@ -42,6 +44,11 @@ export async function correctItems(
     const salt = createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 12);
     prior.trail.source = { ...source, replaced: { ...source.replaced, [path]: { value, salt } } };
   }
+}
+
+function showsBytes(value: Json): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return ('sha256' in value && value.binary === true) || Object.values(value).some(showsBytes);
 }
 
 async function locate(store: Store, past: Past, place: string): Promise<Candidate & { path: string }> {

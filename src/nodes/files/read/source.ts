@@ -16,6 +16,8 @@ export interface Source {
   foundColumns(names: string[]): void;
   numbers: NumberPolicy;
   encoding?: string;
+  /** Whoever gave the file has no way to name an encoding. */
+  isUtf8Only?: boolean;
   delimiter?: string;
   skipRows?: number;
   header?: boolean;

@@ -4,17 +4,17 @@ import { fileError, quote, tooLarge } from '../errors';
 import type { Source } from './source';
 
 /** The file's text, a piece at a time, without its byte-order mark. No piece ends between a CR and its LF. */
-export async function* textOf({ path, content, encoding = 'utf-8' }: Source): AsyncGenerator<string> {
+export async function* textOf(source: Source): AsyncGenerator<string> {
+  const { path, content, encoding = 'utf-8' } = source;
   let line = 1;
   let bytes: Buffer | undefined;
   let held = '';
+  const advice = source.isUtf8Only
+    ? 'Save it as UTF-8, which in Excel is "CSV UTF-8".'
+    : 'Set `encoding` to the one that the file was saved in, such as ' +
+      'windows-1252 (Excel\'s "CSV") or utf-16le (its "Unicode Text"), or save it as UTF-8.';
   const notText = (cause?: unknown): Error =>
-    fileError(
-      `${path}, line ${line}`,
-      `this is not ${encoding.toUpperCase()} text. Set \`encoding\` to the one that the file was saved in, such as ` +
-        'windows-1252 (Excel\'s "CSV") or utf-16le (its "Unicode Text"), or save it as UTF-8.',
-      cause,
-    );
+    fileError(`${path}, line ${line}`, `this is not ${encoding.toUpperCase()} text. ${advice}`, cause);
   try {
     const decoder = new TextDecoder(encoding, { fatal: true });
     for await (bytes of content.chunks()) {
