@@ -29,7 +29,7 @@ export async function follow(run: Run, interrupts: Interrupts, { json }: JsonFla
       ? EXIT.nothingStarted
       : EXIT[report.status];
   if (json) return printJson(report);
-  print(summaryOf(report));
+  print(await summaryOf(run, report));
   const hints = hintsFor(report);
   if (hints.length) say(['', ...hints].join('\n'));
 }

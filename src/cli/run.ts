@@ -46,11 +46,11 @@ async function runFile(file: string, flags: Flags, self: Command): Promise<void>
   const settings = isDataflow ? settingsOf(flags) : undefined;
   const input = inputOptions(flags);
   // A mistake is worth no server. With an id, though, the run may exist, and then the file does not matter.
-  if (id === undefined) {
-    const { enabled, findings } = await check(file, flags);
-    if (!enabled) throw new NotEnabledError(findings, file);
-    for (const finding of findings) say(formatFinding(finding, file));
-  }
+  const checked = await check(file, flags).catch((error: unknown) => {
+    if (id === undefined) throw error;
+  });
+  if (checked?.enabled) for (const finding of checked.findings) say(formatFinding(finding, file));
+  else if (id === undefined) throw new NotEnabledError(checked!.findings, file);
 
   checkFlagsFit(self, file, isDataflow);
 

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { Run } from '../client';
 import { withClient } from './connection';
 import { dataflowSummary } from './dataflow';
 import { command, type JsonFlag } from './options';
@@ -13,9 +14,10 @@ export function showCommand(program: Command): void {
     .option('--json', 'print the report as JSON')
     .action((id: string, { json }: JsonFlag) =>
       withClient({}, async (client) => {
-        const report = await (await client.anyRun(id)).report();
+        const run = await client.anyRun(id);
+        const report = await run.report();
         if (json) printJson(report);
-        else print('nodes' in report ? summaryOf(report) : dataflowSummary(report));
+        else print('nodes' in report ? await summaryOf(run as Run, report) : dataflowSummary(report));
         if (report.noWorker && !json)
           say(
             client.temporalUiUrl

@@ -1,13 +1,12 @@
-import type { NodeReport, RunReport, RunSummary } from '../client';
+import type { ErrorGroup, NodeReport, Run, RunReport, RunSummary } from '../client';
 import { formatDuration } from '../values/duration';
 import { isObject } from '../values/collection';
-import type { JsonObject } from '../values/value';
 import { count, quoted, table } from './output';
 import { questionLines } from './questions';
 
 const MOST_OUTPUT_LINES = 20;
 const LONGEST_LINE = 160;
-const ERRORS_SHOWN = 5;
+const CAUSES_SHOWN = 5;
 
 export function duration(ms: number | undefined): string {
   if (ms === undefined) return '';
@@ -19,29 +18,46 @@ function cut(line: string): string {
   return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line;
 }
 
-function detailOf({ status, items, dispatch, count: ran, failedCount }: NodeReport): string {
-  if (!items) return ran ? `${count(ran)}x${failedCount ? `, ${count(failedCount)} failed` : ''}` : '';
-  const { total, succeeded, failed } = items;
-  const left = total - succeeded - failed;
+function detailOf({ status, items, dispatch, count: ran, failedCount, spent }: NodeReport): string {
+  if (!items) {
+    if (!ran) return '';
+    // Such a node may have been skipped for most items, so "10 of 10" would mislead.
+    if (failedCount === ran) return `${count(ran, 'item')} failed here`;
+    return `${count(ran)}x${failedCount ? `, ${count(failedCount)} failed` : ''}`;
+  }
+  const { total, succeeded, failed, skipped, interrupted } = items;
+  const left = unfinished(items) - (interrupted ?? 0);
   const parts = [
     `${count(succeeded)} succeeded`,
     failed && `${count(failed)} failed`,
+    skipped && `${count(skipped)} skipped`,
+    interrupted && `${count(interrupted)} interrupted`,
     left && `${count(left)} ${status === 'running' ? 'to go' : 'not run'}`,
   ];
-  return `${count(total, 'item')}: ${parts.filter(Boolean).join(', ')} (${dispatch})`;
+  const cost = spent === undefined ? '' : `, costing ${count(spent)}`;
+  return `${count(total, 'item')}: ${parts.filter(Boolean).join(', ')}${cost} (${dispatch})`;
 }
 
-/** The first errors of a LoopResult. */
-function itemErrors({ output }: NodeReport): string[] {
-  const { errors, errorCount } = (isObject(output) ? output : {}) as {
-    errors?: JsonObject[];
-    errorCount?: number;
-  };
-  if (!Array.isArray(errors) || !errorCount) return [];
-  const lines = errors
-    .slice(0, ERRORS_SHOWN)
-    .map((entry) => cut(`  item ${entry.index as number}: ${entry.error as string}`));
-  return errorCount > lines.length ? [...lines, `  and ${count(errorCount - lines.length)} more`] : lines;
+function unfinished({ total, succeeded, failed, skipped = 0 }: NonNullable<NodeReport['items']>): number {
+  return total - succeeded - failed - skipped;
+}
+
+function causeLines(id: string, causes: ErrorGroup[]): string[] {
+  if (!causes.length) return [];
+  const rows = causes
+    .slice(0, CAUSES_SHOWN)
+    .map(({ count: times, node, code, firstIndex, firstPath = [firstIndex], example }) => [
+      `${count(times)}x`,
+      node,
+      code,
+      `${times > 1 ? 'first ' : ''}item ${firstPath.join('.')}: ${example}`,
+    ]);
+  const others = causes.length - rows.length;
+  return [
+    'Failures by cause:',
+    ...table(rows, '  ').split('\n').map(cut),
+    ...(others ? [`  and ${count(others, 'more cause')}: fanfold errors ${quoted(id)}`] : []),
+  ];
 }
 
 function outputLines(output: RunReport['output']): string[] {
@@ -70,9 +86,14 @@ export function statusText({
 }
 
 /** A report for a person. */
-export function summaryOf(report: RunReport): string {
+export async function summaryOf(run: Run, report: RunReport): Promise<string> {
   const { id, durationMs, error, output } = report;
   const nodes = Object.entries(report.nodes);
+  const hasFailures = nodes.some(([, { items, failedCount }]) => items?.failed || failedCount);
+  const causes = hasFailures ? await run.errors() : [];
+  const isExplained = (name: string, node: NodeReport): boolean =>
+    error?.endsWith(node.error!) ||
+    (node.error!.startsWith('Failed for') && causes.some((cause) => cause.node === name));
   const rows = nodes.map(([name, node]) => [
     name,
     node.status,
@@ -80,11 +101,13 @@ export function summaryOf(report: RunReport): string {
     detailOf(node),
   ]);
   const blocks = [
-    [`${id}: ${statusText(report)}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`],
+    [
+      `${id}${report.trial ? ' (a trial)' : ''}: ${statusText(report)}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`,
+    ],
     [table(rows, '  ')],
-    nodes.flatMap(([, node]) => (node.count === undefined ? itemErrors(node) : [])),
+    causeLines(id, causes),
     nodes.flatMap(([name, node]) =>
-      node.error && !error?.endsWith(node.error) ? [`${name}: ${node.error}`] : [],
+      node.error && !isExplained(name, node) ? [`${name}: ${node.error}`] : [],
     ),
     report.waitingFor ? questionLines(id, report.waitingFor) : [],
     report.stateCommitted === undefined
@@ -102,16 +125,14 @@ export function summaryOf(report: RunReport): string {
 
 /** What to try after a run that left items undone. */
 export function hintsFor({ id, nodes }: RunReport): string[] {
-  const [name, node] =
-    Object.entries(nodes).find(([, { items }]) => items && items.succeeded < items.total) ?? [];
-  if (!name) {
-    const [inner] = Object.entries(nodes).find(([, { failedCount }]) => failedCount) ?? [];
-    return inner
-      ? [`See the failed items: fanfold items ${quoted(id)} ${quoted(inner)} --status failed`]
-      : [];
-  }
-  const failed = node!.items!.failed
-    ? [`See the failed items:  fanfold items ${quoted(id)} ${quoted(name)} --status failed`]
-    : [];
-  return [...failed, `Run only what is left: fanfold retry ${quoted(id)}`];
+  const entries = Object.entries(nodes);
+  const loop = entries.find(([, { items }]) => items && (items.failed || unfinished(items)));
+  // A loop inside another has a count, and no items of its own in the report.
+  const [name] = loop?.[1].items!.failed
+    ? loop
+    : (entries.findLast(([, { dispatch, status }]) => dispatch && status === 'completed_with_errors') ?? []);
+  return [
+    ...(name ? [`See the failed items:  fanfold items ${quoted(id)} ${quoted(name)} --status failed`] : []),
+    ...(loop || name ? [`Run only what is left: fanfold retry ${quoted(id)}`] : []),
+  ];
 }

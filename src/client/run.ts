@@ -163,7 +163,8 @@ export class Run<Result = Json> extends Execution {
     if (latest.id !== this.id)
       session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);
 
-    const fromFile = options.items === undefined ? undefined : await correctionsIn(options.items, named, latest);
+    const fromFile =
+      options.items === undefined ? undefined : await correctionsIn(options.items, named, latest);
     const registry = await session.registry(this.taskQueue);
     const { name, ...request } = await repairRequest(latest, registry, options, fromFile);
     if (fromFile) session.target.notify(`Items that the file corrects: ${Object.keys(fromFile).length}.`);

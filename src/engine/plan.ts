@@ -234,3 +234,8 @@ export function limitsIn({ concurrency, workers = 1, ratePerSecond, budget }: Lo
 export function keepsResults({ policy }: LoopNode): boolean {
   return policy.resultMode === 'all' || policy.resultMode === 'last';
 }
+
+/** The result modes that promise constant memory list only the first errors. */
+export function mostErrorsUnder(resultMode: LoopPolicy['resultMode']): number {
+  return resultMode === 'none' || resultMode === 'last' ? 100 : Infinity;
+}

@@ -75,6 +75,16 @@ function constantName(step: Step | undefined): string | undefined {
   return typeof step.key.value === 'string' ? step.key.value : undefined;
 }
 
+/** What the steps after a variable's first member read of that member, as far as it is constant. */
+function readsOf(steps: Step[]): Pick<Reference, 'fields' | 'plucked'> {
+  const fields: string[] = [];
+  for (let name; (name = constantName(steps[fields.length])) !== undefined;) fields.push(name);
+  const next = steps.at(fields.length);
+  const [key] = next?.kind === 'call' && next.name === 'pluck' ? next.rest : [];
+  const plucked = key?.kind === 'literal' && typeof key.value === 'string' ? key.value : undefined;
+  return { ...(fields.length > 0 && { fields }), ...(plucked !== undefined && { plucked }) };
+}
+
 function describeArity([least, most]: Builtin['arity']): string {
   const counted = (count: number): string => `${count} argument${count === 1 ? '' : 's'}`;
   if (least === most) return counted(least);
@@ -97,7 +107,7 @@ export class Compiler {
         return () => value;
       }
       case 'variable':
-        return this.variable(expression, undefined);
+        return this.variable(expression, []);
       case 'element':
         if (!this.inPredicate) {
           const hint = ' It is the element in filter(rows, #.price > 1) and the like.';
@@ -113,14 +123,15 @@ export class Compiler {
     }
   }
 
-  private variable({ name, bare, at }: Extract<Expression, { kind: 'variable' }>, member?: string): Code {
+  private variable({ name, bare, at }: Extract<Expression, { kind: 'variable' }>, steps: Step[]): Code {
+    const member = constantName(steps[0]);
     if (name === 'secret' && !bare && member === undefined) {
       this.faults.push(new Fault('a secret must be named, as in $secret.API_TOKEN', { at }));
     } else {
       this.references.push({
         variable: name,
         ...(bare && { bare }),
-        ...(member !== undefined && { member }),
+        ...(member !== undefined && { member, ...(name === 'node' && readsOf(steps.slice(1))) }),
       });
     }
     return (run) => run.variables.get(name) ?? null;
@@ -153,10 +164,13 @@ export class Compiler {
     return (run, element, index) => andThen(evaluateAll(codes, run, element, index), build);
   }
 
-  private chain({ first, steps }: Chain): Code {
+  /** `later` are the steps of the chains that this one begins. */
+  private chain({ first, steps }: Chain, later: Step[] = []): Code {
     const name = constantName(steps[0]);
     const variable = first.kind === 'variable' && !first.bare ? first.name : undefined;
-    let head = first.kind === 'variable' ? this.variable(first, name) : this.compile(first);
+    let head: Code;
+    if (first.kind === 'variable') head = this.variable(first, [...steps, ...later]);
+    else head = first.kind === 'chain' ? this.chain(first, [...steps, ...later]) : this.compile(first);
     if (variable === 'secret' && name !== undefined) {
       head = (run) => run.variables.secret(name);
       steps = steps.slice(1);

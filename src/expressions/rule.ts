@@ -51,13 +51,14 @@ export function compileRule(rule: Json): Leaf {
   let selection: Selection = new Map();
   for (const path of [...paths, ...secrets.map((name) => (name ? ['secret', name] : ['secret']))]) {
     const [variable = '*', member] = path as (string | undefined)[];
+    const fields = variable === 'node' && path.length > 2 && { fields: path.slice(2) };
     if (variable !== 'secret') selection = select(selection, path);
     else if (member !== undefined) secretNames.push(member);
     else {
       leaf.problems.push(describe('a secret must be named, as in {"var": "secret.API_TOKEN"}'));
       continue;
     }
-    leaf.references.push({ variable, logic: true, ...(member !== undefined && { member }) });
+    leaf.references.push({ variable, logic: true, ...(member !== undefined && { member }), ...fields });
   }
 
   // A rule runs synchronously, so one slot serves every evaluation.

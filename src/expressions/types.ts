@@ -24,6 +24,10 @@ export interface Reference {
   logic?: boolean;
   /** The member that is read, where it is a constant: the `Name` of `$node["Name"]`. */
   member?: string;
+  /** The constant members that follow it: the `results` of `$node["Name"].results`. */
+  fields?: string[];
+  /** The constant name that is then given to `pluck`. */
+  plucked?: string;
 }
 
 /** A template that does not parse, or calls an unknown function. The message points into the expression. */

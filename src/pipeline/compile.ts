@@ -17,6 +17,7 @@ import type { PipelineDocument } from './schema';
 import { exceededLimit } from './size';
 import { checkSteps } from './steps';
 import { parseWithPositions } from './text';
+import { warnOfTraps } from './traps';
 import { checkTriggers } from './triggers';
 import { UsageReader } from './usage';
 
@@ -55,10 +56,13 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
     analyses.set(draft, { usages, staging });
   }
 
-  const findings = [...parsed.findings, ...found.list()];
-  if (findings.some(({ severity }) => severity !== 'warning')) return { enabled: false, findings };
+  const findings = (): Finding[] => [...parsed.findings, ...found.list()];
+  if (findings().some(({ severity }) => severity !== 'warning'))
+    return { enabled: false, findings: findings() };
   const document = parsed.value as unknown as PipelineDocument;
-  return { enabled: true, findings, plan: emitPlan(document, drafts, analyses), document };
+  const plan = emitPlan(document, drafts, analyses);
+  warnOfTraps(plan.outline.graph, drafts, found);
+  return { enabled: true, findings: findings(), plan, document };
 }
 
 /** A program's document may hold what JSON cannot, such as a key that is undefined. */

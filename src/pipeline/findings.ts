@@ -8,6 +8,9 @@ const SEVERITIES = {
   BLOCKING_NODE_IN_LOOP: 'disables',
   ORPHAN_IN_LOOP: 'warning',
   NO_EFFECT: 'warning',
+  RUNS_AFTER_FAILED_LOOP: 'warning',
+  ERRORS_TRUNCATED: 'warning',
+  WAIT_NOT_DURABLE: 'warning',
 } as const;
 
 export type FindingCode = keyof typeof SEVERITIES;

@@ -18,7 +18,7 @@ import { loopPolicySchema } from './structural-types';
 const DEFAULT_TIMEOUT_MS = 600_000;
 export const CHUNK_ABOVE = { withSideEffects: 1000, without: 100 };
 /** A chunk waits inside its activity, where a wait does not survive a restart. */
-const LONGEST_HOLD_IN_A_CHUNK_MS = 60_000;
+export const LONGEST_HOLD_IN_A_CHUNK_MS = 60_000;
 
 /** A node's settings, over the defaults of the document and of its type. */
 export function settingsOf(
@@ -96,7 +96,7 @@ function onlyCallIn(loop: Draft, body: Graph): string | undefined {
 }
 
 /** The longest that each wait in it, at any depth, may take. */
-function holdsIn({ type, config, body, orphan }: Draft): number[] {
+export function holdsIn({ type, config, body, orphan }: Draft): number[] {
   if (orphan) return [];
   const ms = type!.longestHoldMs?.(config);
   return ms === undefined ? body.flatMap(holdsIn) : [ms];

@@ -6,7 +6,8 @@ import { didYouMean } from '../values/suggest';
 import type { Json } from '../values/value';
 import { bulkOf } from './bulk';
 import { isInside, isLeftOut, loopsAround, placeOf, type Draft, type Drafts } from './draft';
-import { formatPath, type Findings } from './findings';
+import { misreadingOf } from './end-reads';
+import { formatPath, type FindingCode, type Findings } from './findings';
 import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE, declaredBy, variablesOf } from './placement';
 import { PER_ITEM_FIELDS, standIn } from './loop-config';
 import { Upstream } from './upstream';
@@ -51,11 +52,11 @@ export class UsageReader {
         ? compileTemplate(value)
         : fieldReferences(draft.type as NodeDefinition, field, value);
     const isScript = field !== undefined && draft.type!.fields?.[field] === 'script';
-    const report = ({ path, message }: Problem): void => {
+    const report = ({ path, message }: Problem, code: FindingCode = 'BAD_EXPRESSION'): void => {
       const whole: Path = field === undefined ? ['when', ...path] : ['config', field, ...path];
-      this.findings.add('BAD_EXPRESSION', placeOf(draft, ...whole), `${formatPath(whole)}: ${message}`);
+      this.findings.add(code, placeOf(draft, ...whole), `${formatPath(whole)}: ${message}`);
     };
-    problems.forEach(report);
+    for (const problem of problems) report(problem);
     if (!references.length) return usage;
 
     const loopNames = loopsAround(draft).length
@@ -83,6 +84,8 @@ export class UsageReader {
       }
       // A script is only searched for names, which may stand in a comment or be its own.
       if (refusal && !isScript) report({ path, message: refusal });
+      const misreading = variable === 'node' && !refusal && misreadingOf(reference, this.drafts);
+      if (misreading) report({ path, message: misreading.message }, misreading.code);
     }
     if (readsAnyNode) for (const node of this.upstream.of(draft)) usage.nodes.add(node);
     return usage;

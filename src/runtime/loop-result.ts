@@ -1,7 +1,7 @@
 import type { LoopRecord } from '../engine/loop-record';
 import type { FoldState } from '../engine/fold';
 import { entryNames, errorEntryOf } from '../engine/outcome';
-import type { LoopNode } from '../engine/plan';
+import { mostErrorsUnder, type LoopNode } from '../engine/plan';
 import type { Verdict } from '../engine/verdict';
 import { readJournal } from '../journal/journal';
 import type { Store } from '../store/store';
@@ -9,9 +9,6 @@ import { entryPages, type Entries } from '../journal/results';
 import { StoredCollection } from '../store/stored-collection';
 import { LIMITS } from '../values/limits';
 import type { List, Value, ValueObject } from '../values/value';
-
-/** The result modes that promise constant memory list only this many errors. */
-const MOST_ERRORS = 100;
 
 export async function loopResult(
   store: Store,
@@ -22,13 +19,12 @@ export async function loopResult(
 ): Promise<ValueObject> {
   const { successCount, errorCount, skippedCount } = fold;
   const { partial, stopReason, dropsResults } = verdict;
-  const { resultMode } = loop.policy;
   const results = dropsResults ? null : await resultsOf(store, loop, trail, fold);
   const result: ValueObject = { results, count: trail.total, successCount, errorCount, partial };
   if (skippedCount) result.skippedCount = skippedCount;
   if (stopReason) result.stopReason = stopReason;
   if (errorCount) {
-    const most = resultMode === 'none' || resultMode === 'last' ? MOST_ERRORS : Infinity;
+    const most = mostErrorsUnder(loop.policy.resultMode);
     result.errors = await store.collect(errorPages(store, trail, most));
     if (errorCount > most) result.errorsTruncated = true;
   }

@@ -21,7 +21,9 @@ test.concurrent(
     sandbox.api.release();
     const { status, stdout, stderr } = await command.exited;
     expect([status, isAlive(server)]).toEqual([3, false]);
-    expect(stdout).toMatch(/3 items: 2 succeeded, 1 failed \(activity\)[^]*item 1: Send: HTTP 400/);
+    expect(stdout).toMatch(
+      /3 items: 2 succeeded, 1 failed \(activity\)[^]*1x +Send +HTTP_400 +item 1: HTTP 400/,
+    );
     expect(stderr).toContain('fanfold retry first');
     expect(await sandbox.lines('items', 'first', 'Send', '--status', 'failed')).toMatchObject([
       { index: 1, code: 'HTTP_400' },

@@ -31,8 +31,11 @@ export async function correctItems(
     const { outermost, loop, path } = await locate(store, past, place);
     const prior = outermost.loop!;
     const value = checkItem(given, `item ${path}`);
-    if (showsBytes(value))
-      throw refusal(past.manifest.id, `item ${path} holds bytes, of which a correction has only a description.`);
+    if (showsBytes(given))
+      throw refusal(
+        past.manifest.id,
+        `item ${path} holds bytes, of which a correction has only a description.`,
+      );
     if (past.manifest.plan.version > 1) {
       (prior.repair.values ??= {})[`${path}:${loop}`] = value;
       continue;

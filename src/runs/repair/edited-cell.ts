@@ -83,7 +83,8 @@ function isReformattedTime(cell: string, text: string): boolean {
   if (!cell || ![cell, text].every((each) => DATE_OR_TIME.test(each)) || /^\d{4}-/.test(cell)) return false;
   const layout = (time: string): string => time.replace(/\d/g, '0');
   // Years may lose their century, hours their afternoon, and times their seconds.
-  const parts = (time: string): number[] => time.match(/\d+/g)?.map((part) => (Number(part) % 100) % 12) ?? [];
+  const parts = (time: string): number[] =>
+    time.match(/\d+/g)?.map((part) => (Number(part) % 100) % 12) ?? [];
   return layout(cell) !== layout(text) && parts(cell).every((part) => !part || parts(text).includes(part));
 }
 

@@ -30,7 +30,8 @@ function placeOf(where: string, index: Json | undefined, path: Json | undefined)
 function lineRow(name: string, { index, path, error, item }: JsonObject, at: number): ExportedRow {
   const where = `${name}, row ${at + 1}`;
   const place = placeOf(where, index, path);
-  if (item === undefined) throw fileError(where, 'it has no `item`. Use the lines that `fanfold items` prints.');
+  if (item === undefined)
+    throw fileError(where, 'it has no `item`. Use the lines that `fanfold items` prints.');
   return {
     place,
     error: typeof error === 'string' ? error : undefined,
@@ -50,7 +51,8 @@ function lineRow(name: string, { index, path, error, item }: JsonObject, at: num
 function tableRows({ name, rows }: Export, items: Json[]): ExportedRow[] {
   const samples = new Map<string, Json>();
   for (const item of items)
-    for (const [field, value] of Object.entries(fieldsOf(item))) samples.set(field, samples.get(field) ?? value);
+    for (const [field, value] of Object.entries(fieldsOf(item)))
+      samples.set(field, samples.get(field) ?? value);
 
   const header = [...new Set(rows.flatMap((row) => Object.keys(row)))];
   // Reading trims a name, the export may have marked it, and a person may have changed its case.

@@ -1,5 +1,5 @@
 import { inChunks, localContent, readRange, type Content } from '../../nodes/files/content';
-import { explain } from '../../nodes/files/errors';
+import { explain, fileError } from '../../nodes/files/errors';
 import { readCsv } from '../../nodes/files/read/csv';
 import { readJsonLines } from '../../nodes/files/read/json';
 import type { Source } from '../../nodes/files/read/source';
@@ -34,7 +34,9 @@ export async function readExport(file: ItemsFile): Promise<Export> {
       for (const row of page as Json[]) rows.push(isJsonObject(row) ? row : {});
     return { name, isTable, rows };
   } catch (error) {
-    throw explain(name, error);
+    // The usual advice is about a worker's files, and this one is the caller's.
+    const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    throw isMissing ? fileError(name, 'no such file.') : explain(name, error);
   }
 }
 

@@ -1,5 +1,6 @@
 import { Archive, DataflowRegistry, dataflowActivities } from '../../../src/activities/dataflow-activities';
 import { DirectHost } from '../../../src/runtime/host';
+import { Holds } from '../../../src/engine/admission';
 import { Interrupt } from '../../../src/runtime/interrupt';
 import { Jobs } from '../../../src/runtime/job';
 import { Secrets } from '../../../src/runtime/secrets';
@@ -62,7 +63,11 @@ export async function run(workflows: unknown, options: Options = {}) {
       if (turn.next) {
         callouts++;
         const { jobs, store } = worker();
-        const host = new DirectHost({ job: await jobs.get(turn.next.job), interrupt: new Interrupt() });
+        const host = new DirectHost({
+          job: await jobs.get(turn.next.job),
+          interrupt: new Interrupt(),
+          holds: new Holds(),
+        });
         called = await packRun(store, await host.run(turn.next.node, { outputs: {} }), 1024);
       }
       turn = await worker().advanceDataflow(turn, overTheWire(called), false);

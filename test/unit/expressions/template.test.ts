@@ -40,7 +40,7 @@ describe('values', () => {
       b: '{{ 1 + }} {{ $secret.KEY }} {{ nope() }}',
     });
     expect(references).toEqual([
-      { path: ['a', 0], variable: 'node', member: 'A b' },
+      { path: ['a', 0], variable: 'node', member: 'A b', fields: ['result'] },
       { path: ['a', 0], variable: 'node' },
       { path: ['a', 0], variable: 'order', bare: true },
       { path: ['b'], variable: 'secret', member: 'KEY' },

@@ -79,7 +79,7 @@ describe('compile never throws', () => {
       : [];
 
   test('when any part of a document is replaced', () => {
-    expect(compile(sample, registry).findings).toEqual([]);
+    expect(compile(sample, registry).enabled).toBe(true);
     const odd = fc.constantFrom(undefined, null, '', '__proto__', 'L', 'End M', 'forEach', [null], {
       toString: 1,
     });
