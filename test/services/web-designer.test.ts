@@ -142,8 +142,14 @@ test('changes only what was edited, and keeps both texts when the file changes o
   expect(merged).toMatch(/elsewhere.*concurrency: 4.*0\.9/s);
 
   fs.rmSync(path.join(app.sandbox.folder, 'orders.yaml'));
+  // The field is left while the save waits for its turn, which must not take the save's refusal away.
+  let answer!: () => void;
+  const held = new Promise<void>((resolve) => (answer = resolve));
+  await app.page.route(/api\/design/, (route) => held.then(() => route.continue()));
   await field('concurrency').fill('5');
-  await button('Save').click();
+  await field('concurrency').press('Control+s');
+  await field('concurrency').blur();
+  answer();
   await button('Create it again').click();
   await sees(/^Saved$/);
   expect(app.sandbox.read('orders.yaml')).toBe(merged.replace('concurrency: 4', 'concurrency: 5'));

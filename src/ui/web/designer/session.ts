@@ -213,12 +213,14 @@ export class Session extends Observable<SessionState> {
     if (!fields.length) this.update({ refusal: undefined });
     for (const field of fields) {
       const typed = this.state.typed.get(field);
+      // An earlier turn has applied it, and what that turn then refused must stay in view.
+      if (!typed) continue;
       // More may be typed into the field while the server answers.
       const isLatest = (): boolean => this.state.typed.get(field) === typed;
       try {
-        await typed?.apply();
+        await typed.apply();
       } catch (error) {
-        if (isLatest()) this.type(field, { ...typed!, isStuck: true });
+        if (isLatest()) this.type(field, { ...typed, isStuck: true });
         throw error;
       }
       this.discard((each) => each === typed);
