@@ -39,6 +39,18 @@ export async function errorGroups(record: RunRecord, name?: string): Promise<Err
   return [...groups.values()].sort((a, b) => b.count - a.count);
 }
 
+/** Whether a failure of this node, or of an item of this loop, is in the group with that message. */
+export function hasCause(node: string, { message }: Failure, cause: string): boolean {
+  // What is in this group depends on the order of the walk, so only the code can narrow it down.
+  if (cause === OTHER_MESSAGES) return true;
+  return [message, withoutName(node, message)].some((text) => blankMessage(text) === cause);
+}
+
+function withoutName(loop: string, message: string): string {
+  const prefix = `${loop}: `;
+  return message.startsWith(prefix) ? message.slice(prefix.length) : message;
+}
+
 /** Finds each failure once, at the node where it began. */
 class FailureWalk {
   constructor(
@@ -67,9 +79,7 @@ class FailureWalk {
         }
         const isExplained = await this.scope(loop.body, runs, path);
         if (!error || (isExplained && error.code !== 'UNDO_FAILED')) continue;
-        const prefix = `${loop.name}: `;
-        const message = error.message.slice(error.message.startsWith(prefix) ? prefix.length : 0);
-        this.note(loop.name, { code: error.code, message }, path);
+        this.note(loop.name, { code: error.code, message: withoutName(loop.name, error.message) }, path);
       }
     }
   }

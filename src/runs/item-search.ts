@@ -3,7 +3,7 @@ import { isTruthy } from '../expressions/logic/coerce';
 import { compileTemplate } from '../expressions/template';
 import { materialize, type Collect } from '../values/collection';
 import { FanfoldError, messageOf } from '../values/errors';
-import type { Value } from '../values/value';
+import type { Json, Value } from '../values/value';
 
 const VARIABLES = ['item', 'index', 'key'];
 
@@ -35,4 +35,11 @@ export function itemTest(where: string): (item: Item, path: number[]) => Promise
       throw new FanfoldError(error.code, `where, at item ${path.join('.')}: ${messageOf(error)}`);
     }
   };
+}
+
+/** Whether any value in this, at any depth, holds a lower-case text. The names of fields do not count. */
+export function holdsText(value: Json | undefined, text: string): boolean {
+  if (value === undefined || value === null) return false;
+  if (typeof value === 'object') return Object.values(value).some((member) => holdsText(member, text));
+  return String(value).toLowerCase().includes(text);
 }

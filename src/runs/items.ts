@@ -7,8 +7,10 @@ import { SourceReader } from '../journal/source-reader';
 import { materialize } from '../values/collection';
 import { asShown } from '../values/json';
 import { FanfoldError } from '../values/errors';
+import type { Json } from '../values/value';
+import { hasCause } from './errors';
 import type { RunRecord } from './history/record';
-import { itemTest } from './item-search';
+import { holdsText, itemTest } from './item-search';
 import type { ItemFilter, ItemLine } from './types';
 
 /** Where in nested loops a walk has come to. */
@@ -46,8 +48,10 @@ export async function* itemLines(
   // While a loop is open, an unfinished item is only under way.
   const hasEnded = record.history.ended.has(nodes[0].name);
 
-  const { key, code } = filter;
-  const readsSource = filter.withItems === true || key !== undefined || satisfies !== undefined;
+  const { key, code, cause } = filter;
+  const text = filter.text?.toLowerCase();
+  const isSearch = satisfies !== undefined || text !== undefined;
+  const readsSource = filter.withItems === true || key !== undefined || isSearch;
   // Without an `itemKey`, the only keys are those of a source that is an object, and records lack them.
   const recordsHaveKeys =
     key !== undefined &&
@@ -63,7 +67,7 @@ export async function* itemLines(
       key: recordsHaveKeys ? key : undefined,
       // A node may fail without failing its item, if an edge handles that.
       failedOnly:
-        (status === 'failed' || code !== undefined) &&
+        (status === 'failed' || code !== undefined || cause !== undefined) &&
         !nodes.slice(innermost + 1).some(({ handled }) => handled),
       unfinished: status === 'interrupted' && hasEnded,
     };
@@ -98,11 +102,14 @@ export async function* itemLines(
         const itemRun = runFor(node, nodes.slice(depth + 1), item, total);
         if (filter.status && itemRun.status !== filter.status) continue;
         if (code !== undefined && itemRun.error?.code !== code) continue;
+        if (cause !== undefined && !(itemRun.error && hasCause(name, itemRun.error, cause))) continue;
         const found = keyed(item, item.item ?? (await reader?.at(item.index)));
         if (key !== undefined && (item.key ?? found?.key) !== key) continue;
-        if (satisfies && !found) throw sourceNotKept(node);
+        if (isSearch && !found) throw sourceNotKept(node);
         if (satisfies && !(await satisfies(found!, position.path))) continue;
-        yield await lineOf({ ...item, item: found }, itemRun, position, historyDetail === 'full');
+        const line = await lineOf({ ...item, item: found }, itemRun, position, historyDetail === 'full');
+        if (text === undefined || holdsText([line.key, line.error, line.reason, line.item] as Json[], text))
+          yield line;
       }
     }
   }

@@ -156,8 +156,12 @@ export interface ItemFilter {
   key?: string;
   /** An expression over `item`, `index` and `key`: only the items that satisfy it. Their lines have `item`. */
   where?: string;
+  /** Only the items with this text, in any letter case, in their key, error or values. Their lines have `item`. */
+  text?: string;
   /** Only the failures with this code. */
   code?: string;
+  /** Only the failures of one group of `errors`: its `message`. */
+  cause?: string;
   /** Gives every line its `item`, from the stored source. */
   withItems?: boolean;
 }

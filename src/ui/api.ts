@@ -1,4 +1,4 @@
-import type { ItemLine, RunReport, RunSummary } from '../client';
+import type { ErrorGroup, ItemLine, RunReport, RunSummary } from '../client';
 import type { Change, Message } from '../dataflow';
 import type { DataflowReport } from '../dataflow/protocol';
 import type { Edge, HistoryDetail } from '../engine/plan';
@@ -9,6 +9,7 @@ import type { JsonObject } from '../values/value';
 // What the server and the pages say to each other.
 
 export type {
+  ErrorGroup,
   ItemCounts,
   ItemLine,
   Iteration,
@@ -119,6 +120,23 @@ export interface ItemView {
   /** Absent if the item has not ended. */
   line?: ItemLine;
   steps: (Partial<ItemLine> & Pick<ItemLine, 'status'> & { node: string })[];
+}
+
+export interface Failures {
+  /** The most frequent, of `causeCount`. */
+  causes: ErrorGroup[];
+  causeCount: number;
+  codes: string[];
+  /** Those in inner loops, less the unknown outcomes. */
+  inner: number;
+  unknown: {
+    /** Those that may or may not have taken effect, at any depth. */
+    steps: number;
+    /** The outermost items that failed for that reason. */
+    items: number;
+    /** The interrupted items that may have such a step under way. */
+    cutShort: number;
+  };
 }
 
 export interface PipelineFile {

@@ -50,6 +50,11 @@ test('builds a loop from nothing, saves it and runs it', async () => {
   await field('New file').fill('squares');
   await button('New pipeline').click();
   await sees('No nodes yet');
+  await field('Add a node')
+    .getByRole('region', { name: 'Flow' })
+    .getByRole('button', { name: 'Add forEach' })
+    .locator('small')
+    .waitFor();
   await app.shoot('blank');
 
   await button('Add forEach').click();
@@ -199,6 +204,54 @@ test('holds what is typed as unsaved work, through an outage, other pages and a 
   await save();
   expect(app.sandbox.read('typed.yaml')).toMatch(/\n# 1$/);
   expect(await app.asksBeforeLeaving()).toBe(false);
+});
+
+test('has the browser ask before a reload would lose a name that is half typed', async () => {
+  await app.open('pipelines', app.sandbox.write('asked.yaml', ORDERS));
+  await tile('Discount').click();
+  await field('name').press('End');
+  await field('name').pressSequentially('ed');
+  const asked = app.page.waitForEvent('dialog');
+  await app.page.evaluate('setTimeout(() => location.reload())');
+  expect((await asked).type()).toBe('beforeunload');
+  await (await asked).dismiss();
+  expect(await field('name').inputValue()).toBe('Discounted');
+});
+
+test('follows a new name into a pluck, and keeps the comments of fields that are cleared and filled', async () => {
+  const text = `name: shares
+nodes:
+  - name: Each
+    type: forEach
+    config:
+      sourceArray: [1, 2]
+      resultMode: all # for the list
+    body:
+      - name: Share
+        type: set
+        config:
+          value: 1 # a guess
+  - name: List
+    type: set
+    config:
+      value: '{{ pluck($node["End Each"].results, "Share") }}'
+`;
+  await app.open('pipelines', app.sandbox.write('shares.yaml', text));
+  await tile('Each').click();
+  await field('resultMode').selectOption('');
+  await save();
+  await field('resultMode').selectOption('all');
+  await tile('Share').press('Enter');
+  await field('value').fill('');
+  await save();
+  await field('value').fill('7');
+  await field('name').fill('Part');
+  await save();
+  expect(app.sandbox.read('shares.yaml')).toBe(text.replaceAll('Share', 'Part').replace('1 # a', '7 # a'));
+  await button('Test all items').click();
+  await app.endsAs('Completed');
+  await tile('List').click();
+  await sees(/\[\s+7,\s+7\s+\]/, 'Output');
 });
 
 test('lets every finding be mended where it is shown', async () => {
@@ -352,8 +405,13 @@ test('edits lists and variants in forms, and keeps the input and the limit of a 
 test('drops, connects and moves nodes with the pointer', async () => {
   const nodes = [{ name: 'Start', type: 'set', config: { value: [1] } }];
   await app.open('pipelines', app.sandbox.write('pointer.json', { name: 'pointer', nodes }));
-  await tile('Start').waitFor();
+  // A click waits until the tile has come to rest.
+  await tile('Start').click();
+  const view = () => field('Canvas').locator('.react-flow__viewport').getAttribute('style');
+  const viewBefore = await view();
   await button('Add forEach').dragTo(field('Canvas'), { targetPosition: { x: 200, y: 560 } });
+  await tile('For each').hover();
+  expect(await view()).toBe(viewBefore);
   await tile('Start').locator('.source').dragTo(tile('For each').locator('.target'));
   await field('Start to For each').waitFor({ state: 'attached' });
 

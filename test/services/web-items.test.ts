@@ -3,7 +3,7 @@ import { useWebApp } from '../support/browser';
 import { until } from '../support/fanfold';
 
 const app = useWebApp({ onCluster: true });
-const { button, field, sees, start, tile } = app;
+const { button, field, finish, sees, start, tile } = app;
 
 const loop = (name: string, config: object, ...body: object[]) => ({
   name,
@@ -21,13 +21,6 @@ const call = (name: string, body: unknown, when?: string) => ({
 const retry = () => app.page.getByRole('button', { name: /^Retry / });
 const heading = (name: string) => app.page.getByRole('heading', { name, exact: true }).waitFor();
 
-async function open(nodes: object[], more?: object) {
-  const run = await start(nodes, more);
-  await run.result();
-  await app.open('runs', run.id);
-  return run;
-}
-
 async function goTo(item: string) {
   await field('Go to item').fill(item);
   await field('Go to item').press('Enter');
@@ -36,7 +29,7 @@ async function goTo(item: string) {
 test('scrolls through 20,000 items, finds the one that failed, keeps its place in the URL, and retries it', async () => {
   const { api } = app.sandbox;
   const source = '{{ map(0..19999, {id: #, email: "user" + string(#) + "@example.com"}) }}';
-  const run = await open([
+  const run = await finish([
     loop(
       'Each order',
       { sourceArray: source, concurrency: 4 },
@@ -86,10 +79,61 @@ test('scrolls through 20,000 items, finds the one that failed, keeps its place i
   expect(api.sent()).toEqual([14001]);
 });
 
+test('scrolls through a million items, and finds the last but one by its text', async () => {
+  await finish([loop('Each', { sourceArray: '{{ 1..1000000 }}', concurrency: 64 }, set('Same', 1))]);
+  const scrollTo = (share: number) =>
+    app.page.locator('.scroller').evaluate((box, at) => box.scrollTo(0, at * box.scrollHeight), share);
+  await button('Item 0').waitFor();
+  await scrollTo(1);
+  await field('Items').getByRole('cell', { name: '1000000', exact: true }).waitFor();
+  await app.shoot('million');
+  await scrollTo(0.5);
+  await app.page
+    .getByRole('button', { name: /^Item (499|500)\d{3}$/ })
+    .first()
+    .waitFor();
+  await goTo('765,432');
+  await field('Items').getByRole('cell', { name: '765433', exact: true }).waitFor();
+  await field('Search items').fill('999999');
+  await sees(/^1 item found$/);
+  await button('Item 999998').waitFor();
+});
+
+test('reads an open loop whose history has several pages, and retries its failure after a Stop', async () => {
+  const { api } = app.sandbox;
+  const body = {
+    id: '{{ $index }}',
+    hang: '{{ $index == 399 }}',
+    statuses: ['{{ $index == 390 ? 422 : 200 }}'],
+  };
+  const config = { sourceArray: '{{ 1..400 }}', dispatch: 'activity', concurrency: 8 };
+  const run = await start([loop('Each', config, call('Send', body))]);
+  await until(() => api.calls.length === 400);
+  const { workflow } = await app.sandbox.temporal();
+  await until(async () => {
+    for await (const { workflowId } of workflow.list()) {
+      if (!workflowId.startsWith(run.id)) continue;
+      if ((await workflow.getHandle(workflowId).describe()).historyLength > 1000) return true;
+    }
+  }, 'a history of more events than a page holds');
+
+  await app.open('runs', run.id);
+  await sees('399 of 400', 'Canvas');
+  await button('Item 0').waitFor();
+  await field('Failures by cause').getByRole('button').click();
+  await button('Item 390').waitFor();
+  await button('Stop').click();
+  await app.endsAs('Stopped');
+  Object.assign(api, { mended: true, calls: [] });
+  await button('Retry 1 failed item and 1 unfinished item').click();
+  await app.endsAs('Completed');
+  expect(api.sent().sort()).toEqual([390, 399]);
+});
+
 test('keeps several corrections until one retry sends them, and shows markup as text', async () => {
   const markup = '<img src=x onerror="throw 1">';
   const rows = [markup, '007'].map((id) => ({ id, seats: 1, statuses: [400] }));
-  await open([loop('Each', { sourceArray: rows }, call(markup, '{{ $item }}'))]);
+  await finish([loop('Each', { sourceArray: rows }, call(markup, '{{ $item }}'))]);
   await tile(markup).click();
   await field('id of item 1').fill('008');
   await field('seats of item 1').fill('5');
@@ -117,7 +161,7 @@ test('keeps several corrections until one retry sends them, and shows markup as 
 });
 
 test('leads from a retried run to the latest values, and sends nothing from the old one', async () => {
-  const run = await open([
+  const run = await finish([
     loop('Each', { sourceArray: [{ a: 'old', b: 'old', statuses: [400] }] }, call('Send', '{{ $item }}')),
   ]);
   await field('a of item 0').fill('new');
@@ -141,7 +185,7 @@ test('leads from a retried run to the latest values, and sends nothing from the 
 test('opens an outer item to its inner ones, and shows failures inside, also of an inner loop as a whole', async () => {
   const orders = [{ lines: [1, 2] }, { lines: [4, 0] }];
   const inner = loop('Lines', { sourceArray: '{{ $item.lines }}' }, set('Share', '{{ 8 / $item }}'));
-  const run = await open([loop('Orders', { sourceArray: orders }, inner)], {
+  const run = await finish([loop('Orders', { sourceArray: orders }, inner)], {
     settings: { historyDetail: 'full' },
   });
   await sees('failures inside', 'Canvas');
@@ -159,7 +203,7 @@ test('opens an outer item to its inner ones, and shows failures inside, also of 
   await app.open('runs');
   await app.page.getByRole('row').filter({ hasText: run.id }).getByText('failures inside').waitFor();
 
-  await open([loop('Orders', { sourceArray: [orders[0], {}] }, inner)]);
+  await finish([loop('Orders', { sourceArray: [orders[0], {}] }, inner)]);
   await tile('Lines').click();
   await button('Show which, and why').click();
   await sees(/^1 item found$/);
@@ -172,7 +216,7 @@ test('opens an outer item to its inner ones, and shows failures inside, also of 
 
 test('lists the items of a loop in a transaction', async () => {
   const body = [loop('Each', { sourceArray: '{{ 1..250 }}' }, set('Row', 1))];
-  await open([{ name: 'Store', type: 'transaction', config: { url: 'sqlite:a.db' }, body }]);
+  await finish([{ name: 'Store', type: 'transaction', config: { url: 'sqlite:a.db' }, body }]);
   await until(async () => {
     await app.page.locator('.scroller').evaluate((box) => box.scrollTo(0, box.scrollHeight));
     return button('Item 249').count();

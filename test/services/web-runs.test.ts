@@ -73,7 +73,7 @@ test('raises a budget, tunes a loop, and lists the items that a Stop interrupted
     { ...slowLoop, config, body: [call('Send', { id: '{{ $item }}', hang: '{{ $item > 3 }}' })] },
   ]);
   await app.open('runs', run.id);
-  await sees(/has spent [23] of its budget/);
+  await sees(/has spent [23], which uses up its budget/);
   await app.shoot('budget');
   await field('Budget').fill('100');
   await button('Tune').click();
@@ -142,6 +142,13 @@ test('starts from a form made of the input schema, answers an approval, and show
   await sees('Committed');
   await button('Show the pipeline’s state').click();
   await sees('"last": "fine"', 'State now');
+
+  await button('Test all items').click();
+  await field('Input or reason').fill('too many');
+  await button('Reject').click();
+  await app.endsAs('Failed');
+  await sees('too many', 'Inspector');
+  await sees('Not committed');
 });
 
 test('shows a dataflow run as its steps, and says what was not recorded', async () => {
@@ -168,4 +175,62 @@ test('shows a dataflow run as its steps, and says what was not recorded', async 
   await sees('kept no audit entry for 1 earlier step');
   await sees('did not record its changes');
   expect(await field('Trace').textContent()).not.toContain('0 changes');
+});
+
+test('shows the element that failed in a fan-out which went on, with its number', async () => {
+  const input = {
+    connector: 'api',
+    method: 'POST',
+    path: '/',
+    body: { statuses: [{ var: 'temp_data.status' }] },
+  };
+  const task = { id: 'send', name: 'Send', continue_on_error: true, function: { name: 'http_call', input } };
+  const tasks = [{ ...task, for_each: { over: [200, 400, 200], as: 'status' } }];
+  app.sandbox.api.mended = false;
+  const run = await (
+    await app.sandbox.connect()
+  ).startDataflow({ id: 'fan', name: 'Fan', tasks }, { trace: true });
+  await app.open('runs', run.id);
+  await sees('send, element 1: ', 'Message');
+  const signOf = (element: number) =>
+    field('Trace')
+      .getByRole('listitem')
+      .filter({ hasText: `element ${element}` })
+      .getByRole('img')
+      .getAttribute('aria-label');
+  expect(await Promise.all([0, 1, 2].map(signOf))).toEqual(['Completed', 'Failed', 'Completed']);
+  await app.shoot('trace');
+});
+
+test('keeps twenty nodes readable at 1280 px, and an id on one line of the list at 900', async () => {
+  const nodes = Array.from({ length: 20 }, (_, at) => ({
+    name: `Node ${at}`,
+    type: 'set',
+    config: { value: at },
+  }));
+  const run = await start(nodes, {}, { id: 'push-customers-8f3a01c2', limit: 1 });
+  await app.page.setViewportSize({ width: 1280, height: 800 });
+  await app.open('runs', run.id);
+  await app.endsAs('Completed');
+  await until(async () => {
+    const canvas = (await field('Canvas').boundingBox())!;
+    const boxes = await Promise.all(nodes.map(({ name }) => tile(name).boundingBox()));
+    return boxes.every(
+      (box) =>
+        box &&
+        box.width >= 120 &&
+        box.x + box.width <= canvas.x + canvas.width &&
+        box.y + box.height <= canvas.y + canvas.height,
+    );
+  }, 'every tile to be in view, at three quarters of its size');
+  await app.shoot('twenty');
+
+  await app.page.setViewportSize({ width: 900, height: 800 });
+  await app.open('runs');
+  await rowOf(run.id).getByText('Trial').waitFor();
+  expect(
+    await rowOf(run.id)
+      .getByRole('link', { name: run.id })
+      .evaluate((link) => link.getClientRects().length),
+  ).toBe(1);
 });

@@ -5,13 +5,15 @@ import type { ItemFilter, Iteration, Run } from '../../client';
 import { allNodes, type LoopNode } from '../../engine/plan';
 import { FanfoldError } from '../../values/errors';
 import type { ItemView } from '../api';
+import { failuresOf } from './failures';
 import { itemPage } from './item-pages';
 
 const indexes = z
   .string()
   .regex(/^\d+(\.\d+)*$/)
   .transform((text) => text.split('.').map(Number));
-const ofNode = z.object({ id: z.string().min(1), node: z.string() });
+const ofRun = z.object({ id: z.string().min(1) });
+const ofNode = ofRun.extend({ node: z.string() });
 const ofItem = ofNode.extend({ path: indexes });
 const ofPage = ofNode.extend({
   from: indexes.optional(),
@@ -19,7 +21,11 @@ const ofPage = ofNode.extend({
   within: indexes.optional(),
   asStep: z.stringbool().optional(),
   status: z.custom<ItemFilter['status']>().optional(),
+  code: z.string().optional(),
+  cause: z.string().optional(),
   text: z.string().optional(),
+  key: z.string().optional(),
+  where: z.string().optional(),
 });
 
 export function itemRoutes(app: FastifyInstance, runOf: (id: string) => Promise<Run>): void {
@@ -32,6 +38,8 @@ export function itemRoutes(app: FastifyInstance, runOf: (id: string) => Promise<
     const { id, node, path } = ofItem.parse(query);
     return itemView(await runOf(id), node, path);
   });
+
+  app.get('/api/run/failures', async ({ query }) => failuresOf(await runOf(ofRun.parse(query).id)));
 
   app.get('/api/run/failures.csv', async ({ query }, reply) => {
     const { id, node } = ofNode.parse(query);
@@ -70,8 +78,10 @@ async function itemView(run: Run, name: string, path: number[]): Promise<ItemVie
     };
     return { node, ...line };
   });
-  const [line, ...lines] = await Promise.all([lineIn(name), ...steps]);
-  return line ? { line, steps: lines } : { line: await lineIn(name, { status: 'interrupted' }), steps: [] };
+  const [line, ...lines] = await Promise.all([lineIn(name, { withItems: true }), ...steps]);
+  return line
+    ? { line, steps: lines }
+    : { line: await lineIn(name, { status: 'interrupted', withItems: true }), steps: [] };
 }
 
 /** The nodes that run once for an item: also those in a transaction, but not those in an inner loop. */

@@ -42,7 +42,6 @@ const start = z.object({
 const retry = ofRun.extend({
   text: z.string().optional(),
   setItems: z.record(z.string(), anyJson).optional(),
-  codes: z.array(z.string()).optional(),
   unknown: z.enum(['resend', 'done']).optional(),
 });
 

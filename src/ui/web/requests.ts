@@ -46,9 +46,9 @@ export interface Resource<T> {
   reload(): void;
 }
 
-/** Fetches a URL, and again each time that `againMs` gives a delay. */
+/** Fetches a URL, if there is one, and again each time that `againMs` gives a delay. */
 export function useResource<T>(
-  url: string,
+  url: string | undefined,
   againMs?: (data: T | undefined) => number | undefined,
 ): Resource<T> {
   const [state, setState] = useState<Partial<Resource<T>> & { url?: string; isWaiting?: boolean }>({});
@@ -56,6 +56,7 @@ export function useResource<T>(
   const reload = useCallback(() => setRound((count) => count + 1), []);
 
   useEffect(() => {
+    if (url === undefined) return;
     const leaving = new AbortController();
     const { signal } = leaving;
     const fail = (error: string, isWaiting = false): void =>
@@ -72,7 +73,8 @@ export function useResource<T>(
     return () => leaving.abort();
   }, [url, round]);
 
-  const delay = state.url === url && !state.isWaiting ? againMs?.(state.data) : undefined;
+  const delay =
+    url !== undefined && state.url === url && !state.isWaiting ? againMs?.(state.data) : undefined;
   useEffect(() => {
     if (delay === undefined) return;
     const timer = setTimeout(reload, delay);

@@ -12,10 +12,10 @@ describe('a page of items', () => {
   function runOf(total: number, has: (index: number) => boolean, inner = 0) {
     const run = {
       read: 0,
-      async *items(_: string, { from = 0, through = Infinity }: any): any {
+      async *items(_: string, { from = 0, through = Infinity, text }: any): any {
         for (let index = from; index <= Math.min(through, total - 1); index++, run.read++) {
-          if (!has(index)) continue;
-          if (!inner) yield { index, item: { tags: [`N${index}`] } };
+          if (!has(index) || (text && !String(index).endsWith(text))) continue;
+          if (!inner) yield { index, item: index };
           for (let at = 0; at < inner; at++) yield { index: at, path: [index, at] };
         }
       },
@@ -55,13 +55,19 @@ describe('a page of items', () => {
     expect(run.read).toBeLessThan(300);
   });
 
-  test('searches values in any case and no field names, and loses no place when it answers early', async () => {
+  test('answers early from a long search, though it has found nothing, and loses no place', async () => {
     let now = 0;
-    const clock = jest.spyOn(performance, 'now').mockImplementation(() => (now += 100));
-    const run = runOf(100, () => true);
-    expect((await itemPage(run, 'A', { text: 'n99' })).next).toBeDefined();
-    expect((await pathsIn(run, { text: 'n9' })).flat()).toEqual([9, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99]);
-    expect(await pathsIn(run, { text: 'tags' })).toEqual([]);
+    const clock = jest.spyOn(performance, 'now').mockImplementation(() => (now += 600));
+    const run = runOf(50_000, () => true);
+    const through = 49_999;
+    expect(await itemPage(run, 'A', { text: '49999', through })).toEqual({
+      rows: [],
+      next: [expect.any(Number)],
+    });
+    for (const digit of [0, 1, 2]) {
+      const found = (await pathsIn(run, { text: `00${digit}`, through })).flat();
+      expect(found).toEqual(Array.from({ length: 49 }, (_, at) => 1000 * (at + 1) + digit));
+    }
     clock.mockRestore();
   });
 });

@@ -78,10 +78,12 @@ function Flow({ diagram, selected, focus, onSelect, editing, children }: CanvasP
 
   const isPlaced = diagram.nodes.some(({ position }) => position);
   const unplaced = diagram.nodes.filter(({ position }) => !position).length;
-  // What the user has placed is in view already. Only what the layout placed may not be.
-  useEffect(() => {
+  function fit(): void {
     void flow.setViewport(viewportFor(diagram, positions, { width, height }, selected ?? focus));
-  }, [flow, width, height, isPlaced ? undefined : unplaced]);
+  }
+  useEffect(fit, [flow, width, height]);
+  // What the user has placed is in view already, and must stay under the pointer.
+  useEffect(() => void (isPlaced || fit()), [isPlaced, unplaced]);
 
   function onNodesChange(changes: NodeChange<FlowNode>[]): void {
     const picks = changes.filter((change) => change.type === 'select');
@@ -205,6 +207,7 @@ function flowEdges(
       target: flowId(edge.to),
       // One that leads back to the start of the next row goes between the rows.
       type: positions.get(edge.to)!.x <= positions.get(edge.from)!.x ? 'smoothstep' : 'default',
+      pathOptions: { offset: 10 },
       data: { edge },
       label: edge.on,
       labelBgPadding: [0, 1],

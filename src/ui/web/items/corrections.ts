@@ -4,8 +4,23 @@ import type { Json } from '../../../values/value';
 import { Observable } from '../observable';
 import { askBeforeLeaving } from '../unsaved';
 
-/** The corrected items of one run, as JSON text that may be half typed, until a retry sends them. */
-export class Corrections extends Observable<{ texts: ReadonlyMap<string, string> }> {
+interface State {
+  /** By place, as JSON text that may be half typed. */
+  texts: ReadonlyMap<string, string>;
+  /** The last file that was uploaded. */
+  file?: {
+    name: string;
+    /** The places whose text is still the file's. */
+    places: ReadonlySet<string>;
+    /** How many of its corrections gave way to what had been typed. */
+    passedOver: number;
+  };
+  /** What to do with a step that may or may not have taken effect. */
+  unknown?: 'resend' | 'done';
+}
+
+/** The corrected items of one run, until a retry sends them. */
+export class Corrections extends Observable<State> {
   /** An item's place is `<its loop>:<path>`, as a retry takes it. */
   static placeOf(loop: string, path: number[]): string {
     return `${loop}:${path.join('.')}`;
@@ -16,11 +31,36 @@ export class Corrections extends Observable<{ texts: ReadonlyMap<string, string>
     const texts = new Map(this.state.texts);
     if (text === undefined) texts.delete(place);
     else texts.set(place, text);
-    this.update({ texts });
+    const { file } = this.state;
+    this.update({
+      texts,
+      file: file && { ...file, places: new Set([...file.places].filter((at) => at !== place)) },
+    });
+  }
+
+  /** A file takes the place of the one before it, but never of what was typed. */
+  takeFile(name: string, items: Record<string, Json>): void {
+    this.dropFile();
+    const texts = new Map(this.state.texts);
+    const places = new Set(Object.keys(items).filter((place) => !texts.has(place)));
+    for (const place of places) texts.set(place, JSON.stringify(items[place], null, 2));
+    this.update({ texts, file: { name, places, passedOver: Object.keys(items).length - places.size } });
+  }
+
+  dropFile(): void {
+    const { texts, file } = this.state;
+    this.update({
+      texts: new Map([...texts].filter(([place]) => !file?.places.has(place))),
+      file: undefined,
+    });
+  }
+
+  settleUnknown(unknown: State['unknown']): void {
+    this.update({ unknown });
   }
 
   clear(): void {
-    this.update({ texts: new Map() });
+    this.update({ texts: new Map(), file: undefined, unknown: undefined });
   }
 
   /** It throws if one is not JSON, since to leave that one out would send its old value. */

@@ -11,6 +11,7 @@ import { urlOf, useResource } from '../requests';
 import { show } from '../route';
 import type { RunModel } from '../monitor/run-model';
 import { Corrections, correctionsOf, tryJson } from './corrections';
+import { NO_FILTER } from './filters';
 
 const REFRESH_MS = 2000;
 
@@ -107,18 +108,7 @@ function Step({
         {isLoop && status !== 'skipped' && (
           <button
             className="link"
-            onClick={() =>
-              show({
-                node,
-                within: path.join('.'),
-                item: '',
-                status: '',
-                search: '',
-                code: '',
-                cause: '',
-                asStep: '',
-              })
-            }
+            onClick={() => show({ ...NO_FILTER, node, within: path.join('.'), item: '' })}
           >
             Its items
           </button>

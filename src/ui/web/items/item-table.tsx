@@ -42,6 +42,11 @@ function columnsOf(rows: ItemRow[]): Column[] {
   return [...new Set(all)].slice(0, MOST_FIELDS);
 }
 
+function partOf(item: Json | undefined, column: Column): Json | undefined {
+  if (column === WHOLE) return isRecord(item) ? undefined : item;
+  return isRecord(item) && Object.hasOwn(item, column) ? item[column] : undefined;
+}
+
 function textOf(value: Json | undefined): string {
   return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
 }
@@ -49,6 +54,9 @@ function textOf(value: Json | undefined): string {
 export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTableProps): ReactNode {
   const { texts } = useObserved(props.corrections);
   const columns = columnsOf(rows.loaded);
+  const textColumns = new Set(
+    columns.filter((column) => rows.loaded.some(({ item }) => typeof partOf(item, column) === 'string')),
+  );
   const hasKeys = rows.loaded.some(({ key }) => key !== undefined);
   const hasBranches = rows.loaded.some(({ branch }) => branch !== undefined);
 
@@ -63,7 +71,9 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
       return (
         <tr key={position} className="muted">
           <td className="number">{formatCount(position)}</td>
-          <td colSpan={columns.length + 6}>{row === null ? 'It has not ended' : '…'}</td>
+          <td colSpan={columns.length + 4 + Number(hasKeys) + Number(hasBranches)}>
+            {row === null ? 'It has not ended' : '…'}
+          </td>
         </tr>
       );
     }
@@ -91,6 +101,7 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
           <Cell
             key={JSON.stringify(column)}
             {...{ row, column, value }}
+            holdsText={textColumns.has(column)}
             onCorrect={props.canCorrect(row) ? correct : undefined}
           />
         ))}
@@ -139,33 +150,37 @@ interface CellProps {
   column: Column;
   /** The item, with its correction. */
   value: Json | undefined;
+  /** Other items have text in this column. */
+  holdsText: boolean;
   onCorrect?(item: Json): void;
 }
 
-/** What is typed over text stays text. Over anything else it is read as JSON, if it is that. */
-function Cell({ row, column, value, onCorrect }: CellProps): ReactNode {
+/** What is typed over text, or into a gap in a column of text, stays text. Over anything else it is read as JSON, if it is that. */
+function Cell({ row, column, value, holdsText, onCorrect }: CellProps): ReactNode {
   const [typed, setTyped] = useState<string>();
-  const partOf = (item: Json | undefined): Json | undefined => {
-    if (column === WHOLE) return isRecord(item) ? undefined : item;
-    return isRecord(item) && Object.hasOwn(item, column) ? item[column] : undefined;
-  };
-  const text = column === WHOLE && row.excerpt ? `${row.excerpt}…` : textOf(partOf(value));
+  const original = partOf(row.item, column);
+  const isText = typeof original === 'string' || ((original ?? null) === null && holdsText);
+  const text = column === WHOLE && row.excerpt ? `${row.excerpt}…` : textOf(partOf(value, column));
   // An input would drop the line breaks of a longer text.
   if (!onCorrect || value === undefined || isRecord(value) === (column === WHOLE) || text.includes('\n')) {
     return <td title={text}>{text}</td>;
   }
   function type(given: string): void {
     setTyped(given);
-    const json = typeof partOf(row.item) === 'string' ? undefined : tryJson(given);
-    const part = json === undefined ? given : json;
-    onCorrect!(column === WHOLE ? part : { ...(value as JsonObject), [column]: part });
+    const json = isText ? undefined : tryJson(given);
+    let part: Json | undefined = json === undefined ? given : json;
+    // An empty field is no text, unless text was there.
+    if (!given && typeof original !== 'string') part = original === undefined ? undefined : null;
+    onCorrect!(column === WHOLE ? part! : ({ ...(value as JsonObject), [column]: part } as JsonObject));
   }
+  const isNull = partOf(value, column) === null;
   return (
-    <td className={`editable ${text === textOf(partOf(row.item)) ? '' : 'changed'}`}>
+    <td className={`editable ${text === textOf(original) ? '' : 'changed'}`}>
       <input
         aria-label={`${column ?? 'value'} of item ${row.path.join('.')}`}
         spellCheck={false}
-        value={typed ?? text}
+        placeholder={isNull ? 'null' : undefined}
+        value={typed ?? (isNull ? '' : text)}
         onChange={(event) => type(event.target.value)}
         onBlur={() => setTyped(undefined)}
       />

@@ -6,11 +6,12 @@ import type { Query } from '../requests';
 import { show, useRoute } from '../route';
 import type { RunModel } from '../monitor/run-model';
 import { correctionsOf } from './corrections';
+import { NO_FILTER, filterOf } from './filters';
 import { ItemTable, type TableProps } from './item-table';
 import { pathOf } from './paths';
 import { useAllRows, useFoundRows } from './rows';
 import { Throughput } from './throughput';
-import { Toolbar, filterOf } from './toolbar';
+import { Toolbar } from './toolbar';
 
 export interface ItemsProps {
   run: RunModel;
@@ -55,9 +56,9 @@ export function Items(props: ItemsProps): ReactNode {
           <Toolbar run={run} node={node} depth={loops.length} total={items?.total} />
           <WholeFailures {...props} />
           {isWhole ? (
-            <AllItems {...table} total={items.total} />
+            <AllItems key={node.id} {...table} total={items.total} />
           ) : (
-            <FoundItems key={JSON.stringify(query)} {...table} />
+            <FoundItems key={JSON.stringify(query)} {...table} query={{ ...query, through: items?.total }} />
           )}
         </>
       )}
@@ -73,7 +74,7 @@ function Heading({ run, node }: ItemsProps): ReactNode {
     <h2>
       {outer && (
         <>
-          <button className="link" onClick={() => show({ node: outer.id, item: within, within: '' })}>
+          <button className="link" onClick={() => show({ ...NO_FILTER, node: outer.id, item: within })}>
             {outer.name}, item {within}
           </button>
           {' › '}
@@ -90,7 +91,7 @@ function WholeFailures({ run, node }: ItemsProps): ReactNode {
   const outer = run.loopsOf(node).at(-2);
   const { count = 0, failedCount } = run.stateOf(node);
   if (node.kind !== 'loop' || !outer || !(failedCount || asStep)) return null;
-  const changes = { item: '', within: '', asStep: asStep ? '' : 'true', status: asStep ? '' : 'failed' };
+  const changes = { ...NO_FILTER, item: '', ...(!asStep && { asStep: 'true', status: 'failed' }) };
   return (
     <p className="callout failed">
       This loop as a whole failed for {formatCount(failedCount ?? 0)} of {plural(count, 'item')} of “
@@ -135,9 +136,9 @@ function FoundItems({ query, isOpen, ...table }: SourceProps): ReactNode {
         revealed={position < 0 ? undefined : position}
       />
       <footer role="status">
-        {rows.next
-          ? `${found} before item ${formatCount(rows.next[0])}…`
-          : `${found}${isOpen ? ' so far' : ''}`}
+        {found}
+        {rows.error && ' before this error'}
+        {!rows.error && (rows.next ? ` before item ${formatCount(rows.next[0])}…` : isOpen && ' so far')}
       </footer>
     </>
   );

@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'react';
-import { messageOf } from '../../../values/errors';
+import { messageOf, type Failure } from '../../../values/errors';
 import type { ItemPage, ItemRow } from '../../api';
 import { get, urlOf, useResource, type Query } from '../requests';
 
@@ -25,7 +25,7 @@ export function useAllRows(query: Query, total: number, top: number, isOpen: boo
   // `isOpen` is in the URL so that the rows are read once more when the run ends.
   const { data, error, isStale } = useResource<ItemPage>(
     urlOf('run/items', { ...query, from, through, isOpen }),
-    () => (isOpen ? REFRESH_MS : undefined),
+    (page) => (isOpen || !page ? REFRESH_MS : undefined),
   );
   const loaded = data?.rows ?? [];
   const byIndex = new Map(loaded.map((row) => [row.index, row]));
@@ -66,13 +66,14 @@ export function useFoundRows(query: Query, top: number, isOpen: boolean): Rows {
       }
     }
     let timer: number | undefined;
+    let wasUnanswered = false;
     read()
-      .catch(
-        (error: unknown) =>
-          leaving.signal.aborted || setHeld({ url, reading, rows, error: messageOf(error) }),
-      )
+      .catch((error: Failure) => {
+        wasUnanswered = error.code === 'CONNECTION';
+        if (!leaving.signal.aborted) setHeld({ url, reading, rows, error: messageOf(error) });
+      })
       .finally(() => {
-        if (isOpen && !leaving.signal.aborted)
+        if ((isOpen || wasUnanswered) && !leaving.signal.aborted)
           timer = window.setTimeout(() => setRound(round + 1), REFRESH_MS);
       });
     return () => {

@@ -4,17 +4,13 @@ import { formatCount } from '../format';
 import { Choice } from '../parts/controls';
 import { SearchBox } from '../parts/search-box';
 import { STATUSES } from '../parts/status';
-import { urlOf, type Query } from '../requests';
-import { show, useRoute, type Params } from '../route';
+import { urlOf } from '../requests';
+import { show, useRoute } from '../route';
 import type { RunModel } from '../monitor/run-model';
+import { SEARCH_KINDS } from './filters';
 import { pathOf } from './paths';
 
 const ITEM_STATUSES = ['completed', 'failed', 'skipped', 'interrupted'] as const;
-
-/** What the URL's filters ask of the server. */
-export function filterOf({ status, search, within, asStep }: Params): Query {
-  return { status, within, asStep, text: search };
-}
 
 interface ToolbarProps {
   run: RunModel;
@@ -27,11 +23,23 @@ interface ToolbarProps {
 
 export function Toolbar(props: ToolbarProps): ReactNode {
   const { run, node } = props;
-  const { status } = useRoute().params;
+  const { status, code, cause, by, asStep } = useRoute().params;
   const { id } = run.report;
+  const codes = new Set([...(run.failures.data?.codes ?? []), ...(code ? [code] : [])]);
+  const loop = run.loopsOf(node).at(asStep ? -2 : -1) ?? node;
+  const { items, status: fate } = run.stateOf(loop);
+  const hasFailures = items
+    ? items.failed > 0
+    : run.failures.data && fate !== 'completed' && fate !== 'skipped';
   return (
     <div className="toolbar">
-      <SearchBox label="Search items" />
+      <SearchBox label="Search items" placeholder={by === 'where' ? 'item.total > 100' : undefined} />
+      <Choice
+        label="Search by"
+        value={by}
+        options={SEARCH_KINDS}
+        onChoose={(chosen) => show({ by: chosen })}
+      />
       <Choice
         label="Item status"
         value={status}
@@ -39,15 +47,25 @@ export function Toolbar(props: ToolbarProps): ReactNode {
           ['', 'Any status'],
           ...ITEM_STATUSES.map((each): [string, string] => [each, STATUSES[each].label]),
         ]}
-        onChoose={(chosen) => show({ status: chosen })}
+        onChoose={(chosen) => show({ status: chosen, ...(chosen !== 'failed' && { code: '', cause: '' }) })}
       />
+      {codes.size > 0 && (
+        <Choice
+          label="Error code"
+          value={code}
+          options={[['', 'Any code'], ...[...codes].map((each): [string, string] => [each, each])]}
+          onChoose={(chosen) => show({ code: chosen, cause: '', ...(chosen && { status: '' }) })}
+        />
+      )}
+      {cause && (
+        <button aria-label="Show other causes too" title={cause} onClick={() => show({ cause: '' })}>
+          One cause ✕
+        </button>
+      )}
       <GoTo {...props} />
       <span className="spacer" />
-      {run.hasFailures && (
-        <a
-          href={urlOf('run/failures.csv', { id, node: run.loopsOf(node).at(-1)!.id })}
-          download={`${id}-failures.csv`}
-        >
+      {hasFailures && (
+        <a href={urlOf('run/failures.csv', { id, node: loop.id })} download={`${id}-failures.csv`}>
           Download failures
         </a>
       )}

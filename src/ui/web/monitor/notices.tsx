@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
-import { plural } from '../format';
+import { formatCount, plural } from '../format';
 import { correctionsOf } from '../items/corrections';
 import { useObserved } from '../observable';
+import { Choice } from '../parts/controls';
 import { Banner } from '../parts/states';
 import { useRoute } from '../route';
 import { Approval } from './approval';
@@ -21,11 +22,13 @@ export function Notices({ run }: { run: RunModel }): ReactNode {
       {waitingFor && <Approval key={waitingFor.node} waitingFor={waitingFor} controls={controls} />}
       {overBudget.map(({ id }) => (
         <Banner key={id} tone="paused" actions={<Tuning run={run} loop={id} limits={['budget']} />}>
-          “{id}” has spent {report.nodes[id].spent} of its budget, and the run is paused. A higher budget
-          resumes it.
+          “{id}” has spent {report.nodes[id].spent}, which uses up its budget, so the run is paused. A higher
+          budget resumes it.
         </Banner>
       ))}
       {retriedBy && <Retried run={run} retry={retriedBy} />}
+      {run.canRetry && <UnknownOutcomes run={run} />}
+      {run.canRetry && <Uploaded run={run} />}
     </>
   );
 }
@@ -46,6 +49,47 @@ function Retried({ run, retry }: { run: RunModel; retry: string }): ReactNode {
     <Banner tone="running" actions={actions}>
       This run has been retried. Its retry has the items’ latest values and outcomes, so repairs go on from
       there.
+    </Banner>
+  );
+}
+
+function UnknownOutcomes({ run }: { run: RunModel }): ReactNode {
+  const corrections = correctionsOf(run.report.id);
+  const { unknown } = useObserved(corrections);
+  const { steps = 0, cutShort = 0 } = run.failures.data?.unknown ?? {};
+  if (!steps && !cutShort) return null;
+  const choice = (
+    <Choice
+      label="Unknown outcomes"
+      value={unknown}
+      options={[
+        ['', 'Leave them failed'],
+        ['resend', 'Send them again, under the same key'],
+        ['done', 'Take them as done'],
+      ]}
+      onChoose={(chosen) => corrections.settleUnknown((chosen || undefined) as typeof unknown)}
+    />
+  );
+  return (
+    <Banner tone="interrupted" actions={choice}>
+      {steps > 0 && `${plural(steps, 'step')} that must never repeat may or may not have taken effect. `}
+      {cutShort > 0 &&
+        `${plural(cutShort, 'interrupted item')} may have been at a step that must never repeat. `}
+      Look in the other system, and then say what the retry is to do with all such steps.
+    </Banner>
+  );
+}
+
+function Uploaded({ run }: { run: RunModel }): ReactNode {
+  const corrections = correctionsOf(run.report.id);
+  const { file } = useObserved(corrections);
+  if (!file) return null;
+  const { name, places, passedOver } = file;
+  return (
+    <Banner tone="running" actions={<button onClick={() => corrections.dropFile()}>Discard the file</button>}>
+      “{name}” corrects {plural(places.size, 'item')}.
+      {passedOver > 0 && ` For ${formatCount(passedOver)} more, what you typed here counts instead.`} Nothing
+      is sent before you retry.
     </Banner>
   );
 }

@@ -30,7 +30,8 @@ export function PipelineRun({ run }: { run: RunModel }): ReactNode {
   function select(id: string | undefined): void {
     const next = tabledFor(run.node(id));
     const isSameLoop = next && run.loopsOf(next).at(-1) === loops.at(-1);
-    show({ node: id, item: '', asStep: '', ...(!isSameLoop && { within: '' }) });
+    // A cause is one node's.
+    show({ node: id, item: '', asStep: '', cause: '', ...(!isSameLoop && { within: '' }) });
   }
   const decoration: Decoration = {
     tone: (node) => run.stateOf(node).status,
@@ -66,7 +67,7 @@ export function PipelineRun({ run }: { run: RunModel }): ReactNode {
         </div>
       )}
       <div className="workspace">
-        {tabled ? <Items key={tabled.id} run={run} node={tabled} loops={loops} /> : canvas}
+        {tabled ? <Items key={run.loopsOf(tabled)[0].id} run={run} node={tabled} loops={loops} /> : canvas}
         <aside key={`${selected?.id} ${params.item}`} className="panel" aria-label="Inspector">
           {path && path.length === loops.length ? (
             <ItemPanel run={run} loops={loops} path={path} />

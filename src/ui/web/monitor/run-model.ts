@@ -1,6 +1,6 @@
-import type { Diagram, DiagramNode, ItemLine, NodeReport, PipelineRunView } from '../../api';
+import type { Diagram, DiagramNode, Failures, ItemLine, NodeReport, PipelineRunView } from '../../api';
 import { statusOf, type Counts, type Status } from '../parts/status';
-import type { Action } from '../requests';
+import type { Action, Resource } from '../requests';
 import type { Params } from '../route';
 
 /** What all the parts of a run's page share. */
@@ -32,6 +32,7 @@ export class RunModel {
     readonly view: PipelineRunView,
     readonly diagram: Diagram,
     readonly controls: Controls,
+    readonly failures: Resource<Failures>,
   ) {
     this.report = view.report;
     this.nodes = diagram.nodes;
@@ -39,10 +40,6 @@ export class RunModel {
 
   get isOpen(): boolean {
     return this.report.status === 'running';
-  }
-
-  get hasFailures(): boolean {
-    return Object.values(this.report.nodes).some(({ items, failedCount }) => items?.failed || failedCount);
   }
 
   get canRetry(): boolean {

@@ -4,6 +4,7 @@ import { durationOf } from '../format';
 import { Banner, Empty, Failure, Loading } from '../parts/states';
 import { StatusBadge, statusOf } from '../parts/status';
 import { post, urlOf, useAction, useResource, type Resource } from '../requests';
+import { Causes, useFailures } from './causes';
 import { DataflowTrace } from './dataflow-trace';
 import { Notices } from './notices';
 import { PipelineRun } from './pipeline-run';
@@ -49,7 +50,9 @@ function Run({
   const drawn = view.kind === 'pipeline' ? view.diagram : undefined;
   // A run's diagram never changes, though every answer brings a new copy of it.
   const diagram = useMemo(() => drawn, [drawn === undefined]);
-  const run = view.kind === 'pipeline' && diagram ? new RunModel(view, diagram, controls) : undefined;
+  const failures = useFailures(view);
+  const run =
+    view.kind === 'pipeline' && diagram ? new RunModel(view, diagram, controls, failures) : undefined;
 
   return (
     <div className="screen">
@@ -90,6 +93,7 @@ function Run({
         </Banner>
       )}
       {run && <Notices run={run} />}
+      {run && <Causes run={run} />}
       {run && <PipelineRun run={run} />}
       {view.kind === 'dataflow' && <DataflowTrace view={view} />}
       {view.kind === 'pipeline' && !run && isOpen && (

@@ -5,12 +5,13 @@ const PAUSE_MS = 300;
 
 interface SearchBoxProps {
   label: string;
+  placeholder?: string;
   /** The parameters that a new search changes besides `search`. */
   also?: Params;
 }
 
 /** Puts its text into the URL at each pause. One step Back undoes the whole search. */
-export function SearchBox({ label, also }: SearchBoxProps): ReactNode {
+export function SearchBox({ label, placeholder = label, also }: SearchBoxProps): ReactNode {
   const { search = '' } = useRoute().params;
   const [typed, setTyped] = useState<string>();
   useEffect(() => {
@@ -25,7 +26,7 @@ export function SearchBox({ label, also }: SearchBoxProps): ReactNode {
     <input
       type="search"
       aria-label={label}
-      placeholder={label}
+      placeholder={placeholder}
       value={typed ?? search}
       onChange={(event) => setTyped(event.target.value)}
     />
