@@ -24,7 +24,7 @@ function parse(onRows) {
   );
 }
 
-async function fanfold(node, config) {
+async function fanfold(node, config, failures = 0) {
   const { connect } = await import('../dist/index.js');
   const client = await connect({ home: 'home' });
   try {
@@ -43,9 +43,9 @@ async function fanfold(node, config) {
     ];
     let run;
     const seconds = await secondsOf(async () => {
-      run = await client.start({ name: 'rows', nodes });
-      const { status, output, error } = await run.result();
-      assert.deepEqual([status, output?.successCount], ['completed', rows], error);
+      run = await client.start({ name: 'rows', nodes }, { id: 'rows' });
+      const { output, error } = await run.result();
+      assert.deepEqual([output?.successCount, output?.errorCount], [rows - failures, failures], error);
     });
     const { maxRSS } = process.resourceUsage();
     const lookUp = async (indexes) => {
@@ -66,7 +66,38 @@ async function fanfold(node, config) {
   }
 }
 
+/** Reads the run that `keyed` left. */
+async function reading(read) {
+  const { connect } = await import('../dist/index.js');
+  const client = await connect({ home: 'home' });
+  try {
+    const seconds = await secondsOf(async () => read(await client.run('rows')));
+    return { seconds, maxRSS: process.resourceUsage().maxRSS };
+  } finally {
+    await client.close();
+  }
+}
+
+function findingTheLast(filter) {
+  return reading(async (run) => {
+    const found = [];
+    for await (const { index } of run.items('Each', filter)) found.push(index);
+    assert.deepEqual(found, [rows - 1]);
+  });
+}
+
+const itemKey = '{{ $item.id }}';
+const FAILURES = Math.ceil(rows / 100);
+
 const JOBS = {
+  keyed() {
+    const node = { type: 'fail', config: { message: 'no {{ $key }}' }, when: '{{ $index % 100 == 0 }}' };
+    return fanfold(node, { itemKey, errorMode: 'continue' }, FAILURES);
+  },
+  key: () => findingTheLast({ key: `${rows - 1}` }),
+  where: () => findingTheLast({ where: `item.email == "n${rows - 1}@example.com"` }),
+  errors: () => reading(async (run) => assert.equal((await run.errors())[0].count, FAILURES)),
+  keepLast: () => fanfold({ type: 'set', config: { value: mapped } }, { itemKey, onDuplicate: 'keepLast' }),
   set: () => fanfold({ type: 'set', config: { value: mapped } }, { resultMode: 'all' }),
   javascript() {
     const code = 'return { id: $item.id, label: `${$item.name.toUpperCase()} <${$item.email}>` };';

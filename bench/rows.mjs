@@ -15,17 +15,21 @@ function writeCsv(file, rows) {
   }
 }
 
-/** Runs a job in a scratch folder, on a file of so many rows. */
-async function runJob({ folder, sized }, name, size) {
+/** Runs a job in a scratch folder, on a file of so many rows, and then each of the jobs that read its run. */
+async function runJob({ folder, sized }, name, size, readers = []) {
   const rows = sized(size);
   const file = path.join(folder, `${rows}.csv`);
   if (!fs.existsSync(file)) writeCsv(file, rows);
   const cwd = fs.mkdtempSync(path.join(folder, 'job-'));
   fs.linkSync(file, path.join(cwd, 'rows.csv'));
-  const { message, exited } = await start('rows-job.mjs', [name, 'rows.csv', rows], { cwd });
-  await exited;
+  const results = {};
+  for (const job of [name, ...readers]) {
+    const { message, exited } = await start('rows-job.mjs', [job, 'rows.csv', rows], { cwd });
+    await exited;
+    results[job] = message;
+  }
   fs.rmSync(cwd, { recursive: true });
-  return { ...message, rate: rows / message.seconds };
+  return { ...results, ...results[name], rate: rows / results[name].seconds };
 }
 
 const typical = (results, field) => median(results.map((result) => result[field]));
@@ -82,14 +86,36 @@ export function benchInserts(settings) {
   return beside(settings, { work, rows: MILLION, ours: 'bulkInsert', plain: 'plainInsert' });
 }
 
-/** One round, since the larger job alone takes over a minute. */
-export async function benchMemory(settings) {
-  const peak = async (rows) => (await runJob(settings, 'set', rows)).maxRSS / 1024;
-  printRow({
-    work: 'Peak memory, 10 million CSV rows through `set`',
-    ours: await peak(10 * MILLION),
-    unit: 'MiB',
-    against: ['a million rows', await peak(MILLION)],
-    most: 1.5,
+export async function benchSearch(settings) {
+  const readers = { key: '`items --key`', where: '`items --where`', errors: '`errors`' };
+  const { whole, tenth } = await inTurns(settings.rounds, {
+    whole: () => runJob(settings, 'keyed', MILLION, Object.keys(readers)),
+    tenth: () => runJob(settings, 'keyed', MILLION / 10, Object.keys(readers)),
   });
+  for (const [reader, command] of Object.entries(readers)) {
+    const [ours, theirs] = [whole, tenth].map((results) => results.map((result) => result[reader]));
+    const row = (work, field, scale, unit, most) => {
+      const against = ['100,000 items', typical(theirs, field) * scale];
+      printRow({ work, ours: typical(ours, field) * scale, unit, against, most });
+    };
+    row(`${command} among a million items`, 'seconds', 1, 's');
+    row('The same: peak memory', 'maxRSS', 1 / 1024, 'MiB', 1.5);
+  }
+}
+
+/** One round, since the larger jobs take over a minute each. */
+export async function benchMemory(settings) {
+  for (const [job, work] of [
+    ['set', 'through `set`'],
+    ['keepLast', 'with `onDuplicate`'],
+  ]) {
+    const peak = async (rows) => (await runJob(settings, job, rows)).maxRSS / 1024;
+    printRow({
+      work: `Peak memory, 10 million CSV rows ${work}`,
+      ours: await peak(10 * MILLION),
+      unit: 'MiB',
+      against: ['a million rows', await peak(MILLION)],
+      most: 1.5,
+    });
+  }
 }

@@ -11,7 +11,7 @@ import { benchColdStart } from './cold-start.mjs';
 import { benchBulk, benchLimited } from './connections.mjs';
 import { benchForEach } from './for-each.mjs';
 import { printHeader } from './measure.mjs';
-import { benchInserts, benchMemory, benchRows, benchScripts } from './rows.mjs';
+import { benchInserts, benchMemory, benchRows, benchScripts, benchSearch } from './rows.mjs';
 import { benchWebhooks } from './webhooks.mjs';
 import { benchWorkers } from './workers.mjs';
 
@@ -32,6 +32,7 @@ const GROUPS = {
   forEach: benchForEach,
   scripts: benchScripts,
   inserts: benchInserts,
+  search: benchSearch,
   memory: benchMemory,
   bytes: benchBytes,
 };

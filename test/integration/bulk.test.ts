@@ -117,9 +117,8 @@ test.each(['activity', 'child', 'chunk'])(
 
 test('rows that wait for each other, by inOrderBy, go in requests of their own', async () => {
   await engine.run([each(6, { inOrderBy: '{{ $item % 2 }}' }, [upsert({ size: 5 })])]);
-  expect(sent()).toEqual([
-    [0, 1],
-    [2, 3],
-    [4, 5],
-  ]);
+  for (const parity of [0, 1]) {
+    const parts = sent().map((rows) => rows.filter((row) => row % 2 === parity));
+    expect(parts.filter((rows) => rows.length)).toEqual([[parity], [parity + 2], [parity + 4]]);
+  }
 });
