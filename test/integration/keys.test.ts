@@ -93,7 +93,7 @@ describe('a file of corrections', () => {
     await expect(retry(csv.replace('007', '7'))).rejects.toThrow(/item 0, column "zip": 007 has become 7/);
     await expect(retry(csv.replace('index', 'row'))).rejects.toThrow(/no column "index"/);
     await expect(retry('index,mail\n9,a\n')).rejects.toThrow(/item 9.*no record/);
-    await expect(retry('index,mail\n1,a\n')).rejects.toThrow(/item 1 of "Each" succeeded/);
+    await expect(retry('index,mail\n1.0,a\n')).rejects.toThrow(/item 1 of "Each" succeeded/);
     await expect(run.retry({ items: 'absent.csv' })).rejects.toThrow(/absent.csv: no such file\.$/);
     expect(api.calls).toHaveLength(3);
   });

@@ -17,6 +17,8 @@ const FORMULA_ERROR = /^(?:#[A-Z/\d]+[?!]|#N\/A|Err:\d{3})$/;
 const TRANSLATED_BOOLEAN = /^(?:WAHR|FALSCH|VRAI|FAUX|VERDADERO|VERDADEIRO|VERO|FALSO|WAAR|ONWAAR)$/;
 /** Spreadsheets show at least this many digits of a number, so a shorter one was rounded by a person. */
 const SHOWN_DIGITS = 9;
+const SERIAL_EPOCH = Date.UTC(1899, 11, 30);
+const DAY_MS = 86_400_000;
 
 /** `like` is a value of the same column, whose type stands in where the original is null or absent. */
 export function readCell(cell: string, original: Json | undefined, like: Json | undefined): Reading {
@@ -62,6 +64,10 @@ function isDamage(cell: string, original: Json): boolean {
   const text = plainText(original);
   if (typeof original === 'boolean') return TRANSLATED_BOOLEAN.test(cell);
   if (DECIMAL.test(text.trim()) && DECIMAL.test(cell)) return isDamagedNumber(cell, original, text);
+  // The same number in a currency's format, or the like.
+  if (typeof original === 'number')
+    return Number(/-?\d+(?:\.\d+)?/.exec(cell.normalize('NFKC'))?.[0]) === original;
+  if (isRestyledDate(cell, text)) return true;
   if (/^(?:true|false)$/i.test(text)) return cell === text.toUpperCase() || TRANSLATED_BOOLEAN.test(cell);
   if (DAY_AND_MONTH.test(cell)) return !DAY_AND_MONTH.test(text) && /\d/.test(text) && text.length <= 10;
   return isReformattedTime(cell, text) || cell === asMisreadByExcel(text);
@@ -86,6 +92,16 @@ function isReformattedTime(cell: string, text: string): boolean {
   const parts = (time: string): number[] =>
     time.match(/\d+/g)?.map((part) => (Number(part) % 100) % 12) ?? [];
   return layout(cell) !== layout(text) && parts(cell).every((part) => !part || parts(text).includes(part));
+}
+
+/** An ISO date as its serial number, or with its month by name. */
+function isRestyledDate(cell: string, text: string): boolean {
+  const [, year, day] = /^\d\d(\d\d)-\d\d-(\d\d)(?:[ T][\d:]+)?$/.exec(text) ?? [];
+  if (!year) return false;
+  const serial = (Date.parse(text.slice(0, 10)) - SERIAL_EPOCH) / DAY_MS;
+  const parts: number[] = cell.match(/\d+/g)?.map(Number) ?? [];
+  const hasSameDay = [year, day].every((part) => parts.some((each) => each % 100 === Number(part)));
+  return DECIMAL.test(cell) ? parts[0] === serial : /\p{L}{3}/u.test(cell) && hasSameDay;
 }
 
 /** Excel opens UTF-8 that has no byte-order mark as windows-1252. */

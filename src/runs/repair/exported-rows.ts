@@ -20,11 +20,16 @@ export function rowsOf(file: Export, items: Json[]): ExportedRow[] {
 }
 
 function placeOf(where: string, index: Json | undefined, path: Json | undefined): string {
-  const place = Array.isArray(path) ? path.join('.') : String(path || index).trim();
+  const place = Array.isArray(path) ? path.join('.') : String(path || wholeNumber(index)).trim();
   const indexes = place.replace(/^\[|\]$/g, '').split(/[.,]/);
   if (!indexes.every((each) => /^\s*\d+$/.test(each)))
     throw fileError(where, 'it has no `index`, or not a whole number there, so it names no item.');
   return indexes.map(Number).join('.');
+}
+
+/** Some tools save 3 as 3.0, which is not the path 3.0. */
+function wholeNumber(index: Json | undefined): string {
+  return /^\s*(\d+)(?:[.,]0+)?\s*$/.exec(String(index))?.[1] ?? '';
 }
 
 function lineRow(name: string, { index, path, error, item }: JsonObject, at: number): ExportedRow {
