@@ -1,6 +1,7 @@
+import { text } from 'node:stream/consumers';
 import { useWebApp } from '../support/browser';
 import { until } from '../support/fanfold';
-import { each, send, step } from '../support/pipelines';
+import { each, range, send, step } from '../support/pipelines';
 
 // All that these pages show is encrypted in Temporal and in the store.
 const app = useWebApp({ onCluster: true, encrypted: true });
@@ -10,6 +11,8 @@ const keepGoing = { errorMode: 'continue' };
 const refuse = (when: string) =>
   step('Check', 'fail', { code: 'BAD_ROW', message: '{{ $item.why }}' }, { when });
 const cause = (name: RegExp) => field('Failures by cause').getByRole('button', { name });
+const upload = (name: string, content: string) =>
+  app.page.locator('input[type=file]').setInputFiles({ name, mimeType: '', buffer: Buffer.from(content) });
 
 /** Waits until the table has just these items. */
 async function lists(...items: (number | string)[]) {
@@ -75,6 +78,45 @@ test('leads from a cause to inner items, and to an inner loop that failed as a w
   await cause(/^1 Lines/).click();
   await lists(1);
   await button('Retry 1 failed item and 2 inner failures').waitFor();
+});
+
+test('takes corrections from an edited file, keeps what was typed, and sends nothing before the retry', async () => {
+  const { api } = app.sandbox;
+  const rows = range(4).map((at) => ({ id: `00${at}`, seats: 1, zip: at ? null : 'N1', statuses: [400] }));
+  await finish([each(rows, keepGoing, [send()])]);
+  const [download] = await Promise.all([
+    app.page.waitForEvent('download'),
+    app.page.getByText('Download failures').click(),
+  ]);
+  const csv = await text(await download.createReadStream());
+  Object.assign(api, { mended: true, calls: [] });
+
+  await upload('damaged.csv', csv.replace('\n001,', '\n1,'));
+  await app.page
+    .getByRole('alert')
+    .getByText(/damaged\.csv.*001/)
+    .waitFor();
+  await upload('first.csv', csv.replace('\n000,1,', '\n000,9,'));
+  await sees('“first.csv” corrects 1 item.');
+  expect(await app.asksBeforeLeaving()).toBe(true);
+
+  await field('zip of item 2').pressSequentially('x');
+  await field('zip of item 2').press('Backspace');
+  await field('zip of item 3').pressSequentially('12345');
+  await upload('second.csv', csv.replace('\n001,1,', '\n001,2,').replace('\n003,1,', '\n003,4,'));
+  await sees('“second.csv” corrects 1 item. For 1 more, what you typed');
+  expect(await field('seats of item 1').inputValue()).toBe('2');
+  await app.shoot('upload');
+  expect(api.calls).toEqual([]);
+  await button('Retry 4 failed items, 2 corrected').click();
+  await app.endsAs('Completed');
+  expect(api.calls.map(({ body }) => body)).toEqual([
+    rows[0],
+    { ...rows[1], seats: 2 },
+    rows[2],
+    { ...rows[3], zip: '12345' },
+  ]);
+  await field('Items').getByRole('cell', { name: '12345', exact: true }).waitFor();
 });
 
 const never = { settings: { repeat: 'never' } };

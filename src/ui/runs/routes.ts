@@ -45,6 +45,8 @@ const retry = ofRun.extend({
   unknown: z.enum(['resend', 'done']).optional(),
 });
 
+const upload = ofRun.extend({ name: z.string(), base64: z.base64() });
+
 export function runRoutes(app: FastifyInstance, client: Client, registry: Registry): void {
   // A `Run` remembers the events that it has read, so a page that polls costs only the new ones.
   const runs = new LRUCache<string, Run | DataflowRun>({
@@ -124,6 +126,11 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
   app.post('/api/run/pick-up', async ({ body }) => {
     if (await (await runs.forceFetch(ofRun.parse(body).id)).pickUp()) return {};
     throw new FanfoldError('USAGE', 'The web app cannot run it. On a cluster, start "fanfold worker".');
+  });
+
+  app.post('/api/run/corrections', async ({ body }) => {
+    const { id, name, base64 } = upload.parse(body);
+    return (await pipelineRun(id)).corrections({ name, content: Buffer.from(base64, 'base64') });
   });
 
   app.post('/api/run/retry', async ({ body }) => {

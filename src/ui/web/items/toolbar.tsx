@@ -9,6 +9,7 @@ import { show, useRoute } from '../route';
 import type { RunModel } from '../monitor/run-model';
 import { SEARCH_KINDS } from './filters';
 import { pathOf } from './paths';
+import { Upload } from './upload';
 
 const ITEM_STATUSES = ['completed', 'failed', 'skipped', 'interrupted'] as const;
 
@@ -69,6 +70,7 @@ export function Toolbar(props: ToolbarProps): ReactNode {
           Download failures
         </a>
       )}
+      {hasFailures && run.canRetry && <Upload run={run} />}
     </div>
   );
 }
