@@ -1,6 +1,7 @@
 // What the recipes' mock APIs share: a JSON server on loopback, and idempotency keys.
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Thrown by a route, to answer with an error. */
 export class Refusal extends Error {
@@ -18,6 +19,14 @@ export function oncePerKey(route) {
     if (!key) throw new Refusal(400, 'no Idempotency-Key');
     if (!answers.has(key)) answers.set(key, route(request));
     return answers.get(key);
+  };
+}
+
+/** A route that answers only once a list has so many entries, so that a reader knows when to kill the job. */
+export function awaitLength(list, length) {
+  return async () => {
+    while (list.length < length) await sleep(10);
+    return { reached: length };
   };
 }
 

@@ -1,7 +1,7 @@
 // A payment provider that honours idempotency keys, and a mail provider that ignores them.
 // Usage: node providers.mjs [port]
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal, oncePerKey, serveMock } from '../mock.mjs';
+import { Refusal, awaitLength, oncePerKey, serveMock } from '../mock.mjs';
 
 /** Slow enough to kill a run in the middle. */
 const DELAY_MS = 200;
@@ -27,6 +27,7 @@ serveMock('The billing API', 8303, {
     return sleep(DELAY_MS, { sent: true });
   },
   'GET /mails/:id': ({ id }) => mails.find((mail) => mail.account === id),
+  'GET /halfway': awaitLength(mails, 12),
   'GET /mails': () => mails,
   'GET /charges': () => charges,
   'GET /counts': () => ({ charges: charges.length, mails: mails.length }),

@@ -1,7 +1,7 @@
 // Stands in for a language model: it answers with a text's first word, and bills each answer.
 // Usage: node model.mjs [port]
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal, serveMock } from '../mock.mjs';
+import { Refusal, awaitLength, serveMock } from '../mock.mjs';
 
 const MAX_CHARACTERS = 300;
 /** Slow enough to kill a run in the middle. */
@@ -19,6 +19,8 @@ serveMock('The model', 8304, {
     bill.push({ document: body.document, tokens });
     return sleep(DELAY_MS, { output: /\w*/.exec(body.input)[0], usage: { tokens } });
   },
+  // Of the first budget.
+  'GET /halfway': awaitLength(bill, 18),
   'GET /bill': () => bill,
   'GET /counts': () => ({ answers: bill.length, tokens: bill.reduce((sum, line) => sum + line.tokens, 0) }),
 });

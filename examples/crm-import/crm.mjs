@@ -1,7 +1,7 @@
 // A CRM with OAuth and a bulk endpoint. Usage: node crm.mjs [port]
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal, serveMock } from '../mock.mjs';
+import { Refusal, awaitLength, serveMock } from '../mock.mjs';
 
 const CLIENT = `Basic ${btoa('importer:demo-secret')}`;
 const COUNTRIES = ['DE', 'FR', 'GB', 'US'];
@@ -39,6 +39,7 @@ serveMock('The CRM', 8302, {
     if (++requests === 5) throw new Refusal(429, 'slow down', { 'retry-after': '1' });
     return sleep(DELAY_MS, { results: body.records.map(create) });
   },
+  'GET /halfway': awaitLength(contacts, 120),
   'GET /contacts': () => contacts,
   'GET /counts': () => ({ contacts: contacts.length, requests, tokens: expiries.size }),
 });

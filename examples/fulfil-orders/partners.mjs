@@ -1,7 +1,7 @@
 // A warehouse, a payment provider and a carrier. All honour idempotency keys.
 // Usage: node partners.mjs [port]
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal, oncePerKey, serveMock } from '../mock.mjs';
+import { Refusal, awaitLength, oncePerKey, serveMock } from '../mock.mjs';
 
 /** Slow enough to kill a run in the middle. */
 const DELAY_MS = 250;
@@ -40,6 +40,7 @@ serveMock('The fulfilment API', 8305, {
     if (!/^\d{5}$/.test(body.postcode)) throw new Refusal(422, `unknown postcode ${body.postcode}`);
     return enter(books.parcels, body);
   }),
+  'GET /halfway': awaitLength(books.charges, 4),
   'GET /books': () => books,
   'GET /counts': () => ({
     holds: standing(books.holds),
