@@ -90,7 +90,8 @@ export async function summaryOf(run: Run, report: RunReport): Promise<string> {
   const { id, durationMs, error, output } = report;
   const nodes = Object.entries(report.nodes);
   const hasFailures = nodes.some(([, { items, failedCount }]) => items?.failed || failedCount);
-  const causes = hasFailures ? await run.errors() : [];
+  // A run that failed for its store must still get its summary.
+  const causes = hasFailures ? await run.errors().catch(() => []) : [];
   const isExplained = (name: string, node: NodeReport): boolean =>
     error?.endsWith(node.error!) ||
     (node.error!.startsWith('Failed for') && causes.some((cause) => cause.node === name));

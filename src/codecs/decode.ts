@@ -14,7 +14,7 @@ export function encodingOf({ metadata }: Payload): string {
   return Buffer.from(metadata?.encoding ?? []).toString();
 }
 
-export function isPlain(payload: Payload): boolean {
+function isPlain(payload: Payload): boolean {
   return PLAIN_ENCODINGS.has(encodingOf(payload));
 }
 

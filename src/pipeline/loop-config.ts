@@ -13,7 +13,6 @@ import { limitsFrom, loopLimitsSchema } from './structural-types';
 // over constants, and the rest for each item.
 
 export const PER_ITEM_FIELDS = ['itemKey', 'inOrderBy', 'budget'];
-export const LIMIT_FIELDS = ['concurrency', 'workers', 'rateLimit'];
 
 const budgetIn = ({ config: { budget = null } }: Draft): JsonObject | undefined =>
   isObject(budget) ? (budget as JsonObject) : undefined;

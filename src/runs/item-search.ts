@@ -1,5 +1,5 @@
 import type { Item } from '../engine/run';
-import { isTruthy } from '../expressions/logic/coerce';
+import { isTruthy } from '../expressions/logic';
 import { compileTemplate } from '../expressions/template';
 import { materialize, type Collect } from '../values/collection';
 import { FanfoldError, messageOf } from '../values/errors';

@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import { fileError } from './errors';
 
 /** What is handled between two turns of the event loop. */
-export const CHUNK_BYTES = 64 * 1024;
+const CHUNK_BYTES = 64 * 1024;
 
 /** The bytes of a file, wherever it is kept. */
 export interface Content {

@@ -14,7 +14,7 @@ export function csvText(value: Json | undefined, escapeFormulas = true): string 
   return escapeFormulas && FORMULA.test(text) && !SIGNED_NUMBER.test(text) ? `'${text}` : text;
 }
 
-export function csvCell(value: Json | undefined, escapeFormulas = true): string {
+function csvCell(value: Json | undefined, escapeFormulas = true): string {
   const text = csvText(value, escapeFormulas);
   return NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }

@@ -19,7 +19,7 @@ import {
 import type { Outgoing } from './outgoing';
 
 /** Secrets are hidden later, by exact match, and then a message is cut: a cut here must be far beyond that one. */
-export const EXCERPT_BYTES = 32_000;
+const EXCERPT_BYTES = 32_000;
 
 const UTF8 = new TextDecoder('utf-8', { fatal: true });
 const CHARSET = /;\s*charset=["']?(?!utf-?8)([^\s"';]+)/i;
