@@ -49,9 +49,16 @@ test('every whole pipeline in the docs is enabled, and one that calls nothing ru
   }
 });
 
-test('push-customers has no warning, and writes all its rejects', async () => {
+test('no example has a warning', () => {
+  const files = fs
+    .readdirSync(EXAMPLES, { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.yaml'));
+  expect(files).toContain(path.join('push-customers', 'pipeline.yaml'));
+  for (const file of files) expect([file, validate(path.join(EXAMPLES, file)).findings]).toEqual([file, []]);
+});
+
+test('push-customers writes all its rejects', async () => {
   const pipeline = path.join(EXAMPLES, 'push-customers/pipeline.yaml');
-  expect(validate(pipeline).findings).toEqual([]);
   const { sandbox, client } = engine;
   const api = sandbox.using(path.join(EXAMPLES, 'push-customers/api.mjs'), () => sandbox.start('0'));
   await until(() => api.stdout.endsWith('\n'));
