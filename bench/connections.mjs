@@ -6,6 +6,7 @@ import { withRig } from './rig.mjs';
 
 const SIZE = 100;
 const IN_FLIGHT = 8;
+const WIDE_WINDOW = 16_384;
 const PER_SECOND = 500;
 
 export function benchBulk({ folder, rounds, sized }) {
@@ -16,8 +17,13 @@ export function benchBulk({ folder, rounds, sized }) {
       const rows = Array.from({ length: SIZE }, (_, at) => ({ n: batch * SIZE + at }));
       assert.equal((await post('0', rows)).id.length, SIZE);
     }
-    const { ours, bare } = await ratesOf(rounds, {
-      ours: [sized(1_000_000), (rows) => runLoop(rows, { concurrency: IN_FLIGHT }, { type: 'http', config })],
+    const loop = (crashWindow) => [
+      sized(1_000_000),
+      (rows) => runLoop(rows, { concurrency: IN_FLIGHT, crashWindow }, { type: 'http', config }),
+    ];
+    const { ours, wide, bare } = await ratesOf(rounds, {
+      ours: loop(),
+      wide: loop(WIDE_WINDOW),
       bare: [
         sized(1_000_000),
         (rows) => inLanes({ items: Math.ceil(rows / SIZE), concurrency: IN_FLIGHT }, postBatch),
@@ -25,6 +31,8 @@ export function benchBulk({ folder, rounds, sized }) {
     });
     const work = `A million rows through \`bulk\`, ${SIZE} a request, ${IN_FLIGHT} in flight`;
     printRow({ work, ours, unit: 'rows/s', against: ['bare loop', bare], least: 0.2 });
+    const widened = `The same, \`crashWindow: ${WIDE_WINDOW}\``;
+    printRow({ work: widened, ours: wide, unit: 'rows/s', against: ['bare loop', bare] });
   });
 }
 

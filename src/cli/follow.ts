@@ -6,7 +6,7 @@ import type { JsonFlag } from './options';
 import { print, printJson, say } from './output';
 import { showProgress } from './progress';
 import { showQuestions } from './questions';
-import { hintsFor, summaryOf } from './summary';
+import { causesOf, hintsFor, summaryOf } from './summary';
 
 export function stopOnInterrupt(run: Execution, interrupts: Interrupts): void {
   interrupts.onNext(() => {
@@ -29,7 +29,8 @@ export async function follow(run: Run, interrupts: Interrupts, { json }: JsonFla
       ? EXIT.nothingStarted
       : EXIT[report.status];
   if (json) return printJson(report);
-  print(await summaryOf(run, report));
-  const hints = hintsFor(report);
+  const causes = await causesOf(run, report);
+  print(summaryOf(report, causes));
+  const hints = hintsFor(report, causes);
   if (hints.length) say(['', ...hints].join('\n'));
 }

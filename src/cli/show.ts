@@ -4,7 +4,7 @@ import { withClient } from './connection';
 import { dataflowSummary } from './dataflow';
 import { command, type JsonFlag } from './options';
 import { print, printJson, quoted, say } from './output';
-import { summaryOf } from './summary';
+import { causesOf, summaryOf } from './summary';
 
 export function showCommand(program: Command): void {
   command(program, 'show <id>', "Show a run's report", [
@@ -17,7 +17,12 @@ export function showCommand(program: Command): void {
         const run = await client.anyRun(id);
         const report = await run.report();
         if (json) printJson(report);
-        else print('nodes' in report ? await summaryOf(run as Run, report) : dataflowSummary(report));
+        else
+          print(
+            'nodes' in report
+              ? summaryOf(report, await causesOf(run as Run, report))
+              : dataflowSummary(report),
+          );
         if (report.noWorker && !json)
           say(
             client.temporalUiUrl

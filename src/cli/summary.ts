@@ -1,8 +1,9 @@
 import type { ErrorGroup, NodeReport, Run, RunReport, RunSummary } from '../client';
+import { UNKNOWN_OUTCOME } from '../journal/repair';
 import { formatDuration } from '../values/duration';
 import { isObject } from '../values/collection';
 import { count, quoted, table } from './output';
-import { questionLines } from './questions';
+import { budgetLines, questionLines } from './questions';
 
 const MOST_OUTPUT_LINES = 20;
 const LONGEST_LINE = 160;
@@ -85,13 +86,16 @@ export function statusText({
   return `${paused ? 'paused' : status}${pausedBy ? ` by its ${pausedBy}` : ''}${noWorker ? ', no worker' : ''}`;
 }
 
+export async function causesOf(run: Run, { nodes }: RunReport): Promise<ErrorGroup[]> {
+  const hasFailures = Object.values(nodes).some(({ items, failedCount }) => items?.failed || failedCount);
+  // A run that failed for its store must still get its summary.
+  return hasFailures ? run.errors().catch(() => []) : [];
+}
+
 /** A report for a person. */
-export async function summaryOf(run: Run, report: RunReport): Promise<string> {
+export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
   const { id, durationMs, error, output } = report;
   const nodes = Object.entries(report.nodes);
-  const hasFailures = nodes.some(([, { items, failedCount }]) => items?.failed || failedCount);
-  // A run that failed for its store must still get its summary.
-  const causes = hasFailures ? await run.errors().catch(() => []) : [];
   const isExplained = (name: string, node: NodeReport): boolean =>
     error?.endsWith(node.error!) ||
     (node.error!.startsWith('Failed for') && causes.some((cause) => cause.node === name));
@@ -111,6 +115,7 @@ export async function summaryOf(run: Run, report: RunReport): Promise<string> {
       node.error && !isExplained(name, node) ? [`${name}: ${node.error}`] : [],
     ),
     report.waitingFor ? questionLines(id, report.waitingFor) : [],
+    budgetLines(report),
     report.stateCommitted === undefined
       ? []
       : [`The state was ${report.stateCommitted ? '' : 'not '}committed.`],
@@ -125,15 +130,24 @@ export async function summaryOf(run: Run, report: RunReport): Promise<string> {
 }
 
 /** What to try after a run that left items undone. */
-export function hintsFor({ id, nodes }: RunReport): string[] {
+export function hintsFor({ id, nodes }: RunReport, causes: ErrorGroup[]): string[] {
   const entries = Object.entries(nodes);
   const loop = entries.find(([, { items }]) => items && (items.failed || unfinished(items)));
   // A loop inside another has a count, and no items of its own in the report.
   const [name] = loop?.[1].items!.failed
     ? loop
     : (entries.findLast(([, { dispatch, status }]) => dispatch && status === 'completed_with_errors') ?? []);
+  const retry = `fanfold retry ${quoted(id)}`;
+  const unknown = causes.filter(({ code }) => code === UNKNOWN_OUTCOME);
+  const areAllUnknown = unknown.length > 0 && unknown.length === causes.length;
+  const isWorthRetrying = (loop && unfinished(loop[1].items!)) || (name && !areAllUnknown);
   return [
     ...(name ? [`See the failed items:  fanfold items ${quoted(id)} ${quoted(name)} --status failed`] : []),
-    ...(loop || name ? [`Run only what is left: fanfold retry ${quoted(id)}`] : []),
+    ...(isWorthRetrying ? [`Run only what is left: ${retry}`] : []),
+    ...(unknown.length
+      ? [
+          `Once you know whether those of unknown outcome took effect: ${retry} --unknown done, or --unknown resend`,
+        ]
+      : []),
   ];
 }
