@@ -1,7 +1,7 @@
 import type { ErrorGroup, NodeReport, Run, RunReport, RunSummary } from '../client';
-import { UNKNOWN_OUTCOME } from '../journal/repair';
 import { formatDuration } from '../values/duration';
 import { isObject } from '../values/collection';
+import { UNKNOWN_OUTCOME } from '../values/errors';
 import { count, quoted, table } from './output';
 import { budgetLines, questionLines } from './questions';
 

@@ -5,10 +5,9 @@ import { hasInnerFailure } from '../engine/steps';
 import type { Store } from '../store/store';
 import { readJournal } from './journal';
 import type { ItemRecord } from './records';
+import { UNKNOWN_OUTCOME } from '../values/errors';
 
 // What a retry does with one item's record. The rules are the same at every depth of loops.
-
-export const UNKNOWN_OUTCOME = 'UNKNOWN_OUTCOME';
 
 /** The paths that lead through an item, from there on. */
 function below(paths: string[], index: number): string[] {

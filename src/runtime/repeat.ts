@@ -1,8 +1,7 @@
 import type { PlanNode } from '../engine/plan';
 import { INTERRUPTED, type NodeRun, type Scope, type StepRecord } from '../engine/run';
 import { stepRecord } from '../engine/steps';
-import { UNKNOWN_OUTCOME } from '../journal/repair';
-import type { Failure } from '../values/errors';
+import { UNKNOWN_OUTCOME, type Failure } from '../values/errors';
 import { andThen, type Awaitable } from '../values/value';
 import { Call } from './call';
 import { fingerprint, recordRequests } from './fingerprint';

@@ -1,5 +1,8 @@
 import type { Json } from './value';
 
+/** The code of a step that must not repeat, and may or may not have taken effect. */
+export const UNKNOWN_OUTCOME = 'UNKNOWN_OUTCOME';
+
 /** An error as it is recorded and passed between processes. */
 export interface Failure {
   code: string;

@@ -9,7 +9,7 @@ import {
   type PlanNode,
 } from '../../engine/plan';
 import { isFatal, type NodeRun } from '../../engine/run';
-import { UNKNOWN_OUTCOME } from '../../journal/repair';
+import { UNKNOWN_OUTCOME } from '../../values/errors';
 import type { ConsumerDefinition } from '../../nodes/define';
 import type { Registry } from '../../nodes/registry';
 import type { RetryOptions } from '../types';

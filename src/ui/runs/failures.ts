@@ -1,9 +1,9 @@
 import type { ErrorGroup, Run } from '../../client';
 import { allNodes } from '../../engine/plan';
+import { UNKNOWN_OUTCOME } from '../../values/errors';
 import type { Failures } from '../api';
 
 const MOST_CAUSES = 50;
-const UNKNOWN_OUTCOME = 'UNKNOWN_OUTCOME';
 /** What the report says of a top-level node that a Stop or the pipeline's timeout cut short. */
 const INTERRUPTIONS = ['STOPPED', 'TIMEOUT'];
 
