@@ -13,6 +13,7 @@ export const OWN_COLUMNS = [
   'attemptCount',
   'durationMs',
   'afterStop',
+  'undone',
   'key',
   'output',
 ] as const;

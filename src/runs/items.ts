@@ -17,6 +17,8 @@ import type { ItemFilter, ItemLine } from './types';
 interface Position {
   path: number[];
   afterStop: boolean;
+  /** An undo has taken back what the node did there. */
+  undone: boolean;
 }
 
 /** A line for each item that reached a For-Each or a body node, in index order. */
@@ -89,6 +91,7 @@ export async function* itemLines(
         const position = {
           path: [...at.path, item.index],
           afterStop: at.afterStop || item.index > stoppedAt,
+          undone: at.undone || nodes.some((each) => isUndone(each, item)),
         };
         if (depth < innermost) {
           const inner = nodes[depth + 1];
@@ -113,7 +116,12 @@ export async function* itemLines(
       }
     }
   }
-  yield* walk(0, await record.runOf(nodes[0]), { path: [], afterStop: false });
+  yield* walk(0, await record.runOf(nodes[0]), { path: [], afterStop: false, undone: false });
+}
+
+function isUndone({ undo = [] }: PlanNode, { undone }: ItemRecord): boolean {
+  const tallies = undone ? undo.flatMap(({ name }) => undone[name] ?? []) : [];
+  return tallies.length > 0 && tallies.every(({ failed }) => !failed);
 }
 
 function keyed({ key }: ItemRecord, item: Item | undefined): Item | undefined {
@@ -152,7 +160,7 @@ function runFor(loop: LoopNode, inside: PlanNode[], item: ItemRecord, total: num
 async function lineOf(
   record: ItemRecord,
   run: NodeRun,
-  { path, afterStop }: Position,
+  { path, afterStop, undone }: Position,
   isFull: boolean,
 ): Promise<ItemLine> {
   const { index, item, progress, key = item?.key } = record;
@@ -165,6 +173,7 @@ async function lineOf(
     attemptCount: run.status === 'skipped' ? 0 : Math.max(run.attempts ?? 1, attempts),
     ...(run.error && { error: run.error.message, code: run.error.code }),
     ...(afterStop && { afterStop }),
+    ...(undone && run.status === 'completed' && { undone }),
     ...(run.branch !== undefined && { branch: run.branch }),
     ...(run.skips !== undefined && { reason: run.skips }),
     ...(key !== undefined && { key }),

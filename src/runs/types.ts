@@ -195,6 +195,8 @@ export interface ItemLine {
   code?: string;
   /** It ran past the item at which errors stopped the loop, and adds nothing to the result. */
   afterStop?: true;
+  /** The node completed, and its `undo` then took that back. */
+  undone?: true;
   /** The branch that a `condition` or a `switch` took. */
   branch?: string;
   key?: string;

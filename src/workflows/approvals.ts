@@ -3,7 +3,7 @@ import { timeoutFailure } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
 import { INTERRUPTED, type NodeRun } from '../engine/run';
 import { ANSWER_SIGNAL, WAITING_MEMO, type Answer } from '../protocol/approval';
-import { local } from './activities';
+import { local } from './proxies';
 
 /** The approvals of one run. */
 export class Approvals {

@@ -4,7 +4,7 @@ import { callOptions, type Answer, type Answered, type CallerTask } from '../pro
 import { childId, summaryOf } from '../protocol/ids';
 import type { ItemResult } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
-import { local } from './activities';
+import { local } from './proxies';
 import type { Control } from './control';
 import { causeOf } from './failures';
 import { callForeign, type runCall } from './foreign';

@@ -1,6 +1,6 @@
 import { ActivityFailure, TimeoutFailure, isCancellation } from '@temporalio/workflow';
 import type { LaneInput, LaneMessage, Progress } from '../protocol/loop';
-import { LOST_WORKER, detailsOf, flushDeadPolls, remote } from './activities';
+import { LOST_WORKER, detailsOf, flushDeadPolls, remote } from './proxies';
 import { causeOf } from './failures';
 
 /** Runs a lane as one activity, until that ends, is cancelled or is lost with its worker. Gives its last message. */

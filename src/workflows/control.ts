@@ -25,7 +25,7 @@ import {
   type Inherited,
   type Tune,
 } from '../protocol/control';
-import { timing } from './activities';
+import { timing } from './proxies';
 
 const pause = defineSignal(PAUSE_SIGNAL);
 const resume = defineSignal(RESUME_SIGNAL);

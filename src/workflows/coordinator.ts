@@ -27,7 +27,7 @@ import {
   type LoopProgress,
 } from '../protocol/loop';
 import type { Failure } from '../values/errors';
-import { local, timing } from './activities';
+import { local, timing } from './proxies';
 import { runChunkLane } from './chunk-lane';
 import { cancelWorkflow, signalWorkflow } from './control';
 import { causeOf, workflowFailure } from './failures';

@@ -1,7 +1,7 @@
 import { CancellationScope, condition, continueAsNew, sleep, workflowInfo } from '@temporalio/workflow';
 import type { DataflowInput, Loaded, PackedReport, Turn } from '../dataflow/protocol';
 import type { Failure } from '../values/errors';
-import { local } from './activities';
+import { local } from './proxies';
 import { Control, onCancel } from './control';
 import { causeOf, workflowFailure } from './failures';
 import { TemporalHost } from './host';

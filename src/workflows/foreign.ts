@@ -26,7 +26,7 @@ import {
   type CallOptions,
 } from '../protocol/foreign';
 import { summaryOf } from '../protocol/ids';
-import { local } from './activities';
+import { local } from './proxies';
 import { workflowFailure } from './failures';
 import { foreignFailure, temporalPolicyFor } from './foreign-failures';
 

@@ -14,7 +14,7 @@ import { rememberRun } from '../engine/steps';
 import { childId, summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
-import { guarded, local, type Guarded } from './activities';
+import { guarded, local, type Guarded } from './proxies';
 import { runCaller } from './caller';
 import { detachedScope, type Control } from './control';
 

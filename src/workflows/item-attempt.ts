@@ -5,7 +5,7 @@ import type { Item, Scope } from '../engine/run';
 import { reliesOnSteps } from '../engine/steps';
 import { childId, summaryOf } from '../protocol/ids';
 import type { ItemResult, OpenedLoop } from '../protocol/loop';
-import { detailsOf, guarded, type Guarded } from './activities';
+import { detailsOf, guarded, type Guarded } from './proxies';
 import { runCaller } from './caller';
 import type { Control } from './control';
 import { causeOf } from './failures';

@@ -10,7 +10,7 @@ import type { Undone } from '../engine/outcome';
 import { subtract, type Range } from '../engine/ranges';
 import type { Item, Outcome } from '../engine/run';
 import { ITEMS_METRIC, type LaneInput, type LaneMessage } from '../protocol/loop';
-import { guarded, local, type Guarded } from './activities';
+import { guarded, local, type Guarded } from './proxies';
 import { workflowClock } from './clock';
 import { causeOf } from './failures';
 import { attemptItem, itemScope, type ItemContext } from './item-attempt';

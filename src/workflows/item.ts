@@ -2,7 +2,7 @@ import { CancellationScope } from '@temporalio/workflow';
 import { runGraph } from '../engine/graph';
 import { outcomeOf } from '../engine/outcome';
 import type { ItemInput, ItemResult } from '../protocol/loop';
-import { local } from './activities';
+import { local } from './proxies';
 import { Control, onCancel } from './control';
 import { workflowFailure } from './failures';
 import { TemporalHost } from './host';

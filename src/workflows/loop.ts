@@ -5,7 +5,7 @@ import type { NodeRun } from '../engine/run';
 import { stopAfter, type Interruption } from '../engine/verdict';
 import { PROGRESS_QUERY, type LoopInput, type LoopProgress, type OpenedLoop } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
-import { guarded } from './activities';
+import { guarded } from './proxies';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { Coordinator } from './coordinator';
 import { causeOf } from './failures';

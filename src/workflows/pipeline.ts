@@ -7,7 +7,7 @@ import { stopAfter, type Interruption } from '../engine/verdict';
 import { summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
 import type { Compiled, PipelineInput } from '../protocol/pipeline';
-import { local, timing } from './activities';
+import { local, timing } from './proxies';
 import { Approvals } from './approvals';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { causeOf, workflowFailure } from './failures';

@@ -3,7 +3,7 @@ import { changesState } from '../engine/plan';
 import type { Report } from '../engine/report';
 import type { NodeRun } from '../engine/run';
 import type { Compiled } from '../protocol/pipeline';
-import { remote } from './activities';
+import { remote } from './proxies';
 import { causeOf } from './failures';
 
 /** Commits a run's state if it may, and gives the report that says so. */

@@ -98,3 +98,15 @@ describe('a file of corrections', () => {
     expect(api.calls).toHaveLength(3);
   });
 });
+
+test.concurrent('a step that was undone says so, also in an inner item', async () => {
+  const named = (name: string, body: unknown, more?: object) => ({ ...send(body, more), name });
+  const reserve = named('Reserve', {}, { undo: [named('Release', {})] });
+  const lines = step('Lines', 'forEach', { sourceArray: [1, 2] }, { body: [reserve] });
+  const pay = named('Pay', {}, { undo: [named('Refund', '{{ $item.refund }}')] });
+  const items = [{}, { statuses: [400] }, { statuses: [400], refund: { statuses: [400] } }];
+  const { run } = await engine.run([each(items, { errorMode: 'continue' }, [pay, lines, send()])]);
+  const undone = async (node: string) => (await all(run.items(node))).map((line) => line.undone ?? false);
+  expect(await undone('Pay')).toEqual([false, true, false]);
+  expect(await undone('Reserve')).toEqual([false, false, true, true, true, true]);
+});

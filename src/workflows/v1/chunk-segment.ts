@@ -8,7 +8,7 @@ import {
 } from '@temporalio/workflow';
 import { MOST_IDLE_LOSSES, WORKER_LOST } from '../../engine/suspicion';
 import type { LaneInput, Progress } from '../../protocol/loop';
-import { detailsOf, remote } from '../activities';
+import { detailsOf, remote } from '../proxies';
 import { workflowFailure } from '../failures';
 import type { LoopState } from '../loop-state';
 

@@ -2,7 +2,7 @@ import { CancellationScope, sleep, workflowInfo } from '@temporalio/workflow';
 import type { FoldState } from '../../engine/fold';
 import type { Work } from '../../engine/loop';
 import type { Item, Outcome } from '../../engine/run';
-import { local } from '../activities';
+import { local } from '../proxies';
 import { attemptItem } from '../item-attempt';
 import type { LoopState } from '../loop-state';
 import { Driver } from './driver';

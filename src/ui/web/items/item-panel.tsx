@@ -50,6 +50,7 @@ export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
                 }}
               />
               <ErrorText {...line} />
+              {line.undone && <p className="note">Its item failed later, and this step was undone.</p>}
               {line.afterStop && (
                 <p className="note">
                   It ran after errors had stopped the loop, and adds nothing to the result.
