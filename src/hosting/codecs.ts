@@ -11,7 +11,8 @@ export async function loadCodecs(source: string | PayloadCodec[] = []): Promise<
       ? await importModule<{ codecs?: unknown }>(source, 'codec', ['codecs'])
       : { codecs: source };
   if (Array.isArray(codecs) && codecs.every(isCodec)) return codecs.map(passingPlain);
-  const subject = typeof source === 'string' ? `The codec ${source} must export "codecs" as` : '"codecs" must be';
+  const subject =
+    typeof source === 'string' ? `The codec ${source} must export "codecs" as` : '"codecs" must be';
   throw new FanfoldError('CODEC', `${subject} a list of PayloadCodecs, each with "encode" and "decode".`);
 }
 

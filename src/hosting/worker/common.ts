@@ -7,7 +7,10 @@ import { dataConverterOf } from '../codecs';
 import type { Target } from '../target';
 
 /** What every worker that runs Fanfold's workflows is made with. */
-export async function commonOptions({ namespace, codecs }: Target): Promise<Omit<WorkerOptions, 'taskQueue'>> {
+export async function commonOptions({
+  namespace,
+  codecs,
+}: Target): Promise<Omit<WorkerOptions, 'taskQueue'>> {
   const code = await readFile(path.join(__dirname, '..', '..', 'workflow-bundle.js'), 'utf8');
   // It goes after the SDK's own first line, and adds none, so that the source map still holds.
   const preamble = codecs.length ? `globalThis.${HAS_CODEC_GLOBAL} = true;` : '';
