@@ -134,9 +134,10 @@ export function hintsFor({ id, nodes }: RunReport, causes: ErrorGroup[]): string
   const entries = Object.entries(nodes);
   const loop = entries.find(([, { items }]) => items && (items.failed || unfinished(items)));
   // A loop inside another has a count, and no items of its own in the report.
-  const [name] = loop?.[1].items!.failed
-    ? loop
-    : (entries.findLast(([, { dispatch, status }]) => dispatch && status === 'completed_with_errors') ?? []);
+  const inner = entries.findLast(
+    ([, { dispatch, items, status }]) => dispatch && !items && status === 'completed_with_errors',
+  );
+  const [name] = loop?.[1].items!.failed ? loop : (inner ?? []);
   const retry = `fanfold retry ${quoted(id)}`;
   const unknown = causes.filter(({ code }) => code === UNKNOWN_OUTCOME);
   const areAllUnknown = unknown.length > 0 && unknown.length === causes.length;

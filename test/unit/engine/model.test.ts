@@ -16,7 +16,8 @@ const registry = new Registry(require('../../support/plugin.cjs').nodes);
 
 async function loopResultOf(loop: object) {
   const { plan, findings } = compile({ name: 'model', nodes: [loop] } as any, registry);
-  expect(findings).toEqual([]);
+  // A scenario gives every setting, whatever its error mode.
+  expect(findings.filter(({ code }) => code !== 'NO_EFFECT')).toEqual([]);
   const execution = randomUUID();
   const services: any = { store, registry, secrets: new Secrets(new Map()) };
   const job = new Job(services, { id: 'model', execution, lineage: execution, plan, input: null } as any);
