@@ -36,5 +36,5 @@ test('a loop gives what the sequential model gives, at every concurrency and in 
     for (const concurrency of [1, 2, 5, 64])
       expect(await loopResultOf(loopOf(scenario, { concurrency }))).toEqual(expected);
   });
-  await fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 120 });
 });

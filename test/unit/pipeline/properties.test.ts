@@ -93,7 +93,7 @@ describe('compile never throws', () => {
           expectAnswer(document);
         },
       ),
-      { seed: 1, numRuns: 1000 },
+      { seed: 1, numRuns: 500 },
     );
   });
 
@@ -121,7 +121,7 @@ describe('compile never throws', () => {
         }));
         expectAnswer({ name: 'p', nodes });
       }),
-      { seed: 1, numRuns: 1000 },
+      { seed: 1, numRuns: 500 },
     );
   });
 

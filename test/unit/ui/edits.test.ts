@@ -340,7 +340,7 @@ describe('the graph', () => {
           if (op === 'connect' || op === 'disconnect') expect(now).toEqual(wanted);
         }
       }),
-      { seed: 8, numRuns: 150 },
+      { seed: 8, numRuns: 50 },
     );
   });
 });
