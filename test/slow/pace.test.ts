@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PAUSED_MEMO } from '../../src/protocol/control';
 import type { Api } from '../support/api';
 import { until, useWorker } from '../support/fanfold';
 import { DISPATCHES, all, each, range, resultOf, send, step } from '../support/pipelines';
@@ -29,6 +30,12 @@ const called = (api: Api, times: number) => until(() => api.calls.length >= time
 async function whileAnotherRuns(dispatch: string) {
   await engine.run([each([{}, {}], { dispatch }, [send()])]);
   await sleep(QUIET_MS);
+}
+
+/** A signal goes from a run to its loops through the server, which takes the longer the busier it is. */
+async function hasHeardOfPause(workflowId: string) {
+  const loop = (await engine.sandbox.temporal()).workflow.getHandle(workflowId);
+  await until(async () => (await loop.describe()).memo?.[PAUSED_MEMO], `the pause to reach ${workflowId}`);
 }
 
 async function tune(id: string, ...flags: string[]) {
@@ -112,6 +119,7 @@ test.concurrent.each(DISPATCHES)(
     ]);
     await called(api, 4);
     await run.pause();
+    for (const { name } of loops) await hasHeardOfPause(`${run.id}/${name}`);
     await Promise.all([sleep(TAKES_EFFECT_MS), whileAnotherRuns(dispatch)]);
     api.mended = true;
     api.release();
