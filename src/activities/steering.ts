@@ -5,6 +5,7 @@ import { LRUCache } from 'lru-cache';
 import { Holds } from '../engine/admission';
 import type { Orders } from '../engine/orders';
 import { HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO, PAUSED_MEMO } from '../protocol/control';
+import { catchUp } from './catch-up';
 
 // Signals do not reach activities, so they learn of a pause, a hold and their orders from a workflow's memo.
 
@@ -30,6 +31,7 @@ export class Steering {
   private readonly listeners = new Set<Listener>();
   private readAt = -Infinity;
   private reading?: Promise<void>;
+  private hasCaughtUp = false;
   private timer?: NodeJS.Timeout;
   /** The latest hold that the workflow knows of. */
   private told = 0;
@@ -108,7 +110,12 @@ export class Steering {
 
   private async describe(): Promise<void> {
     try {
-      const { status, memo = {} } = await this.client.workflow.getHandle(this.workflowId).describe();
+      const handle = this.client.workflow.getHandle(this.workflowId);
+      let description = await handle.describe();
+      if (!this.hasCaughtUp && (await catchUp(this.client, description)))
+        description = await handle.describe();
+      this.hasCaughtUp = true;
+      const { status, memo = {} } = description;
       const until = (memo[HELD_MEMO] as number | undefined) ?? 0;
       this.isClosed = status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW';
       this.orders = memo[ORDERS_MEMO] as Orders | undefined;

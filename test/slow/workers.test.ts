@@ -57,6 +57,37 @@ test.concurrent(
 );
 
 test.concurrent(
+  'a pause that no worker saw holds the work that is waiting for the next worker',
+  onCluster(async (sandbox) => {
+    const first = await sandbox.worker();
+    const client = await sandbox.connect();
+    const itemRetryConfig = { initialDelayMs: 6000, jitterFactor: 0 };
+    const held = await Promise.all(
+      [...DISPATCHES, ...DISPATCHES].map(async (dispatch) => {
+        const api = await Api.start();
+        const config = { dispatch, errorMode: 'continueWithRetry', itemRetryConfig };
+        const loop = each([{ statuses: [503, 200] }], config, [send()]);
+        return { api, run: await client.start(sandbox.pipeline([loop], {}, api)) };
+      }),
+    );
+    await until(() => held.every(({ api }) => api.calls.length));
+    await sleep(1000);
+    await first.kill();
+    for (const { run } of held) await run.pause();
+    // Each retry comes due, and is in the queue before any workflow has seen its pause.
+    await sleep(itemRetryConfig.initialDelayMs);
+    const sent = () => held.map(({ api }) => api.calls.length);
+    const before = sent();
+
+    await sandbox.worker();
+    await sleep(4000);
+    expect(sent()).toEqual(before);
+    for (const { run } of held) await run.resume();
+    for (const { run } of held) expect((await run.result()).status).toBe('completed');
+  }),
+);
+
+test.concurrent(
   'a chunk that only waits hardly heartbeats, and a busy worker is not taken for a lost one',
   onCluster(async (sandbox) => {
     await sandbox.worker('--plugin', PLUGIN);
