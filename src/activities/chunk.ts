@@ -228,8 +228,9 @@ class Chunk {
       await this.publish({});
       return await attempt();
     } finally {
+      // The next suspect may kill this worker before the next checkpoint.
       this.alone = undefined;
-      leave();
+      await this.publish({}).finally(leave);
     }
   }
 

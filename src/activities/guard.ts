@@ -132,6 +132,8 @@ export async function guard<Result extends object>(
       startedAt = Date.now();
       done = await work.attempt(around, tries);
     }
+    // The next suspect may kill this worker before Temporal has this one's result.
+    if (alone) await save({ alone: undefined });
     await recordRequests(around);
     steps = await packed();
     if (task.outermost) await steering?.tellHold();

@@ -163,9 +163,10 @@ test.concurrent(
   }),
 );
 
-test.concurrent(
-  'only the item that keeps killing its worker fails',
-  onCluster(async (sandbox) => {
+// Each has its own worker, since one run's crashes would count against another's suspects.
+test.concurrent.each(DISPATCHES)(
+  'only the item that keeps killing its worker fails, under %s',
+  onCluster(async (sandbox, dispatch: string) => {
     sandbox.env.FANFOLD_LOST_AFTER_MS = '3000';
     let worker = await sandbox.worker('--plugin', PLUGIN);
     const client = await sandbox.connect({ plugins: [plugin] });
@@ -173,19 +174,16 @@ test.concurrent(
       send({ id: '{{ $item }}', delayMs: 50 }),
       step('Crash', 'crash', {}, { when: '{{ $item == 2 }}' }),
     ];
-    const start = (dispatch: string) =>
-      client.start(
-        sandbox.pipeline([each(range(6), { dispatch, concurrency: 3, errorMode: 'continue' }, body)]),
-      );
-    const runs = await Promise.all(DISPATCHES.map(start));
-    const reports = () => Promise.all(runs.map((run) => run.report()));
+    const run = await client.start(
+      sandbox.pipeline([each(range(6), { dispatch, concurrency: 3, errorMode: 'continue' }, body)]),
+    );
     await until(async () => {
       if (worker.child.signalCode) worker = sandbox.start('worker', '--plugin', PLUGIN);
       await sleep(300);
-      return (await reports()).every(({ status }) => status !== 'running');
+      return (await run.report()).status !== 'running';
     });
-    for (const { output } of await reports())
-      expect(output).toMatchObject({ successCount: 5, errors: [{ index: 2, code: 'WORKER_LOST' }] });
+    const { output } = await run.report();
+    expect(output).toMatchObject({ successCount: 5, errors: [{ index: 2, code: 'WORKER_LOST' }] });
   }),
 );
 
