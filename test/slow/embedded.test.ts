@@ -201,6 +201,19 @@ describe('the embedded server', () => {
     await until(() => !isAlive(pid));
   });
 
+  test('is started again if it panics as it starts, but not for ever', async () => {
+    const panic = 'echo "panic: runtime error: nil pointer dereference"; exit 2';
+    process.env.TEMPORAL_CLI_PATH = script('panics', panic);
+    await expect(enter()).rejects.toThrow(/did not start: .*panic: runtime error/);
+
+    process.env.TEMPORAL_CLI_PATH = script(
+      'panics-once',
+      `if [ ! -e panicked ]; then touch panicked; ${panic}; fi; exec "${binary}" "$@"`,
+    );
+    await enter();
+    expect([fs.existsSync(join(home, 'panicked')), isAlive(serverPid())]).toEqual([true, true]);
+  });
+
   test('recovers from a first start that was cut short, and never discards a database that has worked', async () => {
     process.env.TEMPORAL_CLI_PATH = script(
       'dies',

@@ -13,6 +13,11 @@ const POLL_MS = 10;
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
 const START_ATTEMPTS = 3;
+/**
+ * Another program can take a port between our finding it free and the server's binding it. And on rare occasions
+ * the server panics as it starts, and starts well the next time.
+ */
+const MAY_PASS = /address already in use|^panic:/m;
 const LOG = 'server.log';
 
 /** Is there until a new database has been seen to work. Temporal cannot finish one that it left half made. */
@@ -49,9 +54,8 @@ export class DevServer {
       const ports = { ...(await freePorts()), ...(inUse && { grpc: inUse.grpc, ui: inUse.ui }) };
       await this.spawn(binary, ports);
       if (await this.becomesReady(ports)) return ports;
-      // Another program can take a port between our finding it free and the server's binding it.
       const log = fs.readFileSync(this.path(LOG), 'utf8');
-      if (attempt === START_ATTEMPTS || !log.includes('address already in use')) {
+      if (attempt === START_ATTEMPTS || !MAY_PASS.test(log)) {
         throw this.failure(`${binary} ended with: ${causeIn(log)}`);
       }
     }
