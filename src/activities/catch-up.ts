@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import type { WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { PAUSED_MEMO } from '../protocol/control';
 import { RUN_TYPES } from '../protocol/pipeline';
 
@@ -9,35 +9,49 @@ const LOOK_EVERY_MS = 50;
 /** A run whose workflow tasks keep failing must not hold its activities for ever. */
 const LONGEST_WAIT_MS = 15_000;
 
-const isPaused = ({ memo }: WorkflowExecutionDescription): boolean => memo?.[PAUSED_MEMO] === true;
+export function isPaused({ memo }: WorkflowExecutionDescription): boolean {
+  return memo?.[PAUSED_MEMO] === true;
+}
 
 /**
- * Resolves once a workflow has any pause that its run was given while no worker was alive. A new worker gets the
+ * Describes a workflow once it has any pause that its run was given while no worker was alive. A new worker gets the
  * activities that were waiting at once, and the pause still has to pass through a task of each workflow above them.
- * True if its description may have changed meanwhile.
  */
-export async function catchUp(client: Client, workflow: WorkflowExecutionDescription): Promise<boolean> {
-  if (Date.now() - workflow.startTime.getTime() < PAUSE_TAKES_MS) return false;
-  const describe = (id: string): Promise<WorkflowExecutionDescription> =>
-    client.workflow.getHandle(id).describe();
+export async function describeCaughtUp(handle: WorkflowHandle): Promise<WorkflowExecutionDescription> {
+  const first = await handle.describe();
+  if (Date.now() - first.startTime.getTime() < PAUSE_TAKES_MS) return first;
+  const runs = await runsOf(handle, first);
+  if (!runs.length) return first;
 
-  const runs = RUN_TYPES.includes(workflow.type) ? [workflow.workflowId] : [];
+  for (const giveUpAt = Date.now() + LONGEST_WAIT_MS; ; await sleep(LOOK_EVERY_MS)) {
+    const mayCome = await mayPause(runs);
+    const latest = await handle.describe();
+    if (!mayCome || isPaused(latest) || Date.now() >= giveUpAt) return latest;
+  }
+}
+
+/** The runs whose pause reaches a workflow, outermost first. */
+async function runsOf(
+  handle: WorkflowHandle,
+  workflow: WorkflowExecutionDescription,
+): Promise<WorkflowHandle[]> {
+  const runs = RUN_TYPES.includes(workflow.type) ? [handle] : [];
   for (let child = workflow; child.parentExecution?.workflowId;) {
+    const above = handle.client.getHandle(child.parentExecution.workflowId);
     // A user's own workflow may be the parent, and in another namespace.
-    const parent = await describe(child.parentExecution.workflowId).catch(() => undefined);
+    const parent = await above.describe().catch(() => undefined);
     if (!parent || !RUN_TYPES.includes(parent.type)) break;
-    runs.unshift(parent.workflowId);
+    runs.unshift(above);
     child = parent;
   }
+  return runs;
+}
 
-  async function isBehind(): Promise<boolean> {
-    for (const id of runs) {
-      const run = await describe(id);
-      if (run.raw.pendingWorkflowTask || isPaused(run)) return !isPaused(await describe(workflow.workflowId));
-    }
-    return false;
+/** Whether one of them is paused, or has signals yet to handle. */
+async function mayPause(runs: WorkflowHandle[]): Promise<boolean> {
+  for (const handle of runs) {
+    const run = await handle.describe();
+    if (run.raw.pendingWorkflowTask || isPaused(run)) return true;
   }
-  const giveUpAt = Date.now() + LONGEST_WAIT_MS;
-  while (Date.now() < giveUpAt && (await isBehind())) await sleep(LOOK_EVERY_MS);
-  return runs.length > 0;
+  return false;
 }

@@ -4,8 +4,8 @@ import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { Holds } from '../engine/admission';
 import type { Orders } from '../engine/orders';
-import { HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO, PAUSED_MEMO } from '../protocol/control';
-import { catchUp } from './catch-up';
+import { HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO } from '../protocol/control';
+import { describeCaughtUp, isPaused } from './catch-up';
 
 // Signals do not reach activities, so they learn of a pause, a hold and their orders from a workflow's memo.
 
@@ -111,16 +111,14 @@ export class Steering {
   private async describe(): Promise<void> {
     try {
       const handle = this.client.workflow.getHandle(this.workflowId);
-      let description = await handle.describe();
-      if (!this.hasCaughtUp && (await catchUp(this.client, description)))
-        description = await handle.describe();
+      const description = await (this.hasCaughtUp ? handle.describe() : describeCaughtUp(handle));
       this.hasCaughtUp = true;
       const { status, memo = {} } = description;
       const until = (memo[HELD_MEMO] as number | undefined) ?? 0;
       this.isClosed = status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW';
       this.orders = memo[ORDERS_MEMO] as Orders | undefined;
       this.told = Math.max(this.told, until);
-      this.holds.update({ paused: memo[PAUSED_MEMO] === true, until });
+      this.holds.update({ paused: isPaused(description), until });
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) return;
       this.isClosed = true;
