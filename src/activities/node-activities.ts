@@ -56,7 +56,7 @@ export function nodeActivities(jobs: Jobs) {
       const node = job.node<StepNode | TransactionNode>(task.node);
       return guard(job, task, carried, {
         inItem: isInItem(task),
-        start: isInItem(task) ? 'request' : 'item',
+        start: isInItem(task) && !task.beginsItem ? 'request' : 'item',
         policy: node.retry,
         async attempt(around, tries) {
           const run = await new DirectHost(around).attempt(node, await unpackScope(job, task));

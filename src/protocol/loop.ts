@@ -23,10 +23,12 @@ export interface NodeTask {
   scope: Scope;
   /** The workflow id of the outermost loop around it, whose pause and `Retry-After` it obeys. */
   outermost?: string;
+  /** Its item's attempt has done nothing yet, so a pause holds it as it would a new one. */
+  beginsItem?: boolean;
 }
 
 /** The argument of `runLoop`. */
-export interface LoopInput extends Inherited, Omit<NodeTask, 'node'> {
+export interface LoopInput extends Inherited, Omit<NodeTask, 'node' | 'beginsItem'> {
   loop: LoopNode;
   /** For an inner loop: its record in the outer item. */
   step?: StepRecord;

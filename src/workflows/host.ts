@@ -22,6 +22,8 @@ import { detachedScope, type Control } from './control';
 export class TemporalHost implements GraphHost {
   /** Cancelling it interrupts what runs in it. */
   protected scope = detachedScope();
+  /** A node that does more than compute has run. */
+  private isUnderWay = false;
 
   constructor(
     private readonly job: string,
@@ -77,11 +79,14 @@ export class TemporalHost implements GraphHost {
       tries: { made: 0, lost: 0, steps: stepsOf(node, memory?.steps) },
     };
     const caller = { control: this.control, parentId: workflowInfo().workflowId, summary };
+    const isQuick = node.kind === 'step' && node.quick && !node.retry;
+    const beginsItem = !this.isUnderWay;
     const result = isForeign(node)
       ? await runCaller({ ...task, steps: options.tries!.steps }, { ...caller, node })
-      : node.kind === 'step' && node.quick && !node.retry
+      : isQuick
         ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(task))
-        : await guarded(options, (activities, tries) => activities.runNode(task, tries));
+        : await guarded(options, (activities, tries) => activities.runNode({ ...task, beginsItem }, tries));
+    this.isUnderWay ||= !isQuick || result?.run?.holdMs !== undefined;
     const { steps } = result ?? options.tries!;
     if (memory && steps) memory.steps = { ...memory.steps, ...steps };
     // A top-level node that was held until a Stop has not run at all.
@@ -97,6 +102,7 @@ export class TemporalHost implements GraphHost {
       { workflowId: childId(workflowInfo().workflowId, loop.name), staticSummary: summaryOf(loop.name) },
       { job: this.job, loop, scope, outermost, step: memory?.steps?.[loop.name], ...this.loopLimits() },
     );
+    this.isUnderWay = true;
     this.control.noteBudget({ number: Infinity, loop: loop.name, isSpent: false });
     if (memory) rememberRun(loop, scope, run, memory, Date.now());
     // An item whose inner loop was cut short from outside has not run.

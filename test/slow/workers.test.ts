@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Api } from '../support/api';
 import { SHORT_HISTORIES, startCluster } from '../support/cluster';
 import { inSandbox, onCluster, until, type Sandbox } from '../support/fanfold';
-import { DISPATCHES, all, each, range, send, step } from '../support/pipelines';
+import { DISPATCHES, all, constant, each, range, send, step } from '../support/pipelines';
 
 // Workers that are absent, busy, frozen or killed, and loops that are shared among several.
 
@@ -63,10 +63,11 @@ test.concurrent(
     const client = await sandbox.connect();
     const itemRetryConfig = { initialDelayMs: 6000, jitterFactor: 0 };
     const held = await Promise.all(
-      [...DISPATCHES, ...DISPATCHES].map(async (dispatch) => {
+      [...DISPATCHES, ...DISPATCHES].map(async (dispatch, at) => {
         const api = await Api.start();
         const config = { dispatch, errorMode: 'continueWithRetry', itemRetryConfig };
-        const loop = each([{ statuses: [503, 200] }], config, [send()]);
+        const body = at < DISPATCHES.length ? [send()] : [constant('First', 1), send()];
+        const loop = each([{ statuses: [503, 200] }], config, body);
         return { api, run: await client.start(sandbox.pipeline([loop], {}, api)) };
       }),
     );
