@@ -1,26 +1,54 @@
+import path from 'node:path';
 import js from '@eslint/js';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
+
+/** Each layer's folder in `src`. A file belongs to the longest that it is in. */
+const FOLDERS = {
+  values: 'platform/values',
+  system: 'platform/system',
+  store: 'platform/store',
+  codecs: 'platform/codecs',
+  hosting: 'platform/hosting',
+  expressions: 'language/expressions',
+  schemas: 'language/schemas',
+  pipeline: 'language/pipeline',
+  engine: 'engine',
+  log: 'engine/log',
+  item: 'engine/item',
+  nodes: 'nodes',
+  keepers: 'keepers',
+  state: 'keepers/state',
+  dataflow: 'formats/dataflow',
+  protocol: 'protocol',
+  workflows: 'workflows',
+  activities: 'activities',
+  runs: 'sdk/runs',
+  client: 'sdk/client',
+  cli: 'apps/cli',
+  ui: 'apps/ui',
+  serve: 'apps/serve',
+};
 
 /** Each layer, and the layers that it may import. */
 const LAYERS = {
   values: [],
   system: [],
   engine: ['values'],
+  keepers: ['values', 'engine'],
   expressions: ['values'],
   schemas: ['values'],
-  protocol: ['values', 'engine'],
+  protocol: ['values', 'engine', 'keepers'],
   store: ['values', 'system'],
-  journal: ['values', 'engine', 'store'],
+  log: ['values', 'engine', 'store'],
   codecs: ['values', 'store'],
-  nodes: ['values', 'system', 'engine', 'expressions', 'schemas'],
-  connections: ['values', 'system', 'engine', 'nodes'],
-  pipeline: ['values', 'engine', 'expressions', 'schemas', 'nodes', 'connections'],
-  workflows: ['values', 'engine', 'protocol'],
+  nodes: ['values', 'system', 'engine', 'keepers', 'expressions', 'schemas'],
+  pipeline: ['values', 'engine', 'keepers', 'expressions', 'schemas', 'nodes'],
+  workflows: ['values', 'engine', 'keepers', 'protocol'],
 };
-LAYERS.runtime = [...LAYERS.pipeline, 'system', 'pipeline', 'protocol', 'store', 'journal'];
-LAYERS.state = LAYERS.runtime;
-LAYERS.dataflow = [...LAYERS.runtime, 'runtime', 'state'];
+LAYERS.item = [...LAYERS.pipeline, 'system', 'pipeline', 'protocol', 'store', 'log'];
+LAYERS.state = LAYERS.item;
+LAYERS.dataflow = [...LAYERS.item, 'item', 'state'];
 LAYERS.activities = [...LAYERS.dataflow, 'dataflow', 'codecs'];
 LAYERS.hosting = [...LAYERS.activities, 'activities'];
 LAYERS.runs = [...LAYERS.dataflow, 'dataflow', 'codecs'];
@@ -37,43 +65,47 @@ const TYPES_ONLY = {
   cli: ['dataflow', 'protocol', 'runs'],
 };
 
-const NODE = { regex: '^node:', message: 'This layer must run in the workflow sandbox.' };
-const TEMPORAL = { regex: '^@temporalio/', message: 'This layer must not depend on Temporal.' };
-const ALSO_BANNED = {
-  values: [NODE, TEMPORAL],
-  engine: [NODE, TEMPORAL],
-  protocol: [NODE, TEMPORAL],
-  workflows: [NODE],
-  system: [TEMPORAL],
-  expressions: [TEMPORAL],
-  schemas: [TEMPORAL],
-  store: [TEMPORAL],
-  journal: [TEMPORAL],
-  runtime: [TEMPORAL],
-  state: [TEMPORAL],
-  nodes: [TEMPORAL],
-  connections: [TEMPORAL],
-  pipeline: [TEMPORAL],
-  dataflow: [TEMPORAL],
-};
+const IN_WORKFLOW_SANDBOX = ['values', 'engine', 'keepers', 'protocol', 'workflows'];
+const WITH_TEMPORAL = [
+  'workflows',
+  'activities',
+  'codecs',
+  'hosting',
+  'runs',
+  'client',
+  'cli',
+  'ui',
+  'serve',
+];
 
-const importRules = Object.entries(LAYERS).map(([layer, allowed]) => {
-  const others = Object.keys(LAYERS).filter((other) => other !== layer && !allowed.includes(other));
-  const wrongWay = others.map((other) => ({
-    regex: `^(\\.\\./)+${other}(/|$)`,
-    allowTypeImports: TYPES_ONLY[layer]?.includes(other) ?? false,
-    message: `src/${layer} may import only: ${allowed.join(', ') || 'itself'}.`,
-  }));
-  return {
-    files: [`src/${layer}/**/*.{ts,tsx}`],
-    rules: {
-      '@typescript-eslint/no-restricted-imports': [
-        'error',
-        { patterns: [...wrongWay, ...(ALSO_BANNED[layer] ?? [])] },
-      ],
+function layerOf(file) {
+  const inSource = `${path.relative(path.join(import.meta.dirname, 'src'), file)}/`;
+  const layers = Object.keys(FOLDERS).filter((layer) => inSource.startsWith(`${FOLDERS[layer]}/`));
+  return layers.sort((a, b) => FOLDERS[b].length - FOLDERS[a].length)[0];
+}
+
+function objectionTo(file, imported, isTypeOnly) {
+  const layer = layerOf(file);
+  if (!layer) return undefined;
+  if (imported.startsWith('node:') && IN_WORKFLOW_SANDBOX.includes(layer))
+    return 'This layer must run in the workflow sandbox.';
+  if (imported.startsWith('@temporalio/') && !WITH_TEMPORAL.includes(layer))
+    return 'This layer must not depend on Temporal.';
+  const other = imported.startsWith('.') && layerOf(path.resolve(path.dirname(file), imported));
+  const allowed = [layer, ...LAYERS[layer], ...((isTypeOnly && TYPES_ONLY[layer]) || [])];
+  if (other && !allowed.includes(other))
+    return `The layer "${layer}" may import only: ${allowed.join(', ')}.`;
+}
+
+const layers = {
+  create: (context) => ({
+    'ImportDeclaration, ExportNamedDeclaration[source], ExportAllDeclaration'(node) {
+      const isTypeOnly = (node.importKind ?? node.exportKind) === 'type';
+      const message = objectionTo(context.filename, node.source.value, isTypeOnly);
+      if (message) context.report({ node, message });
     },
-  };
-});
+  }),
+};
 
 export default tseslint.config(
   { ignores: ['dist', 'coverage'] },
@@ -83,7 +115,9 @@ export default tseslint.config(
   {
     files: ['src/**/*.{ts,tsx}'],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { fanfold: { rules: { layers } } },
     rules: {
+      'fanfold/layers': 'error',
       '@typescript-eslint/no-floating-promises': 'error',
       '@typescript-eslint/no-misused-promises': 'error',
       '@typescript-eslint/consistent-type-imports': ['error', { disallowTypeAnnotations: false }],
@@ -102,5 +136,4 @@ export default tseslint.config(
     languageOptions: { globals: { ...globals.jest } },
     rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-require-imports': 'off' },
   },
-  ...importRules,
 );

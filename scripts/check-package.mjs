@@ -126,7 +126,7 @@ function check(name, specifier) {
   for (const [file, text] of Object.entries(FILES)) fs.writeFileSync(path.join(folder, file), text);
   run(folder, 'npm', 'install', '--no-audit', '--no-fund', specifier);
 
-  for (const file of ['pipeline.schema.json', 'dist/workflow-bundle.js', 'dist/ui/web/index.html'])
+  for (const file of ['pipeline.schema.json', 'dist/workflow-bundle.js', 'dist/apps/ui/web/index.html'])
     assert.ok(fs.existsSync(path.join(installed, file)), `${file} is not in the package`);
   checkDependencies(installed);
 

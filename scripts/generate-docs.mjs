@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
 import { Registry } from '../dist/nodes/registry.js';
-import { generatedFiles } from '../dist/pipeline/reference.js';
+import { generatedFiles } from '../dist/language/pipeline/reference.js';
 
 for (const [name, text] of Object.entries(generatedFiles(new Registry()))) {
   const filepath = fileURLToPath(new URL(`../${name}`, import.meta.url));

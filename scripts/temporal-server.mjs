@@ -2,9 +2,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePorts, serverArguments } from '../dist/hosting/embedded/command.js';
-import { findTemporal } from '../dist/hosting/embedded/index.js';
-import { prepareNamespace } from '../dist/hosting/embedded/namespace.js';
+import { freePorts, serverArguments } from '../dist/platform/hosting/embedded/command.js';
+import { findTemporal } from '../dist/platform/hosting/embedded/index.js';
+import { prepareNamespace } from '../dist/platform/hosting/embedded/namespace.js';
 
 /** Its database is in `folder`. After `kill`, `start` brings it back on the same ports. */
 export async function startServer(folder) {

@@ -1,11 +1,11 @@
-import { listenAddress } from './hosting/address';
-import { jsonLog, type Log } from './hosting/logging';
-import { announceWorker } from './hosting/presence';
-import { installRuntime } from './hosting/runtime';
-import { openTarget } from './hosting/target';
-import type { OutageListener } from './store/objects';
-import { assemble } from './hosting/worker/assemble';
-import type { ExecutionOptions, Worker, WorkerOptions } from './hosting/worker/options';
+import { listenAddress } from './platform/hosting/address';
+import { jsonLog, type Log } from './platform/hosting/logging';
+import { announceWorker } from './platform/hosting/presence';
+import { installRuntime } from './platform/hosting/runtime';
+import { openTarget } from './platform/hosting/target';
+import type { OutageListener } from './platform/store/objects';
+import { assemble } from './platform/hosting/worker/assemble';
+import type { ExecutionOptions, Worker, WorkerOptions } from './platform/hosting/worker/options';
 
 export type { ExecutionOptions, Worker, WorkerOptions };
 

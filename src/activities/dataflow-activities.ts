@@ -1,10 +1,10 @@
-import { compileDataflow, parseSettings } from '../dataflow';
-import { Machine, type MachineHost } from '../dataflow/machine';
-import { assembleMessage, omittedFrom, traceOf } from '../dataflow/recorder';
-import { uuidV7 } from '../dataflow/settings';
-import { calloutAt, firstState, type Callout } from '../dataflow/state';
+import { compileDataflow, parseSettings } from '../formats/dataflow';
+import { Machine, type MachineHost } from '../formats/dataflow/machine';
+import { assembleMessage, omittedFrom, traceOf } from '../formats/dataflow/recorder';
+import { uuidV7 } from '../formats/dataflow/settings';
+import { calloutAt, firstState, type Callout } from '../formats/dataflow/state';
 import type { NodeRun } from '../engine/run';
-import { summarizeFindings } from '../pipeline';
+import { summarizeFindings } from '../language/pipeline';
 import type {
   DataflowInput,
   DataflowRecorded,
@@ -13,18 +13,18 @@ import type {
   PackedReport,
   Saved,
   Turn,
-} from '../dataflow/protocol';
+} from '../formats/dataflow/protocol';
 import type { Manifest } from '../protocol/pipeline';
-import { materialize } from '../values/collection';
-import { FanfoldError, toFailure, type Failure } from '../values/errors';
-import type { Value } from '../values/value';
-import type { DataflowServices } from '../dataflow/durable/services';
-import type { Archive, LoadedRun } from '../dataflow/durable/archive';
-import { planFor } from '../dataflow/durable/plan';
-import { takeResults } from '../dataflow/durable/results';
+import { materialize } from '../platform/values/collection';
+import { FanfoldError, toFailure, type Failure } from '../platform/values/errors';
+import type { Value } from '../platform/values/value';
+import type { DataflowServices } from '../formats/dataflow/durable/services';
+import type { Archive, LoadedRun } from '../formats/dataflow/durable/archive';
+import { planFor } from '../formats/dataflow/durable/plan';
+import { takeResults } from '../formats/dataflow/durable/results';
 
-export { Archive } from '../dataflow/durable/archive';
-export { DataflowRegistry } from '../dataflow/durable/nodes';
+export { Archive } from '../formats/dataflow/durable/archive';
+export { DataflowRegistry } from '../formats/dataflow/durable/nodes';
 
 /** Built-ins hold the worker's thread, and no Stop is seen meanwhile. So a long run of them is done in slices. */
 const SLICE_MS = 500;

@@ -1,6 +1,6 @@
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
 import type { FailureDetails } from '../protocol/tries';
-import { toFailure, type Failure } from '../values/errors';
+import { toFailure, type Failure } from '../platform/values/errors';
 
 // The one place where errors become Temporal failures.
 

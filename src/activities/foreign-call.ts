@@ -5,9 +5,9 @@ import type { StepNode } from '../engine/plan';
 import { INTERRUPTED, type NodeRun } from '../engine/run';
 import { callOptions, type Answer } from '../protocol/foreign';
 import { childId } from '../protocol/ids';
-import type { Surroundings } from '../runtime/surroundings';
-import { messageOf } from '../values/errors';
-import type { Awaitable } from '../values/value';
+import type { Surroundings } from '../engine/item/surroundings';
+import { messageOf } from '../platform/values/errors';
+import type { Awaitable } from '../platform/values/value';
 import { persistently } from './keepers';
 
 /**

@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import { isGrpcServiceError, type Client } from '@temporalio/client';
 import type { temporal } from '@temporalio/proto';
 import { LRUCache } from 'lru-cache';
-import { decodeInPlace } from '../codecs/messages';
+import { decodeInPlace } from '../platform/codecs/messages';
 import { FOREIGN_ACTIVITY_ID, type ChildStart } from '../protocol/foreign';
 
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;

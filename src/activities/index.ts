@@ -3,11 +3,11 @@ import { Archive, DataflowRegistry, dataflowActivities } from './dataflow-activi
 import { foreignActivities } from './foreign-activities';
 import { lookUpActivities } from './foreign-look-ups';
 import { itemActivities } from './item-activities';
-import { Jobs } from '../runtime/job';
+import { Jobs } from '../engine/item/job';
 import { loopActivities } from './loop-activities';
 import { nodeActivities } from './node-activities';
 import { runActivities } from './run-activities';
-import type { DataflowServices } from '../dataflow/durable/services';
+import type { DataflowServices } from '../formats/dataflow/durable/services';
 import { engineFailure } from './failures';
 
 export type Activities = ReturnType<typeof allActivities>;

@@ -1,6 +1,6 @@
-import { SystemClock } from '../runtime/clock';
-import type { Interrupt } from '../runtime/interrupt';
-import type { Job } from '../runtime/job';
+import { SystemClock } from '../engine/item/clock';
+import type { Interrupt } from '../engine/item/interrupt';
+import type { Job } from '../engine/item/job';
 
 /** A room that all may share, unless one asks to be alone in it. */
 class Isolation {

@@ -5,7 +5,7 @@ import {
   isGrpcServiceError,
   type Client,
 } from '@temporalio/client';
-import type { AnswerFrom, Keeper, Keepers, Kind, QuestionTo, RequestTo, ViewOf } from '../engine/kept/kinds';
+import type { AnswerFrom, Keeper, Keepers, Kind, QuestionTo, RequestTo, ViewOf } from '../keepers/kinds';
 import { ANSWER_QUERY, APPLY_UPDATE, keeperWorkflow } from '../protocol/keeper';
 
 const REQUESTS_IN_UPDATE = 100;

@@ -1,13 +1,13 @@
-import { Holds } from '../engine/admission';
+import { Holds } from '../engine/loop/admission';
 import type { StepNode, TransactionNode } from '../engine/plan';
 import type { NodeRun, Scope } from '../engine/run';
 import type { NodeTask } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import type { Tries } from '../protocol/tries';
 import { packRun } from './pack-run';
-import { DirectHost } from '../runtime/host';
-import { Interrupt } from '../runtime/interrupt';
-import type { Job, Jobs } from '../runtime/job';
+import { DirectHost } from '../engine/item/host';
+import { Interrupt } from '../engine/item/interrupt';
+import type { Job, Jobs } from '../engine/item/job';
 import { guard, type Attempt } from './guard';
 
 /** A workflow's scope with its values read from the store. The input's results are read only if they are used. */

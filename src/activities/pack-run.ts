@@ -1,6 +1,6 @@
 import type { NodeRun, Output, Steps } from '../engine/run';
-import { copyOfSteps } from '../journal/records';
-import type { Store } from '../store/store';
+import { copyOfSteps } from '../engine/log/records';
+import type { Store } from '../platform/store/store';
 
 /** The run for a workflow: each value in it is packed, and all that the engine decides by stays in view. */
 export async function packRun(store: Store, run: NodeRun, inlineBytes: number): Promise<NodeRun> {

@@ -4,17 +4,17 @@ import { allNodes, type Plan } from '../engine/plan';
 import type { Report } from '../engine/report';
 import type { NodeRun } from '../engine/run';
 import type { Registry } from '../nodes/registry';
-import { compile, summarizeFindings } from '../pipeline';
+import { compile, summarizeFindings } from '../language/pipeline';
 import type { Answered } from '../protocol/approval';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
 import type { RunState, StateOutcome, StateTask } from '../protocol/state';
-import { commitRun } from '../state/commit';
-import { StateKeeper } from '../state/keeper';
+import { commitRun } from '../keepers/state/commit';
+import { StateKeeper } from '../keepers/state/keeper';
 import { Heartbeat } from './heartbeat';
 import { packRun } from './pack-run';
-import { acceptInput } from '../schemas/input';
-import { Job } from '../runtime/job';
-import type { Services } from '../runtime/services';
+import { acceptInput } from '../language/schemas/input';
+import { Job } from '../engine/item/job';
+import type { Services } from '../engine/item/services';
 
 /** The activities that begin and end a run. */
 export function runActivities(services: Services) {

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
-import { Holds } from '../engine/admission';
-import type { Orders } from '../engine/orders';
+import { Holds } from '../engine/loop/admission';
+import type { Orders } from '../engine/loop/orders';
 import { HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO } from '../protocol/control';
 import { describeCaughtUp, isPaused } from './catch-up';
 

@@ -1,6 +1,6 @@
-import { formatDuration } from '../values/duration';
-import type { Failure } from '../values/errors';
-import { andThen, type Awaitable } from '../values/value';
+import { formatDuration } from '../platform/values/duration';
+import type { Failure } from '../platform/values/errors';
+import { andThen, type Awaitable } from '../platform/values/value';
 import { outputName, type Edge, type Graph, type PlanNode } from './plan';
 import { INTERRUPTED, SKIPPED, isFatal, type NodeRun, type Output, type Scope } from './run';
 

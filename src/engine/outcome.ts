@@ -1,9 +1,9 @@
-import type { Failure } from '../values/errors';
-import type { ValueObject } from '../values/value';
+import type { Failure } from '../platform/values/errors';
+import type { ValueObject } from '../platform/values/value';
 import { orderOf } from './graph';
 import { outputName, type Graph, type LoopNode, type StepNode } from './plan';
 import { SKIPPED, isFatal, type Item, type NodeRun, type Outcome } from './run';
-import type { Tallies } from './tally';
+import type { Tallies } from './loop/tally';
 
 /**
  * The failures of a scope. "First" goes by the order of the graph and not by the clock, so that it is

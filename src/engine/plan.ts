@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from '../values/value';
+import type { Json, JsonObject } from '../platform/values/value';
 
 /** Version 2 only adds to version 1. A worker that would ignore the additions must refuse it. */
 export const PLAN_VERSION = 2;

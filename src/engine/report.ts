@@ -1,10 +1,10 @@
-import type { Value } from '../values/value';
-import type { FoldState } from './fold';
+import type { Value } from '../platform/values/value';
+import type { FoldState } from './loop/fold';
 import { failuresOf } from './outcome';
 import { allNodes, outputName, type Dispatch, type Outline, type PlanNode } from './plan';
 import { SKIPPED, type ItemCounts, type NodeRun, type NodeStatus } from './run';
-import { statusOf } from './tally';
-import { interruptionFailure, type Interruption } from './verdict';
+import { statusOf } from './loop/tally';
+import { interruptionFailure, type Interruption } from './loop/verdict';
 
 export type RunStatus = 'running' | 'completed' | 'completed_with_errors' | 'failed' | 'cancelled';
 

@@ -1,4 +1,4 @@
-import type { Failure } from '../values/errors';
+import type { Failure } from '../platform/values/errors';
 import type { RetryPolicy } from './plan';
 
 /** The wait before the next attempt, or undefined if `attempts` were all that this failure gets. */

@@ -1,9 +1,9 @@
-import type { Failure } from '../values/errors';
-import type { List, Value, ValueObject } from '../values/value';
-import type { LoopRecord, Origin } from './loop-record';
+import type { Failure } from '../platform/values/errors';
+import type { List, Value, ValueObject } from '../platform/values/value';
+import type { LoopRecord, Origin } from './loop/loop-record';
 import type { Dispatch, PlanNode } from './plan';
 import type { NodeStatus, RunEnding } from './status';
-import type { Tallies } from './tally';
+import type { Tallies } from './loop/tally';
 
 // The engine moves values without looking into them. So the same code serves an activity, where they
 // are the values themselves, and a workflow, where the large ones are references into the store.

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { pagesOf } from '../values/collection';
-import type { JsonObject, List } from '../values/value';
+import { pagesOf } from '../platform/values/collection';
+import type { JsonObject, List } from '../platform/values/value';
 import { accumulate, flushSize, maxWait } from './buffer';
 import { defineNode } from './define';
 

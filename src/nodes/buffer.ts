@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { elementAt } from '../values/collection';
-import { parseDuration } from '../values/duration';
-import type { Json, List } from '../values/value';
+import { elementAt } from '../platform/values/collection';
+import { parseDuration } from '../platform/values/duration';
+import type { Json, List } from '../platform/values/value';
 import { defineNode, type NodeContext } from './define';
 import type { Addition } from './environment';
 import { anyJson, duration } from './fields';

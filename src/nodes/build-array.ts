@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Value } from '../values/value';
+import type { Value } from '../platform/values/value';
 import { defineNode } from './define';
 import { anyValue } from './fields';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { FanfoldError } from '../values/errors';
-import type { Awaitable, JsonObject } from '../values/value';
+import { FanfoldError } from '../platform/values/errors';
+import type { Awaitable, JsonObject } from '../platform/values/value';
 import type { Conflict } from './fields';
 
 /** Someone who may have to wait for a turn. */

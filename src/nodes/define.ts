@@ -1,8 +1,8 @@
 import type { z } from 'zod';
-import type { LogLevel } from '../system/log-level';
-import type { StoreBytes } from '../values/bytes';
-import type { Collect } from '../values/collection';
-import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../values/value';
+import type { LogLevel } from '../platform/system/log-level';
+import type { StoreBytes } from '../platform/values/bytes';
+import type { Collect } from '../platform/values/collection';
+import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../platform/values/value';
 import type { ConnectionUser } from './connection';
 import type { Environment } from './environment';
 import type { Conflict } from './fields';

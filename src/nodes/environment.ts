@@ -1,6 +1,6 @@
-import type { Keepers } from '../engine/kept/kinds';
-import { FanfoldError } from '../values/errors';
-import type { List, Value } from '../values/value';
+import type { Keepers } from '../keepers/kinds';
+import { FanfoldError } from '../platform/values/errors';
+import type { List, Value } from '../platform/values/value';
 
 export interface EnvironmentOptions {
   /** File paths resolve against this folder, and may not leave it. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { FanfoldError } from '../values/errors';
+import { FanfoldError } from '../platform/values/errors';
 import { defineNode } from './define';
 import { anyJson } from './fields';
 import { messageText } from './log';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { Schema } from '../schemas/schema';
-import { parseDuration } from '../values/duration';
-import type { Json, Value } from '../values/value';
+import { Schema } from '../language/schemas/schema';
+import { parseDuration } from '../platform/values/duration';
+import type { Json, Value } from '../platform/values/value';
 
 /** Any JSON. It is not walked, since it has come from JSON and may be large. */
 export const anyJson = z.unknown().nonoptional() as unknown as z.ZodType<Json, Json>;

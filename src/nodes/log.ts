@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { LOG_LEVELS } from '../system/log-level';
-import type { Json } from '../values/value';
+import { LOG_LEVELS } from '../platform/system/log-level';
+import type { Json } from '../platform/values/value';
 import { defineNode } from './define';
 import { anyJson } from './fields';
 

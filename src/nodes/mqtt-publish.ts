@@ -1,8 +1,8 @@
 import { unescape } from 'node:querystring';
 import type { IClientOptions, IClientPublishOptions, MqttClient } from 'mqtt';
 import { z } from 'zod';
-import { FanfoldError, withNoEffect } from '../values/errors';
-import { stringifyJson } from '../values/json';
+import { FanfoldError, withNoEffect } from '../platform/values/errors';
+import { stringifyJson } from '../platform/values/json';
 import { bothTargets, connectionName, noTarget, withTarget } from './connection';
 import { defineNode } from './define';
 import type { Environment } from './environment';

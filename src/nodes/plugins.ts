@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isObject } from '../values/collection';
-import { FanfoldError, messageOf } from '../values/errors';
-import { setOwn } from '../values/value';
+import { isObject } from '../platform/values/collection';
+import { FanfoldError, messageOf } from '../platform/values/errors';
+import { setOwn } from '../platform/values/value';
 import type { NodeDefinition } from './define';
 
 /** What a plugin module exports. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { compileTemplate } from '../expressions/template';
-import type { Problem, Reference } from '../expressions/types';
-import type { Json } from '../values/value';
+import { compileTemplate } from '../language/expressions/template';
+import type { Problem, Reference } from '../language/expressions/types';
+import type { Json } from '../platform/values/value';
 import type { FieldMode, NodeDefinition } from './define';
 import { scriptReferences } from './javascript/references';
 

@@ -1,4 +1,4 @@
-import { FanfoldError } from '../values/errors';
+import { FanfoldError } from '../platform/values/errors';
 import { aggregatorNode } from './aggregator';
 import { approvalNode } from './approval';
 import { bufferNode } from './buffer';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkStateSize } from '../values/check';
+import { checkStateSize } from '../platform/values/check';
 import { defineNode } from './define';
 import { anyJson } from './fields';
 

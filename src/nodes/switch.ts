@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { isObject, typeOf } from '../values/collection';
-import { FanfoldError } from '../values/errors';
-import { andThen, type Awaitable, type Json, type Value } from '../values/value';
+import { isObject, typeOf } from '../platform/values/collection';
+import { FanfoldError } from '../platform/values/errors';
+import { andThen, type Awaitable, type Json, type Value } from '../platform/values/value';
 import { defineNode } from './define';
 import { anyJson } from './fields';
 import { writtenTemplate } from './references';

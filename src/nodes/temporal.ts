@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { writeCall } from '../engine/foreign-call';
-import { FanfoldError } from '../values/errors';
-import { stringifyJson } from '../values/json';
-import { LIMITS } from '../values/limits';
+import { FanfoldError } from '../platform/values/errors';
+import { stringifyJson } from '../platform/values/json';
+import { LIMITS } from '../platform/values/limits';
 import { defineNode, type NodeContext } from './define';
 import { anyJson, numbersField } from './fields';
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { hasTemplate } from '../expressions/template';
-import { Schema, explainBreaches } from '../schemas/schema';
-import { FanfoldError } from '../values/errors';
-import { asShown } from '../values/json';
+import { hasTemplate } from '../language/expressions/template';
+import { Schema, explainBreaches } from '../language/schemas/schema';
+import { FanfoldError } from '../platform/values/errors';
+import { asShown } from '../platform/values/json';
 import { defineNode } from './define';
 import { anyJson, jsonSchema } from './fields';
 

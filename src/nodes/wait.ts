@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parseDuration } from '../values/duration';
+import { parseDuration } from '../platform/values/duration';
 import { defineNode } from './define';
 import { duration } from './fields';
 

@@ -1,6 +1,6 @@
 import type { NodeRun } from '../engine/run';
-import type { Packed } from '../values/packed';
-import type { Value } from '../values/value';
+import type { Packed } from '../platform/values/packed';
+import type { Value } from '../platform/values/value';
 
 // An answer is a signal, since Temporal takes one with no worker alive. Of those that come while a node is
 // in the memo, the first counts. The workflow and its readers both go by that rule, so a client can tell

@@ -1,4 +1,4 @@
-import type { Tuning } from '../engine/limits';
+import type { Tuning } from '../engine/loop/limits';
 
 // How a run is steered. See pipeline.ts on changing it.
 

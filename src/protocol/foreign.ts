@@ -1,6 +1,6 @@
 import type { RetryPolicy, StepNode } from '../engine/plan';
 import type { NodeRun, Steps } from '../engine/run';
-import type { Packed } from '../values/packed';
+import type { Packed } from '../platform/values/packed';
 import type { ItemResult, NodeTask } from './loop';
 import type { NodeResult } from './pipeline';
 

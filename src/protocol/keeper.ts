@@ -1,6 +1,6 @@
-import type { Kind } from '../engine/kept/kinds';
-import type { Packed } from '../values/packed';
-import type { Value } from '../values/value';
+import type { Kind } from '../keepers/kinds';
+import type { Packed } from '../platform/values/packed';
+import type { Value } from '../platform/values/value';
 import { childId } from './ids';
 
 /** Takes a list of requests, and gives the answer to each. */

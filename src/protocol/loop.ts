@@ -1,17 +1,17 @@
-import type { Pace } from '../engine/admission';
-import type { Checkpoint } from '../engine/checkpoint';
-import type { LanesState } from '../engine/lanes';
-import type { Source } from '../engine/loop-record';
-import type { LaneReport, Orders } from '../engine/orders';
+import type { Pace } from '../engine/loop/admission';
+import type { Checkpoint } from '../engine/loop/checkpoint';
+import type { LanesState } from '../engine/loop/lanes';
+import type { Source } from '../engine/loop/loop-record';
+import type { LaneReport, Orders } from '../engine/loop/orders';
 import type { Undone } from '../engine/outcome';
 import type { Dispatch, LoopLimits, LoopNode } from '../engine/plan';
-import type { Range } from '../engine/ranges';
+import type { Range } from '../engine/loop/ranges';
 import type { Item, Outcome, Scope, StepRecord, Steps } from '../engine/run';
-import type { Span } from '../engine/spans';
-import type { Loss } from '../engine/suspicion';
-import type { Interruption } from '../engine/verdict';
-import type { Failure } from '../values/errors';
-import type { Packed } from '../values/packed';
+import type { Span } from '../engine/loop/spans';
+import type { Loss } from '../engine/loop/suspicion';
+import type { Interruption } from '../engine/loop/verdict';
+import type { Failure } from '../platform/values/errors';
+import type { Packed } from '../platform/values/packed';
 import type { Inherited } from './control';
 
 // What a loop's workflows and activities say to each other. See pipeline.ts on changing it.

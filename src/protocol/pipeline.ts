@@ -1,8 +1,8 @@
 import type { Outline, Plan } from '../engine/plan';
 import type { Report, RunStatus } from '../engine/report';
 import type { Inserted, ItemCounts, NodeRun, PriorLoop, Steps } from '../engine/run';
-import type { Packed } from '../values/packed';
-import type { Json, Value } from '../values/value';
+import type { Packed } from '../platform/values/packed';
+import type { Json, Value } from '../platform/values/value';
 import type { RunState } from './state';
 
 // What clients, workflows and activities say to each other about a whole run. All of it lands in

@@ -1,9 +1,9 @@
 import type { Covered } from '../engine/coverage';
-import type { Origin } from '../engine/loop-record';
+import type { Origin } from '../engine/loop/loop-record';
 import type { RunWarning } from '../engine/report';
 import type { NodeRun, Steps } from '../engine/run';
-import type { Failure } from '../values/errors';
-import type { JsonObject, List, Value } from '../values/value';
+import type { Failure } from '../platform/values/errors';
+import type { JsonObject, List, Value } from '../platform/values/value';
 
 /** A pipeline's state as it was when a run began. A retry has that of the run that it repairs. */
 export interface RunState {

@@ -10,13 +10,13 @@ import {
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import { mergeFolds, spansIn } from '../engine/fold';
-import { Lanes, type LanesState } from '../engine/lanes';
-import { tuned } from '../engine/limits';
-import type { Orders } from '../engine/orders';
+import { mergeFolds, spansIn } from '../engine/loop/fold';
+import { Lanes, type LanesState } from '../engine/loop/lanes';
+import { tuned } from '../engine/loop/limits';
+import type { Orders } from '../engine/loop/orders';
 import { limitsIn } from '../engine/plan';
-import { canStop } from '../engine/spans';
-import { MOST_IDLE_LOSSES, WORKER_LOST } from '../engine/suspicion';
+import { canStop } from '../engine/loop/spans';
+import { MOST_IDLE_LOSSES, WORKER_LOST } from '../engine/loop/suspicion';
 import { BUDGET_SIGNAL, HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO, type BudgetMessage } from '../protocol/control';
 import { childId, summaryOf } from '../protocol/ids';
 import {
@@ -26,7 +26,7 @@ import {
   type LaneMessage,
   type LoopProgress,
 } from '../protocol/loop';
-import type { Failure } from '../values/errors';
+import type { Failure } from '../platform/values/errors';
 import { local, timing } from './proxies';
 import { runChunkLane } from './chunk-lane';
 import { cancelWorkflow, signalWorkflow } from './control';

@@ -1,6 +1,6 @@
 import { CancellationScope, condition, continueAsNew, sleep, workflowInfo } from '@temporalio/workflow';
-import type { DataflowInput, Loaded, PackedReport, Turn } from '../dataflow/protocol';
-import type { Failure } from '../values/errors';
+import type { DataflowInput, Loaded, PackedReport, Turn } from '../formats/dataflow/protocol';
+import type { Failure } from '../platform/values/errors';
 import { local } from './proxies';
 import { Control, onCancel } from './control';
 import { causeOf, workflowFailure } from './failures';

@@ -1,5 +1,5 @@
 import { ApplicationFailure, TemporalFailure } from '@temporalio/workflow';
-import type { Failure } from '../values/errors';
+import type { Failure } from '../platform/values/errors';
 
 /** Ends a workflow as Failed, in such a way that Temporal's UI shows the cause. */
 export function workflowFailure({ code, message }: Failure, ...details: unknown[]): ApplicationFailure {

@@ -9,7 +9,7 @@ import {
 import { timeoutFailure } from '../engine/graph';
 import type { RetryPolicy } from '../engine/plan';
 import { NOT_REGISTERED } from '../protocol/foreign';
-import type { Failure } from '../values/errors';
+import type { Failure } from '../platform/values/errors';
 
 const LONGEST_MESSAGE = 1000;
 const LONGEST_CODE = 100;

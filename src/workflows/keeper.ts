@@ -7,9 +7,9 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { AccumulatorLog, type LogState } from '../engine/kept/accumulator-log';
-import type { Kept } from '../engine/kept/kept';
-import { KINDS, type Kind } from '../engine/kept/kinds';
+import { AccumulatorLog, type LogState } from '../keepers/accumulator-log';
+import type { Kept } from '../keepers/kept';
+import { KINDS, type Kind } from '../keepers/kinds';
 import { ANSWER_QUERY, APPLY_UPDATE, type KeeperActivities } from '../protocol/keeper';
 
 const SEGMENT_VALUES = 500;

@@ -1,5 +1,5 @@
 import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
-import type { Orders } from '../engine/orders';
+import type { Orders } from '../engine/loop/orders';
 import { LANE_SIGNAL, ORDERS_SIGNAL, type LaneInput, type LaneMessage } from '../protocol/loop';
 import { runChunkLane } from './chunk-lane';
 import { Control, detachedScope, onCancel, signalWorkflow } from './control';

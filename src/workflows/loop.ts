@@ -1,8 +1,8 @@
 import { CancellationScope, continueAsNew, defineQuery, setHandler } from '@temporalio/workflow';
-import type { Source } from '../engine/loop-record';
+import type { Source } from '../engine/loop/loop-record';
 import { itemCounts } from '../engine/report';
 import type { NodeRun } from '../engine/run';
-import { stopAfter, type Interruption } from '../engine/verdict';
+import { stopAfter, type Interruption } from '../engine/loop/verdict';
 import { PROGRESS_QUERY, type LoopInput, type LoopProgress, type OpenedLoop } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import { guarded } from './proxies';

@@ -3,7 +3,7 @@ import { runGraph } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
 import { itemsIn, reportOf, type Report } from '../engine/report';
 import { INTERRUPTED, SKIPPED, type NodeRun, type Scope } from '../engine/run';
-import { stopAfter, type Interruption } from '../engine/verdict';
+import { stopAfter, type Interruption } from '../engine/loop/verdict';
 import { summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
 import type { Compiled, PipelineInput } from '../protocol/pipeline';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { Registry } from '../../src/nodes/registry';
-import { describeNodeTypes } from '../../src/pipeline';
+import { describeNodeTypes } from '../../src/language/pipeline';
 import { useWorker } from '../support/fanfold';
 import { constant, each, resultOf, step } from '../support/pipelines';
 

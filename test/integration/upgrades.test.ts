@@ -3,11 +3,11 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
-import { Job } from '../../src/runtime/job';
-import { resultOf } from '../../src/runs/history/events';
-import { readJournal } from '../../src/journal/journal';
-import { CheckpointWriter } from '../../src/journal/checkpoint-writer';
-import { openStore } from '../../src/journal/results';
+import { Job } from '../../src/engine/item/job';
+import { resultOf } from '../../src/sdk/runs/history/events';
+import { readJournal } from '../../src/engine/log/journal';
+import { CheckpointWriter } from '../../src/engine/log/checkpoint-writer';
+import { openStore } from '../../src/engine/log/results';
 import { DISPATCHES, all } from '../support/pipelines';
 
 const FIXTURES = path.join(__dirname, '../fixtures/histories');

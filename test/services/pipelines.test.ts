@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { joinServer } from '../../src/hosting/embedded';
+import { joinServer } from '../../src/platform/hosting/embedded';
 import { PROJECT, Sandbox, inSandbox, until } from '../support/fanfold';
 import { connectionsTo, subscribe } from '../support/mqtt';
 import { DISPATCHES, each, range, resultOf, send, step } from '../support/pipelines';

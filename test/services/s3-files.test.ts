@@ -8,7 +8,7 @@ import {
 import { Environment } from '../../src/nodes/environment';
 import { readFileNode } from '../../src/nodes/files/read-file';
 import { writeFileNode } from '../../src/nodes/files/write-file';
-import { s3Client } from '../../src/system/s3';
+import { s3Client } from '../../src/platform/system/s3';
 import { startSeaweed } from '../support/services';
 import { refusal, times, useFolder } from '../unit/files/folder';
 

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { S3Driver } from '../../src/store/s3';
+import { S3Driver } from '../../src/platform/store/s3';
 import { freePort, startSeaweed } from '../support/services';
 
 let server: Awaited<ReturnType<typeof startSeaweed>>;

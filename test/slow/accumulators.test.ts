@@ -3,7 +3,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
-import { joinServer, type EmbeddedServer } from '../../src/hosting/embedded';
+import { joinServer, type EmbeddedServer } from '../../src/platform/hosting/embedded';
 import { alone, feeding, heldIn } from '../support/accumulators';
 
 const COMMAND = join(__dirname, '../../dist/cli/main.js');

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { temporal as proto } from '@temporalio/proto';
-import { Client } from '../../src/client/client';
-import { openTarget } from '../../src/hosting/target';
+import { Client } from '../../src/sdk/client/client';
+import { openTarget } from '../../src/platform/hosting/target';
 import { PROJECT, onCluster, until, type Sandbox } from '../support/fanfold';
 import { DISPATCHES, all, constant, each, range, send, step } from '../support/pipelines';
 

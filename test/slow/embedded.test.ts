@@ -6,12 +6,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
-import { Session } from '../../src/client/session';
-import { findTemporal, joinServer, type EmbeddedServer } from '../../src/hosting/embedded';
-import { openTarget } from '../../src/hosting/target';
+import { Session } from '../../src/sdk/client/session';
+import { findTemporal, joinServer, type EmbeddedServer } from '../../src/platform/hosting/embedded';
+import { openTarget } from '../../src/platform/hosting/target';
 import { until } from '../support/until';
 
-const BUILT = join(__dirname, '../../dist/hosting/embedded');
+const BUILT = join(__dirname, '../../dist/platform/hosting/embedded');
 const originalEnv = { ...process.env };
 let binary: string;
 let folder: string;

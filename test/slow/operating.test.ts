@@ -7,8 +7,8 @@ import type { AddressInfo } from 'node:net';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { connect, type Client, type Run } from '../../src';
-import { findTemporal } from '../../src/hosting/embedded/binary';
-import { freePorts } from '../../src/hosting/embedded/command';
+import { findTemporal } from '../../src/platform/hosting/embedded/binary';
+import { freePorts } from '../../src/platform/hosting/embedded/command';
 import { PROJECT, Sandbox, inSandbox, until, type Command } from '../support/fanfold';
 import { DISPATCHES, all, constant, each, range, resultOf, send, step } from '../support/pipelines';
 

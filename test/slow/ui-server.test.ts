@@ -1,4 +1,4 @@
-import { pipelineView } from '../../src/ui/runs/views';
+import { pipelineView } from '../../src/apps/ui/runs/views';
 import { inSandbox, onCluster, until } from '../support/fanfold';
 
 test(

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { findTemporal } from '../../src/hosting/embedded';
-import { freePorts } from '../../src/hosting/embedded/command';
+import { findTemporal } from '../../src/platform/hosting/embedded';
+import { freePorts } from '../../src/platform/hosting/embedded/command';
 import { until } from './until';
 
 /** A Temporal server in memory, with none of Fanfold's own set-up but the dynamic config given. */

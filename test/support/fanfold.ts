@@ -4,10 +4,10 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import type { Client as TemporalClient } from '@temporalio/client';
-import { Client, type ConnectOptions } from '../../src/client/client';
+import { Client, type ConnectOptions } from '../../src/sdk/client/client';
 // Loaded now, since jest forbids loading it lazily once one of several concurrent tests has ended.
-import '../../src/hosting/cluster';
-import { openTarget } from '../../src/hosting/target';
+import '../../src/platform/hosting/cluster';
+import { openTarget } from '../../src/platform/hosting/target';
 import { Api } from './api';
 import { newNamespace } from './namespace';
 import { until } from './until';

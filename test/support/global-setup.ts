@@ -1,4 +1,4 @@
-import { DYNAMIC_CONFIG } from '../../src/hosting/embedded/command';
+import { DYNAMIC_CONFIG } from '../../src/platform/hosting/embedded/command';
 import { startCluster } from './cluster';
 
 /** One Temporal server for all the files of a test run. Each sandbox on it has a namespace to itself. */

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { compileTemplate } from '../../src/expressions/template';
+import { compileTemplate } from '../../src/language/expressions/template';
 import type { NodeContext, StepDefinition } from '../../src/nodes/define';
 import { Environment } from '../../src/nodes/environment';
 import { httpNode } from '../../src/nodes/http/http';

@@ -1,4 +1,4 @@
-import { KINDS, type Keepers } from '../../src/engine/kept/kinds';
+import { KINDS, type Keepers } from '../../src/keepers/kinds';
 
 const copy = (value: unknown) => JSON.parse(JSON.stringify(value));
 

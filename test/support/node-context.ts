@@ -1,6 +1,6 @@
 import type { NodeContext } from '../../src/nodes/define';
 import { Environment } from '../../src/nodes/environment';
-import { listenTo } from '../../src/system/abort';
+import { listenTo } from '../../src/platform/system/abort';
 
 /** A context for calling a node's `run` or `commit` directly, outside any pipeline. */
 export function nodeContext(environment: Environment, overrides: Partial<NodeContext> = {}): NodeContext {

@@ -1,23 +1,23 @@
 import { randomUUID } from 'node:crypto';
-import { Holds } from '../../src/engine/admission';
-import { firstCheckpoint } from '../../src/engine/checkpoint';
-import { spansIn } from '../../src/engine/fold';
+import { Holds } from '../../src/engine/loop/admission';
+import { firstCheckpoint } from '../../src/engine/loop/checkpoint';
+import { spansIn } from '../../src/engine/loop/fold';
 import type { LoopNode } from '../../src/engine/plan';
-import { subtract, union } from '../../src/engine/ranges';
-import { CheckpointWriter, mergeCheckpoints } from '../../src/journal/checkpoint-writer';
+import { subtract, union } from '../../src/engine/loop/ranges';
+import { CheckpointWriter, mergeCheckpoints } from '../../src/engine/log/checkpoint-writer';
 import type { Registry } from '../../src/nodes/registry';
-import { compile } from '../../src/pipeline';
-import { repairRequest } from '../../src/client/retry';
-import type { RetryOptions } from '../../src/runs/types';
-import { closeLoop } from '../../src/runtime/close-loop';
-import { DirectHost } from '../../src/runtime/host';
-import { Interrupt } from '../../src/runtime/interrupt';
-import { Job } from '../../src/runtime/job';
-import { DirectLoop } from '../../src/runtime/loop';
-import { openLoop } from '../../src/runtime/open-loop';
-import { readWork } from '../../src/runtime/per-item';
-import { Secrets } from '../../src/runtime/secrets';
-import type { Store } from '../../src/store/store';
+import { compile } from '../../src/language/pipeline';
+import { repairRequest } from '../../src/sdk/client/retry';
+import type { RetryOptions } from '../../src/sdk/runs/types';
+import { closeLoop } from '../../src/engine/item/close-loop';
+import { DirectHost } from '../../src/engine/item/host';
+import { Interrupt } from '../../src/engine/item/interrupt';
+import { Job } from '../../src/engine/item/job';
+import { DirectLoop } from '../../src/engine/item/loop';
+import { openLoop } from '../../src/engine/item/open-loop';
+import { readWork } from '../../src/engine/item/per-item';
+import { Secrets } from '../../src/engine/item/secrets';
+import type { Store } from '../../src/platform/store/store';
 
 /** A pipeline of one loop and its chain of retries, run as chunks are but without Temporal. */
 export class Chain {

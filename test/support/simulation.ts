@@ -1,11 +1,11 @@
-import { Admission, Holds } from '../../src/engine/admission';
-import { firstCheckpoint } from '../../src/engine/checkpoint';
+import { Admission, Holds } from '../../src/engine/loop/admission';
+import { firstCheckpoint } from '../../src/engine/loop/checkpoint';
 import type { Clock } from '../../src/engine/clock';
-import { Fold, mergeFolds, spansIn, summarize } from '../../src/engine/fold';
-import { Lane } from '../../src/engine/lane';
-import { Lanes } from '../../src/engine/lanes';
-import { LoopDriver } from '../../src/engine/loop';
-import type { Orders } from '../../src/engine/orders';
+import { Fold, mergeFolds, spansIn, summarize } from '../../src/engine/loop/fold';
+import { Lane } from '../../src/engine/loop/lane';
+import { Lanes } from '../../src/engine/loop/lanes';
+import { LoopDriver } from '../../src/engine/loop/driver';
+import type { Orders } from '../../src/engine/loop/orders';
 import type { LoopLimits, LoopNode } from '../../src/engine/plan';
 import type { Item, Outcome } from '../../src/engine/run';
 

@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { entryPages } from '../../src/journal/results';
-import { DirectoryDriver } from '../../src/store/directory';
-import { Store } from '../../src/store/store';
+import { entryPages } from '../../src/engine/log/results';
+import { DirectoryDriver } from '../../src/platform/store/directory';
+import { Store } from '../../src/platform/store/store';
 
 /** A store in a folder that is deleted after the file's tests. */
 export function scratchStore() {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { AccumulatorLog, type Answer, type Entry } from '../../src/engine/kept/accumulator-log';
+import { AccumulatorLog, type Answer, type Entry } from '../../src/keepers/accumulator-log';
 
 const entry = (value: number, rest: Partial<Entry> = {}): Entry => ({
   key: `k${value}`,

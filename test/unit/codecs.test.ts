@@ -2,12 +2,12 @@ import { createHash, randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { defaultPayloadConverter } from '@temporalio/common';
-import { aesGcmCodec } from '../../src/codecs/aes-gcm';
-import { pageCodec } from '../../src/codecs/pages';
-import { loadCodecs } from '../../src/hosting/codecs';
-import { openStore } from '../../src/journal/results';
-import { keysIn, sweep } from '../../src/store/sweep';
-import { materialize } from '../../src/values/collection';
+import { aesGcmCodec } from '../../src/platform/codecs/aes-gcm';
+import { pageCodec } from '../../src/platform/codecs/pages';
+import { loadCodecs } from '../../src/platform/hosting/codecs';
+import { openStore } from '../../src/engine/log/results';
+import { keysIn, sweep } from '../../src/platform/store/sweep';
+import { materialize } from '../../src/platform/values/collection';
 import { range } from '../support/pipelines';
 import { scratchStore } from '../support/store';
 

@@ -1,7 +1,7 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { isolate } from '../../src/activities/isolation';
-import { Interrupt } from '../../src/runtime/interrupt';
-import type { Job } from '../../src/runtime/job';
+import { Interrupt } from '../../src/engine/item/interrupt';
+import type { Job } from '../../src/engine/item/job';
 
 test.each([
   { run: 'its own', isSuspect: false, waits: true },

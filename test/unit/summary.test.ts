@@ -1,4 +1,4 @@
-import { hintsFor, summaryOf } from '../../src/cli/summary';
+import { hintsFor, summaryOf } from '../../src/apps/cli/summary';
 
 const reportOf = (items: object, nodes = {}): any => ({
   id: 'a',

@@ -1,5 +1,5 @@
-import { plainText } from '../../values/json';
-import type { Json } from '../../values/value';
+import { plainText } from '../../platform/values/json';
+import type { Json } from '../../platform/values/value';
 
 const FORMULA = /^[=+\-@\t\r]/;
 /** It is no formula, and with a mark before it the file would not read back as it was. */

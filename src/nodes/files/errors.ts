@@ -1,5 +1,5 @@
-import { FanfoldError } from '../../values/errors';
-import { LIMITS } from '../../values/limits';
+import { FanfoldError } from '../../platform/values/errors';
+import { LIMITS } from '../../platform/values/limits';
 
 const CAUSES: Record<string, string> = {
   ENOENT: "no such file. A path is relative to the worker's --root, which by default is its working folder.",

@@ -1,6 +1,6 @@
 import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { FanfoldError } from '../../values/errors';
+import { FanfoldError } from '../../platform/values/errors';
 import { explain } from './errors';
 
 /** As many as Linux follows. */

@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { z } from 'zod';
-import { FanfoldError } from '../../values/errors';
-import { LIMITS } from '../../values/limits';
-import { numberPolicy } from '../../values/numbers';
-import type { Value } from '../../values/value';
+import { FanfoldError } from '../../platform/values/errors';
+import { LIMITS } from '../../platform/values/limits';
+import { numberPolicy } from '../../platform/values/numbers';
+import type { Value } from '../../platform/values/value';
 import { defineNode, type NodeContext } from '../define';
 import { numbersField } from '../fields';
 import { localContent, type Content } from './content';

@@ -8,8 +8,8 @@ import {
   type S3Client,
   type S3ServiceException,
 } from '@aws-sdk/client-s3';
-import { s3Client } from '../../system/s3';
-import { FanfoldError, messageOf } from '../../values/errors';
+import { s3Client } from '../../platform/system/s3';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
 import type { NodeContext } from '../define';
 import { inChunks, type Content } from './content';
 import { fileError } from './errors';

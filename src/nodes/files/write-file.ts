@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { Bytes } from '../../values/bytes';
-import { materialize } from '../../values/collection';
+import { Bytes } from '../../platform/values/bytes';
+import { materialize } from '../../platform/values/collection';
 import { defineNode, type Batch, type NodeContext } from '../define';
 import { anyValue } from '../fields';
 import { explain, fileError, quote } from './errors';

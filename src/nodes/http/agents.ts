@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici';
-import { isLoopback } from '../../system/loopback';
-import { FanfoldError } from '../../values/errors';
+import { isLoopback } from '../../platform/system/loopback';
+import { FanfoldError } from '../../platform/values/errors';
 import type { Resource } from '../environment';
 
 function proxyIn(variable: string): string {

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
-import { Bytes } from '../../values/bytes';
-import { isObject } from '../../values/collection';
-import { FanfoldError } from '../../values/errors';
-import { plainText, stringifyJson } from '../../values/json';
-import type { Json, JsonObject } from '../../values/value';
+import { Bytes } from '../../platform/values/bytes';
+import { isObject } from '../../platform/values/collection';
+import { FanfoldError } from '../../platform/values/errors';
+import { plainText, stringifyJson } from '../../platform/values/json';
+import type { Json, JsonObject } from '../../platform/values/value';
 
 /** A body with bytes in it, which stay in the store until they are sent. */
 export type Pieces = (string | Bytes)[];

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { isObject, materialize } from '../../values/collection';
-import { FanfoldError } from '../../values/errors';
-import { plainText } from '../../values/json';
-import { andThen, type Awaitable, type Json, type JsonObject, type Value } from '../../values/value';
+import { isObject, materialize } from '../../platform/values/collection';
+import { FanfoldError } from '../../platform/values/errors';
+import { plainText } from '../../platform/values/json';
+import { andThen, type Awaitable, type Json, type JsonObject, type Value } from '../../platform/values/value';
 import type { NodeContext } from '../define';
 import { anyJson, duration } from '../fields';
 import { writtenTemplate } from '../references';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { typeOf } from '../../values/collection';
-import { FanfoldError } from '../../values/errors';
-import type { Json, ValueObject } from '../../values/value';
+import { typeOf } from '../../platform/values/collection';
+import { FanfoldError } from '../../platform/values/errors';
+import type { Json, ValueObject } from '../../platform/values/value';
 import type { NodeContext } from '../define';
 import { writtenTemplate } from '../references';
 import { responseVariable, type Condition } from './request';

@@ -1,12 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { unescape } from 'node:querystring';
-import { fitsHeap, jsonFitsHeap } from '../../system/heap';
-import type { StoreBytes } from '../../values/bytes';
-import { FanfoldError } from '../../values/errors';
-import { parseJson } from '../../values/json';
-import { LIMITS } from '../../values/limits';
-import type { NumberPolicy } from '../../values/numbers';
-import type { Awaitable, Json } from '../../values/value';
+import { fitsHeap, jsonFitsHeap } from '../../platform/system/heap';
+import type { StoreBytes } from '../../platform/values/bytes';
+import { FanfoldError } from '../../platform/values/errors';
+import { parseJson } from '../../platform/values/json';
+import { LIMITS } from '../../platform/values/limits';
+import type { NumberPolicy } from '../../platform/values/numbers';
+import type { Awaitable, Json } from '../../platform/values/value';
 import {
   badResponse,
   header,

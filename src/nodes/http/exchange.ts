@@ -1,7 +1,7 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import { FanfoldError, messageOf } from '../../values/errors';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
 import type { Waiter } from '../connection';
 import type { Agents } from './agents';
 import { chunksOf } from './body';

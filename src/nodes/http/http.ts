@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { isObject } from '../../values/collection';
-import { numberPolicy } from '../../values/numbers';
-import type { JsonObject } from '../../values/value';
+import { isObject } from '../../platform/values/collection';
+import { numberPolicy } from '../../platform/values/numbers';
+import type { JsonObject } from '../../platform/values/value';
 import { connectionName, noTarget } from '../connection';
 import { defineNode, type NodeContext } from '../define';
 import { anyJson, numbersField, type Conflict } from '../fields';

@@ -1,9 +1,9 @@
 import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
 import { Mutex } from 'async-mutex';
-import { FanfoldError, messageOf } from '../../values/errors';
-import { LIMITS } from '../../values/limits';
-import type { Awaitable } from '../../values/value';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
+import { LIMITS } from '../../platform/values/limits';
+import type { Awaitable } from '../../platform/values/value';
 import { isJsonType } from './body';
 import type { ResponseType } from './outgoing';
 

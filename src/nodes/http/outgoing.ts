@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
-import { FanfoldError } from '../../values/errors';
-import { plainText } from '../../values/json';
-import type { Json, JsonObject } from '../../values/value';
+import { FanfoldError } from '../../platform/values/errors';
+import { plainText } from '../../platform/values/json';
+import type { Json, JsonObject } from '../../platform/values/value';
 import type { Connection } from '../connection';
 import { encodeBody, encodeFields, type Pieces } from './body';
 

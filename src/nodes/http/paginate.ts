@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { isTemplate } from '../../expressions/template';
-import { isList, isObject, materialize, typeOf } from '../../values/collection';
-import { FanfoldError, withNoEffect } from '../../values/errors';
+import { isTemplate } from '../../language/expressions/template';
+import { isList, isObject, materialize, typeOf } from '../../platform/values/collection';
+import { FanfoldError, withNoEffect } from '../../platform/values/errors';
 import {
   setOwn,
   type Json,
@@ -10,7 +10,7 @@ import {
   type List,
   type Value,
   type ValueObject,
-} from '../../values/value';
+} from '../../platform/values/value';
 import type { NodeContext } from '../define';
 import { writtenTemplate } from '../references';
 import { holds, writtenCondition } from './conditions';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { parseDuration } from '../../values/duration';
-import { FanfoldError, withNoEffect } from '../../values/errors';
-import type { Json, JsonObject } from '../../values/value';
+import { parseDuration } from '../../platform/values/duration';
+import { FanfoldError, withNoEffect } from '../../platform/values/errors';
+import type { Json, JsonObject } from '../../platform/values/value';
 import type { NodeContext } from '../define';
 import { duration } from '../fields';
 import { writtenTemplate } from '../references';

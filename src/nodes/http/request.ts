@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import LinkHeader from 'http-link-header';
-import { FanfoldError, messageOf, withNoEffect } from '../../values/errors';
-import type { NumberPolicy } from '../../values/numbers';
-import { setOwn, type Json, type JsonObject, type ValueObject } from '../../values/value';
+import { FanfoldError, messageOf, withNoEffect } from '../../platform/values/errors';
+import type { NumberPolicy } from '../../platform/values/numbers';
+import { setOwn, type Json, type JsonObject, type ValueObject } from '../../platform/values/value';
 import type { Connection } from '../connection';
 import { readBody, readFailure, type Reader } from './content';
 import { Delivery, type Sender } from './deliver';

@@ -2,9 +2,9 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { timeoutFailure } from '../../engine/graph';
-import { FanfoldError, messageOf } from '../../values/errors';
-import { LIMITS } from '../../values/limits';
-import type { Json, JsonObject } from '../../values/value';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
+import { LIMITS } from '../../platform/values/limits';
+import type { Json, JsonObject } from '../../platform/values/value';
 import { Progress, SLICE_MS, type ScriptCall, type ScriptOutcome } from './messages';
 
 /** At least two, so that one slow script does not hold up every other. */

@@ -1,4 +1,4 @@
-import type { Reference } from '../../expressions/types';
+import type { Reference } from '../../language/expressions/types';
 
 /** A name that is not a property: no single dot stands before it, though the three of a spread may. */
 const NAME = /(?<![\p{ID_Continue}$]|(?<!\.)\.)[\p{ID_Start}_$][\p{ID_Continue}$]*/gu;

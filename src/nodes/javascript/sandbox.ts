@@ -5,8 +5,8 @@ import {
   type QuickJSContext,
   type QuickJSHandle,
 } from 'quickjs-emscripten-core';
-import { messageOf } from '../../values/errors';
-import { LIMITS } from '../../values/limits';
+import { messageOf } from '../../platform/values/errors';
+import { LIMITS } from '../../platform/values/limits';
 import type { ScriptCall, ScriptOutcome } from './messages';
 import { takeSnapshot } from './snapshot';
 

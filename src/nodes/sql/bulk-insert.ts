@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { Bytes } from '../../values/bytes';
-import { isObject, materialize } from '../../values/collection';
-import { withNoEffect } from '../../values/errors';
-import type { JsonObject, Value } from '../../values/value';
+import { Bytes } from '../../platform/values/bytes';
+import { isObject, materialize } from '../../platform/values/collection';
+import { withNoEffect } from '../../platform/values/errors';
+import type { JsonObject, Value } from '../../platform/values/value';
 import { bothTargets, connectionName, type Target } from '../connection';
 import { defineNode, type Batch, type NodeContext } from '../define';
 import { anyJson } from '../fields';

@@ -1,8 +1,8 @@
 import { buffer } from 'node:stream/consumers';
-import { Bytes } from '../../values/bytes';
-import { FanfoldError } from '../../values/errors';
-import { plainText, stringifyJson } from '../../values/json';
-import type { Json, JsonObject } from '../../values/value';
+import { Bytes } from '../../platform/values/bytes';
+import { FanfoldError } from '../../platform/values/errors';
+import { plainText, stringifyJson } from '../../platform/values/json';
+import type { Json, JsonObject } from '../../platform/values/value';
 import { allRows, quoteTable, toParameter, type Parameter, type Session } from './database';
 
 /** What an insert must know of a column. */

@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
-import { FanfoldError, withNoEffect } from '../../values/errors';
+import { FanfoldError, withNoEffect } from '../../platform/values/errors';
 import { withTarget, type ConnectionUser, type Target } from '../connection';
 import type { Environment } from '../environment';
 import { resolveInRoot } from '../files/paths';

@@ -1,5 +1,5 @@
-import { stringifyJson } from '../../values/json';
-import { setOwn, type Json, type JsonObject } from '../../values/value';
+import { stringifyJson } from '../../platform/values/json';
+import { setOwn, type Json, type JsonObject } from '../../platform/values/value';
 
 /** What is bound to a statement. Objects and arrays have become JSON text. */
 export type Parameter = string | number | boolean | null;

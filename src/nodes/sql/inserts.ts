@@ -1,5 +1,5 @@
-import { plainText } from '../../values/json';
-import type { JsonObject } from '../../values/value';
+import { plainText } from '../../platform/values/json';
+import type { JsonObject } from '../../platform/values/value';
 import { toCell, type Column } from './columns';
 import { placeholder, quoteName, quoteTable, type Dialect, type Parameter, type Statement } from './database';
 

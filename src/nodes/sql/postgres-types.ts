@@ -1,7 +1,7 @@
 import { types, type CustomTypesConfig, type FieldDef } from 'pg';
-import { parseJson } from '../../values/json';
-import { exactInteger, fitsDouble } from '../../values/numbers';
-import type { Json } from '../../values/value';
+import { parseJson } from '../../platform/values/json';
+import { exactInteger, fitsDouble } from '../../platform/values/numbers';
+import type { Json } from '../../platform/values/value';
 
 type Parser = (text: string) => Json;
 type Nested = string | null | Nested[];

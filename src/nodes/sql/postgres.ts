@@ -1,7 +1,7 @@
 import net from 'node:net';
 import { Client, DatabaseError, Pool, Query, type ClientConfig, type PoolClient } from 'pg';
-import { FanfoldError, messageOf } from '../../values/errors';
-import type { Json, JsonObject } from '../../values/value';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
+import type { Json, JsonObject } from '../../platform/values/value';
 import type { Environment } from '../environment';
 import {
   MARKER_TABLE,

@@ -1,5 +1,5 @@
-import { FanfoldError } from '../../values/errors';
-import type { Json } from '../../values/value';
+import { FanfoldError } from '../../platform/values/errors';
+import type { Json } from '../../platform/values/value';
 import { placeholder, toParameter, type Dialect, type Statement } from './database';
 
 export interface Token {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { FanfoldError, toFailure, withNoEffect } from '../../values/errors';
-import type { Json, List } from '../../values/value';
+import { FanfoldError, toFailure, withNoEffect } from '../../platform/values/errors';
+import type { Json, List } from '../../platform/values/value';
 import { bothTargets, connectionName } from '../connection';
 import { defineNode, type NodeContext } from '../define';
 import { anyJson } from '../fields';

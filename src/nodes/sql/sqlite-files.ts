@@ -1,5 +1,5 @@
-import { FanfoldError } from '../../values/errors';
-import type { Json } from '../../values/value';
+import { FanfoldError } from '../../platform/values/errors';
+import type { Json } from '../../platform/values/value';
 import { resolveInRoot } from '../files/paths';
 import { valueOf, type Token } from './script';
 import { IN_MEMORY } from './sqlite';

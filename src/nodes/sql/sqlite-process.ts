@@ -5,9 +5,9 @@
 import { Worker } from 'node:worker_threads';
 import Libsql from 'libsql';
 import { LRUCache } from 'lru-cache';
-import { messageOf } from '../../values/errors';
-import { exactInteger } from '../../values/numbers';
-import type { Json } from '../../values/value';
+import { messageOf } from '../../platform/values/errors';
+import { exactInteger } from '../../platform/values/numbers';
+import type { Json } from '../../platform/values/value';
 import { PAGE_BYTES, PAGE_ROWS, type Parameter, type Statement } from './database';
 
 export type Request =

@@ -1,8 +1,8 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FanfoldError } from '../../values/errors';
-import type { JsonObject } from '../../values/value';
+import { FanfoldError } from '../../platform/values/errors';
+import type { JsonObject } from '../../platform/values/value';
 import {
   MARKER_TABLE,
   allRows,

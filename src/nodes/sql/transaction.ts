@@ -1,4 +1,4 @@
-import { FanfoldError, toFailure, withNoEffect, type Failure } from '../../values/errors';
+import { FanfoldError, toFailure, withNoEffect, type Failure } from '../../platform/values/errors';
 import type { Target } from '../connection';
 import { withSession, type DatabaseUser } from './connect';
 import { allRows, placeholder, plain, type Markers, type Session } from './database';

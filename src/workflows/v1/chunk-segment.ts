@@ -6,7 +6,7 @@ import {
   isCancellation,
   upsertMemo,
 } from '@temporalio/workflow';
-import { MOST_IDLE_LOSSES, WORKER_LOST } from '../../engine/suspicion';
+import { MOST_IDLE_LOSSES, WORKER_LOST } from '../../engine/loop/suspicion';
 import type { LaneInput, Progress } from '../../protocol/loop';
 import { detailsOf, remote } from '../proxies';
 import { workflowFailure } from '../failures';

@@ -1,6 +1,6 @@
-import type { Pace } from '../../engine/admission';
-import { summarize } from '../../engine/fold';
-import type { Work } from '../../engine/loop';
+import type { Pace } from '../../engine/loop/admission';
+import { summarize } from '../../engine/loop/fold';
+import type { Work } from '../../engine/loop/driver';
 import type { LoopPolicy } from '../../engine/plan';
 import { retryDelay } from '../../engine/retry';
 import type { Item, Outcome } from '../../engine/run';

@@ -1,6 +1,6 @@
-import { stopAt, type FoldState, type Summary } from '../../engine/fold';
+import { stopAt, type FoldState, type Summary } from '../../engine/loop/fold';
 import type { LoopNode } from '../../engine/plan';
-import { addMarks } from '../../engine/tally';
+import { addMarks } from '../../engine/loop/tally';
 
 /** Folds outcomes in index order, and keeps those that come early waiting. */
 export class OrderedFold {

@@ -1,6 +1,6 @@
 import { CancellationScope, sleep, workflowInfo } from '@temporalio/workflow';
-import type { FoldState } from '../../engine/fold';
-import type { Work } from '../../engine/loop';
+import type { FoldState } from '../../engine/loop/fold';
+import type { Work } from '../../engine/loop/driver';
 import type { Item, Outcome } from '../../engine/run';
 import { local } from '../proxies';
 import { attemptItem } from '../item-attempt';

@@ -1,5 +1,5 @@
-import { openConnection } from '../../../src/connections/open';
-import { connectionSchema } from '../../../src/connections/schema';
+import { openConnection } from '../../../src/nodes/connections/open';
+import { connectionSchema } from '../../../src/nodes/connections/schema';
 import { Environment } from '../../../src/nodes/environment';
 import { api, call, inTurn, json, other, reply, worker } from '../../support/http-node';
 import { memoryKeepers } from '../../support/keepers';

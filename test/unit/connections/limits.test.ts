@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { Limiter } from '../../../src/connections/limiter';
-import type { Limits } from '../../../src/engine/kept/permits';
-import { Deadline } from '../../../src/runtime/deadline';
+import { Limiter } from '../../../src/nodes/connections/limiter';
+import type { Limits } from '../../../src/keepers/permits';
+import { Deadline } from '../../../src/engine/item/deadline';
 import { memoryKeepers } from '../../support/keepers';
 
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -1,9 +1,9 @@
 import { unescape } from 'node:querystring';
 import fc from 'fast-check';
-import { openConnection } from '../../../src/connections/open';
-import { connectionSchema } from '../../../src/connections/schema';
-import { Secrets } from '../../../src/runtime/secrets';
-import { toFailure } from '../../../src/values/errors';
+import { openConnection } from '../../../src/nodes/connections/open';
+import { connectionSchema } from '../../../src/nodes/connections/schema';
+import { Secrets } from '../../../src/engine/item/secrets';
+import { toFailure } from '../../../src/platform/values/errors';
 import { api, call, worker } from '../../support/http-node';
 
 const WORD = 'Tell4Tale';

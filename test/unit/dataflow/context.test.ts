@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Context, overlap } from '../../../src/dataflow/context';
+import { Context, overlap } from '../../../src/formats/dataflow/context';
 
 const written = (data: any, path: string, value: any) => {
   const context = new Context({ data });

@@ -1,16 +1,16 @@
 import { Archive, DataflowRegistry, dataflowActivities } from '../../../src/activities/dataflow-activities';
-import { DirectHost } from '../../../src/runtime/host';
-import { Holds } from '../../../src/engine/admission';
-import { Interrupt } from '../../../src/runtime/interrupt';
-import { Jobs } from '../../../src/runtime/job';
-import { Secrets } from '../../../src/runtime/secrets';
-import { readConnectors, type Handler } from '../../../src/dataflow';
+import { DirectHost } from '../../../src/engine/item/host';
+import { Holds } from '../../../src/engine/loop/admission';
+import { Interrupt } from '../../../src/engine/item/interrupt';
+import { Jobs } from '../../../src/engine/item/job';
+import { Secrets } from '../../../src/engine/item/secrets';
+import { readConnectors, type Handler } from '../../../src/formats/dataflow';
 import { Environment } from '../../../src/nodes/environment';
 import { Registry } from '../../../src/nodes/registry';
 import { packRun } from '../../../src/activities/pack-run';
-import { entryPages } from '../../../src/journal/results';
-import { Store } from '../../../src/store/store';
-import { materialize } from '../../../src/values/collection';
+import { entryPages } from '../../../src/engine/log/results';
+import { Store } from '../../../src/platform/store/store';
+import { materialize } from '../../../src/platform/values/collection';
 
 export interface Options {
   handlers?: Record<string, Handler>;

@@ -1,4 +1,4 @@
-import { compileDataflow, isDataflow, parseSettings, readConnectors } from '../../../src/dataflow';
+import { compileDataflow, isDataflow, parseSettings, readConnectors } from '../../../src/formats/dataflow';
 import { map, mark, task, workflow } from './driver';
 
 const findingsOf = (document: any) =>

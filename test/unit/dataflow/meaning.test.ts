@@ -1,6 +1,6 @@
-import { compileDataflow } from '../../../src/dataflow';
-import { OPERATOR_FAMILIES, withFamilies } from '../../../src/expressions/logic';
-import { OPERATORS } from '../../../src/expressions/logic/operators';
+import { compileDataflow } from '../../../src/formats/dataflow';
+import { OPERATOR_FAMILIES, withFamilies } from '../../../src/language/expressions/logic';
+import { OPERATORS } from '../../../src/language/expressions/logic/operators';
 import { map, run, task, workflow } from './driver';
 
 test('a secret is hidden in what a handler writes, and never in where', async () => {

@@ -1,6 +1,6 @@
-import { Context } from '../../../src/dataflow/context';
-import { Recorder } from '../../../src/dataflow/recorder';
-import { parseSettings } from '../../../src/dataflow/settings';
+import { Context } from '../../../src/formats/dataflow/context';
+import { Recorder } from '../../../src/formats/dataflow/recorder';
+import { parseSettings } from '../../../src/formats/dataflow/settings';
 import { map, mark, run, task, workflow } from './driver';
 
 const workflows = [

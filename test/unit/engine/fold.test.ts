@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { Fold, emptyFold, mergeFolds, stopAt } from '../../../src/engine/fold';
-import { countIn, includes, lowest, subtract, toRanges, union } from '../../../src/engine/ranges';
+import { Fold, emptyFold, mergeFolds, stopAt } from '../../../src/engine/loop/fold';
+import { countIn, includes, lowest, subtract, toRanges, union } from '../../../src/engine/loop/ranges';
 import { range } from '../../support/pipelines';
 
 const policy = fc.record({

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Fold, stopAt, summarize } from '../../../src/engine/fold';
+import { Fold, stopAt, summarize } from '../../../src/engine/loop/fold';
 import { range } from '../../support/pipelines';
 import { LATENCY_MS, Simulation, Time, type Attempt, type Script } from '../../support/simulation';
 

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
-import { DirectHost } from '../../../src/runtime/host';
-import { Interrupt } from '../../../src/runtime/interrupt';
-import { Job } from '../../../src/runtime/job';
-import { Secrets } from '../../../src/runtime/secrets';
-import { Holds } from '../../../src/engine/admission';
+import { DirectHost } from '../../../src/engine/item/host';
+import { Interrupt } from '../../../src/engine/item/interrupt';
+import { Job } from '../../../src/engine/item/job';
+import { Secrets } from '../../../src/engine/item/secrets';
+import { Holds } from '../../../src/engine/loop/admission';
 import { Registry } from '../../../src/nodes/registry';
-import { compile } from '../../../src/pipeline';
-import { materialize } from '../../../src/values/collection';
+import { compile } from '../../../src/language/pipeline';
+import { materialize } from '../../../src/platform/values/collection';
 import { expectedResult, loopOf, scenarios } from '../../support/model';
 import { scratchStore } from '../../support/store';
 

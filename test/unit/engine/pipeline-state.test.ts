@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { PipelineState } from '../../../src/engine/kept/pipeline-state';
+import { PipelineState } from '../../../src/keepers/pipeline-state';
 import { findingsOf, loop, node, set } from '../pipeline/documents';
 
 test('no update is lost or made twice, however reads, commits, repeats and handovers interleave', () => {

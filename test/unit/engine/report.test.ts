@@ -1,6 +1,6 @@
 import { reportOf } from '../../../src/engine/report';
 import { Registry } from '../../../src/nodes/registry';
-import { compile } from '../../../src/pipeline';
+import { compile } from '../../../src/language/pipeline';
 import { constant, each } from '../../support/pipelines';
 
 const cutLoop = {

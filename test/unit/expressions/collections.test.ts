@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Collection } from '../../../src/values/collection';
+import { Collection } from '../../../src/platform/values/collection';
 import { evaluate, paged, render } from './evaluate';
 
 const pageDeeply = (value: any, length: number) => {

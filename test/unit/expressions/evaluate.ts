@@ -1,6 +1,6 @@
-import { compileTemplate } from '../../../src/expressions/template';
-import type { Variables } from '../../../src/expressions/types';
-import { materialize, view } from '../../../src/values/collection';
+import { compileTemplate } from '../../../src/language/expressions/template';
+import type { Variables } from '../../../src/language/expressions/types';
+import { materialize, view } from '../../../src/platform/values/collection';
 
 /** The same elements as a Collection with small pages. `onRead` is told of each page that is read. */
 export function paged(elements: any[], pageLength = 2, onRead = () => {}) {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { compileTemplate } from '../../../src/expressions/template';
-import { FanfoldError } from '../../../src/values/errors';
+import { compileTemplate } from '../../../src/language/expressions/template';
+import { FanfoldError } from '../../../src/platform/values/errors';
 import { evaluate, problemsOf, render, variablesOf } from './evaluate';
 
 const rows = [

@@ -1,4 +1,4 @@
-import { Evaluation } from '../../../src/expressions/evaluation';
+import { Evaluation } from '../../../src/language/expressions/evaluation';
 import { evaluate, paged, problemsOf, render } from './evaluate';
 
 const refusal = (limit: string) => ({ code: 'LIMIT', message: expect.stringContaining(limit) });

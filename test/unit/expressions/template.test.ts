@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { compileTemplate, hasTemplate, isTemplate } from '../../../src/expressions/template';
+import { compileTemplate, hasTemplate, isTemplate } from '../../../src/language/expressions/template';
 import { scriptReferences } from '../../../src/nodes/javascript/references';
 import { paged, problemsOf, render } from './evaluate';
 

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { csvLine } from '../../../src/nodes/files/csv-writer';
 import { readFileNode } from '../../../src/nodes/files/read-file';
 import { writeFileNode } from '../../../src/nodes/files/write-file';
-import { view } from '../../../src/values/collection';
+import { view } from '../../../src/platform/values/collection';
 import { refusal, times, useFolder } from './folder';
 
 const folder = useFolder({ readFileNode, writeFileNode });

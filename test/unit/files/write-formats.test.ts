@@ -3,7 +3,7 @@ import ExcelJS from 'exceljs';
 import fc from 'fast-check';
 import { readFileNode } from '../../../src/nodes/files/read-file';
 import { writeFileNode } from '../../../src/nodes/files/write-file';
-import { JsonNumber } from '../../../src/values/numbers';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import { refusal, useFolder } from './folder';
 
 const folder = useFolder({ readFileNode, writeFileNode });

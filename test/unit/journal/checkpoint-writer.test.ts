@@ -1,7 +1,7 @@
 import { Registry } from '../../../src/nodes/registry';
-import { compile } from '../../../src/pipeline';
-import { CheckpointWriter, liveOf } from '../../../src/journal/checkpoint-writer';
-import { firstCheckpoint } from '../../../src/engine/checkpoint';
+import { compile } from '../../../src/language/pipeline';
+import { CheckpointWriter, liveOf } from '../../../src/engine/log/checkpoint-writer';
+import { firstCheckpoint } from '../../../src/engine/loop/checkpoint';
 import { constant, each, range } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { firstCheckpoint } from '../../../src/engine/checkpoint';
-import { JournalWriter, compactJournal, findRecord, readJournal } from '../../../src/journal/journal';
+import { firstCheckpoint } from '../../../src/engine/loop/checkpoint';
+import { JournalWriter, compactJournal, findRecord, readJournal } from '../../../src/engine/log/journal';
 import { all, range } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';
 

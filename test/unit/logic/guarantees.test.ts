@@ -7,8 +7,8 @@ import {
   logicWarnings,
   secretNames,
   usesOperator,
-} from '../../../src/expressions/logic';
-import { OPERATORS } from '../../../src/expressions/logic/operators';
+} from '../../../src/language/expressions/logic';
+import { OPERATORS } from '../../../src/language/expressions/logic/operators';
 
 const withCode = (code) => expect.objectContaining({ code });
 const upTo = (length) => Array.from({ length }, (_, at) => at);

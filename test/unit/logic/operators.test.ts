@@ -1,4 +1,4 @@
-import { evaluateLogic } from '../../../src/expressions/logic';
+import { evaluateLogic } from '../../../src/language/expressions/logic';
 
 const DATA = {
   bay: { name: 'North', slots: [4, 9, 2], note: null, tag: '' },

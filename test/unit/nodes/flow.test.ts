@@ -1,4 +1,4 @@
-import { compileTemplate } from '../../../src/expressions/template';
+import { compileTemplate } from '../../../src/language/expressions/template';
 import type { ConsumerDefinition, NodeContext, StepDefinition } from '../../../src/nodes/define';
 import { Environment } from '../../../src/nodes/environment';
 import { Registry } from '../../../src/nodes/registry';

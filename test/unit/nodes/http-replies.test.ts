@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
-import { Store } from '../../../src/store/store';
-import { JsonNumber } from '../../../src/values/numbers';
+import { Store } from '../../../src/platform/store/store';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import {
   JSON_TYPE,
   answer,

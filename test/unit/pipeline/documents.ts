@@ -1,6 +1,6 @@
 import { allNodes } from '../../../src/engine/plan';
 import { Registry } from '../../../src/nodes/registry';
-import { compile, formatFinding } from '../../../src/pipeline';
+import { compile, formatFinding } from '../../../src/language/pipeline';
 
 export const registry = new Registry();
 

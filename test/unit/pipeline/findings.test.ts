@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineNode } from '../../../src/nodes/define';
 import { Registry } from '../../../src/nodes/registry';
-import { compile } from '../../../src/pipeline';
+import { compile } from '../../../src/language/pipeline';
 import { call, close, compileNodes, findingsOf, loop, node, open, read, set, transaction } from './documents';
 
 const A = set('A');

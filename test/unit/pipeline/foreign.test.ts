@@ -1,5 +1,5 @@
 import { Registry } from '../../../src/nodes/registry';
-import { compile } from '../../../src/pipeline';
+import { compile } from '../../../src/language/pipeline';
 import { constant, each, send, step } from '../../support/pipelines';
 
 const own = (config?: object) => step('Own', 'activity', { name: 'charge', taskQueue: 'billing', ...config });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { allNodes } from '../../../src/engine/plan';
-import { compile } from '../../../src/pipeline';
+import { compile } from '../../../src/language/pipeline';
 import { call, close, loop, node, open, planOf, read, registry, set, transaction } from './documents';
 
 /** A scope: each member waits for some of those before it, and may be a loop. */

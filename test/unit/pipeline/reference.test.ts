@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { compile, describeNodeTypes, pipelineJsonSchema } from '../../../src/pipeline';
-import { generatedFiles } from '../../../src/pipeline/reference';
+import { compile, describeNodeTypes, pipelineJsonSchema } from '../../../src/language/pipeline';
+import { generatedFiles } from '../../../src/language/pipeline/reference';
 import { findingsOf, loop, node, open, registry, set } from './documents';
 
 const readProjectFile = (name) => readFileSync(join(__dirname, '../../..', name), 'utf8');

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { stringify } from 'yaml';
-import { compile, formatFinding, parseText } from '../../../src/pipeline';
+import { compile, formatFinding, parseText } from '../../../src/language/pipeline';
 import { loop, read, registry, set } from './documents';
 
 const document = { name: 'p', nodes: [loop('Each', [set('A', 'two\nlines é')]), set('B', read('A'))] };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { csvText } from '../../../src/nodes/files/csv-writer';
-import { readCell } from '../../../src/runs/repair/edited-cell';
+import { readCell } from '../../../src/sdk/runs/repair/edited-cell';
 
 test('a cell that nobody edited is the original, with or without its mark', () => {
   fc.assert(

@@ -1,8 +1,8 @@
 import { defaultPayloadConverter } from '@temporalio/common';
 import { temporal as proto } from '@temporalio/proto';
-import { passingPlain } from '../../../src/codecs/decode';
+import { passingPlain } from '../../../src/platform/codecs/decode';
 import { FOREIGN_ACTIVITY_ID, FOREIGN_MEMO } from '../../../src/protocol/foreign';
-import { EventReader, argumentOf, resultOf } from '../../../src/runs/history/events';
+import { EventReader, argumentOf, resultOf } from '../../../src/sdk/runs/history/events';
 
 const { History } = proto.api.history.v1;
 const plain = (value: unknown) => defaultPayloadConverter.toPayload(value);

@@ -1,7 +1,7 @@
 import { validateNode } from '../../../src/nodes/validate';
 import { Registry } from '../../../src/nodes/registry';
-import { acceptInput, unknownSettings } from '../../../src/schemas/input';
-import { Schema } from '../../../src/schemas/schema';
+import { acceptInput, unknownSettings } from '../../../src/language/schemas/input';
+import { Schema } from '../../../src/language/schemas/schema';
 import { findingsOf, node, set } from '../pipeline/documents';
 
 const check = (schema, value) => (validateNode as any).run({ schema, value });

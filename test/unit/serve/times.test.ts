@@ -1,5 +1,5 @@
-import { clockChangeWarning } from '../../../src/client/clock-changes';
-import { temporalCrons } from '../../../src/values/cron';
+import { clockChangeWarning } from '../../../src/sdk/client/clock-changes';
+import { temporalCrons } from '../../../src/platform/values/cron';
 
 test.each([
   ['0 6 1 * MON', ['0 6 * * MON', '0 6 1 * *']],

@@ -1,9 +1,9 @@
 import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import net from 'node:net';
-import { Secrets } from '../../../src/runtime/secrets';
-import { readDeclarations } from '../../../src/serve/declarations';
-import { BOUNDS, listen } from '../../../src/serve/listener';
+import { Secrets } from '../../../src/engine/item/secrets';
+import { readDeclarations } from '../../../src/apps/serve/declarations';
+import { BOUNDS, listen } from '../../../src/apps/serve/listener';
 import { findingsOf, registry, set } from '../pipeline/documents';
 
 const KEY = Buffer.from('a key that both sides have');

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { DirectoryDriver } from '../../../src/store/directory';
-import { Objects } from '../../../src/store/objects';
+import { DirectoryDriver } from '../../../src/platform/store/directory';
+import { Objects } from '../../../src/platform/store/objects';
 import { until } from '../../support/fanfold';
 import { range } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';

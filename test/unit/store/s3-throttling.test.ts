@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { S3Driver } from '../../../src/store/s3';
+import { S3Driver } from '../../../src/platform/store/s3';
 
 /** When each key was written. As on R2, a key takes one write a second. */
 const writtenAt = new Map<string, number>();

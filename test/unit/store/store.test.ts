@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import fc from 'fast-check';
-import { referenceIn } from '../../../src/store/store';
-import { Collection, elementAt, materialize } from '../../../src/values/collection';
+import { referenceIn } from '../../../src/platform/store/store';
+import { Collection, elementAt, materialize } from '../../../src/platform/values/collection';
 import { all, range } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';
 

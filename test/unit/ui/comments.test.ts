@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { Registry } from '../../../src/nodes/registry';
-import { parseText } from '../../../src/pipeline';
-import { applyEdit, type Edit, type Edited } from '../../../src/ui/design/edits';
-import { designOf } from '../../../src/ui/design/view';
-import { FanfoldError } from '../../../src/values/errors';
+import { parseText } from '../../../src/language/pipeline';
+import { applyEdit, type Edit, type Edited } from '../../../src/apps/ui/design/edits';
+import { designOf } from '../../../src/apps/ui/design/view';
+import { FanfoldError } from '../../../src/platform/values/errors';
 
 const registry = new Registry([]);
 const step = ({ text, shelf }: Edited, edit: Edit) => applyEdit(text, edit, registry, shelf);

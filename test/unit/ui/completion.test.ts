@@ -1,6 +1,6 @@
 import { Registry } from '../../../src/nodes/registry';
-import { catalogOf } from '../../../src/ui/design/view';
-import { suggest } from '../../../src/ui/web/designer/completion';
+import { catalogOf } from '../../../src/apps/ui/design/view';
+import { suggest } from '../../../src/apps/ui/web/designer/completion';
 
 const catalog = catalogOf(new Registry([]));
 const HEAD = 'name: p\nnodes:\n  - name: First\n    type: log\n';

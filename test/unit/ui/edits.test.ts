@@ -3,11 +3,11 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { Registry } from '../../../src/nodes/registry';
-import { compile, parseText } from '../../../src/pipeline';
-import { applyEdit, type Edit } from '../../../src/ui/design/edits';
-import { designOf } from '../../../src/ui/design/view';
-import { diagramOf } from '../../../src/ui/runs/diagram';
-import { FanfoldError } from '../../../src/values/errors';
+import { compile, parseText } from '../../../src/language/pipeline';
+import { applyEdit, type Edit } from '../../../src/apps/ui/design/edits';
+import { designOf } from '../../../src/apps/ui/design/view';
+import { diagramOf } from '../../../src/apps/ui/runs/diagram';
+import { FanfoldError } from '../../../src/platform/values/errors';
 
 const registry = new Registry([]);
 const edit = (text: string, ...edits: Edit[]) =>

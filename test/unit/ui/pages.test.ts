@@ -1,11 +1,11 @@
 import fc from 'fast-check';
-import { comparePaths } from '../../../src/engine/live';
+import { comparePaths } from '../../../src/engine/loop/live';
 import { Registry } from '../../../src/nodes/registry';
-import { designOf } from '../../../src/ui/design/view';
-import { itemPage } from '../../../src/ui/runs/item-pages';
-import { TILE_WIDTH, layOut, regionsOf, viewportFor } from '../../../src/ui/web/canvas/layout';
-import { textOfValue, valueOfText } from '../../../src/ui/web/designer/field-text';
-import { pathOf } from '../../../src/ui/web/items/paths';
+import { designOf } from '../../../src/apps/ui/design/view';
+import { itemPage } from '../../../src/apps/ui/runs/item-pages';
+import { TILE_WIDTH, layOut, regionsOf, viewportFor } from '../../../src/apps/ui/web/canvas/layout';
+import { textOfValue, valueOfText } from '../../../src/apps/ui/web/designer/field-text';
+import { pathOf } from '../../../src/apps/ui/web/items/paths';
 
 describe('a page of items', () => {
   /** A loop of this length, in which `has` says which items have a line. */

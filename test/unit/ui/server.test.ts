@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { request } from 'undici';
-import { serveUi, type UiServer } from '../../../src/ui';
+import { serveUi, type UiServer } from '../../../src/apps/ui';
 
 const PIPELINE = 'name: p\nnodes:\n  - { name: A, type: log }\n';
 

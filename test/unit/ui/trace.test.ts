@@ -1,4 +1,4 @@
-import { stepsOf } from '../../../src/ui/runs/trace';
+import { stepsOf } from '../../../src/apps/ui/runs/trace';
 
 const place = (task_id: string, element_index?: number, workflow_id = 'w') => ({
   workflow_id,

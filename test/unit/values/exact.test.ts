@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
-import { keysIn, sweep } from '../../../src/store/sweep';
-import { Bytes } from '../../../src/values/bytes';
-import { checkItem } from '../../../src/values/check';
-import { asShown, parseJson, stringifyJson } from '../../../src/values/json';
-import { JsonNumber, fitsDouble, numberText } from '../../../src/values/numbers';
+import { keysIn, sweep } from '../../../src/platform/store/sweep';
+import { Bytes } from '../../../src/platform/values/bytes';
+import { checkItem } from '../../../src/platform/values/check';
+import { asShown, parseJson, stringifyJson } from '../../../src/platform/values/json';
+import { JsonNumber, fitsDouble, numberText } from '../../../src/platform/values/numbers';
 import { scratchStore } from '../../support/store';
 
 const { store, open } = scratchStore();

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
-import { Secrets } from '../../../src/runtime/secrets';
+import { Secrets } from '../../../src/engine/item/secrets';
 import { childId } from '../../../src/protocol/ids';
-import { checkItem, checkValue } from '../../../src/values/check';
-import { formatDuration, parseDuration } from '../../../src/values/duration';
-import { parseJson } from '../../../src/values/json';
+import { checkItem, checkValue } from '../../../src/platform/values/check';
+import { formatDuration, parseDuration } from '../../../src/platform/values/duration';
+import { parseJson } from '../../../src/platform/values/json';
 
 const SEEDED = { seed: 1, numRuns: 300 };
 

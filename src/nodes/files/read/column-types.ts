@@ -1,4 +1,4 @@
-import { numberText, readDecimal } from '../../../values/numbers';
+import { numberText, readDecimal } from '../../../platform/values/numbers';
 import { fileError, quote } from '../errors';
 import { plainNotation } from './numbers';
 import {

@@ -1,6 +1,6 @@
-import { FanfoldError } from '../../../values/errors';
-import { LIMITS } from '../../../values/limits';
-import type { JsonObject } from '../../../values/value';
+import { FanfoldError } from '../../../platform/values/errors';
+import { LIMITS } from '../../../platform/values/limits';
+import type { JsonObject } from '../../../platform/values/value';
 import { fileError, tooLarge } from '../errors';
 import type { Row, Source } from './source';
 import { MOST_CELLS, Splitter } from './splitter';

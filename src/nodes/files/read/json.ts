@@ -1,9 +1,9 @@
-import { jsonFitsHeap } from '../../../system/heap';
-import type { Collect } from '../../../values/collection';
-import { messageOf } from '../../../values/errors';
-import { parseJson } from '../../../values/json';
-import { LIMITS } from '../../../values/limits';
-import type { Json, Value } from '../../../values/value';
+import { jsonFitsHeap } from '../../../platform/system/heap';
+import type { Collect } from '../../../platform/values/collection';
+import { messageOf } from '../../../platform/values/errors';
+import { parseJson } from '../../../platform/values/json';
+import { LIMITS } from '../../../platform/values/limits';
+import type { Json, Value } from '../../../platform/values/value';
 import { fileError, quote, tooLarge, tooLargeForMemory } from '../errors';
 import type { Source } from './source';
 import { countOf, textOf } from './text';

@@ -1,5 +1,5 @@
 import { TOKEN_DURATION, getFormatDateInfo, tokenize } from 'numfmt';
-import { exactInteger, readDecimal, type NumberPolicy } from '../../../values/numbers';
+import { exactInteger, readDecimal, type NumberPolicy } from '../../../platform/values/numbers';
 import type { Cell } from './source';
 
 const DAY_MS = 86_400_000;

@@ -2,9 +2,9 @@ import { isUtf8 } from 'node:buffer';
 import type { ParquetParsers, SchemaElement, SchemaTree } from 'hyparquet' with {
   'resolution-mode': 'import',
 };
-import { parseJson } from '../../../values/json';
-import { exactInteger, type NumberPolicy } from '../../../values/numbers';
-import type { Json } from '../../../values/value';
+import { parseJson } from '../../../platform/values/json';
+import { exactInteger, type NumberPolicy } from '../../../platform/values/numbers';
+import type { Json } from '../../../platform/values/value';
 
 export type Convert = (value: unknown) => Json;
 

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { AsyncBuffer, RowGroup } from 'hyparquet' with { 'resolution-mode': 'import' };
-import { fitsHeap } from '../../../system/heap';
-import { FanfoldError, messageOf } from '../../../values/errors';
-import { setOwn, type JsonObject } from '../../../values/value';
+import { fitsHeap } from '../../../platform/system/heap';
+import { FanfoldError, messageOf } from '../../../platform/values/errors';
+import { setOwn, type JsonObject } from '../../../platform/values/value';
 import { readRange } from '../content';
 import { fileError, quote, tooLargeForMemory } from '../errors';
 import { converterOf, parsersOf } from './parquet-values';

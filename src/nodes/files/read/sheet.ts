@@ -1,4 +1,4 @@
-import { LIMITS } from '../../../values/limits';
+import { LIMITS } from '../../../platform/values/limits';
 import { fileError, quote, tooLarge } from '../errors';
 import { numberReader } from './number-formats';
 import { isEmpty, type Cell, type Row, type Source } from './source';

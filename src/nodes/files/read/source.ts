@@ -1,4 +1,4 @@
-import type { NumberPolicy } from '../../../values/numbers';
+import type { NumberPolicy } from '../../../platform/values/numbers';
 import type { Content } from '../content';
 
 export type ColumnType = 'string' | 'number' | 'boolean';

@@ -1,5 +1,5 @@
-import { didYouMean } from '../../../values/suggest';
-import { setOwn, type JsonObject } from '../../../values/value';
+import { didYouMean } from '../../../platform/values/suggest';
+import { setOwn, type JsonObject } from '../../../platform/values/value';
 import { fileError, quote } from '../errors';
 import { ColumnTypes, type TypedColumn } from './column-types';
 import { isEmpty, type Cell, type Layout, type Row, type Source } from './source';

@@ -1,5 +1,5 @@
 import { TextDecoder } from 'node:util';
-import { LIMITS } from '../../../values/limits';
+import { LIMITS } from '../../../platform/values/limits';
 import { fileError, quote, tooLarge } from '../errors';
 import type { Source } from './source';
 

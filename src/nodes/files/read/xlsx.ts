@@ -1,5 +1,5 @@
-import { didYouMean } from '../../../values/suggest';
-import type { JsonObject } from '../../../values/value';
+import { didYouMean } from '../../../platform/values/suggest';
+import type { JsonObject } from '../../../platform/values/value';
 import { fileError, quote } from '../errors';
 import { SheetVisitor } from './sheet';
 import type { Row, Source } from './source';

@@ -1,7 +1,7 @@
 import type { BigIntStats } from 'node:fs';
 import { mkdir, open, rename, rm, rmdir, writeFile, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { syncFolder } from '../../../system/files';
+import { syncFolder } from '../../../platform/system/files';
 import type { NodeContext } from '../../define';
 import { localContent } from '../content';
 import { fileError } from '../errors';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { FanfoldError } from '../../../values/errors';
+import type { FanfoldError } from '../../../platform/values/errors';
 import { fileError } from '../errors';
 import type { Target } from './target';
 

@@ -1,4 +1,4 @@
-import type { Json } from '../../../values/value';
+import type { Json } from '../../../platform/values/value';
 import { csvLine } from '../csv-writer';
 
 export const FORMATS = ['csv', 'json', 'jsonl', 'xlsx', 'binary'] as const;

@@ -1,7 +1,7 @@
 import type { BigIntStats } from 'node:fs';
 import { mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
-import { orMissing } from '../../../system/files';
+import { orMissing } from '../../../platform/system/files';
 import { explain } from '../errors';
 import { isInside } from '../paths';
 import { digest, type Notes } from './destination';

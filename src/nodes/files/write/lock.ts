@@ -15,7 +15,7 @@ export function withLock<T>(lockFile: string, signal: AbortSignal, work: () => P
   return inTurn(lockFile, async () => {
     signal.throwIfAborted();
     // Its native module is loaded only by those who write.
-    const { FileLock } = await import('../../../system/lock.js');
+    const { FileLock } = await import('../../../platform/system/lock.js');
     const lock = new FileLock(lockFile);
     try {
       await lock.acquire({ signal });

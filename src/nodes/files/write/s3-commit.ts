@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FanfoldError } from '../../../values/errors';
+import { FanfoldError } from '../../../platform/values/errors';
 import type { NodeContext } from '../../define';
 import { readRange } from '../content';
 import { fileError } from '../errors';

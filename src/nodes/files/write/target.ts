@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { Bytes } from '../../../values/bytes';
-import { isObject, typeOf } from '../../../values/collection';
-import { stringifyJson } from '../../../values/json';
-import { JsonNumber, fitsDouble } from '../../../values/numbers';
-import { stringifyIfPlain } from '../../../values/opaque';
-import type { Json, JsonObject } from '../../../values/value';
+import { Bytes } from '../../../platform/values/bytes';
+import { isObject, typeOf } from '../../../platform/values/collection';
+import { stringifyJson } from '../../../platform/values/json';
+import { JsonNumber, fitsDouble } from '../../../platform/values/numbers';
+import { stringifyIfPlain } from '../../../platform/values/opaque';
+import type { Json, JsonObject } from '../../../platform/values/value';
 import { fileError } from '../errors';
 import { LONE_COLUMN, type Contents, type Format } from './layouts';
 import type { Lane, Spool } from './spool';

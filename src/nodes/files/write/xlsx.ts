@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import JSZip from 'jszip';
-import { FanfoldError } from '../../../values/errors';
-import { plainText } from '../../../values/json';
-import type { Json } from '../../../values/value';
+import { FanfoldError } from '../../../platform/values/errors';
+import { plainText } from '../../../platform/values/json';
+import type { Json } from '../../../platform/values/value';
 import { readRange, type Content } from '../content';
 import { cellsOf, type Contents } from './layouts';
 import type { Target } from './target';

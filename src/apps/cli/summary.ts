@@ -1,0 +1,154 @@
+import type { ErrorGroup, NodeReport, Run, RunReport, RunSummary } from '../../sdk/client';
+import { formatDuration } from '../../platform/values/duration';
+import { isObject } from '../../platform/values/collection';
+import { UNKNOWN_OUTCOME } from '../../platform/values/errors';
+import { count, quoted, table } from './output';
+import { budgetLines, questionLines } from './questions';
+
+const MOST_OUTPUT_LINES = 20;
+const LONGEST_LINE = 160;
+const CAUSES_SHOWN = 5;
+
+export function duration(ms: number | undefined): string {
+  if (ms === undefined) return '';
+  const step = ms < 1000 ? 1 : ms < 60_000 ? 100 : 1000;
+  return formatDuration(Math.round(ms / step) * step);
+}
+
+function cut(line: string): string {
+  return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line;
+}
+
+function detailOf({ status, items, dispatch, count: ran, failedCount, spent }: NodeReport): string {
+  if (!items) {
+    if (!ran) return '';
+    // Such a node may have been skipped for most items, so "10 of 10" would mislead.
+    if (failedCount === ran) return `${count(ran, 'item')} failed here`;
+    return `${count(ran)}x${failedCount ? `, ${count(failedCount)} failed` : ''}`;
+  }
+  const { total, succeeded, failed, skipped, interrupted } = items;
+  const left = unfinished(items) - (interrupted ?? 0);
+  const parts = [
+    `${count(succeeded)} succeeded`,
+    failed && `${count(failed)} failed`,
+    skipped && `${count(skipped)} skipped`,
+    interrupted && `${count(interrupted)} interrupted`,
+    left && `${count(left)} ${status === 'running' ? 'to go' : 'not run'}`,
+  ];
+  const cost = spent === undefined ? '' : `, costing ${count(spent)}`;
+  return `${count(total, 'item')}: ${parts.filter(Boolean).join(', ')}${cost} (${dispatch})`;
+}
+
+function unfinished({ total, succeeded, failed, skipped = 0 }: NonNullable<NodeReport['items']>): number {
+  return total - succeeded - failed - skipped;
+}
+
+function causeLines(id: string, causes: ErrorGroup[]): string[] {
+  if (!causes.length) return [];
+  const rows = causes
+    .slice(0, CAUSES_SHOWN)
+    .map(({ count: times, node, code, firstIndex, firstPath = [firstIndex], example }) => [
+      `${count(times)}x`,
+      node,
+      code,
+      `${times > 1 ? 'first ' : ''}item ${firstPath.join('.')}: ${example}`,
+    ]);
+  const others = causes.length - rows.length;
+  return [
+    'Failures by cause:',
+    ...table(rows, '  ').split('\n').map(cut),
+    ...(others ? [`  and ${count(others, 'more cause')}: fanfold errors ${quoted(id)}`] : []),
+  ];
+}
+
+function outputLines(output: RunReport['output']): string[] {
+  const compact = JSON.stringify(output);
+  if (compact.length <= LONGEST_LINE / 2) return [`Output: ${compact}`];
+  const lines = JSON.stringify(output, null, 2).split('\n');
+  const rest =
+    lines.length > MOST_OUTPUT_LINES
+      ? [`… and ${count(lines.length - MOST_OUTPUT_LINES, 'more line')}. --json gives all.`]
+      : [];
+  return ['Output:', ...lines.slice(0, MOST_OUTPUT_LINES).map(cut), ...rest];
+}
+
+/** A LoopResult without results says no more than the table does. */
+function isOnlyCounts(output: RunReport['output']): boolean {
+  return isObject(output) && output.results === null && 'successCount' in output;
+}
+
+export function statusText({
+  status,
+  paused,
+  pausedBy,
+  noWorker,
+}: Pick<RunSummary, 'status' | 'paused' | 'pausedBy' | 'noWorker'>): string {
+  return `${paused ? 'paused' : status}${pausedBy ? ` by its ${pausedBy}` : ''}${noWorker ? ', no worker' : ''}`;
+}
+
+export async function causesOf(run: Run, { nodes }: RunReport): Promise<ErrorGroup[]> {
+  const hasFailures = Object.values(nodes).some(({ items, failedCount }) => items?.failed || failedCount);
+  // A run that failed for its store must still get its summary.
+  return hasFailures ? run.errors().catch(() => []) : [];
+}
+
+/** A report for a person. */
+export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
+  const { id, durationMs, error, output } = report;
+  const nodes = Object.entries(report.nodes);
+  const isExplained = (name: string, node: NodeReport): boolean =>
+    error?.endsWith(node.error!) ||
+    (node.error!.startsWith('Failed for') && causes.some((cause) => cause.node === name));
+  const rows = nodes.map(([name, node]) => [
+    name,
+    node.status,
+    node.reused ? 'reused' : duration(node.durationMs),
+    detailOf(node),
+  ]);
+  const blocks = [
+    [
+      `${id}${report.trial ? ' (a trial)' : ''}: ${statusText(report)}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`,
+    ],
+    [table(rows, '  ')],
+    causeLines(id, causes),
+    nodes.flatMap(([name, node]) =>
+      node.error && !isExplained(name, node) ? [`${name}: ${node.error}`] : [],
+    ),
+    report.waitingFor ? questionLines(id, report.waitingFor) : [],
+    budgetLines(report),
+    report.stateCommitted === undefined
+      ? []
+      : [`The state was ${report.stateCommitted ? '' : 'not '}committed.`],
+    (report.warnings ?? []).map(({ node, message }) => `Warning: ${node}: ${message}`),
+    error ? [`Error: ${error}`] : [],
+    output === null || isOnlyCounts(output) ? [] : outputLines(output),
+  ];
+  return blocks
+    .map((lines) => lines.join('\n'))
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+/** What to try after a run that left items undone. */
+export function hintsFor({ id, nodes }: RunReport, causes: ErrorGroup[]): string[] {
+  const entries = Object.entries(nodes);
+  const loop = entries.find(([, { items }]) => items && (items.failed || unfinished(items)));
+  // A loop inside another has a count, and no items of its own in the report.
+  const inner = entries.findLast(
+    ([, { dispatch, items, status }]) => dispatch && !items && status === 'completed_with_errors',
+  );
+  const [name] = loop?.[1].items!.failed ? loop : (inner ?? []);
+  const retry = `fanfold retry ${quoted(id)}`;
+  const unknown = causes.filter(({ code }) => code === UNKNOWN_OUTCOME);
+  const areAllUnknown = unknown.length > 0 && unknown.length === causes.length;
+  const isWorthRetrying = (loop && unfinished(loop[1].items!)) || (name && !areAllUnknown);
+  return [
+    ...(name ? [`See the failed items:  fanfold items ${quoted(id)} ${quoted(name)} --status failed`] : []),
+    ...(isWorthRetrying ? [`Run only what is left: ${retry}`] : []),
+    ...(unknown.length
+      ? [
+          `Once you know whether those of unknown outcome took effect: ${retry} --unknown done, or --unknown resend`,
+        ]
+      : []),
+  ];
+}

@@ -1,0 +1,45 @@
+import { LineCounter, isNode, parseDocument } from 'yaml';
+import type { Registry } from '../../../nodes/registry';
+import { compile, describeNodeTypes, parseText, type Finding } from '../../../language/pipeline';
+import { documentSchema, nodeSchema } from '../../../language/pipeline/schema';
+import { jsonSchemaOf } from '../../../language/pipeline/shape';
+import { isObject } from '../../../platform/values/collection';
+import type { JsonObject } from '../../../platform/values/value';
+import type { Catalog, Design, DesignFinding, DesignNode } from '../api';
+import { Sketch } from './sketch';
+
+export function catalogOf(registry: Registry): Catalog {
+  return {
+    types: describeNodeTypes(registry),
+    node: jsonSchemaOf(nodeSchema),
+    document: jsonSchemaOf(documentSchema),
+  };
+}
+
+export function designOf(text: string, registry: Registry): Design {
+  const { enabled, findings } = compile(text, registry);
+  const { value = null } = parseText(text);
+  const { diagram } = new Sketch(value, registry);
+  const design = { text, enabled, findings: onTiles(findings, diagram.nodes, text), diagram };
+  if (!isObject(value)) return design;
+  const { nodes, ...document } = value as JsonObject;
+  return { ...design, document };
+}
+
+/** A finding names its node, but a name may be shared or missing. Its place in the text then tells. */
+function onTiles(findings: Finding[], tiles: DesignNode[], text: string): DesignFinding[] {
+  if (!findings.length) return [];
+  const lineCounter = new LineCounter();
+  const tree = parseDocument(text, { lineCounter, uniqueKeys: false });
+  return findings.map((finding) => {
+    const { node, line = 1, column = 1 } = finding;
+    const named = tiles.filter(({ name }) => name === node);
+    if (named.length === 1) return { ...finding, tile: named[0].id };
+    const offset = lineCounter.lineStarts[line - 1] + column - 1;
+    const around = tiles.findLast(({ path, generated }) => {
+      const written: unknown = tree.getIn(path, true);
+      return !generated && isNode(written) && written.range![0] <= offset && offset < written.range![1];
+    });
+    return { ...finding, tile: around?.id };
+  });
+}

@@ -1,0 +1,170 @@
+import { useId, useState, type ReactNode } from 'react';
+import type { JsonObject } from '../../../../platform/values/value';
+import type { DesignNode, JsonSchema } from '../../api';
+import type { Edit } from '../../design/edits';
+import { Choice, CloseButton, Fold, Prose, RemoveButton } from '../parts/controls';
+import { Connections } from './connections';
+import { Form, Strays } from './form';
+import { asObject, pick, straysOf } from './schemas';
+import type { Session } from './session';
+import { documentTarget } from './targets';
+import { TextInput } from './text-input';
+
+const THRESHOLDS = ['maxErrorCount', 'errorThresholdPercent', 'errorThresholdMinItems'];
+/** The fields of a For-Each that most loops need. The rest are folded away. */
+const LOOP_BASICS = [
+  'sourceArray',
+  'itemName',
+  'itemKey',
+  'concurrency',
+  'errorMode',
+  ...THRESHOLDS,
+  'itemRetryConfig',
+  'resultMode',
+];
+const SETTINGS = ['when', 'description', 'settings'];
+
+interface NodePanelProps {
+  session: Session;
+  node: DesignNode;
+}
+
+export function NodePanel(props: NodePanelProps): ReactNode {
+  const { session, node } = props;
+  return (
+    <>
+      <header>
+        <h2>{node.name || 'No name'}</h2>
+        {!node.generated && (
+          <RemoveButton
+            className="danger"
+            onRemove={() => void session.edit([{ op: 'remove', id: node.id }])}
+          />
+        )}
+        <CloseButton onClose={() => session.select(undefined)} />
+      </header>
+      {node.generated ? (
+        <p className="note">
+          This closes the <code>body</code> of “{node.parent}”, and waits for every node in it. A node that is
+          added now comes after it.
+        </p>
+      ) : (
+        <Fields {...props} />
+      )}
+    </>
+  );
+}
+
+/** Whatever is written has a field, also where it does not belong, so that each finding can be mended here. */
+function Fields({ session, node }: NodePanelProps): ReactNode {
+  const { catalog, state } = session;
+  const { written, path } = node;
+  const nameId = useId();
+  const type = catalog.types.find((each) => each.type === node.type);
+  const config = asObject(written.config) ?? {};
+  const [basics, others] = sectionsOf(node, type?.config ?? {}, config);
+  const target = documentTarget(session);
+  const own = { value: written, path, target };
+  const ofConfig = { value: config, path: [...path, 'config'], target };
+  const edit = (one: Edit): void => void session.edit([one]);
+  const isWritten = (value: JsonObject, keys: string[]): boolean =>
+    keys.some((key) => Object.hasOwn(value, key));
+
+  const misplaced = Object.entries({
+    body: type && !type.hasBody,
+    config: written.config !== null && !asObject(written.config),
+    position: !node.position,
+    undo: true,
+    after: node.undoes !== undefined,
+  }).flatMap(([key, isWrong]) => (isWrong && Object.hasOwn(written, key) ? [key] : []));
+
+  return (
+    <>
+      {type ? (
+        <p className="muted">
+          <code>{node.type}</code> · <Prose text={type.description} />
+        </p>
+      ) : (
+        <Form schema={{ properties: { type: { enum: catalog.types.map((each) => each.type) } } }} {...own} />
+      )}
+      <div className="field">
+        <label htmlFor={nameId}>name</label>
+        <TextInput
+          id={nameId}
+          field={JSON.stringify([target.name, [...path, 'name']])}
+          label="name"
+          value={node.name}
+          isUnfinished={() => true}
+          apply={(name) => {
+            const { nodes } = session.state.design.diagram;
+            const { id } = nodes.find((each) => each.path.join() === path.join())!;
+            return session.applyEdits([{ op: 'rename', id, name }]);
+          }}
+        />
+      </div>
+      <Form schema={basics} examples={type?.example} {...ofConfig} />
+      {type && <Strays keys={straysOf(type.config, config)} {...ofConfig} />}
+      <Strays keys={[...straysOf(catalog.node, written), ...misplaced]} {...own} />
+      {node.undoes ? (
+        <p className="note">This takes back “{node.undoes}” when its item has finally failed.</p>
+      ) : (
+        <Connections node={node} diagram={state.design.diagram} edit={edit} />
+      )}
+      {node.parent && node.kind === 'step' && !node.undoes && <AddUndo session={session} node={node} />}
+      {node.hasLooseEdge && !node.undoes && <Form schema={pick(catalog.node, ['after'])} {...own} />}
+      {others && (
+        <Fold title="More loop options" isInUse={isWritten(config, Object.keys(others.properties!))}>
+          <Form schema={others} {...ofConfig} />
+        </Fold>
+      )}
+      {(node.type !== 'endForEach' || isWritten(written, SETTINGS)) && (
+        <Fold title="Condition, timeout and failures" isInUse={isWritten(written, SETTINGS)}>
+          <Form schema={pick(catalog.node, SETTINGS)} {...own} />
+        </Fold>
+      )}
+    </>
+  );
+}
+
+function AddUndo({ session, node }: NodePanelProps): ReactNode {
+  const [type, setType] = useState('http');
+  const steps = session.catalog.types.filter((each) => !each.hasBody && each.type !== 'endForEach');
+  return (
+    <div className="field">
+      <span className="label">undo</span>
+      <div className="buttons">
+        <Choice
+          label="Type of the undo step"
+          value={type}
+          options={steps.map((each) => [each.type, each.type])}
+          onChoose={setType}
+        />
+        <button onClick={() => void session.edit([{ op: 'add', type, undoes: node.id }])}>
+          Add an undo step
+        </button>
+      </div>
+      <small>It takes back this node’s effect if the item fails later.</small>
+    </div>
+  );
+}
+
+function sectionsOf({ kind }: DesignNode, schema: JsonSchema, config: JsonObject): [JsonSchema, JsonSchema?] {
+  const fields = Object.keys(schema.properties ?? config);
+  if (kind !== 'loop') return [pick(schema, fields)];
+
+  const { errorMode = 'stopOnFirst' } = config;
+  const hasEffect = (field: string): boolean =>
+    THRESHOLDS.includes(field)
+      ? errorMode !== 'stopOnFirst'
+      : field !== 'itemRetryConfig' || errorMode === 'continueWithRetry';
+  const basics = LOOP_BASICS.filter(
+    (field) => fields.includes(field) && (hasEffect(field) || Object.hasOwn(config, field)),
+  );
+  return [
+    pick(schema, basics),
+    pick(
+      schema,
+      fields.filter((field) => !LOOP_BASICS.includes(field)),
+    ),
+  ];
+}

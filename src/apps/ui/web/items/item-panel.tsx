@@ -1,0 +1,157 @@
+import type { ReactNode } from 'react';
+import type { Json } from '../../../../platform/values/value';
+import type { DiagramNode, ItemView } from '../../api';
+import { formatDuration } from '../format';
+import { useObserved } from '../observable';
+import { CloseButton } from '../parts/controls';
+import { Loaded } from '../parts/states';
+import { STATUSES, StatusBadge, StatusSign } from '../parts/status';
+import { ErrorText, Facts, Value } from '../parts/value';
+import { urlOf, useResource } from '../requests';
+import { show } from '../route';
+import type { RunModel } from '../monitor/run-model';
+import { Corrections, correctionsOf, tryJson } from './corrections';
+import { NO_FILTER } from './filters';
+
+const REFRESH_MS = 2000;
+
+interface ItemPanelProps {
+  run: RunModel;
+  /** The item's own loop last. */
+  loops: DiagramNode[];
+  path: number[];
+}
+
+/** One item: what went in, and what each node of the body did with it. */
+export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
+  const { isOpen, report, view } = run;
+  const url = urlOf('run/item', { id: report.id, node: loops.at(-1)!.id, path: path.join('.'), isOpen });
+  const answer = useResource<ItemView>(url, (item) => (isOpen && !item?.line ? REFRESH_MS : undefined));
+  return (
+    <>
+      <header>
+        <h2>Item {path.join('.')}</h2>
+        <CloseButton onClose={() => show({ item: '' })} />
+      </header>
+      <Loaded from={answer}>
+        {({ line, steps }) => {
+          if (!line) return <p className="note">It has not ended{isOpen ? ' yet' : ' in this run'}.</p>;
+          const { status, item } = line;
+          const canCorrect = run.canCorrect(line);
+          return (
+            <>
+              <Facts
+                of={{
+                  Result: <StatusBadge status={status} />,
+                  Key: line.key,
+                  Reason: line.reason,
+                  Attempts: line.attemptCount,
+                  Took: formatDuration(line.durationMs),
+                }}
+              />
+              <ErrorText {...line} />
+              {line.undone && <p className="note">Its item failed later, and this step was undone.</p>}
+              {line.afterStop && (
+                <p className="note">
+                  It ran after errors had stopped the loop, and adds nothing to the result.
+                </p>
+              )}
+              {item !== undefined && !canCorrect && <Value label="Input" value={item} />}
+              {item !== undefined && canCorrect && (
+                <Correction
+                  corrections={correctionsOf(report.id)}
+                  place={Corrections.placeOf(loops.at(-1)!.id, path)}
+                  item={item}
+                />
+              )}
+              <section className="stack" aria-label="Steps">
+                <h3>Steps</h3>
+                {steps.map((step) => (
+                  <Step
+                    key={step.node}
+                    step={step}
+                    isLoop={run.node(step.node)?.kind === 'loop'}
+                    path={path}
+                  />
+                ))}
+              </section>
+              {view.historyDetail !== 'full' && (
+                <p className="note">
+                  To keep each step’s output, set <code>historyDetail</code> to <code>full</code>.
+                </p>
+              )}
+            </>
+          );
+        }}
+      </Loaded>
+    </>
+  );
+}
+
+function Step({
+  step,
+  isLoop,
+  path,
+}: {
+  step: ItemView['steps'][number];
+  isLoop: boolean;
+  path: number[];
+}): ReactNode {
+  const { node, status, branch, durationMs, output } = step;
+  return (
+    <div className="stack" role="group" aria-label={`Step ${node}`}>
+      <div className="item-step">
+        <StatusSign status={status} />
+        <span className="grow">
+          {node}
+          {branch !== undefined && <span className="muted"> → {branch}</span>}
+        </span>
+        {isLoop && status !== 'skipped' && (
+          <button
+            className="link"
+            onClick={() => show({ ...NO_FILTER, node, within: path.join('.'), item: '' })}
+          >
+            Its items
+          </button>
+        )}
+        <span className="muted">
+          {status === 'skipped' ? STATUSES.skipped.label : formatDuration(durationMs ?? 0)}
+        </span>
+      </div>
+      <ErrorText error={step.error} />
+      {output !== undefined && !isLoop && <Value label={`Output of ${node}`} value={output} />}
+    </div>
+  );
+}
+
+function Correction({
+  corrections,
+  place,
+  item,
+}: {
+  corrections: Corrections;
+  place: string;
+  item: Json;
+}): ReactNode {
+  const original = JSON.stringify(item, null, 2);
+  const text = useObserved(corrections).texts.get(place);
+  return (
+    <section className="value">
+      <h3>Input, to correct for the retry</h3>
+      <textarea
+        aria-label="Input"
+        spellCheck={false}
+        value={text ?? original}
+        onChange={({ target }) =>
+          corrections.set(place, target.value === original ? undefined : target.value)
+        }
+      />
+      {text !== undefined && (
+        <div className="buttons">
+          <span className="grow bad">{tryJson(text) === undefined && 'This is not JSON.'}</span>
+          <button onClick={() => corrections.set(place, undefined)}>Take the correction back</button>
+        </div>
+      )}
+    </section>
+  );
+}

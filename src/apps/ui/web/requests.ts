@@ -1,0 +1,107 @@
+import { useCallback, useEffect, useState } from 'react';
+import { FanfoldError, messageOf, type Failure } from '../../../platform/values/errors';
+
+export type Query = Record<string, string | number | boolean | undefined>;
+
+export function urlOf(path: string, query: Query = {}): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  return `/api/${path}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}`;
+}
+
+async function request<T>(url: string, init?: RequestInit): Promise<T> {
+  const response = await fetch(url, init).catch((cause: unknown) => {
+    throw new FanfoldError(
+      'CONNECTION',
+      'The server does not answer. Is "fanfold dev" or "fanfold ui" still running?',
+      {
+        cause,
+      },
+    );
+  });
+  const body: unknown = await response.json();
+  if (response.ok) return body as T;
+  throw new FanfoldError((body as Failure).code, (body as Failure).message);
+}
+
+export function get<T>(path: string, query?: Query, signal?: AbortSignal): Promise<T> {
+  return request(urlOf(path, query), { signal });
+}
+
+export function post<T>(path: string, body: object): Promise<T> {
+  const headers = { 'content-type': 'application/json' };
+  return request(urlOf(path), { method: 'POST', headers, body: JSON.stringify(body) });
+}
+
+/** Temporal may be away while the server is not, and a request then waits for it. */
+const SILENCE_MS = 15_000;
+
+export interface Resource<T> {
+  /** The latest answer, which stays while another is on its way or has failed. */
+  data?: T;
+  error?: string;
+  /** When `data` came. */
+  answeredAt?: number;
+  /** What there is belongs to an earlier URL. */
+  isStale: boolean;
+  reload(): void;
+}
+
+/** Fetches a URL, if there is one, and again each time that `againMs` gives a delay. */
+export function useResource<T>(
+  url: string | undefined,
+  againMs?: (data: T | undefined) => number | undefined,
+): Resource<T> {
+  const [state, setState] = useState<Partial<Resource<T>> & { url?: string; isWaiting?: boolean }>({});
+  const [round, setRound] = useState(0);
+  const reload = useCallback(() => setRound((count) => count + 1), []);
+
+  useEffect(() => {
+    if (url === undefined) return;
+    const leaving = new AbortController();
+    const { signal } = leaving;
+    const fail = (error: string, isWaiting = false): void =>
+      setState((old) => ({ ...(old.url === url && old), url, error, isWaiting }));
+    const timer = setTimeout(() => {
+      if (againMs) fail('The server has not answered for a while. Temporal may be out of reach.', true);
+    }, SILENCE_MS);
+    request<T>(url, { signal })
+      .then(
+        (data) => signal.aborted || setState({ url, data, answeredAt: Date.now() }),
+        (error: unknown) => signal.aborted || fail(messageOf(error)),
+      )
+      .finally(() => clearTimeout(timer));
+    return () => leaving.abort();
+  }, [url, round]);
+
+  const delay =
+    url !== undefined && state.url === url && !state.isWaiting ? againMs?.(state.data) : undefined;
+  useEffect(() => {
+    if (delay === undefined) return;
+    const timer = setTimeout(reload, delay);
+    return () => clearTimeout(timer);
+  }, [state, delay, reload]);
+
+  return { ...state, isStale: state.url !== url, reload };
+}
+
+export interface Action {
+  isBusy: boolean;
+  error?: Failure;
+  run(work: () => Promise<unknown>): void;
+  dismiss(): void;
+}
+
+/** Something that the user asks for, which takes a while and may be refused. */
+export function useAction(): Action {
+  const [underWay, setUnderWay] = useState(0);
+  const [error, setError] = useState<Failure>();
+  const run = useCallback((work: () => Promise<unknown>) => {
+    setError(undefined);
+    setUnderWay((count) => count + 1);
+    work()
+      .catch((cause: Failure) => setError({ code: cause.code, message: messageOf(cause) }))
+      .finally(() => setUnderWay((count) => count - 1));
+  }, []);
+  const dismiss = useCallback(() => setError(undefined), []);
+  return { isBusy: underWay > 0, error, run, dismiss };
+}

@@ -1,0 +1,179 @@
+import { CheckpointWriter, liveOf } from '../log/checkpoint-writer';
+import type { Checkpoint } from '../loop/checkpoint';
+import { Fold, spansIn, stopAt, summarize, type FoldState } from '../loop/fold';
+import type { JournalState, LoopRecord, Source } from '../loop/loop-record';
+import { outputName, type LoopNode, type StepNode } from '../plan';
+import { countIn, includes, subtract, toRanges, union, type Range } from '../loop/ranges';
+import { itemCounts } from '../report';
+import { itemsOf, type NodeRun, type Output, type Scope } from '../run';
+import { verdictOf } from '../loop/verdict';
+import { compactJournal, findRecord, readJournal } from '../log/journal';
+import type { ConsumerDefinition } from '../../nodes/define';
+import type { Ending } from '../../protocol/loop';
+import type { Store } from '../../platform/store/store';
+import { commitBatch, handedUp } from './batch';
+import type { Job } from './job';
+import { loopResult } from './loop-result';
+import type { Surroundings } from './surroundings';
+
+export interface Closing extends Ending {
+  source: Source;
+  checkpoint: Checkpoint;
+  leftOut?: Range[];
+}
+
+/** Makes a loop's LoopResult from its journal, and commits its batch or rolls it back. It is safe to repeat. */
+export async function closeLoop(
+  around: Surroundings,
+  loop: LoopNode,
+  scope: Scope,
+  closing: Closing,
+): Promise<NodeRun> {
+  const { job } = around;
+  const { store } = job.services;
+  const { source, checkpoint, interruption, leftOut = [] } = closing;
+  const outer = itemsOf(scope).map(({ index }) => index);
+  const isOutermost = !outer.length;
+  const total = source.items.length;
+  const journal = await compactJournal(
+    store,
+    interruption ? await withUnsure(job, loop, closing) : checkpoint.journal,
+  );
+  const { fold, unfinished } = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
+  const verdict = verdictOf(loop.policy, fold, total, interruption, countIn(leftOut), outer);
+
+  const trail: LoopRecord = {
+    total,
+    journal,
+    source,
+    stoppedAt: fold.stop?.index,
+    live: await liveOf(store, checkpoint),
+  };
+  if (isOutermost)
+    trail.committed = {
+      ...source.carried?.committed,
+      ...job.manifest.repair?.loops[loop.name]?.trail.committed,
+    };
+  const run: NodeRun = {
+    status: verdict.status,
+    error: verdict.error,
+    partial: verdict.partial || undefined,
+    output: { result: await loopResult(store, loop, trail, fold, verdict), loop: true },
+    exports: await lastOutputs(store, loop, trail, fold),
+    inner: fold.tallies,
+    trail,
+    items: isOutermost ? itemCounts(total, fold, interruption && unfinished) : undefined,
+    spent: loop.policy.budget === undefined ? undefined : (checkpoint.fold.spent ?? 0),
+  };
+  return verdict.partial || verdict.status === 'failed' ? run : endBatches(around, loop, scope, run);
+}
+
+/** The journal, with the items that a lost worker may have had in flight marked as begun. */
+async function withUnsure(
+  job: Job,
+  loop: LoopNode,
+  { checkpoint, unsure = [] }: Closing,
+): Promise<JournalState> {
+  const { store } = job.services;
+  const writer = await CheckpointWriter.open(store, loop, job.recording(loop), checkpoint);
+  for (const [from, to] of unsure) {
+    const recorded: number[] = [];
+    for await (const records of readJournal(store, checkpoint.journal, {
+      from,
+      through: to - 1,
+      unfinished: true,
+    })) {
+      for (const { index, progress, steps, key } of records) {
+        recorded.push(index);
+        if (progress) writer.add({ index, value: null, key, steps, ...progress, hasBegun: true });
+      }
+    }
+    for (const [start, end] of subtract([[from, to]], toRanges(recorded))) {
+      for (let index = start; index < end; index++) writer.add({ index, value: null, hasBegun: true });
+    }
+  }
+  return (await writer.checkpoint(checkpoint.fold, checkpoint.pace)).journal;
+}
+
+/** The final fold, and how many items began without finishing. */
+async function foldTheRest(
+  store: Store,
+  loop: LoopNode,
+  { fold: sum, journal }: Checkpoint,
+  total: number,
+): Promise<{ fold: FoldState; unfinished: number }> {
+  const counted = union(spansIn(sum));
+  const fold = new Fold(loop, structuredClone(sum));
+  let unfinished = 0;
+  if (sum.stop) return { fold: sum, unfinished };
+  // A loop that ended early may not have come to all the records that it took over.
+  if (sum.next < total) {
+    for await (const records of readJournal(store, journal, { from: sum.next, unfinished: true })) {
+      for (const record of records) {
+        if (record.progress) unfinished += Number(record.progress.hasBegun ?? false);
+        else if (!includes(counted, record.index)) fold.add(summarize(record));
+      }
+    }
+  }
+  return { fold: fold.bound < Infinity ? await foldInOrder(store, loop, journal) : fold.state, unfinished };
+}
+
+/** Finds the item at which errors stop the loop. After a timeout or a Stop there may be a gap before it, and then all count. */
+async function foldInOrder(store: Store, loop: LoopNode, journal: JournalState): Promise<FoldState> {
+  const fold = new Fold(loop);
+  const { state } = fold;
+  for await (const records of readJournal(store, journal)) {
+    for (const summary of records.map(summarize)) {
+      fold.add(summary);
+      if (state.next > summary.index) state.stop = stopAt(loop.policy, state, summary);
+      if (state.stop) return state;
+    }
+  }
+  return state;
+}
+
+/** Of each body node that is read after the loop: its output for the highest index that it ran for. */
+async function lastOutputs(
+  store: Store,
+  loop: LoopNode,
+  trail: LoopRecord,
+  { tallies }: FoldState,
+): Promise<Record<string, Output>> {
+  const outputs: Record<string, Output> = {};
+  for (const name of loop.exports) {
+    const runs = tallies[name] && (await findRecord(store, trail.journal, tallies[name].last))?.runs;
+    if (!runs) continue;
+    const position = loop.body.findIndex((node) => outputName(node) === name);
+    const output =
+      position < 0 ? runs.find((run) => run.exports?.[name])?.exports![name] : runs[position].output;
+    if (output) outputs[name] = output;
+  }
+  return outputs;
+}
+
+/** Commits the batch that the loop opened, and hands up what it staged for a batch that it joined. */
+async function endBatches(
+  around: Surroundings,
+  loop: LoopNode,
+  scope: Scope,
+  run: NodeRun,
+): Promise<NodeRun> {
+  const { store } = around.job.services;
+  const trail = run.trail!;
+  const consumers = loop.commits.map((name) => around.job.node<StepNode>(name));
+  const goesFirst = (node: StepNode): number =>
+    Number((around.job.prepare(node).definition as ConsumerDefinition).batch.mayRefuse ?? false);
+  for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
+    const { name } = consumer;
+    const commit = await commitBatch(around, consumer, scope, trail);
+    if (commit.status === 'interrupted') return { ...commit, trail };
+    if (commit.error) {
+      const { code, message } = commit.error;
+      const tally = { ...(run.inner![name] ?? { ran: 0, failed: 0, last: 0 }), commitError: message };
+      const error = { code, message: `${name} could not commit: ${message}` };
+      return { ...run, status: 'failed', error, inner: { ...run.inner, [name]: tally } };
+    }
+    run.exports![name] = commit.output!;
+  }
+  return { ...run, staged: await handedUp(store, loop, trail) };
+}

@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import type { Pace } from '../loop/admission';
+import { MOST_SLOTS, PLAN_VERSION, allNodes, type LoopNode, type Plan, type PlanNode } from '../plan';
+import { itemsOf, type Scope } from '../run';
+import { recordingFor, type Recording } from '../log/records';
+import type { Manifest } from '../../protocol/pipeline';
+import { FanfoldError } from '../../platform/values/errors';
+import { Connections } from './connections';
+import { PreparedNode } from './prepared-node';
+import type { Services } from './services';
+
+// Temporal takes at most 4 MB of commands from one workflow task, and 50 MB of events for one run.
+const MOST_INLINE_BYTES = 16 * 1024;
+const LEAST_INLINE_BYTES = 128;
+const INLINE_BYTES_IN_ALL = 256 * 1024;
+
+/** A run, as this worker has it: its manifest, with each node's templates compiled on first use. */
+export class Job {
+  readonly plan: Plan;
+  readonly connections: Connections;
+  private readonly nodes: Map<string, PlanNode>;
+  private readonly prepared = new Map<string, PreparedNode>();
+  private readonly keyStems = new Map<string, string>();
+  private readonly paces = new Map<string, Pace>();
+  private readonly recordings = new Map<string, Recording>();
+  private readonly mostAtOnce: number;
+
+  constructor(
+    readonly services: Services,
+    readonly manifest: Manifest,
+  ) {
+    this.plan = manifest.plan;
+    if (!(this.plan.version <= PLAN_VERSION)) {
+      throw new FanfoldError(
+        'VERSION',
+        `This run's plan has version ${String(this.plan.version)}: upgrade the worker.`,
+      );
+    }
+    this.connections = new Connections(this.plan, services);
+    const nodes = [...allNodes(this.plan.outline.graph)];
+    this.nodes = new Map(nodes.map((node) => [node.name, node]));
+    this.mostAtOnce = Math.max(
+      1,
+      ...nodes.map((node) => (node.kind === 'loop' ? Math.min(node.policy.concurrency, MOST_SLOTS) : 1)),
+    );
+  }
+
+  node<Node extends PlanNode = PlanNode>(name: string): Node {
+    return this.nodes.get(name) as Node;
+  }
+
+  prepare(node: PlanNode): PreparedNode {
+    let prepared = this.prepared.get(node.name);
+    if (!prepared) {
+      prepared = new PreparedNode(node, this.plan.sources[node.name], this.services, this.connections);
+      this.prepared.set(node.name, prepared);
+    }
+    return prepared;
+  }
+
+  recording(loop: LoopNode): Recording {
+    let recording = this.recordings.get(loop.name);
+    if (!recording) this.recordings.set(loop.name, (recording = recordingFor(this.plan, loop)));
+    return recording;
+  }
+
+  /** The rate limit as this worker keeps it for a loop, however many times that runs at once as an inner one. */
+  paceOf({ name }: PlanNode): Pace {
+    if (!this.paces.has(name)) this.paces.set(name, { nextStartAt: 0, heldUntil: 0 });
+    return this.paces.get(name)!;
+  }
+
+  /** The largest value that travels in a payload. The more that can be in flight at once, the smaller it is. */
+  inlineBytes(where: 'top' | 'loop'): number {
+    const share =
+      INLINE_BYTES_IN_ALL / this.nodes.size / (where === 'top' ? 1 : Math.ceil(this.mostAtOnce / 4));
+    return Math.floor(Math.min(MOST_INLINE_BYTES, Math.max(LEAST_INLINE_BYTES, share)));
+  }
+
+  /** What a retry does for an item belongs to the run that it repairs. What it does outside loops is its own. */
+  lineageOf(scope: Scope): string {
+    return itemsOf(scope).length ? this.manifest.lineage : this.manifest.execution;
+  }
+
+  idempotencyKey(node: string, scope: Scope): string {
+    const items = itemsOf(scope);
+    const earlier = items.length ? items[0].origin?.[0] : this.manifest.repair?.unsettled?.[node];
+    const stemOf = `${earlier ?? this.lineageOf(scope)}/${node}`;
+    let key = this.keyStems.get(stemOf);
+    if (!key)
+      this.keyStems.set(stemOf, (key = createHash('sha256').update(stemOf).digest('hex').slice(0, 24)));
+    for (const { index, origin, salt } of items) key += `-${origin?.[1] ?? index}${salt ? `.${salt}` : ''}`;
+    return key;
+  }
+}
+
+/** The jobs that this worker has seen lately, by the keys of their manifests. */
+export class Jobs {
+  private readonly cache: LRUCache<string, Job>;
+
+  constructor(services: Services) {
+    this.cache = new LRUCache({
+      max: 64,
+      ignoreFetchAbort: true,
+      fetchMethod: async (key) => new Job(services, await services.store.read<Manifest>(key)),
+    });
+  }
+
+  get(key: string): Promise<Job> {
+    return this.cache.forceFetch(key);
+  }
+}

@@ -1,0 +1,209 @@
+import { Admission, type Allowance, type Pace } from '../loop/admission';
+import type { Checkpoint } from '../loop/checkpoint';
+import { Fold } from '../loop/fold';
+import { LoopDriver, type LoopHost } from '../loop/driver';
+import type { Undone } from '../outcome';
+import type { LoopNode } from '../plan';
+import type { Item, Outcome, Scope } from '../run';
+import type { Span } from '../loop/spans';
+import type { CheckpointWriter } from '../log/checkpoint-writer';
+import type { Awaitable } from '../../platform/values/value';
+import { SystemClock } from './clock';
+import { Groups, type Supply } from './groups';
+import type { Surroundings } from './surroundings';
+
+/** Items that never wait would keep the event loop from heartbeats, and from writing checkpoints meanwhile. */
+const YIELD_EVERY_MS = 4;
+/** Reading the clock is a measurable part of a quick item. */
+const CLOCK_EVERY_ITEMS = 8;
+/** After an item that kept the thread for longer than this, the worker's other work gets a share of that time. */
+const LONG_BLOCK_MS = 200;
+/** Where repeating an item is invisible, saving is only a matter of memory and of the live view. */
+export const LOOSE_WINDOW = 16_384;
+const SAVE_EVERY_MS = 100;
+
+export interface DirectLoopOptions {
+  scope: Scope;
+  total: number;
+  writer: CheckpointWriter;
+  pace: Pace;
+  allowance?: Allowance;
+  /** The items that other lanes have finished. */
+  others?: Span[];
+  /** `save` makes the record of the item's steps durable. */
+  attempt(scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined>;
+  undo(scope: Scope): Promise<Undone | undefined>;
+  /** Makes a checkpoint durable. If `isAskedFor`, a step is waiting for that. */
+  publish(checkpoint: Checkpoint, isAskedFor: boolean): Awaitable<void>;
+  /** False holds back the next item. */
+  isReady?(): boolean;
+  /** Whether there are items that the driver has not been given yet. */
+  hasMore(): boolean;
+}
+
+/** Runs a loop's items inside an activity: a lane of an outer loop, or the whole of an inner one. */
+export class DirectLoop implements LoopHost {
+  readonly clock = new SystemClock();
+  readonly admission: Admission;
+  readonly driver: LoopDriver;
+  /** How many records have been added, how many of those are durable, and how many a step is waiting for. */
+  private readonly records = { added: 0, saved: 0, askedFor: 0 };
+  private savedHold = 0;
+  private saving?: Promise<void>;
+  private isSaveDue = false;
+  private hasFailed = false;
+  private readonly clockEvery: number;
+  private asked = 0;
+  private yieldAt = performance.now() + YIELD_EVERY_MS;
+  private isYielding = false;
+  /** When the event loop was last seen to turn. */
+  private turnedAt = performance.now();
+
+  constructor(
+    private readonly around: Surroundings,
+    private readonly loop: LoopNode,
+    private readonly options: DirectLoopOptions,
+  ) {
+    const { pace, allowance, others } = options;
+    const isReady = (): boolean => this.hasYielded() && (options.isReady?.() ?? true);
+    this.admission = new Admission(this.clock, around.holds, { pace, allowance, isReady });
+    this.driver = new LoopDriver(loop, new Fold(loop, undefined, others), this.admission, this);
+    const { bulkSize } = loop.policy;
+    around.groups = bulkSize ? new Groups(this.supply(bulkSize)) : undefined;
+    this.clockEvery = loop.body.every((node) => node.kind === 'step' && node.quick) ? CLOCK_EVERY_ITEMS : 1;
+  }
+
+  /** Saves what finishes while `drive` runs the driver. */
+  async run(drive: () => Promise<void>): Promise<void> {
+    const unlisten = this.around.interrupt.listen(() => this.clock.notify());
+    const timer = setInterval(() => this.saveIf(this.isStale()), SAVE_EVERY_MS);
+    try {
+      await drive();
+    } finally {
+      clearInterval(timer);
+      this.around.groups?.close();
+      unlisten();
+      await this.saving;
+    }
+  }
+
+  checkpoint({ final = false } = {}): Promise<Checkpoint> {
+    const pace = { ...this.admission.pace, heldUntil: this.around.holds.until };
+    return this.options.writer.checkpoint(this.driver.fold.state, pace, { final });
+  }
+
+  attempt(item: Item): Awaitable<Outcome | undefined> {
+    return this.options.attempt(this.scopeFor(item), () => this.saveRecord(item));
+  }
+
+  async undo(item: Item): Promise<Undone | undefined> {
+    // A crash must not leave a step undone that its record says is in effect.
+    await this.saveRecord(item);
+    return this.interrupted() ? undefined : this.options.undo(this.scopeFor(item));
+  }
+
+  record(item: Item, outcome?: Outcome): void {
+    const { admission } = this;
+    if (!outcome) item.hasBegun = true;
+    this.options.writer.add(item, outcome);
+    this.records.added++;
+    if (!outcome) return;
+    this.around.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
+    // Saving at half of what is spare leaves the other half for the items that finish while that is under way.
+    this.saveIf(
+      ++admission.unsaved * 2 >= admission.window - admission.taken || admission.unsaved >= LOOSE_WINDOW / 4,
+    );
+  }
+
+  interrupted(): boolean {
+    return this.around.interrupt.fired || this.hasFailed;
+  }
+
+  private supply(bulkSize: number): Supply {
+    const { driver, admission, options, around } = this;
+    return {
+      active: driver.active,
+      mayStartMore(waiting) {
+        if (
+          driver.isEnding ||
+          around.holds.paused ||
+          admission.isOutOfBudget ||
+          driver.isPastStop(driver.reached)
+        )
+          return false;
+        const othersMayEnd = driver.active.size > waiting;
+        if (driver.sequences.waiting && othersMayEnd) return true;
+        const hasRoom = admission.taken < admission.slots && !driver.sequences.isFull;
+        return (driver.hasItemsAtHand || options.hasMore()) && (hasRoom || othersMayEnd);
+      },
+      // A lane whose slots have been taken away still sees its own items through.
+      requestsAtOnce: () => Math.ceil(Math.max(admission.slots, admission.taken) / bulkSize),
+    };
+  }
+
+  private scopeFor(item: Item): Scope {
+    return { parent: this.options.scope, item, total: this.options.total, outputs: {} };
+  }
+
+  private async saveRecord(item: Item): Promise<void> {
+    const { records } = this;
+    this.record(item);
+    const needed = (records.askedFor = records.added);
+    this.saveIf(true);
+    await this.clock.until(() => records.saved >= needed || this.interrupted());
+    // The step goes by the interrupt alone.
+    if (this.hasFailed) this.around.interrupt.fire();
+  }
+
+  private hasYielded(): boolean {
+    if (this.isYielding) return false;
+    const lateMs = ++this.asked % this.clockEvery ? -1 : performance.now() - this.yieldAt;
+    if (lateMs < 0) return true;
+    this.isYielding = true;
+    const resume = (): void => {
+      this.isYielding = false;
+      this.yieldAt = performance.now() + YIELD_EVERY_MS;
+      this.clock.notify();
+    };
+    const wasBlocked = lateMs > LONG_BLOCK_MS && performance.now() - this.turnedAt > LONG_BLOCK_MS;
+    if (wasBlocked) setTimeout(resume, Math.min(LONG_BLOCK_MS, lateMs / 10));
+    else setImmediate(resume);
+    return false;
+  }
+
+  private isStale(): boolean {
+    this.turnedAt = performance.now();
+    return this.records.saved < this.records.added || this.savedHold < this.around.holds.until;
+  }
+
+  /** One save is under way at a time, and the next covers all that finished meanwhile. */
+  private saveIf(isDue: boolean): void {
+    if (!isDue || this.hasFailed) return;
+    this.isSaveDue = true;
+    this.saving ??= this.saveAll();
+  }
+
+  private async saveAll(): Promise<void> {
+    const { records, admission } = this;
+    try {
+      while (this.isSaveDue) {
+        // This lets the replies that arrived together be saved together.
+        await new Promise(setImmediate);
+        const [{ added, askedFor, saved }, { unsaved }] = [records, admission];
+        this.savedHold = this.around.holds.until;
+        const checkpoint = await this.checkpoint();
+        await this.options.publish(checkpoint, askedFor > saved);
+        records.saved = added;
+        admission.unsaved -= unsaved;
+        this.isSaveDue =
+          records.askedFor > added ||
+          (admission.unsaved > 0 && admission.unsaved * 2 >= admission.window - admission.taken);
+        this.clock.notify();
+      }
+    } catch (error) {
+      this.hasFailed = true;
+      this.driver.fail(error);
+    }
+    this.saving = undefined;
+  }
+}

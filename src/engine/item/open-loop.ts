@@ -1,0 +1,71 @@
+import { firstCheckpoint } from '../loop/checkpoint';
+import { conflictIn } from '../loop/limits';
+import type { Source } from '../loop/loop-record';
+import { limitsIn, type LoopLimits, type LoopNode, type SourceConfig } from '../plan';
+import { itemsOf, type NodeRun, type Scope, type StepRecord } from '../run';
+import { limitsFrom, loopLimitsSchema, sourceConfigSchema } from '../../language/pipeline';
+import { FanfoldError } from '../../platform/values/errors';
+import type { Value, ValueObject } from '../../platform/values/value';
+import { Call } from './call';
+import { carryInto } from './carry-over';
+import { settleDuplicates } from './duplicates';
+import { parseConfig } from './prepared-node';
+import { reopen, type Reopened } from './reopen';
+import { sourceOf } from './source';
+import type { Surroundings } from './surroundings';
+
+export interface Opening extends Reopened {
+  limits: LoopLimits;
+}
+
+/**
+ * Reads a loop's source and its limits. It gives a run instead if the loop is skipped, or those cannot be read.
+ * `step` is an inner loop's record in its outer item.
+ */
+export async function openLoop(
+  around: Surroundings,
+  loop: LoopNode,
+  scope: Scope,
+  step?: StepRecord,
+): Promise<Opening | NodeRun> {
+  const { job } = around;
+  const { store } = job.services;
+  const { limit, repair } = itemsOf(scope).length ? {} : job.manifest;
+  const carried = loop.policy.carryOver && job.manifest.state?.carried[loop.name];
+  let opening: Opening | undefined;
+
+  async function readSource(call: Call): Promise<Source> {
+    const config = parseConfig(sourceConfigSchema, await call.prepared.config(call.scopeVariables));
+    const source = await sourceOf(config as SourceConfig<Value>, store.collect, carried ? undefined : limit);
+    // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
+    if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
+    return source;
+  }
+
+  async function open(call: Call): Promise<Reopened> {
+    const prior = repair?.loops[loop.name];
+    if (prior) return reopen(job, loop, { prior, repair: prior.repair, reuses: true });
+    const source = await readSource(call);
+    if (carried) return carryInto(job, loop, scope, { fresh: source, carried, limit });
+    if (!step?.items) return { source, checkpoint: firstCheckpoint() };
+    // What a transaction's items did was rolled back.
+    const reuses = step.repair !== undefined && !around.transaction;
+    return reopen(job, loop, { prior: step.items, fresh: source, repair: step.repair, reuses });
+  }
+
+  const run = await Call.make(around, loop, scope, async (call) => {
+    const limits = await readLimits(call, loop);
+    opening = { ...(await settleDuplicates(job, loop, scope, await open(call), call.signal)), limits };
+    return { status: 'completed' };
+  });
+  return run.status === 'completed' ? opening! : run;
+}
+
+async function readLimits(call: Call, { policy }: LoopNode): Promise<LoopLimits> {
+  const { limits: templates } = call.prepared.source;
+  if (!templates) return limitsIn(policy);
+  const limits = limitsFrom(parseConfig(loopLimitsSchema, (await call.evaluate(templates)) as ValueObject));
+  const [field, reason] = conflictIn(limits, policy) ?? [];
+  if (field) throw new FanfoldError('EXPRESSION', `config.${field}: ${reason}`);
+  return call.transaction ? { ...limits, concurrency: 1 } : limits;
+}

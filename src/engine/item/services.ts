@@ -1,0 +1,24 @@
+import type { LogLevel } from '../../nodes/define';
+import type { Environment } from '../../nodes/environment';
+import type { Registry } from '../../nodes/registry';
+import type { Store } from '../../platform/store/store';
+import type { Secrets } from './secrets';
+
+/** What a worker gives its activities. */
+export interface Services {
+  store: Store;
+  registry: Registry;
+  environment: Environment;
+  secrets: Secrets;
+  log(level: LogLevel, message: string, fields: Record<string, unknown>): void;
+  /** Counts a finished item in the worker's metrics. */
+  countItem?(loop: string, failed: boolean): void;
+  /** Whether the cluster has Fanfold's search attributes. Setting one that it lacks would stall a workflow. */
+  isSearchable(): Promise<boolean>;
+  /** Aborted when the worker begins to shut down. */
+  shutdown: AbortSignal;
+  /** A chunk starts items for about this long. */
+  chunkMs: number;
+  /** For the runs that it compiles: the silence after which a worker is taken to be lost. */
+  lostAfterMs?: number;
+}

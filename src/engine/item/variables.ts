@@ -1,0 +1,181 @@
+import type { NodeSource } from '../plan';
+import { itemsOf, type Item, type Output, type Scope } from '../run';
+import type { Reference, Variables } from '../../language/expressions/types';
+import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE } from '../../language/pipeline/placement';
+import { StoredCollection } from '../../platform/store/stored-collection';
+import { Collection, isList, mapList, materialize, type Collect } from '../../platform/values/collection';
+import { FanfoldError } from '../../platform/values/errors';
+import { LIMITS } from '../../platform/values/limits';
+import type { Awaitable, JsonObject, Value, ValueObject } from '../../platform/values/value';
+import type { Job } from './job';
+
+const NO_METADATA: ValueObject = Object.freeze({});
+
+const NO_EXTRAS: ValueObject[] = [];
+
+const loopViews = new WeakMap<Output, ValueObject>();
+
+/** An output as expressions see it. */
+function viewOf(output: Output): ValueObject {
+  if (!output.loop) return { result: output.result, _metadata: output.metadata ?? NO_METADATA };
+  let view = loopViews.get(output);
+  if (!view) {
+    const { results, ..._metadata } = output.result as ValueObject;
+    view = { results, result: isList(results) ? mapList(results, wrapResults) : null, _metadata };
+    // They are not listed, so that a pipeline which passes on the whole of an End gives what it always did.
+    for (const [name, value] of Object.entries({ skippedCount: 0, ..._metadata }))
+      Object.defineProperty(view, name, { value });
+    loopViews.set(output, view);
+  }
+  return view;
+}
+
+function viewWithError(output: Output, readsError = false): ValueObject | null {
+  const hasResult = !output.error || output.loop;
+  if (!readsError) return hasResult ? viewOf(output) : null;
+  const { code, message, status, body = null } = output.error ?? {};
+  const error: Value = output.error
+    ? { code: code!, message: message!, ...(status !== undefined && { status, body }) }
+    : null;
+  return Object.defineProperties({ error }, Object.getOwnPropertyDescriptors(viewOf(output)));
+}
+
+function wrapResults(entry: Value): Value {
+  const wrapped: ValueObject = {};
+  for (const [name, result] of Object.entries(entry as ValueObject))
+    wrapped[name] = name === '_loop' ? result : { result };
+  return wrapped;
+}
+
+/** The least that a value's collections would take in memory. */
+function pagedBytes(value: Value): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  if (value instanceof Collection)
+    return value instanceof StoredCollection ? value.reference.bytes : value.length * 8;
+  return Object.values(value).reduce<number>((bytes, member) => bytes + pagedBytes(member), 0);
+}
+
+/** `$input`: the outputs that led here, or else the item, or else what led to the enclosing node. */
+export function inputOf(job: Job, scope: Scope): ValueObject[] {
+  const { input, item, total, parent } = scope;
+  if (input) return input.map(viewOf);
+  const outer = parent ? inputOf(job, parent) : [{ result: job.manifest.input, _metadata: NO_METADATA }];
+  if (!item) return outer;
+  return [
+    {
+      result: item.value,
+      _metadata: { ...(outer[0]?._metadata as ValueObject), index: item.index, total: total! },
+    },
+  ];
+}
+
+/** The variables of one node in one scope. */
+export class ScopeVariables implements Variables {
+  constructor(
+    private readonly job: Job,
+    private readonly scope: Scope,
+    private readonly source: Pick<NodeSource, 'variables' | 'errorsOf'>,
+    private readonly reads: string[],
+    private readonly collector: { readonly collect: Collect },
+    /** The first that has a name wins. */
+    private readonly extras: ValueObject[] = NO_EXTRAS,
+  ) {}
+
+  get collect(): Collect {
+    return this.collector.collect;
+  }
+
+  /** The same, and these too. */
+  with(extra: ValueObject | undefined): ScopeVariables {
+    return extra
+      ? new ScopeVariables(this.job, this.scope, this.source, this.reads, this.collector, [
+          extra,
+          ...this.extras,
+        ])
+      : this;
+  }
+
+  secret(name: string): string {
+    return this.job.services.secrets.get(name);
+  }
+
+  get(name: string): Value {
+    const { manifest, plan } = this.job;
+    switch (name) {
+      case 'item':
+        return this.innermost()?.value ?? null;
+      case 'index':
+        return this.innermost()?.index ?? null;
+      case 'key':
+        return this.innermost()?.key ?? '';
+      case 'vars':
+        return plan.vars;
+      case 'node':
+        return this.outputs(this.reads);
+      case 'input':
+        return inputOf(this.job, this.scope);
+      case 'trigger':
+        return { result: manifest.input, _metadata: NO_METADATA };
+      case 'execution':
+        return {
+          id: manifest.id,
+          pipelineName: plan.outline.name,
+          startedAt: manifest.startedAt,
+          trial: manifest.limit !== undefined,
+        };
+      case '*':
+        return Object.fromEntries(this.names().map((each) => [each, this.get(each)]));
+    }
+    for (const extra of this.extras) if (Object.hasOwn(extra, name)) return extra[name];
+    if (!Object.hasOwn(this.source.variables, name))
+      return (name === STATE_VARIABLE && manifest.state?.values) || null;
+    const { depth, of } = this.source.variables[name];
+    const item = itemsOf(this.scope)[depth];
+    return of === 'item' ? item.value : item.index;
+  }
+
+  /** For a script: the variables that it names, and of `$node` the outputs that it names, in memory. */
+  named(references: Reference[]): Awaitable<JsonObject> {
+    const known = this.names();
+    const variables: ValueObject = {};
+    for (const { variable, bare } of references) {
+      if (!known.includes(variable) || (bare && GLOBAL_VARIABLES.includes(variable))) continue;
+      if (!Object.hasOwn(variables, variable)) variables[variable] = this.get(variable);
+    }
+    if (pagedBytes(variables) > LIMITS.scriptMemoryBytes) {
+      const limit = `${LIMITS.scriptMemoryBytes / 2 ** 20} MiB`;
+      throw new FanfoldError(
+        'LIMIT',
+        `the lists that the script names are larger than its ${limit}. Loop over them instead`,
+      );
+    }
+    return materialize(variables) as Awaitable<JsonObject>;
+  }
+
+  private names(): string[] {
+    const inLoop = this.innermost() ? LOOP_VARIABLES : [];
+    return [
+      ...GLOBAL_VARIABLES,
+      ...(this.job.manifest.state ? [STATE_VARIABLE] : []),
+      ...inLoop,
+      ...Object.keys(this.source.variables),
+      ...this.extras.flatMap((extra) => Object.keys(extra)),
+    ];
+  }
+
+  private innermost(): Item | undefined {
+    let scope: Scope | undefined = this.scope;
+    while (scope && !scope.item) scope = scope.parent;
+    return scope?.item;
+  }
+
+  private outputs(names: string[]): ValueObject {
+    const outputs: ValueObject = {};
+    for (const name of names) {
+      let scope: Scope | undefined = this.scope;
+      while (scope && !scope.outputs[name]) scope = scope.parent;
+      outputs[name] = scope ? viewWithError(scope.outputs[name], this.source.errorsOf?.includes(name)) : null;
+    }
+    return outputs;
+  }
+}

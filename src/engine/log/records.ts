@@ -1,0 +1,173 @@
+import {
+  allNodes,
+  keepsResults,
+  outputName,
+  type Graph,
+  type HistoryDetail,
+  type LoopNode,
+  type Plan,
+} from '../plan';
+import { SKIPPED, type Item, type ItemProgress, type NodeRun, type Outcome, type Steps } from '../run';
+import { hasInnerFailure } from '../steps';
+import type { Value } from '../../platform/values/value';
+
+/**
+ * An outcome as the journal keeps it. It is terse because a chunk sends its newest records to Temporal
+ * hundreds of times a second.
+ */
+export type StoredRecord = [index: number, durationMs: number, runs: StoredRun[], rest?: Rest];
+
+/** Skipped; completed in so many ms; completed with this result; or anything else. */
+type StoredRun = null | number | [durationMs: number, result: Value] | NodeRun;
+type Rest = Partial<Omit<ItemRecord, 'index' | 'durationMs' | 'runs' | 'item'>> & {
+  item?: Omit<Item, 'index'>;
+};
+
+/** An outcome, with only the outputs that the loop has a use for. A failed one always has its item. */
+export interface ItemRecord extends Outcome {
+  item?: Item;
+  /** From `itemKey`. */
+  key?: string;
+  /** Kept for any item that may run again. */
+  steps?: Steps;
+  /** Set if the item is unfinished. Its record then has no runs. */
+  progress?: Omit<ItemProgress, 'steps'>;
+}
+
+/** What a loop's records keep. */
+export interface Recording {
+  detail: HistoryDetail;
+  /** Its items have a record of their steps. */
+  remembers: boolean;
+  /** It is inside another loop, whose item may run again. */
+  isInner: boolean;
+  hasKeys: boolean;
+}
+
+export function recordingFor({ outline, sources }: Plan, loop: LoopNode): Recording {
+  const isInner = [...allNodes(outline.graph)].some(
+    (outer) => outer.kind === 'loop' && [...allNodes(outer.body)].some(({ name }) => name === loop.name),
+  );
+  const remembers = loop.body.some(({ kind, callsOut, undo }) => kind !== 'step' || callsOut || undo);
+  return {
+    detail: outline.historyDetail,
+    remembers,
+    isInner,
+    hasKeys: sources[loop.name].perItem?.itemKey !== undefined,
+  };
+}
+
+/** A copy that may be changed. Records that were read from the store are shared. */
+export function copyOfSteps(steps: Steps | undefined): Steps | undefined {
+  return steps && Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, { ...step }]));
+}
+
+/** Without an outcome it gives the record of an unfinished item. */
+export type RecordWriter = (item: Item, outcome?: Outcome) => StoredRecord;
+
+export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recording): RecordWriter {
+  const isFull = detail === 'full';
+  const keepsOutputs = isFull || keepsResults(loop);
+  const exported = new Set(loop.exports);
+
+  function trim(graph: Graph, position: number, run: NodeRun): NodeRun {
+    const node = graph[position];
+    const { output, trail, body, exports, leads, ...trimmed }: NodeRun = run;
+    const kept: NodeRun = trimmed;
+    if (run.error?.body !== undefined) kept.error = { ...run.error, body: undefined };
+    if (output && exported.has(outputName(node))) kept.output = output;
+    else if (output && keepsOutputs) kept.output = { result: output.result, loop: output.loop };
+    else if (output?.loop) kept.output = { result: null, loop: true };
+    if (trail) kept.trail = { ...trail, live: undefined };
+    if (body && node.kind === 'transaction') kept.body = body.map((inner, at) => trim(node.body, at, inner));
+    const read = Object.entries(exports ?? {}).filter(([name]) => exported.has(name));
+    if (read.length) kept.exports = Object.fromEntries(read);
+    return kept;
+  }
+
+  const isTerse = loop.body.map((node) => node.kind === 'step' && !exported.has(node.name));
+  function storeRun(run: NodeRun, position: number): StoredRun {
+    if (run.status === 'skipped') return null;
+    if (
+      !isTerse[position] ||
+      run.status !== 'completed' ||
+      run.attempts ||
+      run.staged ||
+      run.warnings ||
+      run.branch
+    ) {
+      return trim(loop.body, position, run);
+    }
+    return keepsOutputs ? [run.durationMs ?? 0, run.output?.result ?? null] : (run.durationMs ?? 0);
+  }
+
+  /** An item that succeeded runs again only for its inner items, so what its own steps gave is kept for that. */
+  function stepsToKeep({ steps }: Item, outcome?: Outcome): Steps | undefined {
+    const runsAgain =
+      steps !== undefined && (!outcome || outcome.error !== undefined || hasInnerFailure(outcome));
+    const kept = runsAgain || isInner ? copyOfSteps(steps) : undefined;
+    for (const step of Object.values(kept ?? {})) {
+      if (step.items) step.items = { ...step.items, trail: { ...step.items.trail, live: undefined } };
+    }
+    if (!runsAgain || !outcome || outcome.error) return kept;
+    for (const [position, { name, kind }] of loop.body.entries()) {
+      const run = outcome.runs[position];
+      if (kind !== 'loop' && kept![name]?.request && run.status === 'completed') kept![name].done = run;
+    }
+    return kept;
+  }
+
+  return (item, outcome) => {
+    const key = hasKeys ? item.key : undefined;
+    const steps = stepsToKeep(item, outcome);
+    if (!outcome) {
+      const { made, since, dueAt, hasBegun } = item;
+      item.revision = (item.revision ?? 0) + 1;
+      return [
+        item.index,
+        0,
+        [],
+        { key, steps, progress: { made, since, dueAt, hasBegun, revision: item.revision } },
+      ];
+    }
+    const { index, durationMs, runs, attempts, error, fatal, skipped, cost, undone } = outcome;
+    const record: StoredRecord = [index, durationMs, runs.map(storeRun)];
+    if (attempts > 1 || error || isFull || hasKeys || steps || cost || skipped !== undefined) {
+      const whole = error || isFull ? { value: item.value, key: item.key } : undefined;
+      record.push({
+        attempts: attempts > 1 ? attempts : undefined,
+        error,
+        fatal,
+        skipped,
+        cost,
+        undone,
+        key,
+        steps,
+        item: whole,
+      });
+    }
+    return record;
+  };
+}
+
+function readRun(run: StoredRun): NodeRun {
+  if (run === null) return SKIPPED;
+  if (typeof run === 'number') return { status: 'completed', durationMs: run };
+  return Array.isArray(run) ? { status: 'completed', durationMs: run[0], output: { result: run[1] } } : run;
+}
+
+export function readRecord([index, durationMs, runs, rest]: StoredRecord): ItemRecord {
+  const record = { index, durationMs, attempts: 1, runs: runs.map(readRun) };
+  return rest
+    ? { ...record, ...rest, attempts: rest.attempts ?? 1, item: rest.item && { index, ...rest.item } }
+    : record;
+}
+
+/** Of an item's records, the one that ranks highest counts. */
+export function rankOf(record: StoredRecord): number {
+  return record[3]?.progress?.revision ?? Infinity;
+}
+
+export function isFailed(record: StoredRecord): boolean {
+  return record[3]?.error !== undefined;
+}

@@ -1,0 +1,126 @@
+import type { JournalState } from '../loop/loop-record';
+import { allNodes, type LoopNode } from '../plan';
+import type { ItemRepair, StepRecord, Steps } from '../run';
+import { hasInnerFailure } from '../steps';
+import type { Store } from '../../platform/store/store';
+import { readJournal } from './journal';
+import type { ItemRecord } from './records';
+import { UNKNOWN_OUTCOME } from '../../platform/values/errors';
+
+// What a retry does with one item's record. The rules are the same at every depth of loops.
+
+/** The paths that lead through an item, from there on. */
+function below(paths: string[], index: number): string[] {
+  const prefix = `${index}.`;
+  return paths.filter((path) => path.startsWith(prefix)).map((path) => path.slice(prefix.length));
+}
+
+/** A loop's repair, arranged by item, so that many corrections cost nothing for the items that have none. */
+export class Repairs {
+  private readonly chosen?: Map<number, string[]>;
+  private readonly values: Map<number, string[]>;
+
+  constructor(readonly repair: ItemRepair) {
+    const byItem = (paths: string[]): Map<number, string[]> => {
+      const grouped = new Map<number, string[]>();
+      for (const path of paths) grouped.set(parseInt(path), [...(grouped.get(parseInt(path)) ?? []), path]);
+      return grouped;
+    };
+    this.chosen = repair.only && byItem(repair.only);
+    this.values = byItem(Object.keys(repair.values ?? {}));
+  }
+
+  isChosen(index: number): boolean {
+    return this.chosen?.has(index) ?? true;
+  }
+
+  /** Whether an item inside this one is corrected. */
+  correctsInside(index: number): boolean {
+    return below(this.values.get(index) ?? [], index).length > 0;
+  }
+
+  /** What is asked of the inner loops of an item. */
+  inside({ index, error }: Pick<ItemRecord, 'index' | 'error'>): ItemRepair {
+    const { corrected, unknown, codes, values } = this.repair;
+    const chosen = this.chosen?.get(index);
+    const paths = below(this.values.get(index) ?? [], index);
+    return {
+      corrected,
+      unknown,
+      // An item that is chosen for its own sake is repaired as a whole.
+      codes: error ? undefined : codes,
+      only: chosen && !chosen.includes(`${index}`) ? below(chosen, index) : undefined,
+      values: paths.length
+        ? Object.fromEntries(paths.map((path) => [path, values![`${index}.${path}`]]))
+        : undefined,
+    };
+  }
+
+  /** Whether the item runs again, given that its value is the same. */
+  async runsAgain(store: Store, record: ItemRecord): Promise<boolean> {
+    const { index, error, steps = {} } = record;
+    const { unknown, codes } = this.repair;
+    if (!this.isChosen(index)) return false;
+    if (record.progress) return !codes;
+    if (error)
+      return (
+        (error.code !== UNKNOWN_OUTCOME || unknown !== undefined) && (codes?.includes(error.code) ?? true)
+      );
+    if (!hasInnerFailure(record)) return false;
+    const inner = new Repairs(this.inside(record));
+    for (const { items } of Object.values(steps)) {
+      if (items && (await inner.runsAny(store, items.trail.journal))) return true;
+    }
+    return false;
+  }
+
+  async runsAny(store: Store, journal: JournalState): Promise<boolean> {
+    const chosen = [...(this.chosen?.keys() ?? [])];
+    const bounds = this.chosen && { from: Math.min(...chosen), through: Math.max(...chosen) };
+    for await (const records of readJournal(store, journal, { ...bounds, unfinished: true })) {
+      for (const record of records) if (await this.runsAgain(store, record)) return true;
+    }
+    return false;
+  }
+
+  /** An item's steps, marked with what the retry has changed. The marks stay until each step next runs. */
+  mark(
+    loop: LoopNode,
+    record: ItemRecord,
+    { isCorrected, runsAgain }: { isCorrected: boolean; runsAgain: boolean },
+  ): Steps | undefined {
+    const { corrected: edited } = this.repair;
+    const inside = this.inside(record);
+    // Someone has found out what became of the chosen items, and of no others. Nor of one around a chosen item.
+    const unknown = runsAgain && !inside.only ? this.repair.unknown : undefined;
+    const neverRepeats = new Set(
+      [...allNodes(loop.body)].flatMap((node) => (node.repeat === 'never' ? node.name : [])),
+    );
+    const marked = (name: string, step: StepRecord): StepRecord => {
+      if (step.items) {
+        const corrected = isCorrected || either(step.repair?.corrected, edited);
+        return {
+          ...step,
+          repair: { ...inside, corrected, values: { ...step.repair?.values, ...inside.values } },
+        };
+      }
+      if (step.isUnanswered && neverRepeats.has(name) && !step.done) {
+        const { isUnanswered, isCorrected: _, ...settled } = step;
+        if (unknown === 'resend') return settled;
+        return unknown ? { ...settled, done: { status: 'completed', output: { result: null } } } : step;
+      }
+      const isChanged =
+        isCorrected || this.correctsInside(record.index) || edited === true || edited?.includes(name);
+      return isChanged ? { ...step, isCorrected: true } : { ...step };
+    };
+    return (
+      record.steps &&
+      Object.fromEntries(Object.entries(record.steps).map(([name, step]) => [name, marked(name, step)]))
+    );
+  }
+}
+
+function either(a: ItemRepair['corrected'], b: ItemRepair['corrected']): ItemRepair['corrected'] {
+  if (a === true || b === true) return true;
+  return a && b ? [...new Set([...a, ...b])] : (a ?? b);
+}

@@ -1,0 +1,41 @@
+import type { Source } from '../loop/loop-record';
+import type { Item } from '../run';
+import { pagesOf } from '../../platform/values/collection';
+import type { Value } from '../../platform/values/value';
+
+/** Further than this, reading on costs more than finding the page anew. */
+const LONGEST_SKIP = 2000;
+
+/** The item that an element of a source stands for. */
+export function itemFrom({ keyed, replaced, salt }: Source, index: number, element: Value): Item {
+  const item: Item = keyed
+    ? { index, key: (element as Value[])[0] as string, value: (element as Value[])[1] }
+    : { index, value: element };
+  if (salt) item.salt = salt;
+  return replaced?.[index] ? { ...item, ...replaced[index] } : item;
+}
+
+/** Finds a source's items by index. It reads each page once if they are asked for in order. */
+export class SourceReader {
+  private pages?: AsyncIterator<Value[]> | Iterator<Value[]>;
+  private page: Value[] = [];
+  private start = 0;
+
+  constructor(private readonly source: Source) {}
+
+  async at(index: number): Promise<Item | undefined> {
+    const { items } = this.source;
+    if (index < 0 || index >= items.length) return undefined;
+    if (Array.isArray(items)) return itemFrom(this.source, index, items[index]);
+    if (!this.pages || index < this.start || index > this.start + this.page.length + LONGEST_SKIP) {
+      const pages = pagesOf(items, index);
+      this.pages = Symbol.asyncIterator in pages ? pages[Symbol.asyncIterator]() : pages[Symbol.iterator]();
+      [this.start, this.page] = [index, []];
+    }
+    while (index >= this.start + this.page.length) {
+      this.start += this.page.length;
+      this.page = (await this.pages.next()).value as Value[];
+    }
+    return itemFrom(this.source, index, this.page[index - this.start]);
+  }
+}

@@ -1,0 +1,108 @@
+import type { Failure } from '../../platform/values/errors';
+import type { Dispatch, Graph } from '../plan';
+import type { NodeStatus, RunEnding } from '../status';
+
+/** How one node inside a loop fared over the items that were folded. */
+export interface Tally {
+  ran: number;
+  failed: number;
+  /** The highest index that it ran for, in the loop that holds this tally. */
+  last: number;
+  /** Its first failure: in its own loop at `index`, and in the loop that holds this tally `at`. */
+  first?: { index?: number; at?: number; message: string };
+  /** A few of the things that it warned of. */
+  warnings?: string[];
+  /** It is a loop that ended `completed_with_errors` at least once. */
+  tolerated?: true;
+  /** It is a consumer whose commit failed. */
+  commitError?: string;
+  /** It is a loop, and this was its latest dispatch. */
+  dispatch?: Dispatch;
+}
+
+export type Tallies = Record<string, Tally>;
+
+/** The part of a NodeRun that tallies are made from. It holds no values, so it is cheap to keep waiting. */
+export interface Mark {
+  status: RunEnding;
+  error?: Pick<Failure, 'message'>;
+  inner?: Tallies;
+  /** A loop's End emitted. */
+  emitted?: true;
+  dispatch?: Dispatch;
+  warnings?: string[];
+}
+
+const MOST_WARNINGS = 3;
+const COMPLETED: Mark = Object.freeze({ status: 'completed' });
+
+export function markOf({
+  status,
+  error,
+  inner,
+  output,
+  dispatch,
+  warnings,
+}: Mark & { output?: { loop?: true } }): Mark {
+  if (status === 'completed' && !inner && !warnings) return COMPLETED;
+  return { status, error, inner, emitted: output?.loop, dispatch, warnings };
+}
+
+function tallyFor(tallies: Tallies, name: string, index = 0): Tally {
+  const tally = (tallies[name] ??= { ran: 0, failed: 0, last: 0 });
+  if (index > tally.last) tally.last = index;
+  return tally;
+}
+
+/** Adds one pass over a graph. `index` is the item's, and is absent for the body of a transaction. */
+export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: number): void {
+  for (let position = 0; position < graph.length; position++) {
+    const node = graph[position];
+    const mark = marks[position];
+    if (mark.status === 'skipped') continue;
+    if (mark === COMPLETED) {
+      tallyFor(tallies, node.name, index).ran++;
+      continue;
+    }
+    const { status, error, inner, emitted, dispatch, warnings } = mark;
+    const own: Tally = { ran: 1, failed: 0, last: 0, dispatch, warnings };
+    if (status === 'completed_with_errors') own.tolerated = true;
+    if (status === 'failed') Object.assign(own, { failed: 1, first: { message: error!.message } });
+    addTallies(tallies, { [node.name]: own, ...inner }, index);
+    if (emitted && node.kind === 'loop') tallyFor(tallies, node.end, index).ran++;
+  }
+}
+
+/** Adds the tallies of what ran inside the item at `index`, or with no index, those of other items of the same loop. */
+export function addTallies(tallies: Tallies, more: Tallies, index?: number): void {
+  for (const [
+    name,
+    { ran, failed, last, first, tolerated, commitError, dispatch, warnings },
+  ] of Object.entries(more)) {
+    const into = tallyFor(tallies, name, index ?? last);
+    into.ran += ran;
+    into.failed += failed;
+    const at = index ?? first?.at;
+    if (first && (!into.first || (at ?? -1) < (into.first.at ?? -1)))
+      into.first = { index: first.index ?? index, at, message: first.message };
+    if (dispatch && (!into.dispatch || into.last === (index ?? last))) into.dispatch = dispatch;
+    if (tolerated) into.tolerated = true;
+    if (commitError) into.commitError ??= commitError;
+    if (warnings)
+      into.warnings = [...new Set([...(into.warnings ?? []), ...warnings])].sort().slice(0, MOST_WARNINGS);
+  }
+}
+
+export function statusOf(tally: Tally | undefined): { status: NodeStatus; error?: string } {
+  if (tally?.commitError) return { status: 'failed', error: tally.commitError };
+  if (!tally?.ran) return { status: 'skipped' };
+  const { ran, failed, first, tolerated } = tally;
+  if (!first) return { status: tolerated ? 'completed_with_errors' : 'completed' };
+  return {
+    status: failed === ran ? 'failed' : 'completed_with_errors',
+    error:
+      first.index === undefined
+        ? first.message
+        : `Failed for ${failed} of ${ran} items (first: item ${first.index}: ${first.message})`,
+  };
+}

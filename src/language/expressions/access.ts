@@ -1,0 +1,63 @@
+import { elementAt, isList, sliceList } from '../../platform/values/collection';
+import type { Awaitable, Value, ValueObject } from '../../platform/values/value';
+import { COST, type Evaluation } from './evaluation';
+import { asInteger } from './expect';
+import { Fault, kindOf, mismatch } from './fault';
+
+const SURROGATE = /[\ud800-\udfff]/;
+
+/** Reading one element of a Collection reads the page that it is on. */
+const PAGE_READ_COST = 2000;
+
+/** Text that can be counted and cut by code point, so that no emoji is ever halved. */
+export function charactersOf(run: Evaluation, text: string): string | string[] {
+  run.spend(text.length * COST.sharedCharacter);
+  if (!SURROGATE.test(text)) return text;
+  run.spend(text.length * COST.keep);
+  return [...text];
+}
+
+export function keyOf(value: Value): string {
+  if (typeof value === 'string') return value;
+  if (typeof value === 'number') return String(value);
+  throw mismatch('a string or a number as a key', value);
+}
+
+/** `target[key]`. What is missing is null. */
+export function member(run: Evaluation, target: Value, key: Value): Awaitable<Value> {
+  if (target === null) {
+    throw new Fault(`cannot read "${keyOf(key)}" of null`, { hint: ' Use "?." where a value may be null.' });
+  }
+  if (typeof target === 'object' && !isList(target)) return field(target, keyOf(key));
+  if (typeof target !== 'object' && typeof target !== 'string') return null;
+  if (typeof key !== 'number') {
+    // A null here would pass for a count.
+    if (keyOf(key) === 'length')
+      throw new Fault(`${kindOf(target)} has no field "length"`, { hint: ' Use len().' });
+    return null;
+  }
+  const elements = typeof target === 'string' ? charactersOf(run, target) : target;
+  const index = asInteger(key) < 0 ? key + elements.length : key;
+  if (typeof elements === 'string' || Array.isArray(elements)) return elements[index] ?? null;
+  run.spend(PAGE_READ_COST);
+  return elementAt(elements, index).then((element) => element ?? null);
+}
+
+export function field(target: ValueObject, key: string): Value {
+  return Object.hasOwn(target, key) ? (target[key] ?? null) : null;
+}
+
+/** `target[start:end]`. A null bound is the edge, and a negative one counts from the end. */
+export function slice(run: Evaluation, target: Value, start: Value, end: Value): Value {
+  if (typeof target !== 'string' && !isList(target)) throw mismatch('an array or a string', target);
+  const elements = typeof target === 'string' ? charactersOf(run, target) : target;
+  const { length } = elements;
+  const place = (bound: number): number =>
+    bound < 0 ? Math.max(0, length + bound) : Math.min(length, bound);
+  const from = start === null ? 0 : place(asInteger(start));
+  const to = end === null ? length : place(asInteger(end));
+  if (typeof elements === 'string') return elements.slice(from, to);
+  if (Array.isArray(elements)) run.spend(COST.allocate + Math.max(0, to - from) * COST.visit);
+  const part = sliceList(elements, from, to);
+  return typeof target === 'string' ? (part as string[]).join('') : part;
+}

@@ -1,0 +1,18 @@
+import type { Awaitable, Value } from '../../../platform/values/value';
+import type { Evaluation } from '../evaluation';
+
+/** An argument that is evaluated for each element, which it reads as `#`. */
+export type Predicate = (element: Value, index: number) => Awaitable<Value>;
+
+export interface Builtin {
+  /** The least and the most arguments, counting one that is piped in. */
+  arity: [number, number];
+  /** Its second argument is a predicate. `rest` then starts with the third. */
+  takesPredicate?: boolean;
+  /** Where an optional predicate is left out, `each` gives the element itself. */
+  call(run: Evaluation, first: Value, rest: Value[], each: Predicate): Awaitable<Value>;
+}
+
+export function unary(call: (run: Evaluation, value: Value) => Awaitable<Value>): Builtin {
+  return { arity: [1, 1], call };
+}

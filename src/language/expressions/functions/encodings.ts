@@ -1,0 +1,41 @@
+import { createHash, createHmac } from 'node:crypto';
+import { Bytes } from '../../../platform/values/bytes';
+import { JsonNumber, numberText } from '../../../platform/values/numbers';
+import type { Awaitable, Value } from '../../../platform/values/value';
+import type { Evaluation } from '../evaluation';
+import { encode } from '../url';
+import { unary, type Builtin } from './builtin';
+import { readString } from './strings';
+
+/** Setting up a hash, in steps. */
+const HASH_COST = 50;
+
+function urlEncode(run: Evaluation, value: Value): string {
+  if (value instanceof JsonNumber) return encode(value.digits);
+  const encoded = encode(typeof value === 'number' ? numberText(value) : readString(run, value));
+  run.spendOnText(encoded.length);
+  return encoded;
+}
+
+function sha256(run: Evaluation, value: Value): string {
+  if (value instanceof Bytes) return value.sha256;
+  run.spend(HASH_COST);
+  return createHash('sha256').update(readString(run, value)).digest('hex');
+}
+
+function hmacSha256(run: Evaluation, key: Value, [value]: Value[]): Awaitable<string> {
+  run.spend(HASH_COST);
+  const hmac = createHmac('sha256', readString(run, key));
+  if (!(value instanceof Bytes)) return hmac.update(readString(run, value)).digest('hex');
+  run.spend(value.bytes / 16);
+  return (async () => {
+    for await (const chunk of value.chunks()) hmac.update(chunk);
+    return hmac.digest('hex');
+  })();
+}
+
+export const ENCODINGS: Record<string, Builtin> = {
+  urlEncode: unary(urlEncode),
+  sha256: unary(sha256),
+  hmacSha256: { arity: [2, 2], call: hmacSha256 },
+};

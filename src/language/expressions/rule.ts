@@ -1,0 +1,98 @@
+import { Collection, hasCollection, materialize } from '../../platform/values/collection';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
+import { andThen, setOwn, type Json, type Value, type ValueObject } from '../../platform/values/value';
+import type { Evaluation } from './evaluation';
+import type { Leaf } from './interpolation';
+import { compileLogic } from './logic';
+import { readsOf } from './rule-paths';
+
+const QUOTED = 160;
+
+/** The parts of a value that a rule reads, by key. `true` is all of it. */
+type Selection = true | Map<string, Selection>;
+
+function select(selection: Selection | undefined, path: string[], depth = 0): Selection {
+  if (selection === true || depth === path.length) return true;
+  const keys = selection ?? new Map<string, Selection>();
+  return keys.set(path[depth], select(keys.get(path[depth]), path, depth + 1));
+}
+
+/** Drops what the rule does not read, so that reading a loop's count does not load its results. */
+function prune(value: Value, selection: Selection): Value {
+  if (selection === true || typeof value !== 'object' || value === null) return value;
+  if (value instanceof Collection) return value;
+  const source = value as ValueObject;
+  const pruned = (Array.isArray(value) ? new Array(value.length) : {}) as ValueObject;
+  for (const [key, inner] of selection) {
+    if (Object.hasOwn(source, key)) setOwn(pruned, key, prune(source[key], inner));
+  }
+  return pruned;
+}
+
+function dataOf(run: Evaluation, selection: Selection, secrets: string[]): ValueObject {
+  const { variables } = run;
+  const data: ValueObject = selection === true ? { ...(variables.get('*') as ValueObject) } : {};
+  if (selection !== true) {
+    for (const [name, inner] of selection) setOwn(data, name, prune(variables.get(name), inner));
+  }
+  if (secrets.length) data.secret = Object.fromEntries(secrets.map((name) => [name, variables.secret(name)]));
+  return data;
+}
+
+/** Compiles the rule of a `{"$logic": rule}`. */
+export function compileRule(rule: Json): Leaf {
+  const leaf: Leaf = { code: () => null, references: [], problems: [] };
+  const json = JSON.stringify(rule);
+  const describe = (error: unknown): string =>
+    `${messageOf(error)}, in $logic ${json.slice(0, QUOTED)}${json.length > QUOTED ? '…' : ''}`;
+
+  const { paths, secrets } = readsOf(rule);
+  const secretNames: string[] = [];
+  let selection: Selection = new Map();
+  for (const path of [...paths, ...secrets.map((name) => (name ? ['secret', name] : ['secret']))]) {
+    const [variable = '*', member] = path as (string | undefined)[];
+    const fields = variable === 'node' && path.length > 2 && { fields: path.slice(2) };
+    if (variable !== 'secret') selection = select(selection, path);
+    else if (member !== undefined) secretNames.push(member);
+    else {
+      leaf.problems.push(describe('a secret must be named, as in {"var": "secret.API_TOKEN"}'));
+      continue;
+    }
+    leaf.references.push({ variable, logic: true, ...(member !== undefined && { member }), ...fields });
+  }
+
+  // A rule runs synchronously, so one slot serves every evaluation.
+  let current: ValueObject | undefined;
+  const secret = (name: string): string => (current!.secret as Record<string, string>)[name];
+  let apply: (data: Json) => Json;
+  try {
+    apply = compileLogic(rule, { secret });
+  } catch (error) {
+    leaf.problems.push(describe(error));
+  }
+  const fail = (error: unknown): never => {
+    const isLimit = (error as { code?: unknown } | undefined)?.code === 'LIMIT';
+    throw new FanfoldError(isLimit ? 'LIMIT' : 'EXPRESSION', describe(error));
+  };
+  const evaluate = (data: Json): Value => {
+    current = data as ValueObject;
+    try {
+      return apply(data) ?? null;
+    } catch (error) {
+      return fail(error);
+    } finally {
+      current = undefined;
+    }
+  };
+  leaf.code = (run) => {
+    const data = dataOf(run, selection, secretNames);
+    if (!hasCollection(data)) return evaluate(data as Json);
+    try {
+      run.spendOnValue(data);
+    } catch (error) {
+      fail(error);
+    }
+    return andThen(materialize(data), evaluate);
+  };
+  return leaf;
+}

@@ -1,0 +1,45 @@
+import type { Collect } from '../../platform/values/collection';
+import type { Awaitable, Value } from '../../platform/values/value';
+
+/** What a template is evaluated against. */
+export interface Variables {
+  /** A variable by its name without the `$`. `node` is an object of outputs by node name. */
+  get(name: string): Value;
+  /** `$secret.NAME`. Throws if the worker has no such secret. */
+  secret(name: string): string;
+  readonly collect: Collect;
+}
+
+/** Where in a templated value something stands. */
+export type Path = (string | number)[];
+
+/** A variable that a template names. */
+export interface Reference {
+  path: Path;
+  /** Without the `$`. `*` stands for any variable: a `$logic` rule that computes the path that it reads. */
+  variable: string;
+  /** It was written without the `$` in a `{{ }}`, as only loop variables may be. */
+  bare?: boolean;
+  /** It comes from `$logic`, where an unknown name reads as null instead of being an error. */
+  logic?: boolean;
+  /** The member that is read, where it is a constant: the `Name` of `$node["Name"]`. */
+  member?: string;
+  /** The constant members that follow it: the `results` of `$node["Name"].results`. */
+  fields?: string[];
+  /** The constant name that is then given to `pluck`. */
+  plucked?: string;
+}
+
+/** A template that does not parse, or calls an unknown function. The message points into the expression. */
+export interface Problem {
+  path: Path;
+  message: string;
+}
+
+/** Any JSON value, compiled: the strings with `{{ }}` and the `{$logic}` objects in it are evaluated. */
+export interface Template {
+  readonly references: Reference[];
+  readonly problems: Problem[];
+  /** Throws a FanfoldError: `EXPRESSION`, or `LIMIT` when the budget of steps is spent. */
+  evaluate(variables: Variables): Awaitable<Value>;
+}

@@ -1,0 +1,76 @@
+import type { Plan } from '../../engine/plan';
+import type { Registry } from '../../nodes/registry';
+import type { Json } from '../../platform/values/value';
+import { stagingOf } from './batches';
+import { checkBulk } from './bulk';
+import { checkConnections } from './connections';
+import type { Draft } from './draft';
+import { emitPlan, type Analysis } from './emit';
+import { Findings, finding, type Finding } from './findings';
+import { warnOfIdleSchemas } from './idle-schemas';
+import { placeEdges, readLinks } from './links';
+import { checkLoopConfig } from './loop-config';
+import { pairLoops } from './pairing';
+import { checkPlacement } from './placement';
+import { readDocument } from './read';
+import type { PipelineDocument } from './schema';
+import { exceededLimit } from './size';
+import { checkSteps } from './steps';
+import { parseWithPositions } from './text';
+import { warnOfTraps } from './traps';
+import { checkTriggers } from './triggers';
+import { UsageReader } from './usage';
+
+export interface Compilation {
+  /** It has no findings other than warnings. */
+  enabled: boolean;
+  findings: Finding[];
+  /** Set if it is enabled, as is the document. */
+  plan?: Plan;
+  document?: PipelineDocument;
+}
+
+/** Compiles YAML or JSON text, or a document. What is wrong with it is in the findings, and is never thrown. */
+export function compile(source: string | Json | PipelineDocument, registry: Registry): Compilation {
+  const parsed = typeof source === 'string' ? parseWithPositions(source) : asJson(source);
+  if (parsed.value === undefined) return { enabled: false, findings: parsed.findings };
+
+  const found = new Findings(parsed.locate);
+  const drafts = readDocument(parsed.value, registry, found);
+  const links = readLinks(drafts, found);
+  pairLoops(drafts, links, found);
+  placeEdges(links, found);
+  checkConnections(parsed.value, drafts.all, found);
+  checkTriggers(parsed.value, found);
+  warnOfIdleSchemas(parsed.value, drafts, found);
+
+  const usageReader = new UsageReader(drafts, found);
+  const analyses = new Map<Draft, Analysis>();
+  for (const draft of drafts.all) {
+    checkPlacement(draft, found);
+    checkBulk(draft, drafts, found);
+    const usages = usageReader.read(draft);
+    const staging = stagingOf(draft, usages, found);
+    checkSteps(draft, staging !== undefined, found);
+    if (draft.kind === 'loop') checkLoopConfig(draft, found);
+    analyses.set(draft, { usages, staging });
+  }
+
+  const findings = (): Finding[] => [...parsed.findings, ...found.list()];
+  if (findings().some(({ severity }) => severity !== 'warning'))
+    return { enabled: false, findings: findings() };
+  const document = parsed.value as unknown as PipelineDocument;
+  const plan = emitPlan(document, drafts, analyses);
+  warnOfTraps(plan.outline.graph, drafts, found);
+  return { enabled: true, findings: findings(), plan, document };
+}
+
+/** A program's document may hold what JSON cannot, such as a key that is undefined. */
+function asJson(source: unknown): ReturnType<typeof parseWithPositions> {
+  const exceeded = exceededLimit(source);
+  if (exceeded) return { findings: [finding('INVALID', `The document is ${exceeded}.`)] };
+  const text = JSON.stringify(source, (_, value: unknown) =>
+    typeof value === 'bigint' ? `${value}` : value,
+  );
+  return { value: JSON.parse(text ?? 'null') as Json, findings: [] };
+}

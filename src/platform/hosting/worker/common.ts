@@ -1,0 +1,25 @@
+import { readFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import path from 'node:path';
+import type { WorkerOptions } from '@temporalio/worker';
+import { HAS_CODEC_GLOBAL, HAS_CODEC_IDENTITY } from '../../../protocol/codec';
+import { dataConverterOf } from '../codecs';
+import type { Target } from '../target';
+
+/** What every worker that runs Fanfold's workflows is made with. */
+export async function commonOptions({
+  namespace,
+  codecs,
+}: Target): Promise<Omit<WorkerOptions, 'taskQueue'>> {
+  const code = await readFile(path.join(__dirname, '../../../workflow-bundle.js'), 'utf8');
+  // It goes after the SDK's own first line, and adds none, so that the source map still holds.
+  const preamble = codecs.length ? `globalThis.${HAS_CODEC_GLOBAL} = true;` : '';
+  return {
+    namespace,
+    identity: `${process.pid}@${hostname()}${codecs.length ? HAS_CODEC_IDENTITY : ''}`,
+    dataConverter: dataConverterOf(codecs),
+    workflowBundle: { code: code.replace('\n', `\n${preamble}`) },
+    // How soon a lost worker's workflows move on.
+    stickyQueueScheduleToStartTimeout: '1s',
+  };
+}

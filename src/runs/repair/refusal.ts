@@ -1,5 +1,0 @@
-import { FanfoldError } from '../../values/errors';
-
-export function refusal(id: string, reason: string): FanfoldError {
-  return new FanfoldError('NOT_RETRYABLE', `Cannot retry "${id}": ${reason}`);
-}

@@ -1,0 +1,17 @@
+import { openTarget } from '../../platform/hosting/target';
+import type { Client, ConnectOptions } from './client';
+
+export { loadPlugins } from '../../nodes/plugins';
+export { formatFinding, type Finding } from '../../language/pipeline';
+export type { Client, ConnectOptions } from './client';
+export type { Run } from './run';
+export type * from '../runs/types';
+export { readText } from './source';
+export type { Execution } from './execution';
+export { NotEnabledError, validate, type Validation } from './validate';
+
+/** Connects to the cluster that is set, or else to the embedded server, which it starts if need be. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const [target, { Client }] = await Promise.all([openTarget(options), import('./client.js')]);
+  return Client.open(target, options);
+}

@@ -1,0 +1,189 @@
+import {
+  ScheduleAlreadyRunning,
+  ScheduleNotFoundError,
+  type ScheduleDescription,
+  type ScheduleOptions as TemporalSchedule,
+} from '@temporalio/client';
+import type { Plan } from '../../engine/plan';
+import { statusCodeOf } from '../runs/history/describe';
+import type { PipelineSource, ScheduleOptions, ScheduleSummary } from '../runs/types';
+import { cronMistake, temporalCrons } from '../../platform/values/cron';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
+import { didYouMean } from '../../platform/values/suggest';
+import { idStem } from './ids';
+import type { Session } from './session';
+import { textOf } from './source';
+import { planOf } from './validate';
+
+/** gRPC's status code. */
+const INVALID_ARGUMENT = 3;
+/** A run's id may have 200 bytes, and Temporal adds a timestamp to the schedule's. */
+const LONGEST_ID_BYTES = 175;
+
+/** A schedule's own memo cannot be changed, so that of its action, which can, goes before it. */
+interface Labels {
+  pipeline?: string;
+  cron?: string;
+  /** It comes from the pipeline's `triggers`, and goes when it is taken out of them. */
+  declared?: true;
+}
+
+/** Temporal Schedules that start pipelines. A schedule keeps the pipeline as it was when it was created. */
+export class Schedules {
+  constructor(private readonly session: Session) {}
+
+  async create(pipeline: PipelineSource, options: ScheduleOptions): Promise<ScheduleSummary> {
+    const source = textOf(pipeline);
+    const plan = planOf(source, await this.session.registry());
+    await this.session.requireLastingWorker('A schedule');
+    const schedule = await this.definition(source.text, plan, options);
+    if (await this.add(schedule)) return this.confirm(schedule);
+    throw new FanfoldError(
+      'USAGE',
+      `There is a schedule "${schedule.scheduleId}" already. Delete it first, or give another id.`,
+    );
+  }
+
+  /** @internal Makes a pipeline's schedules those of its `triggers`. One that is paused stays paused. */
+  async declare(text: string, plan: Plan, triggers: ScheduleOptions[]): Promise<ScheduleSummary[]> {
+    const declared: ScheduleSummary[] = [];
+    for (const trigger of triggers) {
+      const schedule = await this.definition(text, plan, trigger, { declared: true });
+      if (!(await this.add(schedule))) await this.replace(schedule);
+      declared.push(await this.confirm(schedule));
+    }
+    for await (const description of this.descriptions(plan.outline.name)) {
+      const { scheduleId } = description;
+      if (!labelsOf(description).declared || declared.some(({ id }) => id === scheduleId)) continue;
+      await unlessGone(this.session.temporal.schedule.getHandle(scheduleId).delete());
+      this.session.target.notify(`Deleted the schedule ${scheduleId}, which its pipeline no longer has.`);
+    }
+    return declared;
+  }
+
+  async list(): Promise<ScheduleSummary[]> {
+    const schedules: ScheduleSummary[] = [];
+    for await (const description of this.descriptions()) schedules.push(summaryOf(description));
+    return schedules;
+  }
+
+  async delete(id: string): Promise<void> {
+    try {
+      await this.session.temporal.schedule.getHandle(id).delete();
+    } catch (error) {
+      if (!(error instanceof ScheduleNotFoundError)) throw error;
+      const ids = (await this.list()).map((schedule) => schedule.id);
+      throw new FanfoldError('NOT_FOUND', `There is no schedule "${id}".${didYouMean(id, ids)}`);
+    }
+  }
+
+  private async definition(
+    text: string,
+    plan: Plan,
+    { cron, id = idStem(plan.outline.name), timezone, input, set }: ScheduleOptions,
+    more?: Labels,
+  ): Promise<TemporalSchedule> {
+    const { session } = this;
+    if (!id || id.includes('/') || Buffer.byteLength(id) > LONGEST_ID_BYTES) {
+      throw new FanfoldError(
+        'USAGE',
+        `A schedule's id must have 1 to ${LONGEST_ID_BYTES} bytes and no slash, unlike "${id}".`,
+      );
+    }
+    const mistake = cronMistake(cron);
+    if (mistake) throw new FanfoldError('USAGE', `The schedule ${mistake}.`);
+    const accepted = await session.acceptInput(plan, { input, set });
+    const memo = { pipeline: plan.outline.name, cron, ...more };
+    return {
+      scheduleId: id,
+      spec: { cronExpressions: temporalCrons(cron), timezone },
+      // Temporal's own default would make up for a year of missed runs after an outage.
+      policies: { overlap: 'SKIP', catchupWindow: '1 minute' },
+      memo,
+      action: {
+        type: 'startWorkflow',
+        workflowType: 'runPipeline',
+        workflowId: id,
+        taskQueue: session.target.taskQueue,
+        args: [await session.pipelineInput({ pipeline: text, input: accepted })],
+        memo,
+      },
+    };
+  }
+
+  /** False if its id is taken. */
+  private async add(schedule: TemporalSchedule): Promise<boolean> {
+    try {
+      await this.session.temporal.schedule.create(schedule);
+      return true;
+    } catch (error) {
+      if (error instanceof ScheduleAlreadyRunning) return false;
+      throw explained(error, schedule);
+    }
+  }
+
+  private async replace(schedule: TemporalSchedule): Promise<void> {
+    const { scheduleId, spec, action, policies, memo } = schedule;
+    await this.session.temporal.schedule
+      .getHandle(scheduleId)
+      .update((earlier) => {
+        if (labelsOf(earlier).pipeline === memo!.pipeline)
+          return { spec, action, policies, state: earlier.state };
+        throw new FanfoldError(
+          'USAGE',
+          `The schedule "${scheduleId}" is not this pipeline's. Delete it first, or give the trigger another id.`,
+        );
+      })
+      .catch((error: unknown) => Promise.reject(explained(error, schedule)));
+  }
+
+  /** Temporal has worked out the times by now, so this is where they are judged. */
+  private async confirm({ scheduleId }: TemporalSchedule): Promise<ScheduleSummary> {
+    const handle = this.session.temporal.schedule.getHandle(scheduleId);
+    const description = await handle.describe();
+    const summary = summaryOf(description);
+    if (!summary.nextRunAt && !description.state.paused) {
+      await handle.delete();
+      throw new FanfoldError('USAGE', `The schedule "${summary.cron}" names no time that is still to come.`);
+    }
+    const { timezoneName, structuredCalendar } = description.raw.schedule!.spec!;
+    if (!timezoneName) return summary;
+    const { clockChangeWarning } = await import('./clock-changes.js');
+    const warning = clockChangeWarning(structuredCalendar ?? [], timezoneName);
+    return warning ? { ...summary, warning } : summary;
+  }
+
+  /** Those that start a pipeline, or this one. */
+  private async *descriptions(pipeline?: string): AsyncIterable<ScheduleDescription> {
+    const { schedule } = this.session.temporal;
+    for await (const { scheduleId, memo } of schedule.list()) {
+      const labels = (memo ?? {}) as Labels;
+      if (!labels.cron || !labels.pipeline || labels.pipeline !== (pipeline ?? labels.pipeline)) continue;
+      const description = await unlessGone(schedule.getHandle(scheduleId).describe());
+      if (description) yield description;
+    }
+  }
+}
+
+function labelsOf({ memo, action }: ScheduleDescription): Labels {
+  return { ...memo, ...action.memo };
+}
+
+function summaryOf(description: ScheduleDescription): ScheduleSummary {
+  const { pipeline = '', cron = '' } = labelsOf(description);
+  const [next] = description.info.nextActionTimes;
+  return { id: description.scheduleId, pipeline, cron, nextRunAt: next?.toISOString() };
+}
+
+/** A schedule that was just deleted is still listed. */
+function unlessGone<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) =>
+    error instanceof ScheduleNotFoundError ? undefined : Promise.reject(error as Error),
+  );
+}
+
+function explained(error: unknown, { memo }: TemporalSchedule): Error {
+  if (!(error instanceof TypeError) && statusCodeOf(error) !== INVALID_ARGUMENT) return error as Error;
+  const reason = messageOf((error as Error).cause ?? error);
+  return new FanfoldError('USAGE', `Temporal refuses the schedule "${(memo as Labels).cron}": ${reason}`);
+}

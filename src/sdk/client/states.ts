@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { reliesOnSteps } from '../../engine/steps';
+import type { Repair } from '../../protocol/pipeline';
+import type { RunRecord } from '../runs/history/record';
+import { refusal } from '../runs/repair/refusal';
+import type { CarriedItem, RunState } from '../../protocol/state';
+import type { CarriedLine, PipelineState, StateChange } from '../runs/types';
+import { StateKeeper } from '../../keepers/state/keeper';
+import { checkItem } from '../../platform/values/check';
+import { materialize, pagesOf } from '../../platform/values/collection';
+import { FanfoldError } from '../../platform/values/errors';
+import { asShown } from '../../platform/values/json';
+import type { JsonObject, List, Value } from '../../platform/values/value';
+import type { Session } from './session';
+
+/** What pipelines keep between runs, by their names. None of this needs a worker. */
+export class States {
+  constructor(private readonly session: Session) {}
+
+  /** A pipeline that has never committed has no values yet. */
+  async get(pipeline: string): Promise<PipelineState> {
+    return shownState(await (await this.keeperFor(pipeline)).read());
+  }
+
+  /** The items that wait for the next run. */
+  async *carried(pipeline: string): AsyncIterable<CarriedLine> {
+    const { carried } = await (await this.keeperFor(pipeline)).read();
+    for (const [loop, items] of Object.entries(carried)) {
+      for await (const page of pagesOf(items)) {
+        for (const { key, value, error } of page as unknown as CarriedItem[])
+          yield {
+            loop,
+            key,
+            item: asShown(await materialize(value)),
+            error: error?.message,
+            code: error?.code,
+          };
+      }
+    }
+  }
+
+  /** It is a commit like any other, so the runs that are open will commit nothing. */
+  async change(pipeline: string, { set = {}, drop = [] }: StateChange): Promise<PipelineState> {
+    const keeper = await this.keeperFor(pipeline);
+    const values = checkItem(set, 'the state') as JsonObject;
+    for (;;) {
+      const before = await keeper.read();
+      const carried = drop.length ? await this.without(before.carried, drop) : before.carried;
+      const state = { ...before, values: { ...before.values, ...values }, carried };
+      if (await keeper.commit(randomUUID(), state)) return shownState(state);
+    }
+  }
+
+  /** @internal Once the state has moved on, a run's own record of which steps must not repeat is out of date. */
+  async checkRetry({ id, outline }: RunRecord, { state, loops }: Repair): Promise<void> {
+    const loop = outline.graph.find(
+      (node) => node.kind === 'loop' && node.policy.carryOver && loops[node.name] && reliesOnSteps(node),
+    );
+    if (!state || !loop || (await (await this.keeperFor(outline.name)).read()).head === state.head) return;
+    throw refusal(
+      id,
+      `the items of "${loop.name}" are carried over, and the state has had another commit since, so steps that must not repeat could. Leave them to the next run, or retry the latest.`,
+    );
+  }
+
+  private async without(carried: RunState['carried'], keys: string[]): Promise<RunState['carried']> {
+    const [dropped, unseen] = [new Set(keys), new Set(keys)];
+    async function* kept(items: List): AsyncIterable<Value[]> {
+      for await (const page of pagesOf(items)) {
+        const keyOf = (item: Value): string => (item as unknown as CarriedItem).key;
+        for (const item of page) unseen.delete(keyOf(item));
+        yield page.filter((item) => !dropped.has(keyOf(item)));
+      }
+    }
+    const left: RunState['carried'] = {};
+    for (const [loop, items] of Object.entries(carried))
+      left[loop] = await this.session.store.collect(kept(items));
+    const [unknown] = unseen;
+    if (unknown === undefined) return left;
+    throw new FanfoldError('NOT_FOUND', `No carried item has the key "${unknown}", so nothing was changed.`);
+  }
+
+  private async keeperFor(pipeline: string): Promise<StateKeeper> {
+    if (!pipeline.trim()) throw new FanfoldError('USAGE', "A pipeline's name cannot be empty.");
+    return new StateKeeper(await this.session.keepers(), this.session.store, pipeline);
+  }
+}
+
+function shownState({ values, carried }: RunState): PipelineState {
+  const count = Object.values(carried).reduce((sum, { length }) => sum + length, 0);
+  return { values: asShown(values) as JsonObject, carried: count };
+}

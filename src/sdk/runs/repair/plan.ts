@@ -1,0 +1,299 @@
+import { leads, orderOf } from '../../../engine/graph';
+import {
+  allNodes,
+  keepsResults,
+  outputName,
+  type Graph,
+  type LoopNode,
+  type Plan,
+  type PlanNode,
+} from '../../../engine/plan';
+import { isFatal, type NodeRun } from '../../../engine/run';
+import { UNKNOWN_OUTCOME } from '../../../platform/values/errors';
+import type { ConsumerDefinition } from '../../../nodes/define';
+import type { Registry } from '../../../nodes/registry';
+import type { RetryOptions } from '../types';
+import { editedNodes, isSame } from './edits';
+import { compileTemplate } from '../../../language/expressions/template';
+import type { Repair } from '../../../protocol/pipeline';
+import type { Past, PastNode } from './past';
+import { refusal } from './refusal';
+
+/** Decides what a retry takes over and what it runs. It throws if that could repeat what has succeeded. */
+export function planRepair(past: Past, plan: Plan, registry: Registry, options: RetryOptions = {}): Repair {
+  return new Planner(past, plan, registry, options).plan();
+}
+
+class Planner {
+  private readonly graph: Graph;
+  private readonly repair: Repair;
+  private readonly isSelective: boolean;
+  /** An unknown outcome is taken as done, which is reason enough for a retry. */
+  private hasSettled = false;
+  /** The positions of the nodes that run in the retry. */
+  private readonly redone = new Set<number>();
+
+  constructor(
+    private readonly past: Past,
+    private readonly next: Plan,
+    private readonly registry: Registry,
+    private readonly options: RetryOptions,
+  ) {
+    this.isSelective = Boolean(options.only?.length || options.codes?.length);
+    this.graph = next.outline.graph;
+    this.repair = { of: past.manifest.id, lineage: past.manifest.lineage, reused: {}, loops: {} };
+  }
+
+  plan(): Repair {
+    this.checkNothingIsForgotten();
+    const beforeLoops = this.upstreamOf(this.graph.filter(({ name }) => this.past.nodes.get(name)?.loop));
+    const afterLoops = new Set<number>();
+
+    for (const position of orderOf(this.graph)) {
+      const node = this.graph[position];
+      const was = this.past.nodes.get(node.name);
+      const follows = (others: Set<number>): boolean => node.after.some(({ from }) => others.has(from));
+      if (follows(afterLoops)) afterLoops.add(position);
+
+      // A node before a loop made that loop's items, so it stays as it was, unless an earlier loop runs again.
+      const isFixed = beforeLoops.has(position) && !afterLoops.has(position);
+      const isStale = follows(this.redone) && !isFixed;
+      const kept = was && this.runToKeep(was, node);
+      if (kept) {
+        this.repair.reused[node.name] = kept;
+        if (isStale) this.redone.add(position);
+        continue;
+      }
+      if (was && !isStale && !this.isUnfinished(was, node, isFixed)) {
+        this.reuse(was, node);
+        continue;
+      }
+      this.redone.add(position);
+      if (node.kind === 'loop') afterLoops.add(position);
+      if (was) this.redo(was, node, isStale);
+    }
+
+    if (!this.redone.size && !this.hasSettled)
+      this.refuse(`there is nothing to run. ${this.whyNothingIsLeft()}`);
+    this.keepFilesWhole();
+    return this.repair;
+  }
+
+  private refuse(reason: string): never {
+    throw refusal(this.repair.of, reason);
+  }
+
+  private whyNothingIsLeft(): string {
+    if (this.isSelective) return 'No failure is among those chosen.';
+    const isUnknown = ({ run, loop }: PastNode): boolean =>
+      loop
+        ? this.past.manifest.plan.version > 1 && run.status !== 'completed'
+        : run.error?.code === UNKNOWN_OUTCOME || run.status === 'interrupted';
+    if ([...this.past.nodes.values()].some(isUnknown)) {
+      return `What is left has the code ${UNKNOWN_OUTCOME}. Find out whether it took effect, and retry with --unknown resend or --unknown done.`;
+    }
+    if (this.past.manifest.limit !== undefined) return 'It was a trial: start a run without --limit.';
+    const tallies = [...this.past.nodes.values()].flatMap(({ run }) => Object.entries(run.inner ?? {}));
+    const [inner] = tallies.find(([, { failed }]) => failed) ?? [];
+    if (!inner) return 'No node and no item failed.';
+    return `"${inner}" failed only inside outer items that succeeded, and a retry runs whole items of the outermost loops.`;
+  }
+
+  private upstreamOf(nodes: PlanNode[], found = new Set<number>()): Set<number> {
+    for (const { from } of nodes.flatMap(({ after }) => after)) {
+      if (!found.has(from)) this.upstreamOf([this.graph[from]], found.add(from));
+    }
+    return found;
+  }
+
+  /** The run of a node whose `repeat` keeps it from running again, whatever has changed. */
+  private runToKeep({ run }: PastNode, node: PlanNode): NodeRun | undefined {
+    if (node.repeat && run.status === 'completed') return run;
+    const isUnknown =
+      run.error?.code === UNKNOWN_OUTCOME || (node.repeat === 'never' && run.status === 'interrupted');
+    if (!isUnknown || node.kind === 'loop') return undefined;
+    this.keepKeys(node.name);
+    const { unknown } = this.options;
+    this.hasSettled ||= unknown === 'done';
+    if (unknown) return unknown === 'done' ? { status: 'completed', output: { result: null } } : undefined;
+    return {
+      status: 'failed',
+      error: run.error ?? {
+        code: UNKNOWN_OUTCOME,
+        message: 'it was interrupted, so it is not known whether it took effect',
+      },
+    };
+  }
+
+  private keepKeys(name: string): void {
+    const { execution, repair: earlier } = this.past.manifest;
+    (this.repair.unsettled ??= {})[name] = earlier?.unsettled?.[name] ?? execution;
+  }
+
+  private isUnfinished({ run, loop, node: old }: PastNode, node: PlanNode, isFixed: boolean): boolean {
+    if (run.status === 'skipped') return !run.leads && (loop !== undefined || this.isReached(node));
+    if (loop) {
+      // A loop that errors stopped would stop there again, unless those run again or its rules have changed.
+      const wouldStop =
+        loop.trail.stoppedAt !== undefined &&
+        node.kind === 'loop' &&
+        isSame((old as LoopNode).policy, node.policy);
+      return (
+        loop.hasRepairs === true ||
+        (!this.isSelective && !wouldStop && (run.status === 'failed' || run.partial === true || isShort(run)))
+      );
+    }
+    if (run.status === 'failed' && !isFatal(node, run) && (node.handled || this.isSelective)) return false;
+    return run.status === 'interrupted' || (run.status === 'failed' && (!isFixed || isFatal(node, run)));
+  }
+
+  /** Whether a node that was skipped has a way to it, so that only a halt kept it from running. */
+  private isReached({ after }: PlanNode): boolean {
+    const isLeading = (edge: PlanNode['after'][number]): boolean => {
+      const from = this.graph[edge.from];
+      const run = this.repair.reused[from.name];
+      return run !== undefined && leads(edge, from, run);
+    };
+    return after.every(({ orderOnly }) => orderOnly) || after.some(isLeading);
+  }
+
+  private reuse({ run, node: old }: PastNode, node: PlanNode): void {
+    if (run.status === 'skipped' && !run.leads) return;
+    const definition = (plan: Plan, of: PlanNode): unknown =>
+      [...allNodes([of])].map(({ name, type }) => [
+        name,
+        type,
+        plan.sources[name].config,
+        plan.sources[name].when,
+      ]);
+    if (!isSame(definition(this.past.manifest.plan, old), definition(this.next, node))) {
+      this.refuse(
+        `"${node.name}" has changed, but it has run already and a retry does not repeat it. Start a new run.`,
+      );
+    }
+    this.repair.reused[node.name] = run;
+  }
+
+  private redo(was: PastNode, node: PlanNode, isStale: boolean): void {
+    const { plan, repair: earlier } = this.past.manifest;
+    const { name } = node;
+    const { status, error, inserted = earlier?.inserted?.[name] } = was.run;
+    if (inserted) (this.repair.inserted ??= {})[name] = inserted;
+    // Its request may have arrived, or its commit gone through. With the same key it has its effect once.
+    const isUnsettled = status === 'interrupted' || error?.code === 'TIMEOUT' || error?.code === 'CONNECTION';
+    if (isUnsettled && !isStale && !editedNodes(plan, this.next).includes(name)) this.keepKeys(name);
+    if (was.node.kind === 'transaction') this.checkCanRunAgain(was);
+    if (!was.loop) return;
+    const { hasSuccess, hasRepairs, ...prior } = was.loop;
+    const obstacle =
+      node.kind === 'loop' ? this.obstacleTo(was.node as LoopNode, node) : 'it is no longer a loop';
+    if (!obstacle) this.repair.loops[node.name] = prior;
+    // Without side effects, nobody can tell that a loop runs afresh over what an earlier one now gives.
+    else if (hasSuccess && (was.node.callsOut || !isStale))
+      this.refuse(`the items of "${node.name}" that succeeded cannot be reused, since ${obstacle}.`);
+  }
+
+  /** Why a loop cannot go on from its journal. */
+  private obstacleTo(old: LoopNode, loop: LoopNode): string | undefined {
+    const { plan } = this.past.manifest;
+    const { config } = this.next.sources[loop.name];
+    if (!isSame(plan.sources[loop.name].config, config)) {
+      return 'its source has changed. Correct single items with --set-item';
+    }
+    const redone = [...this.redone].map((position) => this.graph[position]).filter((node) => node !== loop);
+    for (const { variable, member } of compileTemplate(config).references) {
+      const vars = ({ vars: all }: Plan): unknown => (member === undefined ? all : all[member]);
+      if ((variable === 'vars' || variable === '*') && !isSame(vars(plan), vars(this.next))) {
+        return 'its source reads vars that have changed';
+      }
+      const isRead = (node: PlanNode): boolean =>
+        variable === 'input'
+          ? loop.after.some(({ from }) => this.graph[from] === node)
+          : [...allNodes([node])].some((inner) =>
+              (member === undefined ? loop.reads : [member]).includes(outputName(inner)),
+            );
+      const read = ['node', 'input', '*'].includes(variable) && redone.find(isRead);
+      if (read)
+        return `its source comes from "${outputName(read)}", which runs again and may give other items`;
+    }
+
+    if (plan.outline.historyDetail !== 'full') {
+      if (keepsResults(loop) && !keepsResults(old)) return 'their results were not kept';
+      if (this.next.outline.historyDetail === 'full') return 'their full history was not kept';
+    }
+    const unkept = loop.exports.find((name) => !old.exports.includes(name) && !loop.commits.includes(name));
+    if (unkept) return `the output of "${unkept}" was not kept`;
+    if (!isSame(innerShape(old), innerShape(loop))) return 'its inner loops or what it stages have changed';
+  }
+
+  /** A renamed node would look new, and so run again. */
+  private checkNothingIsForgotten(): void {
+    const { graph } = this.past.manifest.plan.outline;
+    const lastLoop = graph.findLastIndex(({ name }) => this.past.nodes.get(name)!.loop);
+    for (const node of graph.slice(0, lastLoop < 0 ? undefined : lastLoop + 1)) {
+      const { run, loop } = this.past.nodes.get(node.name)!;
+      const hasSucceeded = loop ? loop.hasSuccess : node.callsOut && run.status === 'completed';
+      if (hasSucceeded && !this.graph.some(({ name }) => name === node.name)) {
+        this.refuse(
+          `the corrected pipeline has no top-level node "${node.name}", so what that did might be done again.`,
+        );
+      }
+    }
+  }
+
+  private checkCanRunAgain({ node, run }: PastNode): void {
+    if (run.status === 'completed') {
+      const insert = [...allNodes([node])].find((inner) => this.batchOf(inner)?.cumulative);
+      if (insert)
+        this.refuse(
+          `"${node.name}" has committed, and would run again after the loop, so "${insert.name}" would insert its rows twice.`,
+        );
+      return;
+    }
+    const lasting = [...allNodes([node])].find(({ kind, name, type, callsOut }) => {
+      const tally = run.inner?.[name];
+      const mayHaveSucceeded = run.status === 'interrupted' || (tally && tally.ran > tally.failed);
+      const { connectionField, readsOnly } = this.registry.get(type) ?? {};
+      return kind === 'step' && callsOut && mayHaveSucceeded && !connectionField && !readsOnly;
+    });
+    if (lasting)
+      this.refuse(
+        `"${node.name}" would run again as a whole, and its rollback has not undone "${lasting.name}".`,
+      );
+  }
+
+  private batchOf({ type }: PlanNode): ConsumerDefinition['batch'] | undefined {
+    return (this.registry.get(type) as Partial<ConsumerDefinition> | undefined)?.batch;
+  }
+
+  /** A retry replaces a file at its first commit, so whatever else wrote to that file must write again. */
+  private keepFilesWhole(): void {
+    const writers = (nodes: Graph): PlanNode[] =>
+      [...allNodes(nodes)].filter((node) => this.batchOf(node)?.replaces);
+    const pathOf = (node: PlanNode): string =>
+      JSON.stringify([node.type, this.next.sources[node.name].config[this.batchOf(node)!.replaces!]]);
+    const reused = this.graph.filter(({ name }) => this.repair.reused[name]?.output);
+    for (const writer of writers([...this.redone].map((position) => this.graph[position]))) {
+      for (const other of writers(reused).filter((node) => pathOf(node) === pathOf(writer))) {
+        if (!reused.includes(other)) {
+          this.refuse(
+            `"${writer.name}" would replace the file that "${other.name}" began, and "${other.name}" does not run again.`,
+          );
+        }
+        delete this.repair.reused[other.name];
+      }
+    }
+  }
+}
+
+function isShort({ items }: NodeRun): boolean {
+  return items !== undefined && items.succeeded + items.failed + (items.skipped ?? 0) < items.total;
+}
+
+/** What a journal's records depend on, besides the names of the body's own nodes. */
+function innerShape(loop: LoopNode): unknown {
+  return [...allNodes(loop.body)].flatMap((node): unknown[] => {
+    if (node.kind === 'step') return node.batch ? [[node.name, node.type, node.batch]] : [];
+    return [[node.name, node.body.map(({ name }) => name)]];
+  });
+}

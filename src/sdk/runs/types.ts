@@ -1,0 +1,286 @@
+import type { Dispatch } from '../../engine/plan';
+import type { NodeReport as EngineNodeReport, Report, RunStatus } from '../../engine/report';
+import type { ItemCounts, NodeStatus } from '../../engine/run';
+import type { Json, JsonObject } from '../../platform/values/value';
+
+export type { Dispatch, ItemCounts, NodeStatus, RunStatus };
+
+/** A document, or the path of a file that holds one in YAML or JSON. */
+export type PipelineSource = string | object;
+
+export interface StartOptions {
+  /** What the pipeline reads as `$trigger.result`. */
+  input?: unknown;
+  /** Properties of the input, over `input`. Text is read as the type that the pipeline's schema gives the property. */
+  set?: Record<string, Json>;
+  /** If a run with this id exists, nothing is started: that run is picked up. */
+  id?: string;
+  /** Tries only the first so many items of each outermost loop. */
+  limit?: number;
+  /** The run is to outlive this client, so it is refused if only this client's own worker could run it. */
+  detach?: boolean;
+}
+
+/** JSON Lines or CSV, as `items` wrote it and a person has edited it: a path, or the file itself. */
+export type ItemsFile = string | { name: string; content: Uint8Array };
+
+export interface RetryOptions {
+  /** A corrected pipeline. */
+  pipeline?: PipelineSource;
+  /** Corrected items, by index or by a path such as `8.3`. Where several loops have that item to run, by `<loop name>:<index>`. */
+  setItems?: Record<string, Json>;
+  /** Takes corrections from a file. `setItems` applies over them. */
+  items?: ItemsFile;
+  /** Runs only these failures: by key if the loop has an `itemKey`, and otherwise by index or path. */
+  only?: (string | number)[];
+  /** Runs only the failures with these codes. */
+  codes?: string[];
+  /** For a step that may or may not have taken effect: send it again under the same key, or take it as done. */
+  unknown?: 'resend' | 'done';
+}
+
+export interface TuneOptions {
+  /** An outermost For-Each. Default: the one that is open. */
+  loop?: string;
+  concurrency?: number;
+  /** Item attempts a second. 0 lifts the limit. */
+  rate?: number;
+  workers?: number;
+  budget?: number;
+}
+
+export type NodeReport = EngineNodeReport<Json>;
+
+/** In it, a value over 1 MiB is a `ValueReference`. */
+export interface RunReport extends Report<Json> {
+  startedAt: string;
+  /** Only once it has ended. */
+  durationMs?: number;
+  paused?: true;
+  /** It has been told to stop, and has not ended yet. */
+  stopping?: true;
+  /** It is open, and no worker serves it. */
+  noWorker?: true;
+  /** The approval that it waits at. */
+  waitingFor?: WaitingFor;
+  /** The run is paused since a loop has spent its budget. */
+  pausedBy?: 'budget';
+  /** It was started with a limit. */
+  trial?: true;
+  /** The run that repairs this one. */
+  retriedBy?: string;
+  /** The run that this one repairs. */
+  retryOf?: string;
+}
+
+export interface WaitingFor {
+  node: string;
+  show: Json;
+}
+
+export interface AnswerOptions {
+  /** Which approval is meant. Default: the one in the report's `waitingFor`. */
+  node?: string;
+}
+
+export interface PipelineState {
+  values: JsonObject;
+  /** How many failed items wait for the next run. */
+  carried: number;
+}
+
+export interface StateChange {
+  /** New values by name. */
+  set?: JsonObject;
+  /** The keys of carried items to give up on. */
+  drop?: string[];
+}
+
+/** An item that waits for the next run. */
+export interface CarriedLine {
+  loop: string;
+  key: string;
+  item: Json;
+  /** Absent if only items inside it failed. */
+  error?: string;
+  code?: string;
+}
+
+/** Stands for a value that is too large to show. `run.results(node)` streams it. */
+export interface ValueReference extends JsonObject {
+  reference: { run: string; node: string };
+  bytes: number;
+}
+
+export interface RunFilter {
+  pipeline?: string;
+  status?: RunStatus;
+  /** A part of the id or of the pipeline's name, in any letter case. */
+  search?: string;
+  /** How many of the matching runs to pass over. */
+  offset?: number;
+  /** Default: 100. */
+  limit?: number;
+}
+
+export interface RunSummary extends Pick<
+  RunReport,
+  'paused' | 'stopping' | 'waitingFor' | 'noWorker' | 'trial'
+> {
+  id: string;
+  kind: 'pipeline' | 'dataflow';
+  pipeline: string;
+  status: RunStatus;
+  startedAt: string;
+  durationMs?: number;
+  /** What paused it, if not a person. */
+  pausedBy?: 'budget';
+  /** Of its outermost loops together. For an open run, so far. */
+  items?: ItemCounts;
+  /** Its page in Temporal's UI, where that is known. */
+  temporalUrl?: string;
+}
+
+export interface ItemFilter {
+  /** Items that a Stop or a timeout interrupted are listed only when they are asked for. */
+  status?: NodeStatus | 'interrupted';
+  /** An index in the node's own loop. */
+  index?: number;
+  /** The lowest index of the outermost loop to read from. Nothing before it is read. */
+  from?: number;
+  /** The highest index of the outermost loop to read. */
+  through?: number;
+  /** Of an inner For-Each: how it fared as a whole for each item of the loop around it, in place of its own items. */
+  asStep?: boolean;
+  /** Only the items with this key. Their lines have `item`. */
+  key?: string;
+  /** An expression over `item`, `index` and `key`: only the items that satisfy it. Their lines have `item`. */
+  where?: string;
+  /** Only the items with this text, in any letter case, in their key, error or values. Their lines have `item`. */
+  text?: string;
+  /** Only the failures with this code. */
+  code?: string;
+  /** Only the failures of one group of `errors`: its `message`. */
+  cause?: string;
+  /** Gives every line its `item`, from the stored source. */
+  withItems?: boolean;
+}
+
+/** The failures that have one cause. */
+export interface ErrorGroup {
+  node: string;
+  code: string;
+  /** With its numbers and quoted parts blanked. */
+  message: string;
+  count: number;
+  /** The first item that failed so, by its index in its own loop. */
+  firstIndex: number;
+  /** In nested loops: that item's indexes from the outermost loop in. */
+  firstPath?: number[];
+  /** That item's whole message. */
+  example: string;
+}
+
+/** What happened to one item, in a loop or in one node of its body. */
+export interface ItemLine {
+  index: number;
+  /** In nested loops: the indexes from the outermost loop in, this one included. */
+  path?: number[];
+  status: NodeStatus | 'interrupted';
+  /** Why it was skipped. */
+  reason?: string;
+  durationMs: number;
+  attemptCount: number;
+  error?: string;
+  code?: string;
+  /** It ran past the item at which errors stopped the loop, and adds nothing to the result. */
+  afterStop?: true;
+  /** The node completed, and its `undo` then took that back. */
+  undone?: true;
+  /** The branch that a `condition` or a `switch` took. */
+  branch?: string;
+  key?: string;
+  /** For a failed item, under `historyDetail: full`, and where the filter asks for it. */
+  item?: Json;
+  /** Under `historyDetail: full`. */
+  output?: Json;
+}
+
+export interface WatchOptions {
+  /** Adds a `loop` frame whenever an outermost loop's counts change. */
+  loops?: boolean;
+  /** Gives the frames that there are now, and waits for no more. */
+  once?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Iteration {
+  index: number;
+  /** In nested loops: the indexes from the outermost loop in. */
+  path?: number[];
+  status: NodeStatus;
+  output: Json;
+  error?: string;
+}
+
+export interface IterationFrame extends Iteration {
+  type: 'iteration';
+  node: string;
+}
+
+export interface ProgressFrame {
+  type: 'progress';
+  node: string;
+  started: number;
+  completed: number;
+  failed: number;
+  /** Null in an inner loop, whose items are not known ahead. */
+  total: number | null;
+  latest: Iteration;
+}
+
+export interface LoopFrame extends ItemCounts {
+  type: 'loop';
+  node: string;
+  paused: boolean;
+  ended: boolean;
+}
+
+export interface EndFrame {
+  type: 'end';
+  status: RunStatus;
+}
+
+export type Frame = IterationFrame | ProgressFrame | LoopFrame | EndFrame;
+
+export interface ScheduleOptions extends Pick<StartOptions, 'input' | 'set'> {
+  cron: string;
+  /** Default: the pipeline's name. */
+  id?: string;
+  /** An IANA name. Default: UTC. */
+  timezone?: string;
+}
+
+export interface ScheduleSummary {
+  id: string;
+  pipeline: string;
+  cron: string;
+  nextRunAt?: string;
+  /** As it is created: it names a local time that some days lack, or have twice. */
+  warning?: string;
+}
+
+export interface PruneOptions {
+  /** Younger values are kept, since a run that is just starting may not have named them yet. Default: 10 minutes. */
+  olderThanMs?: number;
+  /** Prunes a store that other namespaces have used too, and so deletes what only their runs need. */
+  takeOver?: boolean;
+  /** Counts, and deletes nothing. */
+  dryRun?: boolean;
+}
+
+export interface PruneResult {
+  deleted: number;
+  deletedBytes: number;
+  kept: number;
+}
