@@ -36,7 +36,7 @@ const LAYERS = {
   system: [],
   engine: ['values'],
   keepers: ['values', 'engine'],
-  expressions: ['values'],
+  expressions: ['values', 'system'],
   schemas: ['values'],
   protocol: ['values', 'engine', 'keepers'],
   store: ['values', 'system'],
@@ -55,7 +55,7 @@ LAYERS.runs = [...LAYERS.dataflow, 'dataflow', 'codecs'];
 LAYERS.client = [...LAYERS.runs, 'runs', 'hosting'];
 LAYERS.serve = [...LAYERS.client, 'client'];
 LAYERS.ui = ['values', 'engine', 'expressions', 'nodes', 'pipeline', 'client'];
-LAYERS.cli = ['values', 'hosting', 'client', 'serve', 'ui'];
+LAYERS.cli = ['values', 'system', 'hosting', 'client', 'serve', 'ui'];
 
 /** The further layers whose types alone a layer may import. */
 const TYPES_ONLY = {

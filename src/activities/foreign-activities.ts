@@ -14,7 +14,7 @@ import type { Store } from '../platform/store/store';
 import { checkValue } from '../platform/values/check';
 import { FanfoldError, messageOf, toFailure } from '../platform/values/errors';
 import { parseJson } from '../platform/values/json';
-import { numberPolicy, type NumberPolicy } from '../platform/values/numbers';
+import type { NumberPolicy } from '../platform/values/numbers';
 import type { Value } from '../platform/values/value';
 import { packRuns, scopeWith } from './item-activities';
 import { nodeResult, unpackScope } from './node-activities';
@@ -129,8 +129,12 @@ async function readAnswer(
   const run = { ...(await store.unpack<NodeRun>(packed)) };
   if (!unread) return run;
   try {
-    const numbers = numberPolicy(unread.numbers, (warning) => (run.warnings = [warning]));
-    run.output = { result: checkValue(await valueIn(store, unread.encoding, data, numbers), 'its result') };
+    run.output = {
+      result: checkValue(
+        await valueIn(store, unread.encoding, data, unread.numbers as NumberPolicy),
+        'its result',
+      ),
+    };
     return run;
   } catch (error) {
     if (error instanceof StoreError) throw error;

@@ -23,12 +23,12 @@ export const duration = z
     'expected seconds, or text such as 500ms, 30s or 1h30m',
   );
 
-/** For `numberPolicy`. */
+/** A `NumberPolicy`. */
 export const numbersField = z
   .enum(['double', 'exact'])
   .optional()
   .describe(
-    'With `exact`, a number that a double would change is kept as text. By default it is rounded, with a warning',
+    'A number that a double would change is a `jsonNumber` by default. `exact` makes it text, and `double` rounds it',
   );
 
 /** What is wrong with a config whose fields are each right by themselves. */

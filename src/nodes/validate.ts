@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { hasTemplate } from '../language/expressions/template';
 import { Schema, explainBreaches } from '../language/schemas/schema';
 import { FanfoldError } from '../platform/values/errors';
-import { asShown } from '../platform/values/json';
 import { defineNode } from './define';
 import { anyJson, jsonSchema } from './fields';
 
@@ -25,7 +24,7 @@ export const validateNode = defineNode({
   },
   idleSettings: ({ schema }) => (hasTemplate(schema) ? [] : Schema.of(schema).ignored),
   run({ value, schema }) {
-    const breaches = Schema.of(schema).breaches(asShown(value));
+    const breaches = Schema.of(schema).breaches(value);
     if (breaches.length) throw new FanfoldError('INVALID_ITEM', explainBreaches(breaches, 'the value'));
     return value;
   },

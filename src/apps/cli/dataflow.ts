@@ -123,7 +123,7 @@ export function settingsOf(flags: DataflowFlags): DataflowOptions {
     message:
       message === undefined
         ? undefined
-        : (jsonArgument('--message', `@${message.replace(/^@/, '')}`) as DataflowOptions['message']),
+        : (jsonArgument('--message', `@${message.replace(/^@/, '')}`, 'plain') as DataflowOptions['message']),
     channel: flags.channel,
     routing_bucket: flags.routingBucket,
     audit: flags.audit,

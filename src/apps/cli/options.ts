@@ -1,8 +1,11 @@
+import { statSync } from 'node:fs';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { LARGER_HEAP, fitsHeap, jsonFitsHeap } from '../../platform/system/heap';
 import { readText, type StartOptions } from '../../sdk/client';
 import type { ExecutionOptions } from '../../worker';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { parseJson } from '../../platform/values/json';
+import type { NumberPolicy } from '../../platform/values/numbers';
 import type { Json } from '../../platform/values/value';
 
 export interface JsonFlag {
@@ -90,11 +93,20 @@ export function wholeNumber(text: string): number {
 }
 
 /** JSON, or `@file`. */
-export function jsonArgument(flag: string, text: string): Json {
+export function jsonArgument(flag: string, text: string, numbers?: NumberPolicy): Json {
   const file = text.startsWith('@') ? text.slice(1) : undefined;
+  const tooLarge = (): never => {
+    const advice = `Read it with a readFile node, which has no such limit, or give the command ${LARGER_HEAP}.`;
+    throw new FanfoldError(
+      'LIMIT',
+      `${file ?? flag} is past the limit of what fits in memory (LIMIT). ${advice}`,
+    );
+  };
+  if (file && !fitsHeap(statSync(file, { throwIfNoEntry: false })?.size ?? 0)) tooLarge();
   const json = file === undefined ? text : readText(file);
+  if (!jsonFitsHeap(json)) tooLarge();
   try {
-    return parseJson(json);
+    return parseJson(json, numbers);
   } catch (error) {
     const hint =
       file === undefined

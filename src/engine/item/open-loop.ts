@@ -8,6 +8,7 @@ import { FanfoldError } from '../../platform/values/errors';
 import type { Value, ValueObject } from '../../platform/values/value';
 import { Call } from './call';
 import { carryInto } from './carry-over';
+import { checkFields } from './check-fields';
 import { settleDuplicates } from './duplicates';
 import { parseConfig } from './prepared-node';
 import { reopen, type Reopened } from './reopen';
@@ -39,6 +40,7 @@ export async function openLoop(
     const source = await sourceOf(config as SourceConfig<Value>, store.collect, carried ? undefined : limit);
     // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
     if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
+    await checkFields(job, loop, scope, source, call.scopeVariables);
     return source;
   }
 

@@ -13,7 +13,7 @@ import { materialize, pagesOf, sliceList, typeOf } from '../../platform/values/c
 import { FanfoldError, toFailure, type Failure } from '../../platform/values/errors';
 import { plainText } from '../../platform/values/json';
 import { JsonNumber } from '../../platform/values/numbers';
-import { andThen, type Awaitable, type Json, type Value } from '../../platform/values/value';
+import { andThen, isBlank, type Awaitable, type Json, type Value } from '../../platform/values/value';
 import type { Job } from './job';
 import { ScopeVariables } from './variables';
 
@@ -38,6 +38,8 @@ function faultIn(field: string, error: unknown): Failure {
 }
 
 function keyFrom(value: Value): string {
+  if (typeof value === 'string' && isBlank(value))
+    throw new FanfoldError('EXPRESSION', 'it must give text or a number, but it gave a blank');
   const isScalar = typeof value === 'string' || typeof value === 'number' || value instanceof JsonNumber;
   if (!isScalar)
     throw new FanfoldError('EXPRESSION', `it must give text or a number, but it gave ${typeOf(value)}`);

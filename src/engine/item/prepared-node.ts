@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { NodeSource, PlanNode, StepNode } from '../plan';
 import { compileTemplate, type TemplateOptions } from '../../language/expressions/template';
 import type { Reference, Template, Variables } from '../../language/expressions/types';
+import { parseFields } from '../../language/schemas/fields';
 import type { FieldMode, NodeDefinition } from '../../nodes/define';
 import { fieldReferences } from '../../nodes/references';
 import { materialize, typeOf } from '../../platform/values/collection';
@@ -141,7 +142,7 @@ function evaluatorOf(value: Json, mode: FieldMode | undefined): Field['evaluate'
 
 /** Literal config was checked before the run, so a mismatch here comes from what a template gave. */
 export function parseConfig<Schema extends z.ZodType>(schema: Schema, config: ValueObject): z.output<Schema> {
-  const parsed = schema.safeParse(config);
+  const parsed = parseFields(schema, config);
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.map(
     ({ path, message }) => `${['config', ...path].join('.')}: ${message}`,

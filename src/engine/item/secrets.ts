@@ -1,6 +1,7 @@
 import { seal, unseal } from '../../platform/system/seal';
 import { Collection } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
+import { orderedLike } from '../../platform/values/key-order';
 import { Opaque } from '../../platform/values/opaque';
 import {
   setOwn,
@@ -32,7 +33,7 @@ function mapText(value: Value, convert: (text: string) => string): Value {
   if (Array.isArray(value)) return value.map((element) => mapText(element, convert));
   const copy: ValueObject = {};
   for (const key in value) setOwn(copy, convert(key), mapText(value[key], convert));
-  return copy;
+  return orderedLike(value, copy);
 }
 
 /** A worker's secrets, and the means to keep them out of what it records. */

@@ -1,4 +1,6 @@
-import { elementAt, isList, sliceList } from '../../platform/values/collection';
+import { elementAt, isList, isObject, sliceList } from '../../platform/values/collection';
+import { JsonNumber } from '../../platform/values/numbers';
+import { inAnyCase } from '../../platform/values/suggest';
 import type { Awaitable, Value, ValueObject } from '../../platform/values/value';
 import { COST, type Evaluation } from './evaluation';
 import { asInteger } from './expect';
@@ -19,7 +21,7 @@ export function charactersOf(run: Evaluation, text: string): string | string[] {
 
 export function keyOf(value: Value): string {
   if (typeof value === 'string') return value;
-  if (typeof value === 'number') return String(value);
+  if (typeof value === 'number' || value instanceof JsonNumber) return String(value);
   throw mismatch('a string or a number as a key', value);
 }
 
@@ -28,6 +30,7 @@ export function member(run: Evaluation, target: Value, key: Value): Awaitable<Va
   if (target === null) {
     throw new Fault(`cannot read "${keyOf(key)}" of null`, { hint: ' Use "?." where a value may be null.' });
   }
+  if (target instanceof JsonNumber) return member(run, target.digits, key);
   if (typeof target === 'object' && !isList(target)) return field(target, keyOf(key));
   if (typeof target !== 'object' && typeof target !== 'string') return null;
   if (typeof key !== 'number') {
@@ -47,8 +50,17 @@ export function field(target: ValueObject, key: string): Value {
   return Object.hasOwn(target, key) ? (target[key] ?? null) : null;
 }
 
+/** `$item.name`, where a column is found in any letter case if only one can be meant. */
+export function columnOf(run: Evaluation, item: Value, name: string): Awaitable<Value> {
+  if (!isObject(item)) return member(run, item, name);
+  if (Object.hasOwn(item, name)) return item[name] ?? null;
+  const alike = inAnyCase(name, Object.keys(item));
+  return alike.length === 1 ? field(item, alike[0]) : null;
+}
+
 /** `target[start:end]`. A null bound is the edge, and a negative one counts from the end. */
 export function slice(run: Evaluation, target: Value, start: Value, end: Value): Value {
+  if (target instanceof JsonNumber) return slice(run, target.digits, start, end);
   if (typeof target !== 'string' && !isList(target)) throw mismatch('an array or a string', target);
   const elements = typeof target === 'string' ? charactersOf(run, target) : target;
   const { length } = elements;

@@ -1,13 +1,7 @@
 import { isList, sliceList, type Collection } from '../../platform/values/collection';
-import {
-  andThen,
-  compareCodePoints,
-  type Awaitable,
-  type List,
-  type Value,
-} from '../../platform/values/value';
+import { JsonNumber, compareDecimals } from '../../platform/values/numbers';
+import { andThen, type Awaitable, type List, type Value } from '../../platform/values/value';
 import { COST, type Evaluation } from './evaluation';
-import { Fault, kindOf } from './fault';
 import { load, scan } from './lists';
 
 export const not = (value: boolean): boolean => !value;
@@ -17,6 +11,8 @@ export function equal(run: Evaluation, a: Value, b: Value): Awaitable<boolean> {
   if (typeof a === 'string' && typeof b === 'string' && a.length === b.length)
     run.spend(a.length * COST.sharedCharacter);
   if (a === b) return true;
+  if (a instanceof JsonNumber) return isSameNumber(a, b);
+  if (b instanceof JsonNumber) return isSameNumber(b, a);
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
   if (isList(a) || isList(b)) return isList(a) && isList(b) && equalLists(run, a, b);
   const keys = Object.keys(a);
@@ -28,6 +24,12 @@ export function equal(run: Evaluation, a: Value, b: Value): Awaitable<boolean> {
     keys.map((key) => a[key]),
     keys.map((key) => b[key]),
   );
+}
+
+/** It equals a number of the same value, and text with the same digits. */
+function isSameNumber({ digits }: JsonNumber, other: Value): boolean {
+  if (typeof other !== 'number' && !(other instanceof JsonNumber)) return other === digits;
+  return compareDecimals(digits, String(other)) === 0;
 }
 
 function equalLists(run: Evaluation, a: List, b: List): Awaitable<boolean> {
@@ -44,13 +46,4 @@ async function equalPages(run: Evaluation, a: List, b: Collection): Promise<bool
     if (!(await equalLists(run, counterpart, page))) return false;
   }
   return true;
-}
-
-/** Negative if `a` comes first. Only two numbers or two strings have an order. */
-export function order(run: Evaluation, a: Value, b: Value): number {
-  if (typeof a === 'number' && typeof b === 'number') return a - b;
-  if (typeof a !== 'string' || typeof b !== 'string')
-    throw new Fault(`cannot compare ${kindOf(a)} with ${kindOf(b)}`);
-  run.spend(Math.min(a.length, b.length) >> 5);
-  return compareCodePoints(a, b);
 }

@@ -1,11 +1,13 @@
+import { inOrder } from '../../platform/values/key-order';
 import { didYouMean } from '../../platform/values/suggest';
 import { andThen, setOwn, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
-import { keyOf, member, slice } from './access';
+import { columnOf, keyOf, member, slice } from './access';
 import { COST, evaluateAll, type Code, type Evaluation } from './evaluation';
 import { asBoolean } from './expect';
 import { Fault, rethrowAt } from './fault';
 import { FUNCTIONS } from './functions';
 import type { Builtin, Predicate } from './functions/builtin';
+import { constantName, guardedOperands, isGuarded, testedMember } from './guards';
 import { BINARY, UNARY } from './operators';
 import { compilePattern } from './patterns';
 import type { Chain, Expression, Step } from './syntax';
@@ -22,6 +24,8 @@ interface Link {
 type StepOf<Kind> = Extract<Step, { kind: Kind }>;
 
 const NULL: Expression = { kind: 'literal', value: null };
+/** The variables that are never a loop's item. */
+const NO_ITEMS = new Set(['node', 'input', 'trigger', 'vars', 'state', 'execution', 'secret']);
 const NO_ARGUMENTS: Value[] = [];
 const itself: Predicate = (element) => element;
 
@@ -70,11 +74,6 @@ function resume(
 
 const isAccess = (step: Step): boolean => step.kind === 'member' || step.kind === 'slice';
 
-function constantName(step: Step | undefined): string | undefined {
-  if (step?.kind !== 'member' || step.key.kind !== 'literal') return undefined;
-  return typeof step.key.value === 'string' ? step.key.value : undefined;
-}
-
 /** What the steps after a variable's first member read of that member, as far as it is constant. */
 function readsOf(steps: Step[]): Pick<Reference, 'fields' | 'plucked'> {
   const fields: string[] = [];
@@ -95,6 +94,8 @@ function describeArity([least, most]: Builtin['arity']): string {
 export class Compiler {
   readonly references: Omit<Reference, 'path'>[] = [];
   readonly faults: Fault[] = [];
+  /** The variables whose member the expression around them allows to be missing. */
+  private readonly guarded = new Set<Expression>();
   private inPredicate = false;
   /** The steps that one evaluation of the predicate being compiled takes, apart from its inner passes. */
   private cost = 0;
@@ -123,8 +124,11 @@ export class Compiler {
     }
   }
 
-  private variable({ name, bare, at }: Extract<Expression, { kind: 'variable' }>, steps: Step[]): Code {
+  private variable(variable: Extract<Expression, { kind: 'variable' }>, steps: Step[]): Code {
+    const { name, bare, at } = variable;
     const member = constantName(steps[0]);
+    const isOptional =
+      member !== undefined && !NO_ITEMS.has(name) && (this.guarded.has(variable) || isGuarded(steps));
     if (name === 'secret' && !bare && member === undefined) {
       this.faults.push(new Fault('a secret must be named, as in $secret.API_TOKEN', { at }));
     } else {
@@ -132,6 +136,7 @@ export class Compiler {
         variable: name,
         ...(bare && { bare }),
         ...(member !== undefined && { member, ...(name === 'node' && readsOf(steps.slice(1))) }),
+        ...(isOptional && { optional: true }),
       });
     }
     return (run) => run.variables.get(name) ?? null;
@@ -150,6 +155,7 @@ export class Compiler {
   private object(entries: Extract<Expression, { kind: 'object' }>['entries']): Code {
     this.cost += COST.allocate;
     const codes = entries.flatMap(({ key, value }) => [this.compile(key), this.compile(value)]);
+    const mayNeedOrder = entries.some(({ key }) => key.kind !== 'literal' || /^\d+$/.test(keyOf(key.value)));
     const build = (values: Value[]): Value => {
       const object: ValueObject = {};
       for (let at = 0; at < entries.length; at++) {
@@ -159,13 +165,21 @@ export class Compiler {
           rethrowAt(error, entries[at].at);
         }
       }
-      return object;
+      return mayNeedOrder
+        ? inOrder(
+            object,
+            entries.map((_, at) => keyOf(values[2 * at])),
+          )
+        : object;
     };
     return (run, element, index) => andThen(evaluateAll(codes, run, element, index), build);
   }
 
   /** `later` are the steps of the chains that this one begins. */
-  private chain({ first, steps }: Chain, later: Step[] = []): Code {
+  private chain(chain: Chain, later: Step[] = []): Code {
+    const { first } = chain;
+    let { steps } = chain;
+    for (const operand of guardedOperands(chain)) this.guarded.add(operand);
     const name = constantName(steps[0]);
     const variable = first.kind === 'variable' && !first.bare ? first.name : undefined;
     let head: Code;
@@ -183,8 +197,18 @@ export class Compiler {
         // A skipped node is null, and so is its result.
         onNull = 2;
       }
-      return { apply: this.step(step), at: step.at, onNull };
+      const isColumn =
+        place === 0 && name !== undefined && first.kind === 'variable' && !NO_ITEMS.has(first.name);
+      const apply: Link['apply'] = isColumn ? (item, run) => columnOf(run, item, name) : this.step(step);
+      return { apply, at: step.at, onNull };
     });
+    const tested = testedMember(chain);
+    if (tested && !NO_ITEMS.has(tested.variable)) {
+      const reference = this.references.findLast(
+        (each) => each.variable === tested.variable && each.member === undefined,
+      );
+      Object.assign(reference!, tested, { optional: true });
+    }
     return (run, element, index) => {
       const value = head(run, element, index);
       if (value instanceof Promise) return resume(value, links[0].at, links, 0, run, element, index);
@@ -226,15 +250,19 @@ export class Compiler {
     };
   }
 
-  private binary({ operator, right, at }: StepOf<'binary'>): Link['apply'] {
-    if (operator === 'matches' && right.kind === 'literal' && typeof right.value === 'string') {
-      try {
-        compilePattern(right.value);
-      } catch (error) {
-        if (!(error instanceof Fault)) throw error;
-        this.faults.push(Object.assign(error, { at }));
-      }
+  /** Notes now what would be wrong with literal text in every run. */
+  private checkText(expression: Expression | undefined, check: (text: string) => unknown, at: number): void {
+    if (expression?.kind !== 'literal' || typeof expression.value !== 'string') return;
+    try {
+      check(expression.value);
+    } catch (error) {
+      if (!(error instanceof Fault)) throw error;
+      this.faults.push(Object.assign(error, { at }));
     }
+  }
+
+  private binary({ operator, right, at }: StepOf<'binary'>): Link['apply'] {
+    if (operator === 'matches') this.checkText(right, compilePattern, at);
     if (operator in BINARY) return this.withOperand(BINARY[operator], right);
     const code = this.compile(right);
     if (operator === '??') return (left, run, element, index) => left ?? code(run, element, index);
@@ -254,6 +282,7 @@ export class Compiler {
     }
     if (count < builtin.arity[0] || count > builtin.arity[1])
       this.faults.push(new Fault(`${name}() takes ${describeArity(builtin.arity)}, not ${count}`, { at }));
+    if (builtin.checkSecond) this.checkText(rest[0], builtin.checkSecond, at);
 
     this.cost += COST.keep;
     const bind = builtin.takesPredicate && rest.length ? this.predicate(rest[0]) : undefined;

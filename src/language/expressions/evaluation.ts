@@ -1,3 +1,4 @@
+import { LARGER_HEAP, isHeapNearlyFull } from '../../platform/system/heap';
 import { Collection } from '../../platform/values/collection';
 import { LIMITS } from '../../platform/values/limits';
 import type { Awaitable, Value } from '../../platform/values/value';
@@ -5,8 +6,10 @@ import { limitFault } from './fault';
 import type { Variables } from './types';
 
 const STEP_BUDGET = 100_000_000;
+/** So few steps take only a few MiB. */
+const STEPS_BETWEEN_LOOKS = 50_000;
 
-/** What work costs, in steps. Memory is priced too, so that the budget runs out before the heap does. */
+/** What work costs, in steps. Memory is priced too. */
 export const COST = {
   /** Passing over an element. A predicate adds a step for each of its own parts. */
   visit: 2,
@@ -28,12 +31,21 @@ export type Code = (run: Evaluation, element: Value, index: number) => Awaitable
 /** One evaluation of a template: its variables, and what is left of its budget. */
 export class Evaluation {
   private steps = STEP_BUDGET;
+  /** With this many steps left, it looks at the heap. */
+  private nextLook = STEP_BUDGET - STEPS_BETWEEN_LOOKS;
 
   constructor(readonly variables: Variables) {}
 
   spend(steps: number): void {
-    if ((this.steps -= steps) >= 0) return;
-    throw limitFault(`the expression is past the limit of ${STEP_BUDGET.toLocaleString('en-US')} steps`);
+    if ((this.steps -= steps) >= this.nextLook) return;
+    if (!(this.steps >= 0))
+      throw limitFault(`the expression is past the limit of ${STEP_BUDGET.toLocaleString('en-US')} steps`);
+    if (isHeapNearlyFull())
+      throw limitFault(
+        'the expression is past the limit of what fits in memory',
+        ` Give the worker ${LARGER_HEAP}.`,
+      );
+    this.nextLook = Math.max(0, this.steps - STEPS_BETWEEN_LOOKS);
   }
 
   /** Pays for a string of this length, or for its latest part, before it is made. */

@@ -1,4 +1,5 @@
 import { isList, isObject } from '../../platform/values/collection';
+import { JsonNumber } from '../../platform/values/numbers';
 import type { List, Value, ValueObject } from '../../platform/values/value';
 import { Fault, mismatch } from './fault';
 
@@ -9,16 +10,19 @@ export function asBoolean(value: Value): boolean {
 
 export function asNumber(value: Value): number {
   if (typeof value === 'number') return value;
+  if (value instanceof JsonNumber) return finite(Number(value.digits));
   throw mismatch('a number', value);
 }
 
 export function asInteger(value: Value): number {
-  if (Number.isSafeInteger(asNumber(value))) return value as number;
-  throw new Fault(`expected a whole number but got ${value as number}`);
+  const number = asNumber(value);
+  if (Number.isSafeInteger(number)) return number;
+  throw new Fault(`expected a whole number but got ${number}`);
 }
 
 export function asString(value: Value): string {
   if (typeof value === 'string') return value;
+  if (value instanceof JsonNumber) return value.digits;
   throw mismatch('a string', value);
 }
 

@@ -31,8 +31,8 @@ export class Fault extends Error {
   }
 }
 
-export function limitFault(message: string): Fault {
-  return Object.assign(new Fault(message), { code: 'LIMIT' });
+export function limitFault(message: string, hint?: string): Fault {
+  return Object.assign(new Fault(message, { hint }), { code: 'LIMIT' });
 }
 
 export function rethrowAt(error: unknown, at: number): never {

@@ -1,12 +1,13 @@
-import { exactInteger } from '../../platform/values/numbers';
+import { readDecimal } from '../../platform/values/numbers';
 import { LIMITS } from '../../platform/values/limits';
+import type { Json } from '../../platform/values/value';
 import { Fault } from './fault';
 
 export interface Token {
   kind: 'literal' | 'name' | 'symbol' | 'end';
   /** As written. */
   text: string;
-  value?: number | string;
+  value?: Json;
   at: number;
 }
 
@@ -71,10 +72,9 @@ function stringOf(quoted: string): string {
   );
 }
 
-/** A long integer becomes a string, as it does in input, so that the two compare equal. */
-function numberOf(text: string, at: number): number | string {
+function numberOf(text: string, at: number): Json {
   const digits = text.replaceAll('_', '');
-  if (/^\d+$/.test(digits)) return exactInteger(digits);
-  if (!Number.isFinite(Number(digits))) throw new Fault('the number is too large', { at });
-  return Number(digits);
+  if (/\D/.test(digits) && !Number.isFinite(Number(digits)))
+    throw new Fault('the number is too large', { at });
+  return readDecimal(/^0x/i.test(digits) ? String(BigInt(digits)) : digits);
 }

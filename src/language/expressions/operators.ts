@@ -1,11 +1,13 @@
 import { isList, isObject } from '../../platform/values/collection';
-import { andThen, type Awaitable, type Value } from '../../platform/values/value';
+import { JsonNumber, asDigits, asDouble } from '../../platform/values/numbers';
+import { andThen, type Awaitable, type JsonObject, type Value } from '../../platform/values/value';
 import { keyOf } from './access';
-import { equal, not, order } from './compare';
+import { equal, not } from './compare';
 import { COST, type Evaluation } from './evaluation';
 import { asBoolean, asInteger, asNumber, asString, finite } from './expect';
 import { Fault, kindOf, mismatch } from './fault';
 import { range, scan } from './lists';
+import { order } from './order';
 import { matches } from './patterns';
 
 type Operator = (run: Evaluation, left: Value, right: Value) => Awaitable<Value>;
@@ -19,8 +21,10 @@ function mixed(symbol: string, left: Value, right: Value): Fault {
 
 function arithmetic(symbol: string, apply: (left: number, right: number) => number): Operator {
   return (_, left, right) => {
-    if (typeof left !== 'number' || typeof right !== 'number') throw mixed(symbol, left, right);
-    return finite(apply(left, right));
+    const a = asDouble(left);
+    const b = asDouble(right);
+    if (typeof a !== 'number' || typeof b !== 'number') throw mixed(symbol, left, right);
+    return finite(apply(a, b));
   };
 }
 
@@ -29,11 +33,21 @@ function divisor(value: number): number {
   return value;
 }
 
-function add(run: Evaluation, left: Value, right: Value): Value {
-  if (typeof left === 'number' && typeof right === 'number') return finite(left + right);
-  if (typeof left !== 'string' || typeof right !== 'string') throw mixed('+', left, right);
-  run.spendOnText(left.length + right.length);
-  return left + right;
+const plus = arithmetic('+', (left, right) => left + right);
+
+function add(run: Evaluation, left: Value, right: Value): Awaitable<Value> {
+  if (typeof left !== 'string' && typeof right !== 'string') return plus(run, left, right);
+  const a = asDigits(left);
+  const b = asDigits(right);
+  if (typeof a !== 'string' || typeof b !== 'string') throw mixed('+', left, right);
+  run.spendOnText(a.length + b.length);
+  return a + b;
+}
+
+/** A change of sign rounds nothing, so that a long literal can be negative. */
+function negate(value: Value): Value {
+  if (!(value instanceof JsonNumber)) return 0 - asNumber(value);
+  return new JsonNumber(`-${value.digits}`.replace('--', '')) as JsonNumber & JsonObject;
 }
 
 function isIn(run: Evaluation, wanted: Value, container: Value): Awaitable<boolean> {
@@ -52,7 +66,7 @@ function contains(run: Evaluation, container: Value, wanted: Value): Awaitable<b
 
 function affix(run: Evaluation, value: Value): string {
   run.spend(asString(value).length * COST.sharedCharacter);
-  return value as string;
+  return asString(value);
 }
 
 /** The operators that always evaluate both sides. */
@@ -79,6 +93,6 @@ export const BINARY: Record<string, Operator> = {
 
 export const UNARY = {
   '!': (value: Value): Value => !asBoolean(value),
-  '-': (value: Value): Value => 0 - asNumber(value),
+  '-': negate,
   '+': asNumber,
 };

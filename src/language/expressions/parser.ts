@@ -1,5 +1,6 @@
 import { LIMITS } from '../../platform/values/limits';
 import type { Json } from '../../platform/values/value';
+import { keyOf } from './access';
 import { Fault } from './fault';
 import type { Token } from './lexer';
 import type { Expression, Step } from './syntax';
@@ -179,7 +180,7 @@ class Parser {
     const { kind, text, at } = this.next;
     let key: Expression;
     if (text === '(') key = this.primary();
-    else if (kind === 'literal' || kind === 'name') key = literal(String(this.take().value ?? text));
+    else if (kind === 'literal' || kind === 'name') key = literal(keyOf(this.take().value ?? text));
     else throw this.unexpected('a key');
     this.expect(':');
     return { key, value: this.expression(), at };

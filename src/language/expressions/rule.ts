@@ -1,5 +1,6 @@
 import { Collection, hasCollection, materialize } from '../../platform/values/collection';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
+import { asShown } from '../../platform/values/json';
 import { andThen, setOwn, type Json, type Value, type ValueObject } from '../../platform/values/value';
 import type { Evaluation } from './evaluation';
 import type { Leaf } from './interpolation';
@@ -46,7 +47,7 @@ export function compileRule(rule: Json): Leaf {
   const describe = (error: unknown): string =>
     `${messageOf(error)}, in $logic ${json.slice(0, QUOTED)}${json.length > QUOTED ? '…' : ''}`;
 
-  const { paths, secrets } = readsOf(rule);
+  const { paths, secrets } = readsOf(asShown(rule));
   const secretNames: string[] = [];
   let selection: Selection = new Map();
   for (const path of [...paths, ...secrets.map((name) => (name ? ['secret', name] : ['secret']))]) {
@@ -66,7 +67,7 @@ export function compileRule(rule: Json): Leaf {
   const secret = (name: string): string => (current!.secret as Record<string, string>)[name];
   let apply: (data: Json) => Json;
   try {
-    apply = compileLogic(rule, { secret });
+    apply = compileLogic(asShown(rule), { secret });
   } catch (error) {
     leaf.problems.push(describe(error));
   }

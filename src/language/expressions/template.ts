@@ -1,5 +1,6 @@
 import { isObject } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
+import { orderOf, setOrder } from '../../platform/values/key-order';
 import { LIMITS } from '../../platform/values/limits';
 import {
   andThen,
@@ -101,10 +102,11 @@ export function compileTemplate(
 
 /** A shallow copy with the templated members replaced. The constant ones are shared with the source. */
 function fill(source: Json[] | JsonObject, keys: Path, codes: Code[]): Code {
+  const order = orderOf(source);
   const build = (values: Value[]): Value => {
     const copy = (Array.isArray(source) ? source.slice() : { ...source }) as ValueObject;
     for (let at = 0; at < keys.length; at++) setOwn(copy, keys[at] as string, values[at]);
-    return copy;
+    return setOrder(copy, order);
   };
   return (run) => andThen(evaluateAll(codes, run, null, 0), build);
 }

@@ -1,7 +1,8 @@
 import { Bytes } from '../../platform/values/bytes';
 import { hasCollection, isList } from '../../platform/values/collection';
+import { stringifyIfFaithful } from '../../platform/values/json';
+import { keysOf } from '../../platform/values/key-order';
 import { JsonNumber, numberText } from '../../platform/values/numbers';
-import { stringifyIfPlain } from '../../platform/values/opaque';
 import { andThen, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
 import type { Evaluation } from './evaluation';
 import { Fault } from './fault';
@@ -34,12 +35,12 @@ class TextBuilder {
     if (value instanceof JsonNumber) return this.add(value.digits);
     if (value instanceof Bytes && !sortKeys)
       throw new Fault('bytes cannot be put into text', { hint: ' Use toBase64().' });
-    const plain = sortKeys || hasCollection(value) ? undefined : stringifyIfPlain(value);
+    const plain = sortKeys || hasCollection(value) ? undefined : stringifyIfFaithful(value);
     return plain === undefined ? this.addObject(value, sortKeys) : this.add(plain);
   }
 
   private addObject(object: ValueObject, sortKeys: boolean): Awaitable<unknown> {
-    const keys = Object.keys(object);
+    const keys = keysOf(object);
     this.add('{');
     const written = scan(this.run, sortKeys ? keys.sort() : keys, (key, index) => {
       this.add(`${index ? ',' : ''}${JSON.stringify(key)}:`);

@@ -24,6 +24,8 @@ export interface Reference {
   logic?: boolean;
   /** The member that is read, where it is a constant: the `Name` of `$node["Name"]`. */
   member?: string;
+  /** The template allows for that member to be missing: with `??`, `?.`, `in` or a comparison with null. */
+  optional?: true;
   /** The constant members that follow it: the `results` of `$node["Name"].results`. */
   fields?: string[];
   /** The constant name that is then given to `pluck`. */

@@ -1,5 +1,6 @@
 import type { Plan } from '../../engine/plan';
 import type { Registry } from '../../nodes/registry';
+import { asJson as copyAsJson } from '../../platform/values/check';
 import type { Json } from '../../platform/values/value';
 import { stagingOf } from './batches';
 import { checkBulk } from './bulk';
@@ -32,7 +33,7 @@ export interface Compilation {
 
 /** Compiles YAML or JSON text, or a document. What is wrong with it is in the findings, and is never thrown. */
 export function compile(source: string | Json | PipelineDocument, registry: Registry): Compilation {
-  const parsed = typeof source === 'string' ? parseWithPositions(source) : asJson(source);
+  const parsed = typeof source === 'string' ? parseWithPositions(source, 'jsonNumber') : asJson(source);
   if (parsed.value === undefined) return { enabled: false, findings: parsed.findings };
 
   const found = new Findings(parsed.locate);
@@ -69,8 +70,5 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
 function asJson(source: unknown): ReturnType<typeof parseWithPositions> {
   const exceeded = exceededLimit(source);
   if (exceeded) return { findings: [finding('INVALID', `The document is ${exceeded}.`)] };
-  const text = JSON.stringify(source, (_, value: unknown) =>
-    typeof value === 'bigint' ? `${value}` : value,
-  );
-  return { value: JSON.parse(text ?? 'null') as Json, findings: [] };
+  return { value: (copyAsJson(source, [], 'The document') ?? null) as Json, findings: [] };
 }

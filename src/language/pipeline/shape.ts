@@ -5,6 +5,7 @@ import { isObject } from '../../platform/values/collection';
 import { messageOf } from '../../platform/values/errors';
 import { didYouMean } from '../../platform/values/suggest';
 import type { Json, JsonObject } from '../../platform/values/value';
+import { parseFields } from '../schemas/fields';
 import { formatPath } from './findings';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
@@ -47,7 +48,7 @@ export function mismatches(schema: z.ZodType, value: Json, options: ShapeOptions
   const check = new ShapeCheck(value, options);
   check.keys(jsonSchemaOf(schema), value, []);
   try {
-    for (const issue of schema.safeParse(value).error?.issues ?? []) check.issue(issue, []);
+    for (const issue of parseFields(schema, value).error?.issues ?? []) check.issue(issue, []);
   } catch (error) {
     // A refinement may expect what a template gives, and trip over the template.
     if (!hasTemplate(value)) check.report([], messageOf(error));

@@ -1,7 +1,8 @@
 import { LineCounter, isAlias, isMap, isScalar, isSeq, parseDocument } from 'yaml';
 import type { ParsedNode, Scalar, YAMLError, YAMLMap, YAMLSeq } from 'yaml';
 import { messageOf } from '../../platform/values/errors';
-import { exactInteger } from '../../platform/values/numbers';
+import { inOrder } from '../../platform/values/key-order';
+import { DECIMAL, readDecimal, type NumberPolicy } from '../../platform/values/numbers';
 import { LIMITS } from '../../platform/values/limits';
 import { setOwn, type Json, type JsonObject } from '../../platform/values/value';
 import { finding, type Finding, type Locate, type Place, type Position } from './findings';
@@ -41,7 +42,10 @@ export function parseText(text: string): Parsed {
   return parsed;
 }
 
-export function parseWithPositions(saved: string): Parsed & { locate?: Locate } {
+export function parseWithPositions(
+  saved: string,
+  numbers: NumberPolicy = 'plain',
+): Parsed & { locate?: Locate } {
   const refuse = (message: string): Parsed => ({ findings: [finding('INVALID', message, START)] });
   if (Buffer.byteLength(saved) > LIMITS.pipelineBytes) return refuse(`The file is ${TOO_LARGE}.`);
   if (saved.includes('\0')) return refuse('The file is not UTF-8 text. If it is UTF-16, save it as UTF-8.');
@@ -66,7 +70,7 @@ export function parseWithPositions(saved: string): Parsed & { locate?: Locate } 
     const faults = [...errors, ...warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
     if (faults.length) return { findings: syntaxFindings(text, faults, positionOf) };
 
-    const reader = new Reader(OPENS_AS_JSON.test(text));
+    const reader = new Reader(OPENS_AS_JSON.test(text), numbers);
     const value = reader.read(contents);
     const exceeded = exceededLimit(value);
     if (exceeded === TOO_LARGE) return refuse(`With its aliases expanded, the document is ${TOO_LARGE}.`);
@@ -114,7 +118,10 @@ class Reader {
   private readonly anchors = new Map<string, Json>();
   private mergedKeys = 0;
 
-  constructor(private readonly isJson: boolean) {}
+  constructor(
+    private readonly isJson: boolean,
+    private readonly numbers: NumberPolicy,
+  ) {}
 
   read(node: ParsedNode | null): Json {
     if (!node) return null;
@@ -156,7 +163,8 @@ class Reader {
       const slip = `${value.slice(0, 60)} is not JSON: quotes or a comma may be missing.`;
       this.fault(node, pastedIn(value) ?? slip);
     }
-    if (typeof value === 'bigint') return exactInteger(value.toString());
+    if (typeof value === 'bigint') return readDecimal(value.toString(), this.numbers);
+    if (Number.isFinite(value) && DECIMAL.test(node.source)) return readDecimal(node.source, this.numbers);
     if (typeof value !== 'number' || Number.isFinite(value)) return value as Json;
     this.fault(node, `${node.source} is not a finite number. Quote it if it is text.`);
     return node.source;
@@ -188,7 +196,7 @@ class Reader {
       offsets.set(key, { key: pair.key.range[0], value: (pair.value?.range ?? pair.key.range)[0] });
     }
     this.offsets.set(object, offsets);
-    return object;
+    return inOrder(object, [...offsets.keys()] as string[]);
   }
 
   private merge(

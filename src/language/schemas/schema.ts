@@ -1,7 +1,11 @@
 import type { ErrorObject } from 'ajv';
 import { LRUCache } from 'lru-cache';
+import { isObject } from '../../platform/values/collection';
 import { messageOf } from '../../platform/values/errors';
-import type { Json } from '../../platform/values/value';
+import { withDoubles } from '../../platform/values/json';
+import { orderedLike } from '../../platform/values/key-order';
+import { stringifyIfPlain } from '../../platform/values/opaque';
+import type { Json, JsonObject } from '../../platform/values/value';
 import type * as checking from './checker';
 
 /** One way in which a value breaks a schema. */
@@ -21,7 +25,7 @@ const byIdentity = new WeakMap<object, Schema>();
 function checkerOf(source: Json, useDefaults: boolean): checking.Checker {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- Ajv is slow to load, and compiling cannot wait for an import()
   const { compileChecker } = require('./checker') as typeof checking;
-  return compileChecker(source, { useDefaults });
+  return compileChecker(withDoubles(source), { useDefaults });
 }
 
 /** A JSON Schema, compiled. */
@@ -35,13 +39,13 @@ export class Schema {
 
   /** Throws if it is no schema. */
   static of(source: Json): Schema {
-    const isObject = typeof source === 'object' && source !== null;
-    let schema = isObject ? byIdentity.get(source) : undefined;
+    const hasIdentity = typeof source === 'object' && source !== null;
+    let schema = hasIdentity ? byIdentity.get(source) : undefined;
     if (schema) return schema;
     const text = JSON.stringify(source);
     schema = byText.get(text) ?? new Schema(source);
     byText.set(text, schema);
-    if (isObject) byIdentity.set(source, schema);
+    if (hasIdentity) byIdentity.set(source, schema);
     return schema;
   }
 
@@ -61,16 +65,31 @@ export class Schema {
 
   breaches(value: Json): Breach[] {
     const { validate } = this.checker;
+    const plain = stringifyIfPlain(value) === undefined ? withDoubles(value) : value;
     // An `if` only repeats what its `then` or `else` has said.
-    return validate(value) ? [] : validate.errors!.filter(({ keyword }) => keyword !== 'if').map(breachOf);
+    return validate(plain) ? [] : validate.errors!.filter(({ keyword }) => keyword !== 'if').map(breachOf);
   }
 
   /** A copy in which the properties that were missing have their defaults. */
   withDefaults(value: Json): Json {
-    const copy = JSON.parse(JSON.stringify(value)) as Json;
+    const copy = withDoubles(value);
     (this.filler ??= checkerOf(this.source, true)).validate(copy);
-    return copy;
+    return overlay(value, copy);
   }
+}
+
+/** `filled` is a plain copy with more properties. This puts back what plain JSON lost. */
+function overlay(original: Json, filled: Json): Json {
+  if (Array.isArray(original))
+    return (filled as Json[]).map((element, at) =>
+      at in original ? overlay(original[at], element) : element,
+    );
+  if (!isObject(original)) return original;
+  const members = Object.entries(filled as JsonObject).map(([key, member]): [string, Json] => [
+    key,
+    Object.hasOwn(original, key) ? overlay(original[key], member) : member,
+  ]);
+  return orderedLike(original, Object.fromEntries(members));
 }
 
 function breachOf({

@@ -7,11 +7,26 @@ const SIGNED_NUMBER = /^[+-](?=[.,]?\d)[\d.,]+(?:e[+-]?\d+)?$/i;
 /** Besides what RFC 4180 asks for: a spreadsheet in another locale splits an unquoted cell at a semicolon or a tab. */
 const NEEDS_QUOTES = /[",\r\n;\t|]/;
 
+/** Text that has marks already gets one more, so that taking one off gives it back. */
+function needsMark(text: string): boolean {
+  const bare = text[0] === "'" ? text.replace(/^'+/, '') : text;
+  return FORMULA.test(bare) && !SIGNED_NUMBER.test(bare);
+}
+
+/** Whether some cell in this text may have the mark that `csvText` puts before a formula. */
+export function mayHaveMarks(text: string): boolean {
+  return text.includes("'") && /'[=+\-@\t\r]/.test(text);
+}
+
+export function withoutMark(cell: string): string {
+  return cell[0] === "'" && needsMark(cell) ? cell.slice(1) : cell;
+}
+
 /** What a cell holds. Text that a spreadsheet would run as a formula gets a leading `'`. Arrays and objects are JSON. */
 export function csvText(value: Json | undefined, escapeFormulas = true): string {
   if (value === null || value === undefined) return '';
   const text = plainText(value);
-  return escapeFormulas && FORMULA.test(text) && !SIGNED_NUMBER.test(text) ? `'${text}` : text;
+  return escapeFormulas && needsMark(text) ? `'${text}` : text;
 }
 
 function csvCell(value: Json | undefined, escapeFormulas = true): string {

@@ -1,3 +1,4 @@
+import { LARGER_HEAP } from '../../platform/system/heap';
 import { FanfoldError } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
 
@@ -28,8 +29,7 @@ export function tooLarge(place: string, what: string, advice: string): FanfoldEr
 }
 
 export function tooLargeForMemory(place: string, what: string): FanfoldError {
-  const advice =
-    'Split the file, or give the worker a larger heap with --max-old-space-size in NODE_OPTIONS.';
+  const advice = `Split the file, or give the worker ${LARGER_HEAP}.`;
   return new FanfoldError('LIMIT', `${place}: ${what} would not fit in this worker's memory. ${advice}`);
 }
 

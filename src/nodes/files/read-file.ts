@@ -2,7 +2,6 @@ import { basename } from 'node:path';
 import { z } from 'zod';
 import { FanfoldError } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
-import { numberPolicy } from '../../platform/values/numbers';
 import type { Value } from '../../platform/values/value';
 import { defineNode, type NodeContext } from '../define';
 import { numbersField } from '../fields';
@@ -18,7 +17,18 @@ type Format = (typeof FORMATS)[number];
 const ALIASES: Record<string, Format> = { ndjson: 'jsonl', txt: 'text', xlsm: 'xlsx' };
 
 const TABLE_FORMATS: Format[] = ['csv', 'tsv', 'xlsx'];
-const TABLE_FIELDS = ['delimiter', 'skipRows', 'sheet', 'types', 'decimal', 'columns', 'nulls'] as const;
+const TABLE_FIELDS = [
+  'delimiter',
+  'skipRows',
+  'skipLastRows',
+  'hiddenRows',
+  'sheet',
+  'types',
+  'decimal',
+  'dateOrder',
+  'columns',
+  'nulls',
+] as const;
 
 /** Each reader is loaded on first use, with its libraries. */
 const READERS: Record<Format, (source: Source, context: NodeContext) => Promise<Value>> = {
@@ -46,6 +56,16 @@ export const readFileNode = defineNode({
       .optional()
       .describe('By default, a comma, semicolon, tab or pipe is detected'),
     skipRows: z.int().min(0).optional().describe('How many lines stand above the header'),
+    skipLastRows: z
+      .int()
+      .min(0)
+      .max(1000)
+      .optional()
+      .describe('How many rows at the end are no data, such as a total'),
+    hiddenRows: z
+      .enum(['skip', 'read'])
+      .optional()
+      .describe('What to do with the rows that a workbook hides'),
     header: z.boolean().optional().describe('With `false`, the first row is data'),
     columns: columnNames.optional().describe("Names in place of the header's, by position"),
     sheet: z
@@ -53,7 +73,7 @@ export const readFileNode = defineNode({
       .optional()
       .describe('The name of a sheet in a workbook. By default, the first that is not hidden'),
     types: z
-      .record(z.string(), z.enum(['string', 'number', 'boolean']))
+      .record(z.string(), z.enum(['string', 'number', 'boolean', 'date']))
       .optional()
       .describe('The type of each column that is to be converted'),
     nulls: z
@@ -64,6 +84,16 @@ export const readFileNode = defineNode({
       .enum(['.', ','])
       .optional()
       .describe('The decimal mark in `number` columns, for a file whose values leave it open'),
+    dateOrder: z
+      .enum(['dmy', 'mdy'])
+      .optional()
+      .describe(
+        'Whether the day or the month comes first in `date` columns, for a file whose values leave it open',
+      ),
+    escapeFormulas: z
+      .boolean()
+      .optional()
+      .describe("With `false`, a `'` before CSV text that looks like a formula is kept"),
     numbers: numbersField,
   }),
   result:
@@ -85,7 +115,6 @@ export const readFileNode = defineNode({
         ...config,
         content,
         signal: context.signal,
-        numbers: numberPolicy(config.numbers, (message) => context.warn(`${path}: ${message}`)),
         warn: (message) => context.warn(message),
         foundColumns: (columns) => context.setMetadata({ columns }),
       };

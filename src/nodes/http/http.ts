@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { isObject } from '../../platform/values/collection';
-import { numberPolicy } from '../../platform/values/numbers';
 import type { JsonObject } from '../../platform/values/value';
 import { connectionName, noTarget } from '../connection';
 import { defineNode, type NodeContext } from '../define';
@@ -89,7 +88,7 @@ async function requestOf(config: Config, context: NodeContext): Promise<HttpRequ
     idempotencyKey: context.idempotencyKey,
     redirects,
     responseType,
-    numbers: numberPolicy(config.numbers, (message) => context.warn(message)),
+    numbers: config.numbers,
     successIf: overResponse(context, 'successIf', config.successIf),
     transientIf: overResponse(context, 'transientIf', config.transientIf),
   };

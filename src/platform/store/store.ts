@@ -1,9 +1,11 @@
 import path from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { StoreBytes } from '../values/bytes';
+import { weighsMore } from '../values/check';
 import { Collection, MARKER, isObject, pagesOf, type Collect } from '../values/collection';
+import { stringifyIfFaithful } from '../values/json';
+import { orderOf, orderedLike, setOrder } from '../values/key-order';
 import { JsonNumber } from '../values/numbers';
-import { stringifyIfPlain } from '../values/opaque';
 import type { Packed } from '../values/packed';
 import { setOwn, type Awaitable, type Json, type JsonObject, type Value } from '../values/value';
 import { DirectoryDriver } from './directory';
@@ -24,6 +26,8 @@ export type Reference =
   { value: string; bytes: number } | ListReference | BytesReference | { digits: string; bytes: number };
 
 const MARK_IN_TEXT = `"${MARKER}`;
+/** In a stored object: the order of its keys, where JavaScript would lose that. */
+const ORDER = `${MARKER}.order`;
 
 export function referenceIn(packed: unknown): Reference | undefined {
   return isObject(packed) && Object.hasOwn(packed, MARKER) ? (packed[MARKER] as Reference) : undefined;
@@ -31,7 +35,7 @@ export function referenceIn(packed: unknown): Reference | undefined {
 
 /** The value as JSON, unless something in it has another form in the store. */
 function storedAsItIs(value: unknown): string | undefined {
-  const text = stringifyIfPlain(value);
+  const text = stringifyIfFaithful(value);
   return text?.includes(MARK_IN_TEXT) ? undefined : text;
 }
 
@@ -124,7 +128,8 @@ export class Store {
   /** The same value, with each large array in it turned into a stored collection. */
   async page(value: Value): Promise<Value> {
     if (typeof value !== 'object' || value === null || this.origins.has(value)) return value;
-    return JSON.stringify(value).length > PAGE_BYTES ? this.pageArrays(value) : value;
+    const isLarge = weighsMore(value, PAGE_BYTES) || JSON.stringify(value).length > PAGE_BYTES;
+    return isLarge ? this.pageArrays(value) : value;
   }
 
   /** One reference for a structure whose values are packed already. */
@@ -162,7 +167,7 @@ export class Store {
     for (const [key, member] of Object.entries(value)) {
       setOwn(paged, key, typeof member === 'object' ? await this.pageArrays(member) : member);
     }
-    return paged;
+    return orderedLike(value, paged);
   }
 
   private async escape(value: Value, referred: { bytes: number }): Promise<Json> {
@@ -176,7 +181,9 @@ export class Store {
       return { [MARKER]: { digits: value.digits, bytes: value.digits.length } };
     if (value instanceof Collection) return this.escape(await this.collect(pagesOf(value)), referred);
     const convert = (member: Value): Promise<Json> => this.escape(member, referred);
-    return rebuild(value, convert, (key) => (key.startsWith(MARKER) ? `${key}_` : key));
+    const escaped = await rebuild(value, convert, (key) => (key.startsWith(MARKER) ? `${key}_` : key));
+    const order = orderOf(value)?.filter((key) => Object.hasOwn(value, key));
+    return order ? Object.assign(escaped, { [ORDER]: order }) : escaped;
   }
 
   private async revive(json: Json): Promise<Value> {
@@ -184,7 +191,12 @@ export class Store {
     const reference = referenceIn(json);
     if (!reference) {
       const convert = (member: Json): Promise<Value> => this.revive(member);
-      return rebuild(json, convert, (key) => (key.startsWith(MARKER) ? key.slice(0, -1) : key));
+      const { [ORDER]: order, ...members } = ORDER in json ? json : {};
+      const unescape = (key: string): string => (key.startsWith(MARKER) ? key.slice(0, -1) : key);
+      return setOrder(
+        await rebuild(order ? members : json, convert, unescape),
+        order as string[] | undefined,
+      );
     }
     if ('list' in reference) return new StoredCollection(this, reference);
     if ('content' in reference) return new StoredBytes(this.objects, reference) as StoredBytes & JsonObject;

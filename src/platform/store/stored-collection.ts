@@ -1,4 +1,6 @@
+import { LARGER_HEAP, isHeapNearlyFull } from '../system/heap';
 import { Collection } from '../values/collection';
+import { FanfoldError } from '../values/errors';
 import type { Value } from '../values/value';
 import { rowsOf, type TablePage } from './table-page';
 
@@ -28,6 +30,15 @@ export class StoredCollection extends Collection {
 
   get length(): number {
     return this.reference.length;
+  }
+
+  override checkRoom(): void {
+    if (!isHeapNearlyFull()) return;
+    const list = `a list of ${this.length.toLocaleString('en')} elements`;
+    throw new FanfoldError(
+      'LIMIT',
+      `${list} would not fit in memory at once. Loop over it, or give the worker ${LARGER_HEAP}.`,
+    );
   }
 
   async *pages(start = 0): AsyncIterable<Value[]> {

@@ -1,4 +1,5 @@
 import { MARKER, isObject } from '../values/collection';
+import { orderOf, setOrder } from '../values/key-order';
 import type { Value, ValueObject } from '../values/value';
 
 // Rows of text with the same columns, as a CSV file gives them, are stored as one string. As JSON they take
@@ -13,6 +14,8 @@ const CELLS_AT_ONCE = 1024;
 export interface TablePage {
   columns: string[];
   cells: string;
+  /** The true order of the columns, where JavaScript would lose that. */
+  order?: readonly string[];
 }
 
 export class TableWriter {
@@ -21,18 +24,23 @@ export class TableWriter {
   private readonly parts: string[] = [];
   private cells: string[] = [];
 
-  private constructor(readonly columns: string[]) {}
+  private constructor(
+    readonly columns: string[],
+    private readonly order?: readonly string[],
+  ) {}
 
   /** A writer for rows like this one, if it is a row. */
   static for(row: Value): TableWriter | undefined {
     const columns = isObject(row) ? Object.keys(row) : [];
     const isPlain = (column: string): boolean => column !== '__proto__' && !column.startsWith(MARKER);
-    return columns.length && columns.every(isPlain) ? new TableWriter(columns) : undefined;
+    return columns.length && columns.every(isPlain)
+      ? new TableWriter(columns, orderOf(row as ValueObject))
+      : undefined;
   }
 
   /** False if the row does not fit. Then the page is as it was. */
   add(row: Value): boolean {
-    if (!isObject(row)) return false;
+    if (!isObject(row) || orderOf(row) !== this.order) return false;
     const { columns, cells } = this;
     let [count, size] = [0, 0];
     for (const column in row) {
@@ -52,7 +60,7 @@ export class TableWriter {
   takePage(): TablePage {
     this.join();
     this.size = 0;
-    return { columns: this.columns, cells: this.parts.splice(0).join('') };
+    return { columns: this.columns, cells: this.parts.splice(0).join(''), order: this.order };
   }
 
   private drop(count: number): false {
@@ -80,7 +88,7 @@ export function rowsOf(table: TablePage): Iterable<Value[]> {
   return made.get(table)!;
 }
 
-function* makeRows({ columns, cells }: TablePage): Generator<Value[]> {
+function* makeRows({ columns, cells, order }: TablePage): Generator<Value[]> {
   for (let at = 0; at < cells.length;) {
     const rows: Value[] = [];
     while (at < cells.length && rows.length < ROWS_AT_ONCE) {
@@ -90,7 +98,7 @@ function* makeRows({ columns, cells }: TablePage): Generator<Value[]> {
         row[column] = cells.slice(at, end);
         at = end + 1;
       }
-      rows.push(row);
+      rows.push(order ? setOrder(row, order) : row);
     }
     yield rows;
   }

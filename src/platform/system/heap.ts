@@ -15,6 +15,14 @@ export function fitsHeap(bytes: number): boolean {
   return bytes <= (limit - YOUNG_BYTES - used) / 3;
 }
 
+/** Whether work that gathers values must stop now. V8 collects garbage well before this, and aborts not long after. */
+export function isHeapNearlyFull(): boolean {
+  const { heap_size_limit: limit, used_heap_size: used } = getHeapStatistics();
+  return used > 0.8 * (limit - YOUNG_BYTES);
+}
+
+export const LARGER_HEAP = 'a larger heap with --max-old-space-size in NODE_OPTIONS';
+
 /** Whether this JSON can be parsed at once. `{},` is three characters, and takes twenty times that. */
 export function jsonFitsHeap(text: string): boolean {
   if (text.length * CONTAINER_BYTES <= SMALL_BYTES) return true;

@@ -1,5 +1,6 @@
 import { Collection, isObject } from './collection';
 import { FanfoldError } from './errors';
+import { orderedLike } from './key-order';
 import { LIMITS } from './limits';
 import { Opaque } from './opaque';
 import { setOwn, type Value, type JsonObject } from './value';
@@ -30,8 +31,14 @@ function weigh(value: unknown, depth: number, what: string): number {
   return bytes;
 }
 
+/** Whether the value as JSON is surely larger. It stops counting soon after the limit for one value. */
+export function weighsMore(value: Value, bytes: number): boolean {
+  // The value may be a structure around several that are each as deep as is allowed.
+  return weigh(value, -LIMITS.valueDepth, 'the value') > bytes;
+}
+
 /** What a round trip through JSON would give, except that Fanfold's own kinds of value stay, and a bigint is its digits. */
-function asJson(given: unknown, ancestors: unknown[], what: string): unknown {
+export function asJson(given: unknown, ancestors: unknown[], what: string): unknown {
   if (given instanceof Collection || given instanceof Opaque) return given;
   const { toJSON } = (given ?? {}) as { toJSON?: unknown };
   const value: unknown = typeof toJSON === 'function' ? toJSON.call(given) : given;
@@ -49,7 +56,7 @@ function asJson(given: unknown, ancestors: unknown[], what: string): unknown {
     const json = asJson(member, inside, what);
     if (json !== undefined) setOwn(copy, key, json);
   }
-  return copy;
+  return orderedLike(value, copy);
 }
 
 /** The value, if it is within the limits for one item. What is not JSON, such as a plugin's Date, is made JSON. */
@@ -76,8 +83,9 @@ export function checkValue(value: unknown, what: string): Value {
 export function checkInput(input: unknown): Value {
   if (!isObject(input)) return checkValue(input, 'the input');
   const members = Object.entries(input).filter(([, member]) => member !== undefined);
-  return Object.fromEntries(
-    members.map(([key, member]) => [key, checkValue(member, `the input's "${key}"`)]),
+  return orderedLike(
+    input,
+    Object.fromEntries(members.map(([key, member]) => [key, checkValue(member, `the input's "${key}"`)])),
   );
 }
 

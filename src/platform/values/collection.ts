@@ -1,3 +1,4 @@
+import { orderedLike } from './key-order';
 import { Opaque } from './opaque';
 import {
   Collection,
@@ -21,8 +22,13 @@ class View extends Collection {
   constructor(
     readonly length: number,
     private readonly read: (start: number) => AsyncIterable<Value[]>,
+    private readonly source?: Collection,
   ) {
     super();
+  }
+
+  override checkRoom(): void {
+    this.source?.checkRoom();
   }
 
   pages(start = 0): AsyncIterable<Value[]> {
@@ -30,9 +36,13 @@ class View extends Collection {
   }
 }
 
-/** A collection whose pages are computed each time that they are read. */
-export function view(length: number, read: (start: number) => AsyncIterable<Value[]>): Collection {
-  return new View(length, read);
+/** A collection whose pages are computed each time that they are read, from those of `source` if it has one. */
+export function view(
+  length: number,
+  read: (start: number) => AsyncIterable<Value[]>,
+  source?: Collection,
+): Collection {
+  return new View(length, read, source);
 }
 
 export function isList(value: unknown): value is List {
@@ -64,10 +74,14 @@ export async function elementAt(list: List, index: number): Promise<Value | unde
 
 export function mapList(list: List, convert: (element: Value, index: number) => Value): List {
   if (Array.isArray(list)) return list.map(convert);
-  return view(list.length, async function* (start) {
-    let index = start;
-    for await (const page of list.pages(start)) yield page.map((element) => convert(element, index++));
-  });
+  return view(
+    list.length,
+    async function* (start) {
+      let index = start;
+      for await (const page of list.pages(start)) yield page.map((element) => convert(element, index++));
+    },
+    list,
+  );
 }
 
 /** The elements from `start` up to `end`, both non-negative and cut to the length. */
@@ -75,15 +89,19 @@ export function sliceList(list: List, start: number, end: number): List {
   if (Array.isArray(list)) return list.slice(start, end);
   const length = Math.max(0, Math.min(end, list.length) - start);
   if (length === list.length) return list;
-  return view(length, async function* (from) {
-    let left = length - from;
-    if (left <= 0) return;
-    for await (const page of list.pages(start + from)) {
-      yield page.length > left ? page.slice(0, left) : page;
-      left -= page.length;
+  return view(
+    length,
+    async function* (from) {
+      let left = length - from;
       if (left <= 0) return;
-    }
-  });
+      for await (const page of list.pages(start + from)) {
+        yield page.length > left ? page.slice(0, left) : page;
+        left -= page.length;
+        if (left <= 0) return;
+      }
+    },
+    list,
+  );
 }
 
 export function hasCollection(value: Value): boolean {
@@ -103,6 +121,7 @@ async function load(value: Value): Promise<Json> {
   if (isList(value)) {
     const elements: Json[] = [];
     for await (const page of pagesOf(value)) {
+      if (value instanceof Collection) value.checkRoom();
       for (const element of page)
         elements.push(hasCollection(element) ? await load(element) : (element as Json));
     }
@@ -111,5 +130,5 @@ async function load(value: Value): Promise<Json> {
   const object: Record<string, Json> = {};
   for (const [key, member] of Object.entries(value as ValueObject))
     setOwn(object, key, await materialize(member));
-  return object;
+  return orderedLike(value as ValueObject, object);
 }

@@ -1,13 +1,17 @@
 import { closest, distance } from 'fastest-levenshtein';
 
+/** The candidate that is nearest to a name. There must be one. */
+export function nearest(name: string, candidates: readonly string[]): string {
+  const lowered = candidates.map((candidate) => candidate.toLowerCase());
+  return candidates[lowered.indexOf(closest(name.toLowerCase(), lowered))];
+}
+
 /** ` Did you mean "x"?` for the candidate nearest to a mistyped name, or nothing if none is near. */
 export function didYouMean(name: string, candidates: readonly string[]): string {
   if (!candidates.length) return '';
-  const lowered = candidates.map((candidate) => candidate.toLowerCase());
-  const typed = name.toLowerCase();
-  const nearest = closest(typed, lowered);
-  const isNear = distance(typed, nearest) <= Math.max(2, Math.max(typed.length, nearest.length) / 2);
-  return isNear ? ` Did you mean "${candidates[lowered.indexOf(nearest)]}"?` : '';
+  const meant = nearest(name, candidates);
+  const most = Math.max(2, Math.max(name.length, meant.length) / 2);
+  return distance(name.toLowerCase(), meant.toLowerCase()) <= most ? ` Did you mean "${meant}"?` : '';
 }
 
 /** The names are not the same, but differ only in letter case, in `_` or `-`, or by one letter or swap. Never by a digit. */
@@ -27,4 +31,10 @@ export function isNearMiss(name: string, other: string): boolean {
 /** The first of the names that is a near miss of this one. */
 export function nearMiss(name: string, names: Iterable<string>): string | undefined {
   for (const other of names) if (isNearMiss(name, other)) return other;
+}
+
+/** Those of the names that are this one, if letter case does not count. */
+export function inAnyCase(name: string, names: readonly string[]): string[] {
+  const wanted = name.toLowerCase();
+  return names.filter((other) => other.length === name.length && other.toLowerCase() === wanted);
 }

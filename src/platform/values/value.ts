@@ -23,6 +23,9 @@ export abstract class Collection {
   /** The elements from `start` on, a page at a time. Pages before `start` are not read. */
   abstract pages(start?: number): AsyncIterable<Value[]>;
 
+  /** Throws `LIMIT` if the heap is nearly full. Whoever gathers the pages asks before each. */
+  checkRoom(): void {}
+
   /** Lets the store find out with one `JSON.stringify` that a value needs its slow path. */
   toJSON(): string {
     return MARKER;
@@ -56,4 +59,9 @@ export function compareCodePoints(a: string, b: string): number {
     if (a.charCodeAt(i) !== b.charCodeAt(i)) return a.codePointAt(i)! - b.codePointAt(i)!;
   }
   return a.length - b.length;
+}
+
+/** Null, or text that is empty or only spaces. */
+export function isBlank(value: unknown): boolean {
+  return typeof value === 'string' ? value.trim() === '' : value === null || value === undefined;
 }

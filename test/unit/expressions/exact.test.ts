@@ -39,8 +39,8 @@ test.each<[string, unknown]>([
   ['parseTime("2028-366", "yyyy-DDD")', '2028-12-31T00:00:00.000Z'],
   [`parseTime("2027-10-31 02:30", "yyyy-MM-dd HH:mm", ${BERLIN})`, '2027-10-31T00:30:00.000Z'],
   [
-    `formatTime(${AT}, "EEEE, d MMM yy, h 'o''clock' a, QQQ D YYYY-'W'ww")`,
-    "Sunday, 3 Jan 27, 11 o'clock PM, Q1 3 2026-W53",
+    `formatTime(${AT}, "EEEE, d MMM yy, h 'o''clock' a, QQQ YYYY-'W'ww")`,
+    "Sunday, 3 Jan 27, 11 o'clock PM, Q1 2026-W53",
   ],
   [
     `formatTime(${AT}, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX Z X VV", ${BERLIN})`,

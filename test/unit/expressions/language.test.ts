@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { compileTemplate } from '../../../src/language/expressions/template';
 import { FanfoldError } from '../../../src/platform/values/errors';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import { evaluate, problemsOf, render, variablesOf } from './evaluate';
 
 const rows = [
@@ -92,7 +93,7 @@ test.each<[string, unknown]>([
   ],
   [
     '[toJSON({a: ["b"]}), fromJSON("[12345678901234567890]"), toBase64("é"), fromBase64("w6k=")]',
-    ['{"a":["b"]}', ['12345678901234567890'], 'w6k=', 'é'],
+    ['{"a":["b"]}', [new JsonNumber('12345678901234567890')], 'w6k=', 'é'],
   ],
   ['now() matches `^\\d{4}-\\d\\d-\\d\\dT.*Z$`', true],
   ['$secret.TOKEN', 'secret TOKEN'],
@@ -113,7 +114,7 @@ test.each([
   ['1 + "a"', 'cannot apply "+" to a number and a string, at `+ "a"`'],
   ['1 < "2"', 'cannot compare a number with a string'],
   ['sort([1, "a"])', 'cannot compare'],
-  ['max([null])', 'cannot compare'],
+  ['max([1, "2"])', 'cannot compare'],
   ['1 % 0', 'division by zero'],
   ['10 ** 400', 'not a finite number'],
   ['1 && true', 'expected true or false but got a number'],
@@ -128,7 +129,7 @@ test.each([
   ['int("")', '"" is not a number'],
   ['int($item.id)', 'would be rounded'],
   ['fromJSON("{")', 'not JSON'],
-  ['fromJSON("1e999")', 'not a finite number'],
+  ['fromJSON("1e999") * 1', 'not a finite number'],
   ['fromBase64("a b!")', 'not Base64'],
   ['"a" matches "(" + ""', 'missing closing )'],
 ])('%s fails', async (expression, message) => {

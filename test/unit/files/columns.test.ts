@@ -1,4 +1,5 @@
 import { readFileNode } from '../../../src/nodes/files/read-file';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import { refusal, times, useFolder } from './folder';
 
 const folder = useFolder({ readFileNode });
@@ -60,7 +61,6 @@ test.each<[string, object, RegExp]>([
 test.each([
   ['sku,2024,2023,,\nA,1,2,,x\n', ['sku', '2024', '2023', 'column5']],
   ['b,a\n', ['b', 'a']],
-  ['', []],
 ])('the columns of %j are %j', async (content, columns) => {
   await read(content);
   expect(folder.metadata).toEqual({ columns });
@@ -70,9 +70,17 @@ test.each([
   ['t.csv', 'n\n12345678901234.5678\n0.12345678901234567891\n', { types: { n: 'number' } }],
   ['t.json', '[12345678901234.5678, 0.12345678901234567891]', {}],
   ['t.jsonl', '12345678901234.5678\n0.12345678901234567891', {}],
-])('%s warns once of dropped digits', async (path, content, config) => {
-  await folder.read(path, content, config);
-  expect(folder.warnings).toEqual([expect.stringMatching(/12345678901234.5678 lost digits/)]);
+])('%s keeps the digits of long numbers', async (path, content, config) => {
+  const first = async (numbers?) => {
+    const [row] = await folder.read(path, content, { ...config, numbers });
+    return row.n ?? row;
+  };
+  const digits = '12345678901234.5678';
+  expect([await first(), await first('exact'), await first('double')]).toEqual([
+    new JsonNumber(digits),
+    digits,
+    Number(digits),
+  ]);
 });
 
 test('any line ends may be mixed, also where a piece ends', async () => {

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { readFileNode } from '../../../src/nodes/files/read-file';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import { refusal, times, useFolder } from './folder';
 
 const folder = useFolder({ readFileNode });
@@ -46,18 +47,12 @@ test.each<[string, any, unknown, object?]>([
   ['a quote within a cell', 'a,b\r\n1,nail 5"\r\n', [{ a: '1', b: 'nail 5"' }]],
   ['windows-1252', Buffer.from('a\n\x80\xfc', 'latin1'), [{ a: '€ü' }], { encoding: 'windows-1252' }],
   ['only a header', 'a,b\n', []],
-  ['an empty file', '', []],
 ])('%s', async (_, content, rows, config = {}) => {
   expect(await read(content, config)).toEqual(rows);
 });
 
 test('__proto__ is a column like any other', async () => {
   expect(JSON.stringify(await read('__proto__,a\nx,y\n'))).toBe('[{"__proto__":"x","a":"y"}]');
-});
-
-test('a total is kept, with a warning', async () => {
-  expect(await read('item,n\nA,1\nTotal,1\n')).toHaveLength(2);
-  expect(folder.warnings).toEqual([expect.stringMatching(/line 3: .*total/)]);
 });
 
 describe('a refusal names the line and the cause', () => {
@@ -89,10 +84,8 @@ describe('a refusal names the line and the cause', () => {
 });
 
 test.each([
-  'Report\n',
-  'Report;;\n;;\n',
   'Sales, first quarter\nExported on;2024-01-02\n\n',
-  'sep=;\nReport\n',
+  'sep=;\nExported on;2024-01-02\n',
   'Who;;What\n',
 ])('the skipRows that is advised for the title %j works', async (title) => {
   const content = `${title}id;name;n\n1;Ana;2\n2;Bo;3\n`;
@@ -113,7 +106,11 @@ describe('types', () => {
     [['1,234', '1,234.5', '12,34,567'], ',', [1234, 1234.5, 1234567]],
     [['1.234', '1,234', '12,5', '1,5E+3'], ';', [1234, 1.234, 12.5, 1500]],
     [['0,125', '1\u202f234,5', "1'234.5", '(2,5)', '3-'], ';', [0.125, 1234.5, 1234.5, -2.5, -3]],
-    [['9007199254740993', '9,007,199,254,740,993.00'], ',', ['9007199254740993', '9007199254740993']],
+    [
+      ['9007199254740993', '9,007,199,254,740,993.00'],
+      ',',
+      times(2, () => new JsonNumber('9007199254740993')),
+    ],
   ])('%j between %j', async (cells, delimiter, numbers) => {
     expect(await column(cells, delimiter)).toEqual(numbers);
   });

@@ -1,17 +1,19 @@
 import fc from 'fast-check';
 import { readFileNode } from '../../../src/nodes/files/read-file';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import { refusal, times, useFolder } from './folder';
 
 const folder = useFolder({ readFileNode });
+const LONG = new JsonNumber('9007199254740993');
 
 test.each<[string, string, unknown]>([
-  ['a.json', '\uFEFF {"a": [1, 2], "id": 9007199254740993}', { a: [1, 2], id: '9007199254740993' }],
+  ['a.json', '\uFEFF {"a": [1, 2], "id": 9007199254740993}', { a: [1, 2], id: LONG }],
   ['a.json', '"a, [b]"', 'a, [b]'],
   ['a.json', 'null', null],
   ['a.json', '[]', []],
   ['a.json', '[[1, 2]]', [[1, 2]]],
-  ['a.JSON', '[1, "\\\\", 9007199254740993]', [1, '\\', '9007199254740993']],
-  ['a.jsonl', '{"id":9007199254740993}\r\n \r\n2\r3', [{ id: '9007199254740993' }, 2, 3]],
+  ['a.JSON', '[1, "\\\\", 9007199254740993]', [1, '\\', LONG]],
+  ['a.jsonl', '{"id":9007199254740993}\r\n \r\n2\r3', [{ id: LONG }, 2, 3]],
   ['a.ndjson', '', []],
   ['a.tsv', 'a, b\tc\n1, 2\t3\n', [{ 'a, b': '1, 2', c: '3' }]],
   ['a.txt', '\uFEFFone\r\ntwo', 'one\r\ntwo'],

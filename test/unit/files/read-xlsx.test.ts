@@ -1,6 +1,7 @@
 import ExcelJS from 'exceljs';
 import JSZip from 'jszip';
 import { readFileNode } from '../../../src/nodes/files/read-file';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import { refusal, times, useFolder } from './folder';
 import { partsOf, zipOf } from './workbooks';
 
@@ -63,7 +64,7 @@ test('sheets', async () => {
 
 test('a title, gaps and types', async () => {
   const bytes = await workbookOf({ S: [['Report'], [], [null, ' id', 'n'], [], [null, 7, '1,5']] });
-  await expect(read(bytes)).rejects.toMatchObject(refusal(/sheet "S", row 1: .*skipRows: 2/));
+  expect(await read(bytes)).toEqual([{ id: 7, n: '1,5' }]);
   expect(await read(bytes, { skipRows: 2, types: { id: 'string', n: 'number' } })).toEqual([
     { id: '7', n: 1.5 },
   ]);
@@ -78,7 +79,7 @@ test('a sheet as other programs write it: prefixes, inline strings, no positions
   const data = `<x:sheetData><x:row>${header}</x:row><x:row>${row}</x:row></x:sheetData>`;
   zip.file('xl/worksheets/sheet1.xml', `<x:worksheet xmlns:x="urn:x">${data}</x:worksheet>`);
   expect(await read(await zip.generateAsync({ type: 'nodebuffer' }))).toEqual([
-    { a: 'x\ry', b: '9007199254740993' },
+    { a: 'x\ry', b: new JsonNumber('9007199254740993') },
   ]);
 });
 
@@ -124,11 +125,10 @@ describe('a workbook written by hand', () => {
     },
   );
 
-  test('more digits than a double has are kept, or warned of', async () => {
+  test('more digits than a double has are kept', async () => {
     const cell = '<c><v>12345678901234.5678</v></c>';
     expect(await cellOf(cell, {}, { numbers: 'exact' })).toBe('12345678901234.5678');
-    await cellOf(cell);
-    expect(folder.warnings).toEqual([expect.stringMatching(/lost digits/)]);
+    expect(await cellOf(cell)).toEqual(new JsonNumber('12345678901234.5678'));
   });
 
   test('a formula saved as 0 is refused only if the workbook awaits calculation', async () => {
@@ -171,4 +171,27 @@ describe('a workbook written by hand', () => {
   ])('a cell of %s has a limit', async (_, xml) => {
     await expect(cellOf(`<c t="inlineStr"><is>${xml}</is></c>`)).rejects.toMatchObject({ code: 'LIMIT' });
   });
+});
+
+test('hidden rows need a decision, unless they are empty', async () => {
+  const hiding = (line) =>
+    workbookOf({ S: [['n'], [1], [], [2]] }, (book) => (book.worksheets[0].getRow(line).hidden = true));
+  const bytes = await hiding(4);
+  await expect(read(bytes)).rejects.toMatchObject(refusal(/row 4: .*hiddenRows/));
+  expect(await read(bytes, { hiddenRows: 'skip' })).toEqual([{ n: 1 }]);
+  expect(await read(bytes, { hiddenRows: 'read' })).toEqual([{ n: 1 }, { n: 2 }]);
+  expect(await read(await hiding(3))).toHaveLength(2);
+});
+
+test('a cell that a merged cell covers is null, whatever it holds', async () => {
+  const row = (cells) => `<row>${cells.map((cell) => `<c t="str"><v>${cell}</v></c>`).join('')}</row>`;
+  const parts = partsOf([['a', 'b', 'c'], ...times(4000, () => ['x', 'y', 'z'])].map(row).join(''));
+  const merges = times(2000, (at) => `<mergeCell ref="B${2 * at + 2}:C${2 * at + 3}"/>`).reverse();
+  parts['xl/sheet.xml'] = parts['xl/sheet.xml'].replace(
+    '</sheetData>',
+    `</sheetData><mergeCells>${merges.join('')}</mergeCells>`,
+  );
+  expect(await read(await zipOf(parts))).toEqual(
+    times(4000, (at) => ({ a: 'x', b: at % 2 ? null : 'y', c: null })),
+  );
 });

@@ -253,15 +253,16 @@ describe('exact data', () => {
     );
   });
 
-  test('digits are kept on request, and are otherwise warned of', async () => {
+  test('long numbers keep their digits, unless they are to be rounded', async () => {
     const digits = '0.123456789012345678';
-    const warn = jest.fn();
     const config = { method: 'POST', body: [new JsonNumber(digits)], query: { n: 1.2e-7 }, numbers: 'exact' };
     api.routes['*'] = reply(`[${digits}]`, JSON_TYPE);
-    expect([await call(config, { warn }), warn.mock.calls]).toEqual([[digits], []]);
+    expect(await call(config)).toEqual([digits]);
     expect(api.calls).toMatchObject([{ url: '/?n=0.00000012', body: `[${digits}]` }]);
-    await call({}, { warn });
-    expect(warn.mock.calls).toEqual([[expect.stringContaining(digits)]]);
+    expect([await call({}), await call({ numbers: 'double' })]).toEqual([
+      [new JsonNumber(digits)],
+      [Number(digits)],
+    ]);
   });
 });
 

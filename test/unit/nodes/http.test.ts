@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { Environment } from '../../../src/nodes/environment';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import {
   JSON_TYPE,
   answer,
@@ -90,7 +91,7 @@ describe('the response', () => {
     [
       'a large integer',
       reply('\uFEFF{"id": 12345678901234567890}', JSON_TYPE),
-      { id: '12345678901234567890' },
+      { id: new JsonNumber('12345678901234567890') },
     ],
     ['an empty body', reply('', JSON_TYPE, 204), null],
     ['text that looks like JSON', reply('123', { 'content-type': 'text/plain' }), '123'],

@@ -60,16 +60,45 @@ describe('numbers', () => {
     '0.00000000000000000012',
   ];
   const text = `[${[...changed, ...kept]}, "1.23456789012345678 \\" 1e999", 9007199254740993]`;
-  const rest = [...kept.map(Number), '1.23456789012345678 " 1e999', '9007199254740993'];
 
-  test('those that a double would change are kept as text, or else reported', () => {
-    expect(parseJson(text, { exact: true })).toEqual([...changed, ...rest]);
-    const rounded: string[] = [];
-    expect(parseJson(text, { onRounded: (each) => rounded.push(each) })).toEqual([
-      ...changed.map(Number),
-      ...rest,
+  test.each<[any, (digits: string) => unknown]>([
+    [undefined, (digits) => new JsonNumber(digits)],
+    ['exact', String],
+    ['plain', (digits) => (/^\d+$/.test(digits) ? digits : Number(digits))],
+  ])('those that a double would change are read by the policy %s', (policy, read) => {
+    expect(parseJson(text, policy)).toEqual([
+      ...changed.map(read),
+      ...kept.map(Number),
+      '1.23456789012345678 " 1e999',
+      read('9007199254740993'),
     ]);
-    expect(rounded).toEqual(changed);
+  });
+
+  test('any JSON is written as it was read, and as the store has kept it', async () => {
+    const key = fc.constantFrom('a', '2024', '7', '_7', '__7', '07', '__proto__', '$fanfold.order', 'x"9');
+    const scalar = fc.constantFrom(
+      '1',
+      '"9007199254740993"',
+      '-9007199254740993',
+      '0.123456789012345678',
+      'null',
+      '"1\\":"',
+    );
+    const { json } = fc.letrec<{ json: string }>((tie) => ({
+      json: fc.oneof(
+        { maxDepth: 3 },
+        scalar,
+        fc.array(tie('json'), { maxLength: 3 }).map((elements) => `[${elements}]`),
+        fc
+          .uniqueArray(fc.tuple(key, tie('json')), { selector: ([name]) => name })
+          .map((members) => `{${members.map(([name, value]) => `${JSON.stringify(name)}:${value}`)}}`),
+      ),
+    }));
+    const holds = async (written) =>
+      expect(stringifyJson((await store.decode(await store.encode(parseJson(written)))) as any)).toBe(
+        written,
+      );
+    await fc.assert(fc.asyncProperty(json, holds), { seed: 1, numRuns: 500 });
   });
 
   test('any double has a spelling without an exponent, which fits it', () => {

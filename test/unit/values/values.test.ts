@@ -20,7 +20,7 @@ test('an integer in JSON keeps its digits', () => {
   const keepsDigits = (integer: bigint) =>
     `${(parseJson(`{"a": ["1", ${integer}]}`) as any).a[1]}` === `${integer}`;
   fc.assert(fc.property(fc.bigInt(-(10n ** 30n), 10n ** 30n), keepsDigits), SEEDED);
-  expect(parseJson('[9007199254740991, 9007199254740993, 0.12345678901234567]')).toEqual([
+  expect(parseJson('[9007199254740991, 9007199254740993, 0.12345678901234567]', 'plain')).toEqual([
     2 ** 53 - 1,
     '9007199254740993',
     0.12345678901234566,

@@ -42,7 +42,7 @@ function write({ target }: Places, desk: Desk, value: Json): void {
 /** Text that is no JSON, or is nested too deep to be used, stays text. */
 function decoded(text: string): Json {
   try {
-    const value = parseJson(text);
+    const value = parseJson(text, 'plain');
     weigh(value, { mostDepth: LIMITS.valueDepth - 1 });
     return value;
   } catch {

@@ -102,7 +102,15 @@ async function send(
     );
 
   const connection = await connectionOf(name, connector, call, outside);
-  const request = { url, connection, method: input.method, headers, idempotencyKey, ...more };
+  const request = {
+    url,
+    connection,
+    method: input.method,
+    headers,
+    idempotencyKey,
+    numbers: 'plain' as const,
+    ...more,
+  };
   const response = await within(timeoutMs, outside.signal, (signal, deadline) =>
     sendRequest(
       {

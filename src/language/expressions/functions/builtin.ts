@@ -9,6 +9,8 @@ export interface Builtin {
   arity: [number, number];
   /** Its second argument is a predicate. `rest` then starts with the third. */
   takesPredicate?: boolean;
+  /** Throws a Fault for a second argument that it can never take. Literal text is checked so before the run. */
+  checkSecond?(text: string): void;
   /** Where an optional predicate is left out, `each` gives the element itself. */
   call(run: Evaluation, first: Value, rest: Value[], each: Predicate): Awaitable<Value>;
 }

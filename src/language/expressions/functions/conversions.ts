@@ -2,22 +2,21 @@ import { Bytes } from '../../../platform/values/bytes';
 import { typeOf } from '../../../platform/values/collection';
 import { messageOf } from '../../../platform/values/errors';
 import { parseJson } from '../../../platform/values/json';
-import { JsonNumber, exactInteger } from '../../../platform/values/numbers';
+import { DECIMAL, JsonNumber, exactInteger, readDecimal } from '../../../platform/values/numbers';
 import type { Awaitable, JsonObject, Value } from '../../../platform/values/value';
 import type { Evaluation } from '../evaluation';
-import { finite } from '../expect';
+import { asNumber, finite } from '../expect';
 import { Fault, mismatch, quoted } from '../fault';
 import { jsonOf, textOf } from '../text';
 import { unary, type Builtin } from './builtin';
 import { readString } from './strings';
 
-const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 const MOST_DIGITS = 1000;
 const BASE64 = /^[\w+/-]*={0,2}$/;
 
 function float(run: Evaluation, value: Value): number {
-  if (typeof value === 'number') return value;
+  if (typeof value === 'number' || value instanceof JsonNumber) return asNumber(value);
   if (typeof value !== 'string') throw mismatch('a number or a string', value);
   const text = readString(run, value).trim();
   if (DECIMAL.test(text)) return finite(Number(text));
@@ -32,12 +31,16 @@ function jsonNumber(run: Evaluation, value: Value): Value {
   return String(Number(value)) === value ? Number(value) : (new JsonNumber(value) as JsonNumber & JsonObject);
 }
 
-function int(run: Evaluation, value: Value): number {
+function int(run: Evaluation, value: Value): Value {
+  if (value instanceof JsonNumber && !/e/i.test(value.digits))
+    return readDecimal(value.digits.split('.')[0]) || 0;
   const whole = finite(Math.trunc(float(run, value)));
-  if (typeof value === 'number' || Number.isSafeInteger(whole)) return whole;
-  const digits = (value as string).trim();
+  if (typeof value !== 'string' || Number.isSafeInteger(whole)) return whole;
+  const digits = value.trim();
   if (/^-?\d+$/.test(digits) && exactInteger(digits) === whole) return whole;
-  throw new Fault('the integer is beyond 2^53, and would be rounded', { hint: ' Keep it as a string.' });
+  throw new Fault('the integer is beyond 2^53, and would be rounded', {
+    hint: ' Use jsonNumber(), or keep it as a string.',
+  });
 }
 
 function fromJSON(run: Evaluation, value: Value): Value {
@@ -51,14 +54,7 @@ function fromJSON(run: Evaluation, value: Value): Value {
   }
   run.spend(text.length);
   run.spendOnValue(parsed);
-  checkNumbers(parsed);
   return parsed;
-}
-
-/** `1e999` is valid JSON, and parses as infinity. */
-function checkNumbers(value: Value): void {
-  if (typeof value === 'number') finite(value);
-  else if (typeof value === 'object' && value !== null) Object.values(value).forEach(checkNumbers);
 }
 
 async function bytesToBase64(run: Evaluation, value: Bytes): Promise<string> {

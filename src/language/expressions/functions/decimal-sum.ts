@@ -1,4 +1,5 @@
 import Big from 'big.js';
+import { finite } from '../expect';
 
 /** A constructor of its own, so that this setting is nobody else's. */
 const Decimal = Big();
@@ -23,6 +24,16 @@ export class DecimalSum {
       this.millionths = total;
       return 0;
     }
+    return this.addSlowly(term);
+  }
+
+  /** A double's exponent is bounded, and that bounds the digits of the sum. */
+  addDigits(digits: string): number {
+    const rough = finite(Number(digits));
+    return this.addSlowly(rough === 0 ? 0 : digits);
+  }
+
+  private addSlowly(term: number | string): number {
     this.rest = this.exact().plus(term);
     this.millionths = 0;
     return this.rest.c.length;

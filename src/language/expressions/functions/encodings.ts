@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
 import { Bytes } from '../../../platform/values/bytes';
-import { JsonNumber, numberText } from '../../../platform/values/numbers';
+import { numberText } from '../../../platform/values/numbers';
 import type { Awaitable, Value } from '../../../platform/values/value';
 import type { Evaluation } from '../evaluation';
 import { encode } from '../url';
@@ -11,7 +11,6 @@ import { readString } from './strings';
 const HASH_COST = 50;
 
 function urlEncode(run: Evaluation, value: Value): string {
-  if (value instanceof JsonNumber) return encode(value.digits);
   const encoded = encode(typeof value === 'number' ? numberText(value) : readString(run, value));
   run.spendOnText(encoded.length);
   return encoded;

@@ -1,4 +1,5 @@
 import { Collection, isList, isObject, sliceList, view } from '../../../platform/values/collection';
+import { JsonNumber, asDigits } from '../../../platform/values/numbers';
 import {
   andThen,
   compareCodePoints,
@@ -8,11 +9,12 @@ import {
   type Value,
 } from '../../../platform/values/value';
 import { charactersOf, field, keyOf, member } from '../access';
-import { not, order } from '../compare';
+import { not } from '../compare';
 import { COST, type Evaluation } from '../evaluation';
 import { asBoolean, asList, asObject, asString } from '../expect';
 import { Fault, mismatch } from '../fault';
 import { concatenate, load, PAGE_LENGTH, scan, transform } from '../lists';
+import { sortedPlaces } from '../order';
 import { jsonOf, textOf } from '../text';
 import { unary, type Builtin, type Predicate } from './builtin';
 
@@ -28,7 +30,8 @@ function withPredicate(pass: Pass, arity: Builtin['arity'] = [2, 2]): Builtin {
 
 function len(run: Evaluation, value: Value): number {
   if (isList(value)) return value.length;
-  if (typeof value === 'string') return charactersOf(run, value).length;
+  if (typeof value === 'string' || value instanceof JsonNumber)
+    return charactersOf(run, asString(value)).length;
   if (!isObject(value)) throw mismatch('an array, an object or a string', value);
   const { length } = Object.keys(value);
   run.spend(length * COST.keep);
@@ -96,11 +99,9 @@ const sortBy: Pass = (run, list, each, [direction = 'asc']) => {
   const sign = direction === 'asc' ? 1 : -1;
   run.spend(list.length * Math.log2(list.length + 1));
   return andThen(load(run, list), (elements) =>
-    andThen(transform(run, elements, each), (list) => {
-      const keys = list as Value[];
-      const places = [...keys.keys()].sort((a, b) => sign * order(run, keys[a], keys[b]));
-      return places.map((place) => elements[place]);
-    }),
+    andThen(transform(run, elements, each), (keys) =>
+      sortedPlaces(run, keys as Value[], sign).map((place) => elements[place]),
+    ),
   );
 };
 
@@ -112,14 +113,18 @@ function pluck(run: Evaluation, list: Value, [key]: Value[]): Awaitable<Value> {
 function reverse(run: Evaluation, value: Value): Awaitable<Value> {
   const list = asList(value);
   if (Array.isArray(list)) return andThen(load(run, list), (elements) => elements.reverse());
-  return view(list.length, async function* (start) {
-    for (let end = list.length - start; end > 0; end -= PAGE_LENGTH) {
-      const pages: Value[][] = [];
-      const part = sliceList(list, Math.max(0, end - PAGE_LENGTH), end) as Collection;
-      for await (const page of part.pages()) pages.unshift(page.toReversed());
-      yield* pages;
-    }
-  });
+  return view(
+    list.length,
+    async function* (start) {
+      for (let end = list.length - start; end > 0; end -= PAGE_LENGTH) {
+        const pages: Value[][] = [];
+        const part = sliceList(list, Math.max(0, end - PAGE_LENGTH), end) as Collection;
+        for await (const page of part.pages()) pages.unshift(page.toReversed());
+        yield* pages;
+      }
+    },
+    list,
+  );
 }
 
 function uniq(run: Evaluation, list: Value): Awaitable<Value> {
@@ -132,9 +137,9 @@ function uniq(run: Evaluation, list: Value): Awaitable<Value> {
     return element;
   };
   return transform(run, asList(list), (element) =>
-    typeof element === 'object' && element !== null
+    typeof element === 'object' && element !== null && !(element instanceof JsonNumber)
       ? andThen(jsonOf(run, element, true), (json) => ifNew(composites, json, element))
-      : ifNew(scalars, element, element),
+      : ifNew(scalars, asDigits(element), element),
   );
 }
 

@@ -1,10 +1,11 @@
 import { isList } from '../../../platform/values/collection';
+import { JsonNumber } from '../../../platform/values/numbers';
 import { andThen, type Awaitable, type List, type Value } from '../../../platform/values/value';
-import { order } from '../compare';
 import { COST, type Evaluation } from '../evaluation';
 import { asInteger, asList, asNumber, finite } from '../expect';
 import { Fault, kindOf } from '../fault';
 import { scan } from '../lists';
+import { Extreme } from '../order';
 import { unary, type Builtin, type Predicate } from './builtin';
 import { DecimalSum } from './decimal-sum';
 
@@ -12,6 +13,7 @@ function addUp(run: Evaluation, list: List, each: Predicate): Awaitable<DecimalS
   const terms = new DecimalSum();
   let index = 0;
   const add = (term: Value): void => {
+    if (term instanceof JsonNumber) return run.spend(terms.addDigits(term.digits) * COST.character);
     if (typeof term !== 'number') throw new Fault(`expected numbers but element ${index} is ${kindOf(term)}`);
     run.spend(terms.add(term) * COST.character);
   };
@@ -38,13 +40,12 @@ function extreme(sign: 1 | -1): Builtin {
   return {
     arity: [1, Infinity],
     call(run, first, rest) {
-      let best: Value = null;
+      const best = new Extreme(run, sign);
       const candidates = isList(first) && !rest.length ? first : [first, ...rest];
-      const done = scan(run, candidates, (element, index) => {
-        // The first is compared with itself, which checks its type.
-        if (sign * order(run, element, index ? best : element) >= 0) best = element;
-      });
-      return andThen(done, () => best);
+      return andThen(
+        scan(run, candidates, (element) => best.add(element)),
+        () => best.value,
+      );
     },
   };
 }

@@ -1,3 +1,4 @@
+import { inOrder, keysOf } from '../../../platform/values/key-order';
 import { andThen, setOwn, type Value, type ValueObject } from '../../../platform/values/value';
 import { keyOf } from '../access';
 import { COST, type Evaluation } from '../evaluation';
@@ -13,8 +14,12 @@ function copy(run: Evaluation, from: ValueObject, keys: string[], to: ValueObjec
 
 function merge(run: Evaluation, first: Value, rest: Value[]): ValueObject {
   const merged: ValueObject = {};
-  for (const object of [first, ...rest].map(asObject)) copy(run, object, Object.keys(object), merged);
-  return merged;
+  const keys = [first, ...rest].map(asObject).flatMap((object) => {
+    const own = keysOf(object);
+    copy(run, object, own, merged);
+    return own;
+  });
+  return inOrder(merged, keys);
 }
 
 /** `choose` gives the keys to keep. */
@@ -25,7 +30,8 @@ function selection(choose: (object: ValueObject, named: string[]) => string[]): 
       andThen(load(run, asList(keys)), (named) => {
         const object = asObject(value);
         run.spend(named.length * COST.keep);
-        return copy(run, object, choose(object, named.map(keyOf)));
+        const kept = choose(object, named.map(keyOf));
+        return inOrder(copy(run, object, kept), kept);
       }),
   };
 }
@@ -35,6 +41,6 @@ export const OBJECT_FUNCTIONS: Record<string, Builtin> = {
   pick: selection((object, named) => named.filter((key) => Object.hasOwn(object, key))),
   omit: selection((object, named) => {
     const unwanted = new Set(named);
-    return Object.keys(object).filter((key) => !unwanted.has(key));
+    return keysOf(object).filter((key) => !unwanted.has(key));
   }),
 };

@@ -1,6 +1,8 @@
 import { createRequire } from 'node:module';
 import type { Value } from '../../../platform/values/value';
+import type { Evaluation } from '../evaluation';
 import { asObject } from '../expect';
+import { refuseSlips } from '../time/slips';
 import type * as Time from '../time/time';
 import type { Builtin } from './builtin';
 import { readString } from './strings';
@@ -10,32 +12,41 @@ const TIME_COST = 50;
 
 let loaded: typeof Time | undefined;
 
-/** Its arguments are text, except the one at `objectAt`. The calendar is loaded by the first call. */
+/** The calendar is loaded by the first call. */
 function timeFunction(
   arity: Builtin['arity'],
-  call: (time: typeof Time, texts: string[], given: Value[]) => Value,
-  objectAt?: number,
+  call: (time: typeof Time, run: Evaluation, given: Value[]) => Value,
 ): Builtin {
   return {
     arity,
     call(run, first, rest) {
       run.spend(TIME_COST);
-      const given = [first, ...rest];
-      const texts = given.map((value, at) => (at === objectAt ? '' : readString(run, value)));
       loaded ??= createRequire(__filename)('../time/time') as typeof Time;
-      return call(loaded, texts, given);
+      return call(loaded, run, [first, ...rest]);
     },
   };
 }
 
+const timeIn = (run: Evaluation, value: Value): Time.Time =>
+  typeof value === 'number' ? value : readString(run, value);
+const zoneIn = (run: Evaluation, value?: Value): string | undefined =>
+  value === undefined ? value : readString(run, value);
+
 export const TIME_FUNCTIONS: Record<string, Builtin> = {
   now: { arity: [0, 0], call: () => new Date().toISOString() },
-  parseTime: timeFunction([2, 3], (time, [text, format, zone]) => time.parseTime(text, format, zone)),
-  formatTime: timeFunction([2, 3], (time, [text, format, zone]) => time.formatTime(text, format, zone)),
-  addTime: timeFunction(
-    [2, 3],
-    (time, [text, , zone], [, amounts]) => time.addTime(text, asObject(amounts), zone),
-    1,
+  parseTime: timeFunction([2, 3], ({ parseTime }, run, [text, format, zone]) =>
+    parseTime(readString(run, text), readString(run, format), zoneIn(run, zone)),
   ),
-  secondsBetween: timeFunction([2, 2], (time, [from, to]) => time.secondsBetween(from, to)),
+  formatTime: {
+    ...timeFunction([2, 3], ({ formatTime }, run, [time, format, zone]) =>
+      formatTime(timeIn(run, time), readString(run, format), zoneIn(run, zone)),
+    ),
+    checkSecond: refuseSlips,
+  },
+  addTime: timeFunction([2, 3], ({ addTime }, run, [time, amounts, zone]) =>
+    addTime(timeIn(run, time), asObject(amounts), zoneIn(run, zone)),
+  ),
+  secondsBetween: timeFunction([2, 2], ({ secondsBetween }, run, [from, to]) =>
+    secondsBetween(timeIn(run, from), timeIn(run, to)),
+  ),
 };

@@ -1,9 +1,8 @@
 import { truthy } from 'json-logic-js';
+import { DECIMAL, JsonNumber } from '../../../platform/values/numbers';
 import { isJsonObject, type Json } from '../../../platform/values/value';
 import type { Budget } from './budget';
 import { invalidArguments, kindOf, notANumber } from './fault';
-
-const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 
 /** Standard JSONLogic truthiness, except that `{}` is false. */
 export function isTruthy(value: Json | undefined, budget?: Budget): boolean {
@@ -16,6 +15,7 @@ export function isTruthy(value: Json | undefined, budget?: Budget): boolean {
 /** The number that a scalar stands for, or NaN. */
 export function numberIn(value: Json | undefined): number {
   if (typeof value === 'string') return value === '' || DECIMAL.test(value) ? Number(value) : NaN;
+  if (value instanceof JsonNumber) return Number(value.digits);
   return typeof value === 'object' && value !== null ? NaN : Number(value);
 }
 
@@ -36,10 +36,10 @@ export function toInteger(value: Json | undefined): number | undefined {
 export function toText(value: Json | undefined, budget: Budget): string {
   if (value === undefined || value === null) return '';
   budget.walk(value);
-  return typeof value === 'string' ? value : JSON.stringify(value);
+  return typeof value === 'string' || value instanceof JsonNumber ? value.toString() : JSON.stringify(value);
 }
 
 export function expectString(value: Json | undefined): string {
-  if (typeof value === 'string') return value;
+  if (typeof value === 'string' || value instanceof JsonNumber) return value.toString();
   throw invalidArguments(`expected a string but got ${kindOf(value)}`);
 }

@@ -1,3 +1,4 @@
+import { asDigits } from '../../../platform/values/numbers';
 import { isJsonObject, type Json } from '../../../platform/values/value';
 import { type Budget, checkDepth, STEPS_PER_ELEMENT } from './budget';
 import { toText } from './coerce';
@@ -7,7 +8,7 @@ export function isSame(a: Json, b: Json, budget: Budget, depth = 1): boolean {
   budget.spend(STEPS_PER_ELEMENT);
   if (typeof a !== 'object' || typeof b !== 'object' || a === b) {
     if (typeof a === 'string' && typeof b === 'string' && a.length === b.length) budget.scan(a);
-    return a === b;
+    return asDigits(a) === asDigits(b);
   }
   checkDepth(depth, 'A value in a JSONLogic rule');
   if (Array.isArray(a) && Array.isArray(b)) {

@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { DateTime } from 'luxon';
 import { Fault } from '../fault';
 import { FIELDS, type Field, type Part } from './fields';
+import { refuseSlips } from './slips';
 
 const LONGEST = 200;
 /** A run of one letter, text in quotes, an unpaired quote, or any other character. */
@@ -16,7 +17,9 @@ export class Pattern {
   private readonly tokens: (string | (Field & { letters: string }))[];
   private reader?: { expression: RegExp; reads: NonNullable<Field['read']>[] };
 
-  private constructor(format: string) {
+  private isFitToWrite = false;
+
+  private constructor(private readonly format: string) {
     if (format.length > LONGEST) throw new Fault(`a format may have up to ${LONGEST} characters`);
     this.tokens = Array.from(format.matchAll(TOKEN), ([token, letter]) => {
       if (token === "'") throw new Fault('a quote in the format is not closed');
@@ -36,6 +39,8 @@ export class Pattern {
   }
 
   write(time: DateTime): string {
+    if (!this.isFitToWrite) refuseSlips(this.format);
+    this.isFitToWrite = true;
     return this.tokens.map((token) => (typeof token === 'string' ? token : token.write(time))).join('');
   }
 

@@ -9,6 +9,10 @@ const CALENDAR_UNITS = ['years', 'months', 'days'];
 const UNITS = [...CALENDAR_UNITS, 'hours', 'minutes', 'seconds'];
 /** ISO 8601 also has times without a date, and years alone. Those name no instant. */
 const WHOLE_DATE = /^(?:[+-]\d\d)?\d{4}-?(?:\d\d-?\d\d|\d{3}|W\d\d-?\d)(?:T|$)/;
+/** Text of so many digits is no date in ISO 8601. */
+const UNIX_TEXT = /^\d{9,}(?:\.\d+)?$/;
+/** The end of the year 9999. */
+const LAST_SECOND = 253_402_300_799;
 const LONGEST_TEXT = 200;
 
 function zoneOf(name = 'UTC'): Zone {
@@ -25,8 +29,19 @@ function earliest(time: DateTime): DateTime {
   return time.zone.isUniversal ? time : time.getPossibleOffsets().reduce((a, b) => (b < a ? b : a));
 }
 
+/** ISO 8601 text, or Unix seconds. */
+export type Time = string | number;
+
+function fromSeconds(seconds: number, zone: Zone): DateTime {
+  if (Math.abs(seconds) <= LAST_SECOND) return DateTime.fromMillis(Math.round(seconds * 1000), { zone });
+  throw new Fault('as Unix seconds, the number is outside the years 0 to 9999', {
+    hint: ' Divide milliseconds by 1000.',
+  });
+}
+
 /** A time without an offset is one in the zone. */
-function instantOf(text: string, zone: Zone): DateTime {
+function instantOf(text: Time, zone: Zone): DateTime {
+  if (typeof text === 'number' || UNIX_TEXT.test(text)) return fromSeconds(Number(text), zone);
   // Databases put a space before the time of day.
   const iso = text.replace(' ', 'T');
   const time =
@@ -56,11 +71,11 @@ export function parseTime(text: string, format: string, zoneName?: string): stri
   return spelled(earliest(time));
 }
 
-export function formatTime(text: string, format: string, zoneName?: string): string {
+export function formatTime(text: Time, format: string, zoneName?: string): string {
   return Pattern.of(format).write(instantOf(text, zoneOf(zoneName)));
 }
 
-export function addTime(text: string, amounts: ValueObject, zoneName?: string): string {
+export function addTime(text: Time, amounts: ValueObject, zoneName?: string): string {
   const duration: Record<string, number> = {};
   for (const [unit, amount] of Object.entries(amounts)) {
     if (!UNITS.includes(unit)) {
@@ -77,7 +92,7 @@ export function addTime(text: string, amounts: ValueObject, zoneName?: string): 
   return spelled(instantOf(text, zoneOf(zoneName)).plus({ ...calendar, milliseconds }));
 }
 
-export function secondsBetween(from: string, to: string): number {
+export function secondsBetween(from: Time, to: Time): number {
   const [start, end] = [from, to].map((text) => instantOf(text, zoneOf()).toMillis());
   return (end - start) / 1000;
 }

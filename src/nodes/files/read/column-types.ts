@@ -1,17 +1,12 @@
-import { numberText, readDecimal } from '../../../platform/values/numbers';
+import { JsonNumber, numberText, readDecimal } from '../../../platform/values/numbers';
+import { isBlank } from '../../../platform/values/value';
 import { fileError, quote } from '../errors';
+import { orderShownBy, readingsOf } from './dates';
 import { plainNotation } from './numbers';
-import {
-  isEmpty,
-  type Cell,
-  type ColumnType,
-  type DecimalMark,
-  type Layout,
-  type Row,
-  type Source,
-} from './source';
+import type { Cell, ColumnType, DateOrder, DecimalMark, Layout, Row, Source } from './source';
 
 export interface TypedColumn {
+  /** As the table spells it. */
   name: string;
   type: ColumnType;
   at: number;
@@ -32,18 +27,20 @@ const SHORT_INTEGER = /^\d{1,15}$/;
 export class ColumnTypes {
   /** For each column, the decimal marks of the values so far that can be read in only one way. */
   private readonly marks = new Map<TypedColumn, Set<DecimalMark>>();
+  /** For each column of dates: the order that its values have shown. */
+  private readonly orders = new Map<TypedColumn, DateOrder>();
 
   constructor(
     private readonly columns: TypedColumn[],
-    private readonly source: Pick<Source, 'decimal' | 'numbers'>,
+    private readonly source: Source,
     private readonly layout: Layout,
   ) {
     for (const column of columns) this.marks.set(column, new Set());
   }
 
   /** Changes the cells in place. */
-  convert(rows: Row[]): void {
-    // `1,234` is settled last, since any other value on the page may show which mark the file uses.
+  async convert(rows: Row[]): Promise<void> {
+    // `1,234` and `01/02/2027` are settled last, since any other value on the page may show how the file means them.
     const undecided: [Row, TypedColumn][] = [];
     for (const row of rows) {
       for (const column of this.columns) {
@@ -52,16 +49,21 @@ export class ColumnTypes {
         else row.cells[column.at] = value;
       }
     }
-    for (const [row, column] of undecided) row.cells[column.at] = this.settle(row, column);
+    for (const [row, column] of undecided) {
+      if (column.type === 'date' && !this.orders.has(column)) await this.findOrder(row, column);
+      row.cells[column.at] = column.type === 'date' ? this.dateOf(row, column)! : this.settle(row, column);
+    }
   }
 
-  /** Undefined for a number whose value depends on the decimal mark. */
+  /** Undefined for a number that depends on the decimal mark, or a date that depends on the order of day and month. */
   private valueOf(row: Row, column: TypedColumn): Cell | undefined {
     const cell = row.cells[column.at];
     if (column.type === 'string')
       return typeof cell === 'number' ? numberText(cell) : cell === null ? null : String(cell ?? '');
-    if (isEmpty(cell)) return null;
+    if (isBlank(cell)) return null;
+    if (column.type === 'date') return this.dateOf(row, column);
     if (typeof cell === column.type) return cell;
+    if (cell instanceof JsonNumber && column.type === 'number') return cell;
     const text = String(cell).trim();
     if (column.type === 'boolean') {
       return BOOLEANS.get(text.toLowerCase()) ?? this.refuse(row, column, 'is not true or false');
@@ -81,6 +83,37 @@ export class ColumnTypes {
     return this.numberOf(withPoint ?? withComma ?? this.refuse(row, column, 'is not a number'));
   }
 
+  private dateOf(row: Row, column: TypedColumn): string | undefined {
+    const readings = readingsOf(String(row.cells[column.at]).trim(), this.layout.countsFrom1904);
+    if (!readings.dmy && !readings.mdy) this.refuse(row, column, 'is not a date');
+    const { dateOrder } = this.source;
+    const order = dateOrder ?? this.orders.get(column) ?? orderShownBy(readings);
+    if (!order) return readings.dmy === readings.mdy ? readings.dmy : undefined;
+    this.orders.set(column, order);
+    const reason = dateOrder
+      ? `with \`dateOrder: ${order}\``
+      : `in the order of the column's other dates, ${order}`;
+    return readings[order] ?? this.refuse(row, column, `is not a date ${reason}`);
+  }
+
+  /** A file that is sorted by date may show its order only after many pages, so this reads ahead. */
+  private async findOrder(row: Row, column: TypedColumn): Promise<void> {
+    const untyped: Source = { ...this.source, types: undefined, warn() {}, foundColumns() {} };
+    for await (const page of this.layout.reread(untyped)) {
+      for (const { [column.name]: cell } of page) {
+        const order = typeof cell === 'string' && orderShownBy(readingsOf(cell.trim()));
+        if (order) return void this.orders.set(column, order);
+      }
+    }
+    const { dmy, mdy } = readingsOf(String(row.cells[column.at]).trim());
+    this.refuse(
+      row,
+      column,
+      'is ambiguous',
+      `Set \`dateOrder: dmy\` for ${dmy}, or \`dateOrder: mdy\` for ${mdy}.`,
+    );
+  }
+
   private settle(row: Row, column: TypedColumn): Cell {
     const text = String(row.cells[column.at]).trim();
     const read = (mark: DecimalMark): Cell => this.numberOf(plainNotation(text, mark)!);
@@ -88,7 +121,7 @@ export class ColumnTypes {
     const marks = own.size ? own : new Set([...this.marks.values()].flatMap((set) => [...set]));
     if (marks.size === 1) return read([...marks][0]);
     if (!own.size && text.includes('.') && !this.layout.pointMayGroup) return read('.');
-    const advice = `Set \`decimal: "."\` for ${read('.')}, or \`decimal: ","\` for ${read(',')}.`;
+    const advice = `Set \`decimal: "."\` for ${String(read('.'))}, or \`decimal: ","\` for ${String(read(','))}.`;
     return this.refuse(row, column, 'is ambiguous', advice);
   }
 

@@ -1,6 +1,7 @@
 import { FanfoldError } from '../../../platform/values/errors';
 import { LIMITS } from '../../../platform/values/limits';
 import type { JsonObject } from '../../../platform/values/value';
+import { mayHaveMarks, withoutMark } from '../csv-writer';
 import { fileError, tooLarge } from '../errors';
 import type { Row, Source } from './source';
 import { MOST_CELLS, Splitter } from './splitter';
@@ -22,6 +23,11 @@ export async function* readCsv(source: Source, usual?: string): AsyncGenerator<J
   const pieces = textOf(source);
   try {
     let head = await topUp('', pieces);
+    if (!head)
+      throw fileError(
+        source.path,
+        'the file is empty, as a failed export leaves it. A table without rows still has its header.',
+      );
     const [sepLine = '', declared] = SEP_LINE.exec(head) ?? [];
     head = await skipLines(head.slice(sepLine.length), pieces, source.skipRows ?? 0);
 
@@ -32,15 +38,18 @@ export async function* readCsv(source: Source, usual?: string): AsyncGenerator<J
       (usual && head.includes(usual) ? usual : detectDelimiter(head, mayHaveTitle));
     const hiddenLines = sepLine ? 1 : 0;
     const firstLine = 1 + hiddenLines + (source.skipRows ?? 0);
-    const splitter = new Splitter(delimiter, firstLine, !source.delimiter && isPadded(delimiter, head));
+    const hasPadding = !source.delimiter && isPadded(delimiter, head);
+    const splitter = new Splitter(delimiter, firstLine, hasPadding);
     splitter.pending = head;
-    yield* readTable(source, rowsOf(source.path, splitter, pieces), {
+    yield* readTable(source, rowsOf(source, splitter, pieces), {
       place: (line) => `${source.path}, line ${line}`,
       blank: '',
       hiddenLines,
       isDelimited: true,
       // Excel saves with semicolons in just those locales that have a decimal comma.
       pointMayGroup: delimiter === ';',
+      isPadded: hasPadding,
+      reread: (again) => readCsv(again, usual),
     });
   } finally {
     await pieces.return(undefined);
@@ -90,13 +99,17 @@ function isPadded(delimiter: string, head: string): boolean {
 }
 
 async function* rowsOf(
-  path: string,
+  { path, escapeFormulas = true }: Source,
   splitter: Splitter,
   pieces: AsyncIterable<string>,
 ): AsyncGenerator<Row[]> {
   const place = (): string => `${path}, line ${splitter.line}`;
   function* split(): Generator<Row[]> {
-    for (let rows; (rows = splitter.take()).length && !splitter.fault;) yield rows;
+    const hasMarks = escapeFormulas && mayHaveMarks(splitter.pending);
+    for (let rows; (rows = splitter.take()).length && !splitter.fault;) {
+      if (hasMarks) for (const row of rows) row.cells = (row.cells as string[]).map(withoutMark);
+      yield rows;
+    }
     if (splitter.fault === 'quote') {
       throw fileError(place(), `a quote is not closed, or text follows a closing quote. ${QUOTE_ADVICE}`);
     }
@@ -117,7 +130,9 @@ async function* rowsOf(
     yield* split();
     unended = splitter.pending.length;
   }
-  splitter.pending += '\n';
   yield* split();
-  if (splitter.pending) throw fileError(place(), `a quote is opened and never closed. ${QUOTE_ADVICE}`);
+  splitter.pending += '\n';
+  for (const rows of split()) yield rows.map((row) => ({ ...row, isUnended: true }));
+  if (splitter.pending)
+    throw fileError(place(), `a quote is opened and never closed, or the file is cut off. ${QUOTE_ADVICE}`);
 }

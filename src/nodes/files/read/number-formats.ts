@@ -1,5 +1,5 @@
 import { TOKEN_DURATION, getFormatDateInfo, tokenize } from 'numfmt';
-import { exactInteger, readDecimal, type NumberPolicy } from '../../../platform/values/numbers';
+import { DECIMAL, readDecimal, type NumberPolicy } from '../../../platform/values/numbers';
 import type { Cell } from './source';
 
 const DAY_MS = 86_400_000;
@@ -11,7 +11,6 @@ const LEAST_DATE = 367;
 const LONGEST_CODE = 255;
 /** A spreadsheet spells a double with up to this many digits, so that 0.1 may be saved as 0.10000000000000001. */
 const DOUBLE_DIGITS = 17;
-const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
 
 /** Stand-ins for the built-in formats of ECMA-376 18.8.30 that show a date or a time. */
 function builtIn(id: number): string {
@@ -26,7 +25,7 @@ function builtIn(id: number): string {
 export function numberReader(
   format: string | number,
   countsFrom1904: boolean,
-  numbers: NumberPolicy,
+  numbers?: NumberPolicy,
 ): (stored: string) => Cell {
   const read = formatReader(
     typeof format === 'number' ? builtIn(format) : format.slice(0, LONGEST_CODE),
@@ -52,8 +51,8 @@ function formatReader(code: string, countsFrom1904: boolean): (stored: string) =
   return /^0[0 -]*0$/.test(mask) ? (stored) => padded(stored, mask) : () => undefined;
 }
 
-function plain(stored: string, numbers: NumberPolicy): Cell {
-  if (/^-?\d{16,}$/.test(stored)) return exactInteger(stored);
+function plain(stored: string, numbers?: NumberPolicy): Cell {
+  if (/^-?\d{16,}$/.test(stored)) return readDecimal(stored, numbers);
   const isDouble =
     stored.length <= DOUBLE_DIGITS || stored.replace(/^[-+0.]*|\.|e.*/gi, '').length <= DOUBLE_DIGITS;
   return isDouble ? Number(stored) : readDecimal(stored, numbers);
@@ -68,7 +67,7 @@ function padded(stored: string, mask: string): string | undefined {
 }
 
 /** Without a zone, since a workbook has none. */
-function dateOf(serial: number, countsFrom1904: boolean, showsTime: boolean): string | undefined {
+export function dateOf(serial: number, countsFrom1904: boolean, showsTime: boolean): string | undefined {
   // The 1900 system counts a 29 February 1900, which there never was.
   const days = countsFrom1904
     ? serial - UNIX_EPOCH.from1904

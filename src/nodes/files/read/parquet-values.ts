@@ -3,7 +3,7 @@ import type { ParquetParsers, SchemaElement, SchemaTree } from 'hyparquet' with 
   'resolution-mode': 'import',
 };
 import { parseJson } from '../../../platform/values/json';
-import { exactInteger, type NumberPolicy } from '../../../platform/values/numbers';
+import { readDecimal, type NumberPolicy } from '../../../platform/values/numbers';
 import type { Json } from '../../../platform/values/value';
 
 export type Convert = (value: unknown) => Json;
@@ -15,8 +15,6 @@ export interface Shapes {
 }
 
 const DAY_MS = 86_400_000;
-/** A double holds every decimal of this many digits. */
-const EXACT_DIGITS = 15;
 const DECIMALS = { MILLIS: 3, MICROS: 6, NANOS: 9 };
 /** Databases write infinity as the greatest integer, and minus infinity as its negative or the least. */
 const INFINITE = { days: 2 ** 31 - 1, ticks: 2n ** 63n - 1n };
@@ -24,7 +22,7 @@ const INFINITE = { days: 2 ** 31 - 1, ticks: 2n ** 63n - 1n };
 const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
 /** For the values that the library converts. */
-export function parsersOf(numbers: NumberPolicy): Partial<ParquetParsers> {
+export function parsersOf(numbers?: NumberPolicy): Partial<ParquetParsers> {
   return {
     dateFromDays: dateOf,
     timestampFromMilliseconds: (ticks) => timestampOf(ticks, DECIMALS.MILLIS),
@@ -37,23 +35,29 @@ export function parsersOf(numbers: NumberPolicy): Partial<ParquetParsers> {
 }
 
 /** Makes JSON of a column's values, at any depth. It changes the schema, so it must come before the reading. */
-export function converterOf(node: SchemaTree, shapes: Shapes, isListEntry = false): Convert {
+export function converterOf(
+  node: SchemaTree,
+  shapes: Shapes,
+  numbers?: NumberPolicy,
+  isListEntry = false,
+): Convert {
   const { element, children } = node;
+  const plain: Convert = (value) => toJson(value, numbers);
   if (!children.length) {
-    const convert = takeOver(element);
+    const convert = takeOver(element, numbers);
     if (convert) element.converted_type = element.logical_type = undefined;
-    return convert ? eachOf(convert) : toJson;
+    return convert ? eachOf(convert) : plain;
   }
   const type = element.logical_type?.type;
-  if (type === 'VARIANT') return toJson;
+  if (type === 'VARIANT') return plain;
   // The library knows these only by their older annotation.
   if (type === 'LIST' || type === 'MAP') element.converted_type = type;
 
-  if (isListEntry && children.length === 1) return converterOf(children[0], shapes);
-  if (shapes.isListLike(node)) return converterOf(children[0], shapes, true);
-  const entries = shapes.isMapLike(node) ? converterOf(children[0].children[1], shapes) : undefined;
+  if (isListEntry && children.length === 1) return converterOf(children[0], shapes, numbers);
+  if (shapes.isListLike(node)) return converterOf(children[0], shapes, numbers, true);
+  const entries = shapes.isMapLike(node) ? converterOf(children[0].children[1], shapes, numbers) : undefined;
   const fields = new Map(
-    entries ? [] : children.map((child) => [child.element.name, converterOf(child, shapes)]),
+    entries ? [] : children.map((child) => [child.element.name, converterOf(child, shapes, numbers)]),
   );
   return eachOf((group) =>
     Object.fromEntries(
@@ -72,13 +76,13 @@ function eachOf(convert: Convert): Convert {
 }
 
 /** For the types that the library rounds, or leaves as a count. Without their annotation it gives what is stored. */
-function takeOver({
-  converted_type: converted,
-  logical_type: logical,
-  scale = 0,
-}: SchemaElement): Convert | undefined {
-  if (logical?.type === 'DECIMAL') return (value) => decimalOf(integerOf(value), logical.scale);
-  if (converted === 'DECIMAL') return (value) => decimalOf(integerOf(value), scale);
+function takeOver(
+  { converted_type: converted, logical_type: logical, scale = 0 }: SchemaElement,
+  numbers?: NumberPolicy,
+): Convert | undefined {
+  if (logical?.type === 'DECIMAL')
+    return (value) => readDecimal(decimalOf(integerOf(value), logical.scale), numbers);
+  if (converted === 'DECIMAL') return (value) => readDecimal(decimalOf(integerOf(value), scale), numbers);
   if (logical?.type === 'TIME') return (value) => timeOf(integerOf(value), DECIMALS[logical.unit]);
   if (converted === 'TIME_MILLIS') return (value) => timeOf(integerOf(value), DECIMALS.MILLIS);
   if (converted === 'TIME_MICROS') return (value) => timeOf(integerOf(value), DECIMALS.MICROS);
@@ -92,15 +96,12 @@ function integerOf(value: unknown): bigint {
   return BigInt.asIntN(value.length * 8, BigInt(`0x0${Buffer.from(value).toString('hex')}`));
 }
 
-/** A number, or the digits if a double might round them. */
-function decimalOf(unscaled: bigint, scale: number): number | string {
+function decimalOf(unscaled: bigint, scale: number): string {
   const sign = unscaled < 0n ? '-' : '';
   const digits = String(sign ? -unscaled : unscaled).padStart(scale + 1, '0');
   const whole = digits.slice(0, digits.length - scale);
   const fraction = digits.slice(whole.length).replace(/0+$/, '');
-  if (!fraction) return exactInteger(sign + whole);
-  const text = `${sign}${whole}.${fraction}`;
-  return (whole + fraction).replace(/^0+/, '').length <= EXACT_DIGITS ? Number(text) : text;
+  return sign + whole + (fraction && `.${fraction}`);
 }
 
 function dateOf(days: number): string | null {
@@ -127,13 +128,14 @@ function timeOf(ticks: bigint, decimals: number): string {
         .replace(/\.000$/, '');
 }
 
-function toJson(value: unknown): Json {
-  if (typeof value === 'bigint') return exactInteger(String(value));
+function toJson(value: unknown, numbers?: NumberPolicy): Json {
+  if (typeof value === 'bigint') return readDecimal(String(value), numbers);
   if (typeof value === 'number') return Number.isFinite(value) ? value : null;
   if (typeof value !== 'object' || value === null) return (value as Json | undefined) ?? null;
   // Older writers do not mark their text as text.
   if (value instanceof Uint8Array) return Buffer.from(value).toString(isUtf8(value) ? 'utf8' : 'base64');
   if (value instanceof Date) return value.toISOString();
-  if (Symbol.iterator in value) return Array.from(value as Iterable<unknown>, toJson);
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, toJson(member)]));
+  if (Symbol.iterator in value)
+    return Array.from(value as Iterable<unknown>, (element) => toJson(element, numbers));
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, toJson(member, numbers)]));
 }

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { AsyncBuffer, RowGroup } from 'hyparquet' with { 'resolution-mode': 'import' };
 import { fitsHeap } from '../../../platform/system/heap';
 import { FanfoldError, messageOf } from '../../../platform/values/errors';
+import { needsOrder, setOrder } from '../../../platform/values/key-order';
 import { setOwn, type JsonObject } from '../../../platform/values/value';
 import { readRange } from '../content';
 import { fileError, quote, tooLargeForMemory } from '../errors';
@@ -42,10 +43,11 @@ async function* rowsOf({ path, content, numbers, foundColumns }: Source): AsyncG
   const metadata = await parquet.parquetMetadataAsync(file);
   const { children } = parquet.parquetSchema(metadata);
   const names = children.map(({ element }) => element.name);
-  const converters = children.map((column) => converterOf(column, shapes));
+  const converters = children.map((column) => converterOf(column, shapes, numbers));
   const repeated = names.find((name, at) => names.indexOf(name) < at);
   if (repeated !== undefined) throw fileError(path, `it has two columns named ${quote(repeated)}.`);
   foundColumns(names);
+  const order = needsOrder(names) ? names : undefined;
 
   const options = { file, metadata, compressors, parsers: parsersOf(numbers), utf8: false };
   const pageRows = Math.ceil(PAGE_CELLS / (names.length || 1));
@@ -62,7 +64,7 @@ async function* rowsOf({ path, content, numbers, foundColumns }: Source): AsyncG
         yield rows.slice(start, start + pageRows).map((cells) => {
           const object: JsonObject = {};
           names.forEach((name, at) => setOwn(object, name, converters[at](cells[at])));
-          return object;
+          return setOrder(object, order);
         });
         await nextTurn();
       }

@@ -1,7 +1,9 @@
 import { LIMITS } from '../../../platform/values/limits';
+import { isBlank } from '../../../platform/values/value';
 import { fileError, quote, tooLarge } from '../errors';
+import { columnOf, type Merges } from './merges';
 import { numberReader } from './number-formats';
-import { isEmpty, type Cell, type Row, type Source } from './source';
+import type { Cell, Row, Source } from './source';
 import { TextVisitor, isTrue, type Workbook } from './workbook';
 import type { Attributes, Visitor } from './xml-parts';
 
@@ -22,10 +24,12 @@ export class SheetVisitor implements Visitor {
   private cell: Attributes = {};
   private column = -1;
   private isFormula = false;
+  private isHidden = false;
 
   constructor(
     private readonly source: Source,
     private readonly workbook: Workbook,
+    private readonly merges: Merges,
     private readonly place: (line: number) => string,
   ) {}
 
@@ -39,6 +43,8 @@ export class SheetVisitor implements Visitor {
       this.row = { line: position ? Number(position) : this.row.line + 1, cells: [] };
       if (!(this.row.line > 0)) throw new Error(`a row is numbered ${quote(position!)}`);
       [this.column, this.rowLength] = [-1, 0];
+      this.isHidden = isTrue(attributes.hidden);
+      this.merges.enterRow(this.row.line);
     } else if (name === 'c') {
       [this.cell, this.isFormula] = [attributes, false];
       this.column = position ? columnOf(position) : this.column + 1;
@@ -63,8 +69,12 @@ export class SheetVisitor implements Visitor {
     this.value.close(name);
     this.inline.close(name);
     const { row } = this;
-    const isWanted = row.line > (this.source.skipRows ?? 0);
+    const { skipRows = 0, hiddenRows } = this.source;
     if (name === 'c') {
+      const isWanted =
+        row.line > skipRows &&
+        !(this.isHidden && hiddenRows === 'skip') &&
+        !this.merges.covers(row.line, this.column);
       const [value, inline] = [this.value.take(), this.inline.take()];
       // Some writers repeat an inline string as the cell's value.
       const cell = !isWanted
@@ -73,7 +83,11 @@ export class SheetVisitor implements Visitor {
           ? inline
           : this.cellOf(value);
       if (cell !== null) row.cells[this.column] = cell;
-    } else if (name === 'row' && !row.cells.every(isEmpty)) {
+    } else if (name === 'row' && !row.cells.every(isBlank)) {
+      if (this.isHidden && !hiddenRows) {
+        const advice = 'Set `hiddenRows: skip` to leave out such rows, or `hiddenRows: read` to read them.';
+        throw fileError(this.place(row.line), `the row is hidden, by hand or by a filter. ${advice}`);
+      }
       this.rows.push(row);
       this.row = { line: row.line, cells: [] };
     }
@@ -116,11 +130,4 @@ export class SheetVisitor implements Visitor {
       );
     return reader;
   }
-}
-
-/** 0 for `A7`, 26 for `AA7`. */
-function columnOf(address: string): number {
-  let column = 0;
-  for (let at = 0; address[at] >= 'A'; at++) column = column * 26 + (address.charCodeAt(at) & 31);
-  return column - 1;
 }

@@ -1,7 +1,9 @@
-import type { NumberPolicy } from '../../../platform/values/numbers';
+import type { NumberPolicy, readDecimal } from '../../../platform/values/numbers';
+import type { JsonObject } from '../../../platform/values/value';
 import type { Content } from '../content';
 
-export type ColumnType = 'string' | 'number' | 'boolean';
+export type ColumnType = 'string' | 'number' | 'boolean' | 'date';
+export type DateOrder = 'dmy' | 'mdy';
 export type DecimalMark = '.' | ',';
 
 /** A file to read, and the node's config. */
@@ -14,26 +16,32 @@ export interface Source {
   warn(message: string): void;
   /** Is told a table's column names, in the file's order. */
   foundColumns(names: string[]): void;
-  numbers: NumberPolicy;
+  numbers?: NumberPolicy;
   encoding?: string;
   /** Whoever gave the file has no way to name an encoding. */
   isUtf8Only?: boolean;
   delimiter?: string;
   skipRows?: number;
+  skipLastRows?: number;
+  hiddenRows?: 'skip' | 'read';
+  escapeFormulas?: boolean;
   header?: boolean;
   columns?: (string | number)[];
   nulls?: (string | number)[];
   sheet?: string | number;
   types?: Record<string, ColumnType>;
   decimal?: DecimalMark;
+  dateOrder?: DateOrder;
 }
 
-export type Cell = string | number | boolean | null;
+export type Cell = ReturnType<typeof readDecimal> | boolean | null;
 
 /** A row of a table before it has column names. `line` is where it starts, counted from 1. */
 export interface Row {
   line: number;
   cells: Cell[];
+  /** The file ends in this row, with no line end. */
+  isUnended?: true;
 }
 
 /** How the formats that hold a table differ. */
@@ -47,8 +55,10 @@ export interface Layout {
   isDelimited: boolean;
   /** `1.234` may well mean 1234. */
   pointMayGroup: boolean;
-}
-
-export function isEmpty(cell: Cell | undefined): boolean {
-  return typeof cell === 'string' ? cell.trim() === '' : cell === null || cell === undefined;
+  /** Its commas all have a space after them, as in prose. */
+  isPadded?: boolean;
+  /** The serial numbers of its dates count from 1904. */
+  countsFrom1904?: boolean;
+  /** Reads the same file again, in another way. */
+  reread(source: Source): AsyncIterable<JsonObject[]>;
 }

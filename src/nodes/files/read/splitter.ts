@@ -1,4 +1,5 @@
-import { isEmpty, type Row } from './source';
+import { isBlank } from '../../../platform/values/value';
+import type { Row } from './source';
 
 const [LF, CR, QUOTE, SPACE] = [...'\n\r" '].map((char) => char.charCodeAt(0));
 const PAGE_ROWS = 4096;
@@ -33,7 +34,7 @@ export class Splitter {
       const cells: string[] = [];
       const end = this.readRow(text, start, cells);
       if (end < 0) break;
-      if (!cells.every(isEmpty)) rows.push({ line: this.line, cells });
+      if (!cells.every(isBlank)) rows.push({ line: this.line, cells });
       this.line += 1 + this.innerLines;
       start = end;
     }

@@ -1,11 +1,12 @@
-import { didYouMean } from '../../../platform/values/suggest';
-import { setOwn, type JsonObject } from '../../../platform/values/value';
+import { needsOrder, setOrder } from '../../../platform/values/key-order';
+import { didYouMean, inAnyCase } from '../../../platform/values/suggest';
+import { isBlank, setOwn, type JsonObject } from '../../../platform/values/value';
 import { fileError, quote } from '../errors';
 import { ColumnTypes, type TypedColumn } from './column-types';
-import { isEmpty, type Cell, type Layout, type Row, type Source } from './source';
-import { SAMPLE_ROWS, headerBelowTitle } from './title';
+import type { Cell, Layout, Row, Source } from './source';
+import { fromHeader, withoutFooter } from './table-ends';
+import { SAMPLE_ROWS } from './title';
 
-const TOTAL = /^(grand )?(totals?|totale|totaal|sum|summe|gesamt) ?:?$/i;
 /** A sample of long rows is cut short at this many characters. */
 const SAMPLE_LENGTH = 2 ** 20;
 /** Short rows under a wide header grow, so pages are cut by their cells. */
@@ -17,40 +18,35 @@ export async function* readTable(
   pages: AsyncIterable<Row[]>,
   layout: Layout,
 ): AsyncGenerator<JsonObject[]> {
-  const headerRows = source.header === false ? 0 : 1;
+  const hasHeader = source.header !== false;
   let table: Table | undefined;
   let head: Row[] = [];
   let headLength = 0;
-  let last: Row | undefined;
-  for await (const rows of pages) {
-    last = rows.at(-1) ?? last;
+  const begin = (): AsyncIterable<JsonObject[]> => {
+    const rows = fromHeader(head, source, layout);
+    table = new Table(source, layout, rows);
+    return table.pagesOf(rows.slice(hasHeader ? 1 : 0));
+  };
+  for await (const rows of withoutFooter(pages, source, layout)) {
     if (table) {
       yield* table.pagesOf(rows);
       continue;
     }
     head = head.concat(rows);
     for (const { cells } of rows) cells.forEach((cell) => (headLength += String(cell).length));
-    if (head.length >= SAMPLE_ROWS || headLength > SAMPLE_LENGTH) {
-      table = new Table(source, layout, head);
-      yield* table.pagesOf(head.slice(headerRows));
-    }
+    if (head.length >= SAMPLE_ROWS || headLength > SAMPLE_LENGTH) yield* begin();
   }
-  if (!last) {
-    if (!source.skipRows || !headerRows) return source.foundColumns(source.columns?.map(String) ?? []);
-    throw fileError(source.path, `no header is left after \`skipRows: ${source.skipRows}\`.`);
-  }
-  if (!table) yield* (table = new Table(source, layout, head)).pagesOf(head.slice(headerRows));
-  source.foundColumns(table.columns);
-  if (last !== head[0] && TOTAL.test(String(last.cells.find((cell) => !isEmpty(cell))).trim())) {
-    source.warn(
-      `${layout.place(last.line)}: the last row looks like a total. It is read like any other row.`,
-    );
-  }
+  if (!table && head.length) yield* begin();
+  const skipped = (['skipRows', 'skipLastRows'] as const).find((field) => source[field]);
+  if (!table && hasHeader && skipped)
+    throw fileError(source.path, `no header is left after \`${skipped}: ${source[skipped]}\`.`);
+  source.foundColumns(table?.columns ?? source.columns?.map(String) ?? []);
 }
 
 class Table {
   /** Empty for a column that has no name. */
   private readonly names: string[];
+  private readonly order?: string[];
   private readonly taken: Set<string>;
   /** By position, the names made up for the columns that have none, once they have had a value. */
   private readonly spareNames: string[] = [];
@@ -63,9 +59,9 @@ class Table {
     private readonly layout: Layout,
     head: Row[],
   ) {
-    if (source.skipRows !== 0 && source.header !== false) refuseTitle(head, layout);
     const place = layout.place(head[0].line);
     this.names = namesOf(source, head.slice(0, SAMPLE_ROWS), place);
+    if (needsOrder(this.names)) this.order = this.names;
     this.taken = new Set(this.names);
     this.nulls = new Set(source.nulls?.map((cell) => String(cell).trim()));
     this.blank = this.nulls.has('') ? null : layout.blank;
@@ -78,14 +74,15 @@ class Table {
     return Array.from({ length }, (_, at) => names[at] || spareNames[at]).filter(Boolean);
   }
 
-  *pagesOf(rows: Row[]): Iterable<JsonObject[]> {
+  async *pagesOf(rows: Row[]): AsyncIterable<JsonObject[]> {
     const hasWidth = this.source.header !== false || this.source.columns;
     if (this.layout.isDelimited && hasWidth) for (const row of rows) this.refuseSurplus(row);
+    if (rows.at(-1)?.isUnended) this.refuseShort(rows.at(-1)!);
     const step = Math.ceil(PAGE_CELLS / this.names.length);
     for (let start = 0; start < rows.length; start += step) {
       const page = rows.slice(start, start + step);
       if (this.nulls.size) for (const row of page) this.markNulls(row);
-      this.types.convert(page);
+      await this.types.convert(page);
       yield page.map((row) => this.objectOf(row));
     }
   }
@@ -102,14 +99,24 @@ class Table {
     for (let at = 0; at < names.length || at < cells.length; at++) {
       const cell = cells[at];
       if (names[at]) setOwn(object, names[at], cell === undefined ? blank : cell);
-      else if (!isEmpty(cell)) object[(this.spareNames[at] ??= this.spareName(at))] = cell;
+      else if (!isBlank(cell)) object[(this.spareNames[at] ??= this.spareName(at))] = cell;
     }
-    return object;
+    return setOrder(object, this.order);
+  }
+
+  private refuseShort({ line, cells }: Row): void {
+    const width = this.names.findLastIndex(Boolean) + 1;
+    if (cells.length >= width) return;
+    throw fileError(
+      this.layout.place(line),
+      `the file is cut off: its last row has ${cells.length} of ${width} cells, and no line end. ` +
+        'Export it again. If that row is a note, set `skipLastRows: 1`.',
+    );
   }
 
   private refuseSurplus({ line, cells }: Row): void {
     const { length } = this.names;
-    if (cells.length <= length || cells.slice(length).every(isEmpty)) return;
+    if (cells.length <= length || cells.slice(length).every(isBlank)) return;
     const [what, advice] =
       this.source.header === false
         ? ['`columns`', 'Or give `columns` a name for each cell.']
@@ -126,17 +133,6 @@ class Table {
     while (this.taken.has(name)) name += '_';
     return name;
   }
-}
-
-function refuseTitle(head: Row[], { place, hiddenLines }: Layout): void {
-  const header = headerBelowTitle(head);
-  if (!header) return;
-  const title = head[0].cells.filter((cell) => !isEmpty(cell)).join(' ');
-  throw fileError(
-    place(head[0].line),
-    `${quote(title)} looks like a title or a note above the table. If line ${header.line} is the ` +
-      `header, set \`skipRows: ${header.line - 1 - hiddenLines}\`. If the first line is, set \`skipRows: 0\`.`,
-  );
 }
 
 function namesOf({ header, columns, warn }: Source, sample: Row[], place: string): string[] {
@@ -166,10 +162,8 @@ function namesOf({ header, columns, warn }: Source, sample: Row[], place: string
 function typedColumns({ types = {} }: Source, names: string[], place: string): TypedColumn[] {
   return Object.entries(types).map(([name, type]) => {
     const wanted = name.trim();
-    const alike = names.includes(wanted)
-      ? [wanted]
-      : names.filter((each) => each.toLowerCase() === wanted.toLowerCase());
-    if (alike.length === 1) return { name, type, at: names.indexOf(alike[0]) };
+    const alike = names.includes(wanted) ? [wanted] : inAnyCase(wanted, names);
+    if (alike.length === 1) return { name: alike[0], type, at: names.indexOf(alike[0]) };
     const problem = `\`types\` names the column ${quote(name)}, which`;
     if (alike.length) throw fileError(place, `${problem} could be ${alike.map(quote).join(' or ')}.`);
     const known = names.filter(Boolean);

@@ -1,4 +1,5 @@
-import { isEmpty, type Cell, type Row } from './source';
+import { isBlank } from '../../../platform/values/value';
+import type { Cell, Row } from './source';
 
 export const SAMPLE_ROWS = 50;
 const MOST_TITLE_ROWS = 25;
@@ -8,6 +9,7 @@ const NO_NAME = /^(n\/?a|#.*|null|none|nan|unknown|\(.*\)|\[.*\])$/i;
 /** The real header, if the first row looks like a title or a note. */
 export function headerBelowTitle(rows: Row[]): Row | undefined {
   if (rows.length < 2) return undefined;
+  if (isTitledHeader(rows)) return rows.at(-1);
   const sample = rows.slice(0, SAMPLE_ROWS);
   const body = new Body(sample);
   const wider = widerThanTitle(sample);
@@ -21,6 +23,20 @@ export function headerBelowTitle(rows: Row[]): Row | undefined {
   return (!body.hasNumbers && candidates.find(isHeader)) || wider;
 }
 
+/** Whether each of these rows has one cell, as the lines of a title have. */
+export function areTitles(rows: Row[]): boolean {
+  return rows.every((row) => filledIn(row).length === 1);
+}
+
+/** A title and a header, of a table that has no rows. */
+function isTitledHeader(rows: Row[]): boolean {
+  const [above, last] = [rows.slice(0, -1), rows.at(-1)!];
+  if (above.length > MOST_TITLE_ROWS || !areTitles(above)) return false;
+  const names = filledIn(last);
+  const standsApart = last.line > above.at(-1)!.line + 1 || (above.length === 1 && names.length > 2);
+  return standsApart && names.length > 1 && !names.some(isNumeric);
+}
+
 /** The shape of the data, going by the end of the sample. */
 class Body {
   /** The positions of the columns that mostly have a value, and of those that mostly have a number. */
@@ -32,7 +48,7 @@ class Body {
     const positions = Array.from({ length: Math.max(...rows.map(widthOf)) }, (_, at) => at);
     const mostly = (holds: (cell: Cell) => boolean): number[] =>
       positions.filter(
-        (at) => 2 * rows.filter(({ cells }) => !isEmpty(cells[at]) && holds(cells[at])).length >= rows.length,
+        (at) => 2 * rows.filter(({ cells }) => !isBlank(cells[at]) && holds(cells[at])).length >= rows.length,
       );
     this.filled = mostly(() => true);
     this.numeric = mostly(isNumeric);
@@ -43,13 +59,13 @@ class Body {
   }
 
   isSpannedBy({ cells }: Row): boolean {
-    return this.filled.every((at) => !isEmpty(cells[at]));
+    return this.filled.every((at) => !isBlank(cells[at]));
   }
 
   isNote(row: Row | undefined): boolean {
     return (
       row !== undefined &&
-      2 * this.filled.filter((at) => !isEmpty(row.cells[at])).length <= this.filled.length
+      2 * this.filled.filter((at) => !isBlank(row.cells[at])).length <= this.filled.length
     );
   }
 
@@ -57,7 +73,7 @@ class Body {
   rowAboveNumbers(): Row | undefined {
     const { sample, numeric } = this;
     const isData = ({ cells }: Row): boolean =>
-      numeric.every((at) => !isEmpty(cells[at]) && isNumeric(cells[at]));
+      numeric.every((at) => !isBlank(cells[at]) && isNumeric(cells[at]));
     const isName = (cell: Cell): boolean => !isNumeric(cell) && !NO_NAME.test(String(cell).trim());
     const firstData = sample.findIndex((row, at) => isData(row) && isData(sample[at + 1] ?? row));
     return sample
@@ -91,17 +107,17 @@ function groupedHeader([first, second, ...below]: Row[]): Row | undefined {
   const names = filledIn(second);
   if (!below.length || filledIn(first).length >= names.length || names.some(isNumeric)) return undefined;
   const namesNumbers = second.cells.some(
-    (name, at) => !isEmpty(name) && below.every(({ cells }) => !isEmpty(cells[at]) && isNumeric(cells[at])),
+    (name, at) => !isBlank(name) && below.every(({ cells }) => !isBlank(cells[at]) && isNumeric(cells[at])),
   );
   return namesNumbers ? second : undefined;
 }
 
 function widthOf({ cells }: Row): number {
-  return cells.findLastIndex((cell) => !isEmpty(cell)) + 1;
+  return cells.findLastIndex((cell) => !isBlank(cell)) + 1;
 }
 
 function filledIn({ cells }: Row): Cell[] {
-  return cells.filter((cell) => !isEmpty(cell));
+  return cells.filter((cell) => !isBlank(cell));
 }
 
 function isNumeric(cell: Cell): boolean {

@@ -1,6 +1,7 @@
 import { didYouMean } from '../../../platform/values/suggest';
 import type { JsonObject } from '../../../platform/values/value';
 import { fileError, quote } from '../errors';
+import { Merges } from './merges';
 import { SheetVisitor } from './sheet';
 import type { Row, Source } from './source';
 import { readTable } from './table';
@@ -10,12 +11,15 @@ export async function* readXlsx(source: Source): AsyncGenerator<JsonObject[]> {
   const workbook = await Workbook.open(source);
   const sheet = chooseSheet(source, workbook.sheets);
   const place = (line: number): string => `${source.path}, sheet ${quote(sheet.name)}, row ${line}`;
-  yield* readTable(source, rowsOf(workbook, sheet, new SheetVisitor(source, workbook, place)), {
+  const merges = await Merges.of(workbook.parts, sheet.part, source.path);
+  yield* readTable(source, rowsOf(workbook, sheet, new SheetVisitor(source, workbook, merges, place)), {
     place,
     blank: null,
     hiddenLines: 0,
     isDelimited: false,
     pointMayGroup: false,
+    countsFrom1904: workbook.countsFrom1904,
+    reread: readXlsx,
   });
 }
 

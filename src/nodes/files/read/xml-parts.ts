@@ -57,28 +57,43 @@ export class XmlParts {
     return part !== undefined && this.entries.has(normalized(part));
   }
 
-  /** Parses a part, and after each piece of it yields that piece's length. What the visitor throws is damage. */
-  async *walk(part: string | undefined, visitor: Visitor): AsyncGenerator<number> {
-    const { path, signal } = this.source;
-    const parser = new Parser(path, visitor);
+  /** The text of a part, a piece at a time. */
+  async *textOf(part: string | undefined): AsyncGenerator<string> {
     try {
       const entry = part && this.entries.get(normalized(part));
       if (!entry) throw new Error(`${part ?? 'its list of sheets'} is missing`);
       const decoder = new TextDecoder('utf-8', { fatal: true });
       for await (const inflated of new Readable().wrap(entry.nodeStream())) {
         for (const chunk of inChunks(inflated as Buffer)) {
-          signal.throwIfAborted();
-          parser.write(decoder.decode(chunk, { stream: true }));
-          yield chunk.length;
+          this.source.signal.throwIfAborted();
+          yield decoder.decode(chunk, { stream: true });
         }
+      }
+    } catch (error) {
+      throw this.asDamage(error);
+    }
+  }
+
+  /** Parses a part, and after each piece of it yields that piece's length. What the visitor throws is damage. */
+  async *walk(part: string | undefined, visitor: Visitor): AsyncGenerator<number> {
+    const parser = new Parser(this.source.path, visitor);
+    try {
+      for await (const text of this.textOf(part)) {
+        parser.write(text);
+        yield text.length;
       }
       parser.close();
       yield 0;
     } catch (error) {
-      if (error instanceof FanfoldError || signal.aborted) throw error;
-      const problem = `it is damaged, or not an xlsx workbook (${messageOf(error).slice(0, 200)}). Save it again as .xlsx.`;
-      throw fileError(path, problem, error);
+      throw this.asDamage(error);
     }
+  }
+
+  private asDamage(error: unknown): unknown {
+    const { path, signal } = this.source;
+    if (error instanceof FanfoldError || signal.aborted) return error;
+    const problem = `it is damaged, or not an xlsx workbook (${messageOf(error).slice(0, 200)}). Save it again as .xlsx.`;
+    return fileError(path, problem, error);
   }
 
   /** Parses a part whose visitor keeps what it finds. */

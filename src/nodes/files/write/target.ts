@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { Bytes } from '../../../platform/values/bytes';
 import { isObject, typeOf } from '../../../platform/values/collection';
-import { stringifyJson } from '../../../platform/values/json';
+import { stringifyIfFaithful, stringifyJson } from '../../../platform/values/json';
+import { keysOf } from '../../../platform/values/key-order';
 import { JsonNumber, fitsDouble } from '../../../platform/values/numbers';
-import { stringifyIfPlain } from '../../../platform/values/opaque';
 import type { Json, JsonObject } from '../../../platform/values/value';
 import { fileError } from '../errors';
 import { LONE_COLUMN, type Contents, type Format } from './layouts';
@@ -54,7 +54,7 @@ export class Target implements Contents {
     this.count++;
     if (this.format === 'binary') return this.setContent(row);
     if (columns) return this.spool.add(this.rows, this.selection(row, columns));
-    if (this.isTable && isObject(row)) for (const key in row) this.names.add(key);
+    if (this.isTable && isObject(row)) for (const key of keysOf(row)) this.names.add(key);
     else if (this.isTable && !Array.isArray(row)) this.names.add(LONE_COLUMN);
     this.spool.add(this.rows, this.lineOf(row));
   }
@@ -122,7 +122,7 @@ export class Target implements Contents {
   /** A row as it is spooled: as the file will have it, or for a table, as JSON that reads back as the same cells. */
   private lineOf(row: Json): string {
     if (!this.isTable) return stringifyJson(row);
-    const plain = stringifyIfPlain(row);
+    const plain = stringifyIfFaithful(row);
     if (plain !== undefined) return plain;
     if (Array.isArray(row)) return JSON.stringify(row.map((cell) => this.cellOf(cell)));
     if (!isObject(row)) return JSON.stringify(this.cellOf(row));

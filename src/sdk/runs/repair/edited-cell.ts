@@ -1,4 +1,4 @@
-import { csvText } from '../../../nodes/files/csv-writer';
+import { csvText, withoutMark } from '../../../nodes/files/csv-writer';
 import { parseJson, plainText } from '../../../platform/values/json';
 import { fitsDouble } from '../../../platform/values/numbers';
 import type { Json } from '../../../platform/values/value';
@@ -23,8 +23,7 @@ const DAY_MS = 86_400_000;
 /** `like` is a value of the same column, whose type stands in where the original is null or absent. */
 export function readCell(cell: string, original: Json | undefined, like: Json | undefined): Reading {
   if (isUnedited(cell, original)) return { value: original };
-  const hasMark = cell.startsWith("'") && csvText(cell.slice(1)) === cell;
-  const text = hasMark && !plainText(original ?? '').startsWith("'") ? cell.slice(1) : cell;
+  const text = withoutMark(cell);
   if (FORMULA_ERROR.test(text) || (original != null && isDamage(text, original))) {
     const change = `${plainText(original ?? '')} has become ${text}`;
     return { doubt: `${change}, which looks like the work of a spreadsheet. Open the column as text` };
@@ -46,7 +45,7 @@ function asTypeOf(model: Json | undefined, text: string): Reading {
     return { value: /^(?:true|false)$/i.test(trimmed) ? /^t/i.test(trimmed) : text };
   if (!/^[[{]/.test(trimmed)) return { value: text };
   try {
-    return { value: parseJson(trimmed, { exact: true }) };
+    return { value: parseJson(trimmed) };
   } catch {
     return { doubt: `${text} is not valid JSON. Mend it` };
   }

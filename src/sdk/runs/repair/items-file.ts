@@ -24,7 +24,8 @@ export async function readExport(file: ItemsFile): Promise<Export> {
       signal,
       skipRows: 0,
       isUtf8Only: true,
-      numbers: { exact: true },
+      skipLastRows: 0,
+      escapeFormulas: false,
       warn: () => {},
       foundColumns: () => {},
     };

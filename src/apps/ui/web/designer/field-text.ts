@@ -10,7 +10,7 @@ export function valueOfText(text: string, takesOnlyText: boolean): Json | undefi
   if (text === '') return undefined;
   if (takesOnlyText) return text;
   try {
-    return parseJson(OPENS_AS_JSON.test(text) ? withTemplatesQuoted(text) : text);
+    return parseJson(OPENS_AS_JSON.test(text) ? withTemplatesQuoted(text) : text, 'plain');
   } catch {
     return text;
   }

@@ -1,3 +1,4 @@
+import { JsonNumber, compareDecimals } from '../../../../platform/values/numbers';
 import { isJsonObject, compareCodePoints, type Json } from '../../../../platform/values/value';
 import type { Budget } from '../budget';
 import { numberIn, toNumber } from '../coerce';
@@ -22,12 +23,19 @@ function order(a: Json, b: Json, budget: Budget): number {
   budget.scan(a);
   budget.scan(b);
   if (typeof a === 'string' && typeof b === 'string') return timeBetween(a, b) ?? compareCodePoints(a, b);
-  return toNumber(a) - toNumber(b);
+  const difference = toNumber(a) - toNumber(b);
+  if (difference || !(a instanceof JsonNumber || b instanceof JsonNumber)) return difference;
+  const [first, second] = [a, b].map((each) =>
+    (each instanceof JsonNumber || (each && typeof each === 'string') ? each : toNumber(each)).toString(),
+  );
+  return compareDecimals(first, second);
 }
 
 const isLooselyEqual: Test = (a, b, budget) => {
   if (typeof a === 'string' && typeof b === 'string') return isSame(a, b, budget) || timeBetween(a, b) === 0;
   if (a === null || b === null) return !a && !b;
+  if (a instanceof JsonNumber || b instanceof JsonNumber)
+    return numberIn(a) === numberIn(b) && order(a, b, budget) === 0;
   if (typeof a === 'number' || typeof b === 'number') return order(a, b, budget) === 0;
   if (typeof a !== 'object' && typeof b !== 'object') return numberIn(a) === numberIn(b);
   if (isSame(a, b, budget)) return true;
