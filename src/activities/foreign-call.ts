@@ -32,6 +32,7 @@ export async function callFromActivity(
       workflowId: childId(id, 'call'),
       taskQueue: context.info.taskQueue,
       args: [options],
+      memo: job.services.vouchFor?.(childId(id, 'call'), options),
       workflowIdConflictPolicy: 'USE_EXISTING',
     }),
   );

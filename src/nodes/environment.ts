@@ -49,7 +49,7 @@ export class Environment {
   readonly allowedBuckets: string[];
   readonly accumulators: Accumulators;
   readonly keepers: Keepers;
-  private readonly allowedHosts?: string[];
+  readonly allowedHosts?: string[];
   private readonly resources = new Map<string, { opened: Promise<unknown>; close(): Promise<unknown> }>();
 
   constructor({ root, allowedHosts, allowedBuckets = [], accumulators, keepers }: EnvironmentOptions) {

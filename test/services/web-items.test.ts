@@ -172,7 +172,9 @@ test('leads from a retried run to the latest values, and sends nothing from the 
   await sees('This run has been retried');
   await button('Item 0').waitFor();
   expect([await retry().count(), await field('b of item 0').count()]).toEqual([0, 0]);
-  const stale = await app.page.request.post(`${app.url}/api/run/retry`, { data: { id: run.id } });
+  const stale = await app.page.request.post(app.url.replace('/?', '/api/run/retry?'), {
+    data: { id: run.id },
+  });
   expect(stale.status()).toBe(409);
 
   await button(`Open ${run.id}-retry-1`).click();

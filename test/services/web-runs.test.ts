@@ -29,7 +29,7 @@ test('stops a run from a seventh tab', async () => {
   for (let tab = 0; tab < 6; tab++) {
     const other = await app.page.context().newPage();
     await other.setViewportSize({ width: 200, height: 100 });
-    await other.goto(`${app.url}/#/runs?id=${run.id}`);
+    await other.goto(`${app.url}#/runs?id=${run.id}`);
     await other.getByLabel('Run status').waitFor();
   }
   await app.page.bringToFront();

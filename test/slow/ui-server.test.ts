@@ -8,20 +8,23 @@ test(
     await until(() => ui.stdout.includes('\n') || ui.child.exitCode !== null, 'the address');
     const [url] = /http:\S+/.exec(ui.stdout)!;
 
+    const { origin, search } = new URL(url);
+
     const page = await (await fetch(url)).text();
     const assets = [...page.matchAll(/(?:src|href)="(.*?)"/g)].map(([, asset]) => asset);
     expect(assets).toEqual(['/icon.svg', '/main.css', '/main.js']);
-    for (const asset of assets) expect((await fetch(url + asset)).status).toBe(200);
+    for (const asset of assets) expect((await fetch(origin + asset)).status).toBe(200);
 
     const twice = { name: 'Twice', type: 'set', config: { value: '{{ $item * 2 }}' } };
     const each = { name: 'Each', type: 'forEach', config: { sourceArray: [1, 2] }, body: [twice] };
-    const started = await fetch(`${url}/api/runs`, {
+    const started = await fetch(`${origin}/api/runs${search}`, {
       method: 'POST',
       headers: { 'content-type': 'application/json' },
       body: JSON.stringify({ text: JSON.stringify(sandbox.pipeline([each])) }),
     });
     const query = new URLSearchParams({ ...((await started.json()) as object), node: 'Twice' });
-    const get = async (route: string): Promise<any> => (await fetch(`${url}/api/${route}?${query}`)).json();
+    const get = async (route: string): Promise<any> =>
+      (await fetch(`${origin}/api/${route}${search}&${query}`)).json();
     await until(async () => (await get('run')).report.status === 'completed');
     expect((await get('run/captures')).map(({ output }: any) => output)).toEqual([2, 4]);
     expect((await ui.kill('SIGTERM')).status).toBe(0);

@@ -43,7 +43,7 @@ export function useWebApp({ onCluster = false, encrypted = false } = {}) {
       return run;
     },
     open: (section: string, id?: string, params?: object) =>
-      app.page.goto(`${app.url}/#/${section}${id ? `?${new URLSearchParams({ id, ...params })}` : ''}`),
+      app.page.goto(`${app.url}#/${section}${id ? `?${new URLSearchParams({ id, ...params })}` : ''}`),
     button: (name: string) => app.page.getByRole('button', { name, exact: true }),
     field: (name: string) => app.page.getByLabel(name, { exact: true }),
     tile: (name: string) => app.field('Canvas').getByRole('group', { name, exact: true }),
@@ -89,7 +89,10 @@ export function useWebApp({ onCluster = false, encrypted = false } = {}) {
     app.page = await context.newPage();
     app.page.on('pageerror', (error) => faults.push(error.message));
     app.page.on('console', (line) => line.text().includes('Content Security') && faults.push(line.text()));
-    app.page.on('request', (request) => request.url().startsWith(app.url) || faults.push(request.url()));
+    app.page.on(
+      'request',
+      (request) => request.url().startsWith(new URL('/', app.url).href) || faults.push(request.url()),
+    );
   });
 
   afterEach(async () => {

@@ -14,7 +14,11 @@ export function devCommand(program: Command): void {
     "Keep the embedded server, a worker, Temporal's UI and the web app running",
     ['dev', 'dev --plugin ./my-nodes.js   # then, elsewhere: fanfold run pipeline.yaml --detach'],
   );
-  withUiFlags(dev).action(async (flags: UiFlags) => {
+  dev.option(
+    '--trust-local',
+    "give secrets, files and plugins also to runs started without the home's token",
+  );
+  withUiFlags(dev).action(async (flags: UiFlags & { trustLocal?: boolean }) => {
     const variable = clusterVariable();
     if (variable) {
       throw new FanfoldError(
@@ -26,6 +30,7 @@ export function devCommand(program: Command): void {
     const { createWorker } = await import('../../worker.js');
     const worker = await createWorker({
       ...executionOptions(flags),
+      trustLocal: flags.trustLocal,
       notify: say,
       log: plainLog(say),
       temporalLogLevel: 'ERROR',

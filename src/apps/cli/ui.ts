@@ -1,5 +1,6 @@
 import path from 'node:path';
 import type { Command } from 'commander';
+import { homeOf, openHome } from '../../platform/hosting/home';
 import { connect, loadPlugins, type Client } from '../../sdk/client';
 import { untilSignal } from './exit';
 import { command, executionOptions, wholeNumber, withWorkerFlags, type WorkerFlags } from './options';
@@ -36,6 +37,7 @@ export async function serveUntil(
     const server = await serveUi({
       client,
       plugins,
+      token: (await openHome(homeOf())).token,
       root: path.resolve(flags.root ?? '.'),
       port: flags.port,
     });

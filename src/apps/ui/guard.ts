@@ -1,3 +1,4 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { FanfoldError } from '../../platform/values/errors';
 import { parseJson } from '../../platform/values/json';
@@ -15,12 +16,25 @@ const HEADERS = {
   'cache-control': 'no-store',
 };
 
-/** The app has no login, so it must be out of reach of the other sites that a user's browser has open. */
-export function guard(app: FastifyInstance): void {
+/** They are the same for everyone. */
+const PUBLIC_FILES = /^\/\w+\.(js|css|svg)$/;
+
+/**
+ * Keeps the app from the machine's other users, and from the other sites that a user's browser has open. The token
+ * is in each address and not in a cookie, which a browser would also send to any other port on loopback.
+ */
+export function guard(app: FastifyInstance, token: string): void {
   app.addHook('onRequest', async (request, reply) => {
     reply.headers(HEADERS);
     const reason = whyRefused(request);
     if (reason) throw new FanfoldError('FORBIDDEN', reason);
+    const { token: given } = request.query as { token?: unknown };
+    if (PUBLIC_FILES.test(request.routeOptions.url ?? '') || timingSafeEqual(digest(given), digest(token)))
+      return;
+    throw new FanfoldError(
+      'UNAUTHORIZED',
+      'The web app needs its token. Open the whole address that "fanfold dev" or "fanfold ui" printed.',
+    );
   });
 
   // A form on another site can post text, but not JSON.
@@ -32,6 +46,10 @@ export function guard(app: FastifyInstance): void {
       throw new FanfoldError('USAGE', 'The request is not JSON.', { cause });
     }
   });
+}
+
+function digest(text: unknown): Buffer {
+  return createHash('sha256').update(String(text)).digest();
 }
 
 function whyRefused({ headers, routeOptions }: FastifyRequest): string | undefined {

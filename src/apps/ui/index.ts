@@ -21,12 +21,14 @@ const PAGES = {
   '/main.css': ['main.css', 'text/css'],
   '/icon.svg': ['icon.svg', 'image/svg+xml'],
 };
-const STATUSES: Record<string, number> = { FORBIDDEN: 403, NOT_FOUND: 404, CONFLICT: 409 };
+const STATUSES: Record<string, number> = { UNAUTHORIZED: 401, FORBIDDEN: 403, NOT_FOUND: 404, CONFLICT: 409 };
 
 export interface UiOptions {
   client: Client;
   /** The folder whose pipeline files the designer may open. */
   root: string;
+  /** Only a request that has it is answered. */
+  token: string;
   /** Default: 8277, or a free one if that is taken. 0 takes a free one. */
   port?: number;
   /** Modules that are loaded already, for their node types. */
@@ -34,16 +36,17 @@ export interface UiOptions {
 }
 
 export interface UiServer {
+  /** With the token. */
   url: string;
   /** It leaves the client open. */
   close(): Promise<void>;
 }
 
 /** Serves the web app on loopback. */
-export async function serveUi({ client, root, port, plugins }: UiOptions): Promise<UiServer> {
+export async function serveUi({ client, root, token, port, plugins }: UiOptions): Promise<UiServer> {
   // A download or a search under way would otherwise hold the server open.
   const app = Fastify({ forceCloseConnections: true, bodyLimit: LIMITS.valueBytes });
-  guard(app);
+  guard(app, token);
   app.setErrorHandler((error, _, reply) => {
     const { status, ...body } = refusalOf(error);
     return reply.status(status).type('application/json').send(body);
@@ -58,7 +61,10 @@ export async function serveUi({ client, root, port, plugins }: UiOptions): Promi
   designRoutes(app, new PipelineFiles(root), registry);
 
   await listen(app, port);
-  return { url: `http://${HOST}:${(app.server.address() as AddressInfo).port}`, close: () => app.close() };
+  return {
+    url: `http://${HOST}:${(app.server.address() as AddressInfo).port}/?token=${token}`,
+    close: () => app.close(),
+  };
 }
 
 async function listen(app: FastifyInstance, port: number | undefined): Promise<void> {

@@ -15,6 +15,8 @@ export interface Services {
   countItem?(loop: string, failed: boolean): void;
   /** Whether the cluster has Fanfold's search attributes. Setting one that it lacks would stall a workflow. */
   isSearchable(): Promise<boolean>;
+  /** The memo with which a workflow that an activity starts gets the same trust as that activity. */
+  vouchFor?(workflowId: string, argument: unknown): Record<string, unknown>;
   /** Aborted when the worker begins to shut down. */
   shutdown: AbortSignal;
   /** A chunk starts items for about this long. */

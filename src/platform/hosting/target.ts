@@ -4,6 +4,7 @@ import type { Cluster } from './cluster';
 import type { PayloadCodec } from '@temporalio/common';
 import { loadCodecs } from './codecs';
 import { joinServer, type EmbeddedServer } from './embedded';
+import { homeOf, openHome, type Owner } from './home';
 import { NO_PROXY } from '../system/loopback';
 import { FanfoldError, messageOf } from '../values/errors';
 
@@ -35,11 +36,13 @@ export interface Target extends Cluster {
   notify(line: string): void;
   /** Only without a cluster. Whoever opened the target must leave it. */
   server?: EmbeddedServer;
+  /** Only without a cluster, which has its own ways to say who may start a run. */
+  owner?: Owner;
 }
 
 export async function openTarget(options: TargetOptions): Promise<Target> {
   const { env } = process;
-  const home = path.resolve(options.home ?? (env.FANFOLD_HOME || '.fanfold'));
+  const home = homeOf(options.home);
   const { notify = (line) => process.stderr.write(`${line}\n`) } = options;
   const common = {
     home,
@@ -50,12 +53,17 @@ export async function openTarget(options: TargetOptions): Promise<Target> {
   };
   if (options.address || clusterVariable()) {
     const { findCluster } = await import('./cluster.js');
-    return { ...common, ...(await findCluster(options)) };
+    const cluster = await findCluster(options);
+    // A command that only reads needs no home, and the store says so itself if it cannot be written.
+    if (common.store === path.join(home, 'store')) await openHome(home).catch(() => {});
+    return { ...common, ...cluster };
   }
+  const owner = await openHome(home);
   const server = await joinServer({ home, notify });
   return {
     ...common,
     server,
+    owner,
     connection: { address: server.address, channelArgs: NO_PROXY },
     namespace: 'default',
   };

@@ -10,6 +10,7 @@ export class DirectoryDriver implements Driver {
    * written to a new folder in its place would be lost when it came back.
    */
   private hasExisted = false;
+  private closedToOthers?: Promise<void>;
 
   constructor(readonly location: string) {}
 
@@ -31,6 +32,7 @@ export class DirectoryDriver implements Driver {
       throw error;
     }
     this.hasExisted = true;
+    await (this.closedToOthers ??= closeToOthers(this.location));
     await syncFolder(folder);
   }
 
@@ -72,6 +74,14 @@ export class DirectoryDriver implements Driver {
       if (error.code !== 'EEXIST') asGone(error);
     });
   }
+}
+
+/** A store that is open to all becomes its owner's alone. One that is shared with a group, or is another's, stays so. */
+async function closeToOthers(folder: string): Promise<void> {
+  await fs
+    .stat(folder)
+    .then(({ mode }) => (mode & 0o007 ? fs.chmod(folder, 0o700) : undefined))
+    .catch(() => {});
 }
 
 function asGone(error: NodeJS.ErrnoException): never {

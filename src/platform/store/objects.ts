@@ -44,7 +44,7 @@ export class Objects {
   /** With `onOutage`, a failing driver is tried until it works: an outage then holds a run up, and loses nothing. */
   constructor(
     readonly driver: Driver,
-    private readonly onOutage?: OutageListener,
+    readonly onOutage?: OutageListener,
     readonly codec?: PageCodec,
   ) {}
 

@@ -7,6 +7,7 @@ import {
 import type { Plan } from '../../engine/plan';
 import { statusCodeOf } from '../runs/history/describe';
 import type { PipelineSource, ScheduleOptions, ScheduleSummary } from '../runs/types';
+import { proofOf } from '../../platform/hosting/trust/proof';
 import { cronMistake, temporalCrons } from '../../platform/values/cron';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { didYouMean } from '../../platform/values/suggest';
@@ -93,6 +94,7 @@ export class Schedules {
     const mistake = cronMistake(cron);
     if (mistake) throw new FanfoldError('USAGE', `The schedule ${mistake}.`);
     const accepted = await session.acceptInput(plan, { input, set });
+    const argument = await session.pipelineInput({ pipeline: text, input: accepted });
     const memo = { pipeline: plan.outline.name, cron, ...more };
     return {
       scheduleId: id,
@@ -105,8 +107,8 @@ export class Schedules {
         workflowType: 'runPipeline',
         workflowId: id,
         taskQueue: session.target.taskQueue,
-        args: [await session.pipelineInput({ pipeline: text, input: accepted })],
-        memo,
+        args: [argument],
+        memo: { ...memo, ...proofOf(session.target.owner, 'schedule', id, argument) },
       },
     };
   }

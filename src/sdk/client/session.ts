@@ -10,6 +10,7 @@ import { dataConverterOf } from '../../platform/hosting/codecs';
 import { plainLog } from '../../platform/hosting/logging';
 import { hasWorker, listPollers } from '../../platform/hosting/presence';
 import { reach, type Target } from '../../platform/hosting/target';
+import { proofOf } from '../../platform/hosting/trust/proof';
 import type { Plan } from '../../engine/plan';
 import { loadPlugins } from '../../nodes/plugins';
 import { Registry } from '../../nodes/registry';
@@ -164,7 +165,11 @@ export class Session implements Deployment {
         workflowTaskTimeout: this.target.server ? undefined : '4s',
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         staticSummary: summaryOf(name),
-        memo: { pipeline: summaryOf(name), ...(trial && { trial }) },
+        memo: {
+          pipeline: summaryOf(name),
+          ...(trial && { trial }),
+          ...proofOf(this.target.owner, 'workflow', id, argument),
+        },
       });
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;

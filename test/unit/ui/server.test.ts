@@ -11,7 +11,7 @@ let root: string;
 let server: UiServer;
 
 // Files and guards need no Temporal.
-const serve = (port?: number) => serveUi({ client: undefined as any, root, port });
+const serve = (port?: number) => serveUi({ client: undefined as any, root, port, token: 'right' });
 
 beforeEach(async () => {
   folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'fanfold-ui-')));
@@ -32,7 +32,9 @@ function write(file: string, text: string | Buffer) {
 const read = (file: string) => fs.readFileSync(path.join(root, file), 'utf8');
 
 async function call(route: string, body?: object, headers?: object) {
-  const response = await request(`${server.url}/api/${route}`, {
+  const url = new URL(`/api/${route}`, server.url);
+  url.searchParams.set('token', 'right');
+  const response = await request(url, {
     method: body ? 'POST' : 'GET',
     headers: { ...(body && { 'content-type': 'application/json' }), ...headers },
     body: JSON.stringify(body),
@@ -56,10 +58,15 @@ describe('who is answered', () => {
     expect(fs.readdirSync(root)).toEqual([]);
   });
 
+  test.each(['', '?token=', '?token=wrong', '?token=righ'])('not with "%s" for a token', async (query) => {
+    for (const route of ['/', '/api/files', '/api/runs', '/api/x.js'])
+      expect((await fetch(new URL(route + query, server.url))).status).toBe(401);
+  });
+
   test('its own pages, under a policy that allows nothing from elsewhere', async () => {
-    const { status, headers } = await call('files', undefined, { origin: server.url });
+    const { status, headers } = await call('files', undefined, { origin: new URL(server.url).origin });
     expect(status).toBe(200);
-    expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+    expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\?token=right$/);
     expect(headers['content-security-policy']).toMatch(/^default-src 'none'(; [\w-]+ '(self|none)')+$/);
   });
 

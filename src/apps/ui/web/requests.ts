@@ -4,7 +4,8 @@ import { FanfoldError, messageOf, type Failure } from '../../../platform/values/
 export type Query = Record<string, string | number | boolean | undefined>;
 
 export function urlOf(path: string, query: Query = {}): string {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  const token = new URLSearchParams(location.search).get('token') ?? undefined;
+  const given = Object.entries({ ...query, token }).filter(([, value]) => value !== undefined);
   return `/api/${path}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}`;
 }
 

@@ -8,6 +8,7 @@ import { dataConverterOf } from '../codecs';
 import { serveHealth } from '../health';
 import type { Log } from '../logging';
 import { reach, unreachable, type Target } from '../target';
+import { activitiesByOrigin } from '../trust/activities';
 import type { OutageListener } from '../../store/objects';
 import { markOwner } from '../../store/owners';
 import type { Store } from '../../store/store';
@@ -67,6 +68,10 @@ export async function assemble(
     const services = createServices(settings, { target, runtime, client, store, log, shutdown, keepers });
     closers.push(() => services.environment.close());
 
+    const byOrigin =
+      target.owner && !options.trustLocal ? activitiesByOrigin(services, client, target) : undefined;
+    closers.push(() => byOrigin?.close());
+
     if (healthAddress) {
       const health = await serveHealth(healthAddress, () => checkHealth(client, shutdown));
       closers.push(() => health.close().closeAllConnections());
@@ -75,7 +80,7 @@ export async function assemble(
     const worker = await TemporalWorker.create({
       ...common,
       taskQueue: target.taskQueue,
-      activities: createActivities(services),
+      activities: byOrigin?.activities ?? createActivities(services),
       maxConcurrentActivityTaskExecutions: ACTIVITIES_AT_ONCE,
       // An eager activity skips the task queue. On a cluster, many of them would leave the other workers idle.
       maxEagerActivityReservationsPerWorkflowTask: target.server ? 64 : undefined,

@@ -32,6 +32,8 @@ export interface WorkerOptions extends TargetOptions, ExecutionOptions {
   health?: string | number;
   /** A port on loopback, or `host:port`, at which to serve Prometheus metrics. */
   metrics?: string | number;
+  /** On the embedded server, also gives secrets, files and plugins to runs that were started without the home's token. */
+  trustLocal?: boolean;
   /** The least level of Temporal's own lines that is logged. Default: `INFO`. */
   temporalLogLevel?: 'INFO' | 'WARN' | 'ERROR';
 }
