@@ -7,22 +7,22 @@ import type { Orders } from '../engine/loop/orders';
 import { failedOutcome } from '../engine/outcome';
 import type { LoopNode } from '../engine/plan';
 import { includes } from '../engine/loop/ranges';
-import type { Outcome, Scope } from '../engine/run';
-import { reliesOnSteps } from '../engine/steps';
+import type { Item, Outcome, Scope } from '../engine/run';
 import { WORKER_LOST, runsAlone } from '../engine/loop/suspicion';
 import { CheckpointWriter } from '../engine/log/checkpoint-writer';
 import { LANE_SIGNAL, type LaneInput, type LaneMessage, type Progress } from '../protocol/loop';
 import { DirectHost } from '../engine/item/host';
 import { Interrupt } from '../engine/item/interrupt';
 import type { Job } from '../engine/item/job';
-import { DirectLoop, LOOSE_WINDOW } from '../engine/item/loop';
+import { DirectLoop, LOOSE_WINDOW } from '../engine/item/direct-loop';
 import { readWork } from '../engine/item/per-item';
-import type { Surroundings } from '../engine/item/surroundings';
+import type { RunContext } from '../engine/item/context';
 import type { Awaitable } from '../platform/values/value';
 import { engineFailure, expectedFailure } from './failures';
 import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
 import { Steering } from './steering';
+import type { LogKeeper } from '../engine/item/step-log';
 
 const LOOK_EVERY_MS = 50;
 /** A new lane looks out for its first slots, which other lanes must let go of first, for this long. */
@@ -42,11 +42,11 @@ const sharedLanes = new WeakMap<Job, Set<string>>();
  */
 export async function runChunk(job: Job, input: LaneInput): Promise<Progress> {
   const { shared, loopId } = input;
-  const context = Context.current();
+  const activity = Context.current();
   if (!sharedLanes.has(job)) sharedLanes.set(job, new Set());
   const here = sharedLanes.get(job)!;
   if (shared && here.has(loopId)) {
-    const delay = context.info.attempt < SEARCH.quickTries ? SEARCH.quickMs : SEARCH.laterMs;
+    const delay = activity.info.attempt < SEARCH.quickTries ? SEARCH.quickMs : SEARCH.laterMs;
     throw expectedFailure(
       { code: 'WORKER_TAKEN', message: 'It is looking for a worker that has no lane of this loop' },
       undefined,
@@ -57,7 +57,7 @@ export async function runChunk(job: Job, input: LaneInput): Promise<Progress> {
   const makeRoom = (): void => void (isHere &&= !here.delete(loopId));
 
   const first: Progress = { kind: 'progress', checkpoint: firstCheckpoint(), inFlight: 0, reached: 0 };
-  const heartbeat = new Heartbeat<Progress>(context, first);
+  const heartbeat = new Heartbeat<Progress>(activity, first);
   try {
     const { store } = job.services;
     const loop = job.node<LoopNode>(input.node);
@@ -76,9 +76,9 @@ export async function runChunk(job: Job, input: LaneInput): Promise<Progress> {
 }
 
 class Chunk {
-  private readonly context = Context.current();
+  private readonly activity = Context.current();
   private readonly loop: LoopNode;
-  private readonly around: Surroundings;
+  private readonly context: RunContext;
   private readonly host: DirectHost;
   private readonly items: DirectLoop;
   private readonly lane: Lane;
@@ -102,14 +102,17 @@ class Chunk {
     const { name, shared, opened, others, pace, orders } = input;
     const loop = (this.loop = job.node<LoopNode>(input.node));
     this.dueAt = this.startedAt + job.services.chunkMs;
-    this.steering = Steering.of(this.context, input.job, input.loopId);
-    this.outermost = Steering.of(this.context, input.job, input.outermost);
-    this.around = { job, interrupt: new Interrupt(), holds: new Holds() };
-    this.host = new DirectHost(this.around);
-    this.items = new DirectLoop(this.around, loop, {
+    this.steering = Steering.of(this.activity, input.job, input.loopId);
+    this.outermost = Steering.of(this.activity, input.job, input.outermost);
+    this.context = { job, interrupt: new Interrupt(), holds: new Holds() };
+    this.host = new DirectHost(this.context);
+    this.items = new DirectLoop(this.context, loop, {
       ...{ scope, total: opened.total, writer, pace: { ...pace }, others },
-      attempt: (itemScope, save) => this.attempt(itemScope, save),
-      undo: (itemScope) => this.host.undoItem(loop, itemScope),
+      runner: {
+        attemptItem: (_, itemScope, keeper) => this.attempt(itemScope, keeper),
+        undoItem: (...undoing) => this.host.undoItem(...undoing),
+      },
+      makesClaims: true,
       publish: (checkpoint) => this.publish({ checkpoint }),
       isReady: () => !this.drainUntil,
       hasMore: () => this.lane.hasMore,
@@ -123,14 +126,14 @@ class Chunk {
         this.steering.hurry();
       },
     };
-    this.lane = new Lane(name, shared, loop, this.items.driver, host, this.loosened(orders));
+    this.lane = new Lane(name, shared, loop, this.items.driver, host, this.withWindow(orders));
   }
 
   async run(): Promise<Progress> {
-    const { context, around, items, lane, steering, outermost } = this;
-    const { interrupt, holds } = around;
-    context.cancellationSignal.addEventListener('abort', () => interrupt.fire());
-    if (context.cancellationSignal.aborted) interrupt.fire();
+    const { activity, context, items, lane, steering, outermost } = this;
+    const { interrupt, holds } = context;
+    activity.cancellationSignal.addEventListener('abort', () => interrupt.fire());
+    if (activity.cancellationSignal.aborted) interrupt.fire();
     const timer = setInterval(() => this.look(), LOOK_EVERY_MS);
     const cleanUp = [
       () => clearInterval(timer),
@@ -168,18 +171,18 @@ class Chunk {
   /** A lane that has its loop to itself keeps a hold in its checkpoints, which adds nothing to the loop's history. */
   private shareHold(): void {
     const { outermost, input, lane } = this;
-    outermost.holds.update({ until: this.around.holds.until });
+    outermost.holds.update({ until: this.context.holds.until });
     if (input.shared || lane.isClosing || input.outermost !== input.loopId) void outermost.tellHold();
   }
 
   private takeOrders(): void {
     const { orders, isClosed } = this.steering;
-    if (orders?.lanes[this.input.name]) this.lane.follow(this.loosened(orders));
-    if (isClosed && orders?.lanes[this.input.name]) this.around.interrupt.fire();
+    if (orders?.lanes[this.input.name]) this.lane.follow(this.withWindow(orders));
+    if (isClosed && orders?.lanes[this.input.name]) this.context.interrupt.fire();
   }
 
   /** Where nobody can see an item run twice, it need not wait for checkpoints, unless it may be killing workers. */
-  private loosened(orders: Orders): Orders {
+  private withWindow(orders: Orders): Orders {
     const { name } = this.input;
     this.suspicion = orders.suspicion ?? this.suspicion;
     const isTight = this.suspicion ?? this.loop.body.some(({ callsOut, undo }) => callsOut || undo);
@@ -195,7 +198,7 @@ class Chunk {
     const { shutdown, chunkMs } = this.job.services;
     const now = Date.now();
     if (lane.isClosing) this.makeRoom();
-    if (shutdown.aborted || (this.around.holds.paused && !admission.running))
+    if (shutdown.aborted || (this.context.holds.paused && !admission.running))
       return driver.close({ letsGo: true });
     if (now < this.dueAt || !driver.reached) return;
     if (input.shared) return lane.close();
@@ -208,13 +211,13 @@ class Chunk {
     lane.reportSoon();
   }
 
-  private attempt(scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined> {
+  private attempt(scope: Scope, keeper: LogKeeper<Item>): Awaitable<Outcome | undefined> {
     const { loop, suspicion } = this;
     const { index, made = 0 } = scope.item!;
-    if (!suspicion || !includes(suspicion.ranges, index)) return this.host.attemptItem(loop, scope, save);
+    const attempt = (): Awaitable<Outcome | undefined> => this.host.attemptItem(loop, scope, keeper);
+    if (!suspicion || !includes(suspicion.ranges, index)) return attempt();
     if (index === suspicion.guilty) return failedOutcome(loop.body, index, made + 1, WORKER_LOST);
-    const attempt = (): Awaitable<Outcome | undefined> =>
-      new DirectHost({ ...this.around, followsCrash: true }).attemptItem(loop, scope, save);
+
     return runsAlone(this.input.orders.suspicion) ? this.attemptAlone(index, attempt) : attempt();
   }
 
@@ -222,7 +225,7 @@ class Chunk {
     index: number,
     attempt: () => Awaitable<Outcome | undefined>,
   ): Promise<Outcome | undefined> {
-    const leave = await isolate(this.job, true, this.around.interrupt);
+    const leave = await isolate(this.job, true, this.context.interrupt);
     try {
       this.alone = index;
       await this.publish({});
@@ -235,7 +238,7 @@ class Chunk {
   }
 
   private publish(change: Partial<Progress>): Promise<void> {
-    const { heartbeat, loop } = this;
+    const { heartbeat } = this;
     return (this.publishing = this.publishing.then(async () => {
       const { reached, admission } = this.items.driver;
       const progress = {
@@ -245,8 +248,7 @@ class Chunk {
         reached,
         alone: this.alone,
       };
-      if ((await heartbeat.record(progress, { isFrequent: !reliesOnSteps(loop) })) !== 'recorded')
-        this.around.interrupt.fire();
+      if ((await heartbeat.record(progress)) !== 'recorded') this.context.interrupt.fire();
     }));
   }
 }

@@ -1,14 +1,13 @@
 import { Holds } from '../engine/loop/admission';
-import { INTERRUPTED, type NodeRun } from '../engine/run';
+import { INTERRUPTED, type Item, type NodeRun } from '../engine/run';
 import type { Answer, Answered, CallerTask, Calls, Prepared } from '../protocol/foreign';
 import type { ItemResult } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import { copyOfSteps } from '../engine/log/records';
-import { recordRequests } from '../engine/item/fingerprint';
 import { DirectHost } from '../engine/item/host';
 import { Interrupt } from '../engine/item/interrupt';
 import type { Job, Jobs } from '../engine/item/job';
-import type { Memory, Surroundings } from '../engine/item/surroundings';
+import type { RunContext } from '../engine/item/context';
 import { StoreError } from '../platform/store/objects';
 import type { Store } from '../platform/store/store';
 import { checkValue } from '../platform/values/check';
@@ -19,12 +18,13 @@ import type { Value } from '../platform/values/value';
 import { packRuns, scopeWith } from './item-activities';
 import { nodeResult, unpackScope } from './node-activities';
 import { packRun, packSteps } from './pack-run';
+import { StepLog, NO_KEEPER } from '../engine/item/step-log';
 
 /** A result up to this size travels from `runCall` as it is. */
 const INLINE_BYTES = 1024;
 
 /**
- * The local activities around a workflow's call of a user's own activity or workflow. The node or item is gone
+ * The local activities context a workflow's call of a user's own activity or workflow. The node or item is gone
  * through twice, by the same code as any other: once up to the call, and once with its answer. So `when`, `repeat`
  * and keys need no rules of their own.
  */
@@ -61,10 +61,8 @@ async function prepare(job: Job, task: CallerTask): Promise<Prepared | NodeResul
   let call: string | undefined;
   const result = await goThrough(job, task, {
     ran,
-    async callForeign(_around, _node, evaluate) {
-      const run = await evaluate();
-      if (run.status !== 'completed') return run;
-      call = run.output!.result as string;
+    callForeign(_context, _node, text) {
+      call = text;
       return INTERRUPTED;
     },
   });
@@ -88,7 +86,7 @@ async function finish(
   const { store } = job.services;
   const run = await readAnswer(store, answer, data);
   const earlier = await store.unpack<Record<string, NodeRun>>(ran);
-  const result = await goThrough(job, task, { ran: { ...earlier }, callForeign: () => run });
+  const result = await goThrough(job, task, { ran: { ...earlier }, answer: run });
   if (result.kind === 'item' && result.outcome) result.outcome.durationMs += run.durationMs ?? 0;
   return result;
 }
@@ -96,29 +94,28 @@ async function finish(
 async function goThrough(
   job: Job,
   task: CallerTask,
-  calling: Pick<Surroundings, 'ran' | 'callForeign'>,
+  calling: Pick<RunContext, 'ran' | 'callForeign' | 'answer'>,
 ): Promise<NodeResult | ItemResult> {
   const { store } = job.services;
   // The record is in the workflow's history before the call is, so there is nothing to save.
-  const memory: Memory = {
-    item: { steps: copyOfSteps(await store.unpack(task.steps)) },
-    unrecorded: [],
-    save: async () => {},
-  };
-  const around = { job, interrupt: new Interrupt(), holds: new Holds(), ...calling };
+  const log = new StepLog<Pick<Item, 'steps'>>(
+    { steps: copyOfSteps(await store.unpack(task.steps)) },
+    NO_KEEPER,
+  );
+  const context = { job, interrupt: new Interrupt(), holds: new Holds(), ...calling };
   const node = job.node(task.node);
   let result: NodeResult | ItemResult;
   if (node.kind === 'loop') {
-    const scope = await scopeWith(job, task, memory, task.made);
-    const outcome = await new DirectHost(around).attemptItem(node, scope, memory.save);
+    const scope = await scopeWith(job, task, log, task.made);
+    const outcome = await new DirectHost(context).attemptItem(node, scope, NO_KEEPER);
     const packed = outcome && { ...outcome, runs: await packRuns(job, node, scope, outcome) };
     result = { kind: 'item', item: task.scope.item!, outcome: packed };
   } else {
-    const run = await new DirectHost({ ...around, memory }).attempt(node, await unpackScope(job, task));
-    await recordRequests({ ...around, memory });
+    const run = await new DirectHost({ ...context, log }).attempt(node, await unpackScope(job, task));
+    await log.complete();
     result = await nodeResult(job, task, run);
   }
-  return { ...result, steps: await packSteps(store, memory.item.steps, job.inlineBytes('loop')) };
+  return { ...result, steps: await packSteps(store, log.item.steps, job.inlineBytes('loop')) };
 }
 
 async function readAnswer(

@@ -5,9 +5,8 @@ import type { StepNode } from '../engine/plan';
 import { INTERRUPTED, type NodeRun } from '../engine/run';
 import { callOptions, type Answer } from '../protocol/foreign';
 import { childId } from '../protocol/ids';
-import type { Surroundings } from '../engine/item/surroundings';
+import type { RunContext } from '../engine/item/context';
 import { messageOf } from '../platform/values/errors';
-import type { Awaitable } from '../platform/values/value';
 import { persistently } from './keepers';
 
 /**
@@ -15,22 +14,19 @@ import { persistently } from './keepers';
  * parent. That is named by the step's key, so that after a crash the call under way is found again.
  */
 export async function callFromActivity(
-  { job, interrupt }: Surroundings,
+  { job, interrupt }: RunContext,
   node: StepNode,
-  prepare: () => Awaitable<NodeRun>,
+  text: string,
 ): Promise<NodeRun> {
-  const prepared = await prepare();
-  if (prepared.status !== 'completed') return prepared;
-  const text = prepared.output!.result as string;
   const { store } = job.services;
-  const context = Context.current();
+  const activity = Context.current();
   const id = [node.name, readCall(text).idempotencyKey].reduce(childId, job.manifest.id);
   const options = callOptions(node, await store.pack(text, job.inlineBytes('loop')), id);
   if (interrupt.fired) return INTERRUPTED;
   const handle = await persistently(() =>
-    context.client.workflow.start<(given: unknown) => Promise<Answer>>('runCall', {
+    activity.client.workflow.start<(given: unknown) => Promise<Answer>>('runCall', {
       workflowId: childId(id, 'call'),
-      taskQueue: context.info.taskQueue,
+      taskQueue: activity.info.taskQueue,
       args: [options],
       memo: job.services.vouchFor?.(childId(id, 'call'), options),
       workflowIdConflictPolicy: 'USE_EXISTING',
@@ -41,7 +37,7 @@ export async function callFromActivity(
   const left = new Promise<Answer>((resolve) => {
     const onInterrupt = (): void => {
       // A worker that lets go of its activity leaves the call to the next.
-      const isLetGo = context.cancellationSignal.aborted && !context.cancellationDetails?.cancelRequested;
+      const isLetGo = activity.cancellationSignal.aborted && !activity.cancellationDetails?.cancelRequested;
       if (isLetGo) resolve({ run: INTERRUPTED });
       else persistently(() => handle.cancel()).catch(() => {});
     };

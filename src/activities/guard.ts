@@ -1,17 +1,17 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { Context } from '@temporalio/activity';
 import { CancelledFailure } from '@temporalio/common';
 import { Holds, type Start } from '../engine/loop/admission';
 import type { RetryPolicy } from '../engine/plan';
 import { retryDelay } from '../engine/retry';
-import type { Steps } from '../engine/run';
+import type { Item, Steps } from '../engine/run';
 import { LOSSES_BEFORE_SUSPICION, MOST_IDLE_LOSSES, WORKER_LOST } from '../engine/loop/suspicion';
 import { copyOfSteps } from '../engine/log/records';
 import type { NodeTask } from '../protocol/loop';
-import type { FailureDetails, Tries } from '../protocol/tries';
-import { recordRequests } from '../engine/item/fingerprint';
+import { TRIES_SIGNAL, type FailureDetails, type Tries } from '../protocol/tries';
 import { Interrupt } from '../engine/item/interrupt';
 import type { Job } from '../engine/item/job';
-import { awaitTurn, type Memory, type Surroundings } from '../engine/item/surroundings';
+import { awaitTurn, type RunContext } from '../engine/item/context';
 import type { Failure } from '../platform/values/errors';
 import { expectedFailure } from './failures';
 import { callFromActivity } from './foreign-call';
@@ -19,6 +19,9 @@ import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
 import { packSteps } from './pack-run';
 import { Steering } from './steering';
+import { StepLog } from '../engine/item/step-log';
+import { effectsIn } from '../engine/steps';
+import { persistently } from './keepers';
 
 const HANDED_OVER: Failure = {
   code: 'WORKER_STOPPED',
@@ -41,9 +44,9 @@ export interface Work<Result> {
   /** Temporal makes the retries, at the times that this policy gives. */
   policy?: RetryPolicy;
   /** Waits for its place under a rate limit. */
-  before?(around: Surroundings): Promise<void>;
+  before?(context: RunContext): Promise<void>;
   /** Undefined if it was interrupted. */
-  attempt(around: Surroundings & { memory: Memory }, tries: Tries): Promise<Attempt<Result> | undefined>;
+  attempt(context: RunContext & { log: StepLog }, tries: Tries): Promise<Attempt<Result> | undefined>;
   /** The result if it keeps killing its worker. */
   lost(failure: Failure, tries: Tries): Attempt<Result>;
 }
@@ -59,9 +62,9 @@ export async function guard<Result extends object>(
   carried: Tries,
   work: Work<Result>,
 ): Promise<Result> {
-  const context = Context.current();
+  const activity = Context.current();
   const { store, shutdown } = job.services;
-  const { attempt, heartbeatDetails, workflowExecution } = context.info;
+  const { attempt, heartbeatDetails, workflowExecution } = activity.info;
   const { alone: wasAlone, ...last } = (heartbeatDetails as Tries | undefined) ?? carried;
   // Temporal itself repeats only what version 1 scheduled after a loss.
   const repeats = attempt - 1 - (last.made - carried.made);
@@ -70,9 +73,9 @@ export async function guard<Result extends object>(
     return report(work.lost(WORKER_LOST, tries), tries.steps);
 
   const interrupt = new Interrupt();
-  context.cancellationSignal.addEventListener('abort', () => interrupt.fire());
-  if (context.cancellationSignal.aborted) interrupt.fire();
-  const heartbeat = new Heartbeat<Tries>(context, tries);
+  activity.cancellationSignal.addEventListener('abort', () => interrupt.fire());
+  if (activity.cancellationSignal.aborted) interrupt.fire();
+  const heartbeat = new Heartbeat<Tries>(activity, tries);
   const save = async (change: Partial<Tries>): Promise<void> => {
     if ((await heartbeat.record({ ...heartbeat.details, ...change })) !== 'recorded') interrupt.fire();
   };
@@ -82,32 +85,31 @@ export async function guard<Result extends object>(
     },
     save: (saved: string) => save({ saved, lost: 0 }),
   };
-  const packed = (): Promise<Steps | undefined> =>
-    packSteps(store, memory.item.steps, job.inlineBytes('loop'));
+  const packed = (): Promise<Steps | undefined> => packSteps(store, log.item.steps, job.inlineBytes('loop'));
   let saving = Promise.resolve();
-  const memory: Memory = {
-    item: {},
-    unrecorded: [],
-    save: () => (saving = saving.then(async () => save({ steps: await packed() }))),
-  };
+  const log = new StepLog<Pick<Item, 'steps'>>(
+    {},
+    {
+      save: () => (saving = saving.then(async () => save({ steps: await packed() }))),
+    },
+  );
 
   const steering =
-    work.start && Steering.of(context, task.job, task.outermost ?? workflowExecution!.workflowId);
+    work.start && Steering.of(activity, task.job, task.outermost ?? workflowExecution!.workflowId);
   const holds = steering?.holds ?? new Holds();
-  const around = {
+  const context = {
     job,
     interrupt,
     holds: task.outermost ? holds : new Holds(),
     bookmark,
-    memory,
+    log,
     callForeign: callFromActivity,
-    followsCrash: tries.lost > 0,
   };
   const cleanUp = [() => heartbeat.stop()];
   if (steering) cleanUp.push(steering.listen({ onRead: () => steering.isClosed && interrupt.fire() }));
   // Outside loops a `Retry-After` speaks for its own node alone, which shares only the pause.
   const share = (): void =>
-    task.outermost ? void steering?.tellHold() : around.holds.update({ paused: holds.paused });
+    task.outermost ? void steering?.tellHold() : context.holds.update({ paused: holds.paused });
   cleanUp.push(holds.listen(share));
   share();
 
@@ -116,26 +118,39 @@ export async function guard<Result extends object>(
   let done: Attempt<Result> | undefined;
   let steps: Steps | undefined;
   try {
-    memory.item.steps = copyOfSteps(await store.unpack(tries.steps));
+    log.item.steps = copyOfSteps(await store.unpack(tries.steps));
     // What only waits has no reason to hold up a worker that is shutting down.
     const letGo = (): void => interrupt.fire();
     shutdown.addEventListener('abort', letGo);
     cleanUp.push(() => shutdown.removeEventListener('abort', letGo));
-    await work.before?.(around);
+    await work.before?.(context);
     await steering?.refresh();
-    if (work.start) await awaitTurn(around, tries.made ? 'retry' : work.start);
+    if (work.start) await awaitTurn(context, tries.made ? 'retry' : work.start);
     shutdown.removeEventListener('abort', letGo);
 
     if (work.inItem) cleanUp.push(await isolate(job, alone, interrupt));
     if (alone && !interrupt.fired) await save({ alone });
     if (!interrupt.fired && !steering?.isClosed) {
       startedAt = Date.now();
-      done = await work.attempt(around, tries);
+      done = await work.attempt(context, tries);
     }
     // The next suspect may kill this worker before Temporal has this one's result.
     if (alone) await save({ alone: undefined });
-    await recordRequests(around);
+    await log.complete();
     steps = await packed();
+    const isRetried =
+      done?.fatal && retryDelay(work.policy, done.fatal, tries.made + 1, Math.random) !== undefined;
+    if (isRetried && effectsIn(steps) !== effectsIn(tries.steps)) {
+      const workflow = activity.client.workflow.getHandle(
+        workflowExecution!.workflowId,
+        workflowExecution!.runId,
+      );
+      await persistently(() =>
+        workflow.signal(TRIES_SIGNAL, { ...tries, made: tries.made + 1, steps }),
+      ).catch((error: unknown) => {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+      });
+    }
     if (task.outermost) await steering?.tellHold();
   } finally {
     for (const step of cleanUp) step();
@@ -145,13 +160,20 @@ export async function guard<Result extends object>(
   if (!done) {
     const details: FailureDetails<Result> = { tries: { ...tries, lost, saved, steps } };
     if (steering?.isClosed) throw expectedFailure(ABANDONED, undefined);
-    if (!context.cancellationDetails?.cancelRequested) throw expectedFailure(HANDED_OVER, details);
+    if (!activity.cancellationDetails?.cancelRequested) throw expectedFailure(HANDED_OVER, details);
     if (!startedAt && !tries.made && !tries.lost) details.tries.isUntouched = true;
     throw new CancelledFailure('CANCELLED', [details]);
   }
   const delay = retryDelay(work.policy, done.fatal, tries.made + 1, Math.random);
   if (delay === undefined) return report(done, steps);
-  const next: Tries = { made: tries.made + 1, lost, since: tries.since ?? startedAt, saved, steps };
+  const next: Tries = {
+    id: tries.id,
+    made: tries.made + 1,
+    lost,
+    since: tries.since ?? startedAt,
+    saved,
+    steps,
+  };
   heartbeat.note(next);
   throw expectedFailure(done.fatal!, { tries: next }, delay);
 }

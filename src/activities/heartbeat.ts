@@ -7,6 +7,8 @@ const KEEP_ALIVE_MS = 550;
 /** The SDK times out an activity that it hears nothing from, even if the server does. */
 const TELL_SDK_EVERY_MS = 2000;
 const RESEND_AFTER_MS = 250;
+/** The SDK does not say when the server has a heartbeat of its own. One that came late would bring back older details. */
+const SDK_SENDS_WITHIN_MS = 25;
 /** Each heartbeat is a write to its workflow's one record, so many activities must share a budget. */
 const MS_FOR_EACH_ACTIVITY = 15;
 
@@ -18,6 +20,7 @@ export type Acknowledgement = 'recorded' | 'cancelled' | 'replaced';
 export class Heartbeat<Details> {
   private timer!: NodeJS.Timeout;
   private isHurried = false;
+  private readonly startedAt = performance.now();
   private notedAt = -Infinity;
   private recordedAt = -Infinity;
 
@@ -37,7 +40,10 @@ export class Heartbeat<Details> {
     const ms = Math.max(KEEP_ALIVE_MS, shared * (0.5 + Math.random() / 2));
     this.timer = setTimeout(() => {
       const now = performance.now();
-      if (now - this.recordedAt > ms || now - this.notedAt > Math.min(longest, TELL_SDK_EVERY_MS))
+      if (
+        now - this.recordedAt > ms ||
+        now - Math.max(this.notedAt, this.startedAt) > Math.min(longest, TELL_SDK_EVERY_MS)
+      )
         this.note(this.details);
       this.schedule();
     }, ms);
@@ -50,7 +56,7 @@ export class Heartbeat<Details> {
       if (other.context.info.workflowExecution?.runId !== this.context.info.workflowExecution?.runId)
         continue;
       other.isHurried = true;
-      if (other !== this) other.context.heartbeat(other.details);
+      if (other !== this) other.note(other.details);
     }
   }
 
@@ -62,10 +68,10 @@ export class Heartbeat<Details> {
   }
 
   /** Resolves once the server has the details, or no longer knows this attempt. It waits out a server that is down. */
-  async record(details: Details, { isFrequent = false } = {}): Promise<Acknowledgement> {
-    // A heartbeat that the SDK holds back would bring back older details. That is rare, and the next record mends it.
-    if (isFrequent) this.details = details;
-    else this.note(details);
+  async record(details: Details): Promise<Acknowledgement> {
+    const quietInMs = this.notedAt + SDK_SENDS_WITHIN_MS - performance.now();
+    this.details = details;
+    if (quietInMs > 0) await sleep(quietInMs);
     for (const { client, info } = this.context; ; await sleep(RESEND_AFTER_MS)) {
       try {
         await client.activity.heartbeat(info.taskToken, details);

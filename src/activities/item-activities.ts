@@ -3,17 +3,17 @@ import { FIRST_SAMPLES } from '../engine/loop/live';
 import { failedOutcome } from '../engine/outcome';
 import { keepsResults, type LoopNode } from '../engine/plan';
 import type { NodeRun, Outcome, Scope } from '../engine/run';
-import { hasInnerFailure } from '../engine/steps';
 import type { ItemResult, LaneInput, NodeTask, OpenedLoop, Progress, UndoResult } from '../protocol/loop';
 import type { Tries } from '../protocol/tries';
 import { SystemClock, sleep } from '../engine/item/clock';
 import { DirectHost } from '../engine/item/host';
 import type { Job, Jobs } from '../engine/item/job';
 import { withCost } from '../engine/item/per-item';
-import { awaitTurn, type Memory, type Surroundings } from '../engine/item/surroundings';
+import { awaitTurn, type RunContext } from '../engine/item/context';
 import { runChunk } from './chunk';
 import { guard, type Attempt } from './guard';
 import { packRun } from './pack-run';
+import type { StepLog } from '../engine/item/step-log';
 
 /** A larger output that the loop does not keep is not worth storing for the live view alone. */
 const LARGEST_SAMPLE_BYTES = 64 * 1024;
@@ -42,10 +42,15 @@ export function itemActivities(jobs: Jobs) {
         inItem: true,
         start: 'item',
         policy: options.retries ? loop.policy.itemRetry : undefined,
-        before: (around) => awaitSlot(around, loop, options),
-        async attempt({ memory, ...around }, { made, since }) {
-          const scope = await scopeWith(job, task, memory, made);
-          const outcome = await new DirectHost(around).attemptItem(loop, scope, memory.save);
+        before: (context) => awaitSlot(context, loop, options),
+        async attempt({ log, ...context }, { made, since }) {
+          const scope = await scopeWith(job, task, log, made);
+          const outcome = await new DirectHost(context).attemptItem(loop, scope, log);
+          const { isWaiting, dueAt, since: begunAt } = scope.item!;
+          if (isWaiting)
+            return {
+              result: { kind: 'item', item, waiting: { made, since: since ?? begunAt, dueAt, isWaiting } },
+            };
           if (!outcome) return undefined;
           const runs = await packRuns(job, loop, scope, outcome);
           return attemptWith({
@@ -63,10 +68,11 @@ export function itemActivities(jobs: Jobs) {
       return guard<UndoResult>(job, task, carried, {
         inItem: true,
         start: 'request',
-        async attempt({ memory, ...around }) {
-          const undone = await new DirectHost(around).undoItem(
+        async attempt({ log, ...context }) {
+          const undone = await new DirectHost(context).undoItem(
             job.node(task.node),
-            await scopeWith(job, task, memory),
+            await scopeWith(job, task, log),
+            log,
           );
           return undone && { result: { kind: 'undone', ...undone } };
         },
@@ -102,26 +108,26 @@ export function itemActivities(jobs: Jobs) {
   };
 }
 
-/** The item's scope. From here on the activity's memory is the item itself. */
-export async function scopeWith(job: Job, task: NodeTask, memory: Memory, made?: number): Promise<Scope> {
+/** The item's scope. From here on the activity's log is the item itself. */
+export async function scopeWith(job: Job, task: NodeTask, log: StepLog, made?: number): Promise<Scope> {
   const scope = await job.services.store.unpack<Scope>(task.scope);
-  const item = { ...scope.item!, made, steps: memory.item.steps };
-  memory.item = item;
+  const item = { ...scope.item!, made, steps: log.item.steps };
+  log.item = item;
   return { ...scope, item, outputs: {} };
 }
 
 /** Items may reach a worker together: late ones, and those of one inner loop's several workflows. */
 async function awaitSlot(
-  around: Surroundings,
+  context: RunContext,
   loop: LoopNode,
   { waitMs, ratePerSecond }: ItemOptions,
 ): Promise<void> {
-  const { job, interrupt, holds } = around;
+  const { job, interrupt, holds } = context;
   if (waitMs) await sleep(waitMs, interrupt);
   // Lanes that share a rate each have a part of it, which says nothing of what one worker may do.
   if (!ratePerSecond || loop.policy.workers! > 1) return;
   const options = { pace: job.paceOf(loop), allowance: { slots: Infinity, ratePerSecond } };
-  await awaitTurn(around, 'item', new Admission(new SystemClock(), holds, options));
+  await awaitTurn(context, 'item', new Admission(new SystemClock(), holds, options));
 }
 
 export async function packRuns(
@@ -131,8 +137,7 @@ export async function packRuns(
   outcome: Outcome,
 ): Promise<NodeRun[]> {
   const isSample = item!.index < FIRST_SAMPLES || item!.index === total! - 1;
-  const keepsAll =
-    isSample || keepsResults(loop) || job.plan.outline.historyDetail === 'full' || hasInnerFailure(outcome);
+  const keepsAll = isSample || keepsResults(loop) || job.plan.outline.historyDetail === 'full';
   const packed: NodeRun[] = [];
   for (const [position, run] of outcome.runs.entries()) {
     const { output } = run;

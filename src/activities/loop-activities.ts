@@ -70,11 +70,11 @@ export function loopActivities(jobs: Jobs) {
       return guard<OpenedLoop | NodeResult>(job, task, carried, {
         inItem: false,
         policy: loop.retry,
-        async attempt(around, tries) {
+        async attempt(context, tries) {
           const scope = await unpackScope(job, task);
-          const opening = await openLoop(around, loop, scope, around.memory.item.steps?.[loop.name]);
+          const opening = await openLoop(context, loop, scope, context.log.item.steps?.[loop.name]);
           // The outer item's workflow has that record already.
-          around.memory.item.steps = undefined;
+          context.log.item.steps = undefined;
           if ('status' in opening) return nodeAttempt(job, task, opening, tries);
 
           const total = opening.source.items.length;
@@ -143,7 +143,6 @@ export function loopActivities(jobs: Jobs) {
       opened: OpenedLoop,
       interruption: Interruption | undefined,
       carried: Tries,
-      unsure?: Range[],
     ): Promise<NodeResult> {
       const job = await jobs.get(key);
       const { store } = job.services;
@@ -151,15 +150,19 @@ export function loopActivities(jobs: Jobs) {
       const task = { job: key, node, scope };
       return guard(job, task, carried, {
         inItem: false,
-        async attempt(around, tries) {
+        async attempt(context, tries) {
           const closing = {
             source: await store.unpack<Source>(opened.source),
             checkpoint: opened.checkpoint,
             leftOut: opened.leftOut,
             interruption: interruption ?? undefined,
-            unsure: unsure ?? undefined,
           };
-          const run = await closeLoop(around, job.node<LoopNode>(node), scope, closing);
+          const run = await closeLoop(
+            { ...context, log: undefined },
+            job.node<LoopNode>(node),
+            scope,
+            closing,
+          );
           const attempt = await nodeAttempt(job, task, run, tries);
           // The loop may have failed, but closing it has not.
           return attempt && { result: attempt.result };

@@ -4,11 +4,13 @@ import type { NodeRun, Scope } from '../engine/run';
 import type { NodeTask } from '../protocol/loop';
 import type { NodeResult } from '../protocol/pipeline';
 import type { Tries } from '../protocol/tries';
-import { packRun } from './pack-run';
+import { packRun, packSteps } from './pack-run';
 import { DirectHost } from '../engine/item/host';
 import { Interrupt } from '../engine/item/interrupt';
 import type { Job, Jobs } from '../engine/item/job';
 import { guard, type Attempt } from './guard';
+import { StepLog, NO_KEEPER } from '../engine/item/step-log';
+import { copyOfSteps } from '../engine/log/records';
 
 /** A workflow's scope with its values read from the store. The input's results are read only if they are used. */
 export async function unpackScope(job: Job, { node, scope }: NodeTask): Promise<Scope> {
@@ -58,8 +60,8 @@ export function nodeActivities(jobs: Jobs) {
         inItem: isInItem(task),
         start: isInItem(task) && !task.beginsItem ? 'request' : 'item',
         policy: node.retry,
-        async attempt(around, tries) {
-          const run = await new DirectHost(around).attempt(node, await unpackScope(job, task));
+        async attempt(context, tries) {
+          const run = await new DirectHost(context).attempt(node, await unpackScope(job, task));
           return nodeAttempt(job, task, run, tries);
         },
         lost: (failure) => lostNode(task, failure),
@@ -72,12 +74,14 @@ export function nodeActivities(jobs: Jobs) {
     /** A local activity, for a node that is short and has no side effects. */
     async evaluateNode(task: NodeTask): Promise<NodeResult> {
       const job = await jobs.get(task.job);
-      const host = new DirectHost({ job, interrupt: new Interrupt(), holds: new Holds() });
-      return nodeResult(
-        job,
-        task,
-        await host.attempt(job.node<StepNode>(task.node), await unpackScope(job, task)),
-      );
+      const { store } = job.services;
+      const log = new StepLog({ steps: copyOfSteps(await store.unpack(task.steps)) }, NO_KEEPER);
+      const host = new DirectHost({ job, interrupt: new Interrupt(), holds: new Holds(), log });
+      const run = await host.attempt(job.node<StepNode>(task.node), await unpackScope(job, task));
+      return {
+        ...(await nodeResult(job, task, run)),
+        steps: await packSteps(store, log.item.steps, job.inlineBytes('loop')),
+      };
     },
   };
 }

@@ -39,7 +39,9 @@ export async function packSteps(
   const packed = copyOfSteps(steps)!;
   for (const step of Object.values(packed)) {
     Object.assign(step, {
-      done: await pack(step.done),
+      run: await pack(step.run),
+      request: await pack(step.request),
+      steps: await pack(step.steps),
       undo: await pack(step.undo),
       items: await pack(step.items),
     });

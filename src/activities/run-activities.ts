@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { allNodes, type Plan } from '../engine/plan';
 import type { Report } from '../engine/report';
-import type { NodeRun } from '../engine/run';
+import type { NodeRun, Steps } from '../engine/run';
 import type { Registry } from '../nodes/registry';
 import { compile, summarizeFindings } from '../language/pipeline';
 import type { Answered } from '../protocol/approval';
@@ -11,10 +11,11 @@ import type { RunState, StateOutcome, StateTask } from '../protocol/state';
 import { commitRun } from '../keepers/state/commit';
 import { StateKeeper } from '../keepers/state/keeper';
 import { Heartbeat } from './heartbeat';
-import { packRun } from './pack-run';
+import { packRun, packSteps } from './pack-run';
 import { acceptInput } from '../language/schemas/input';
 import { Job } from '../engine/item/job';
 import type { Services } from '../engine/item/services';
+import type { Packed } from '../platform/values/packed';
 
 /** The activities that begin and end a run. */
 export function runActivities(services: Services) {
@@ -38,7 +39,11 @@ export function runActivities(services: Services) {
         : given;
       if (pipeline === undefined)
         throw invalid('runPipeline takes {pipeline, input}, and was given no pipeline.');
-      const { plan, findings } = compile(pipeline, registry);
+      const { plan, findings } = compile(
+        pipeline,
+        registry,
+        repair && { defaultRepeat: repair.defaultRepeat ?? 'always' },
+      );
       if (!plan) {
         throw invalid(summarizeFindings('The pipeline is not enabled.', findings));
       }
@@ -57,6 +62,7 @@ export function runActivities(services: Services) {
         job: await store.write(manifest),
         outline: plan.outline,
         reused,
+        steps: await packSteps(store, repair?.steps, inlineBytes),
         lostAfterMs: services.lostAfterMs,
         searchable: await services.isSearchable(),
       };
@@ -76,10 +82,11 @@ export function runActivities(services: Services) {
     },
 
     /** A cancelled workflow has no result and loses its details, so the report is kept as this activity's result. */
-    async recordReport(report: Report, runs: NodeRun[]): Promise<Recorded> {
-      // The report matters most when the store is what failed. Only a retry needs the runs.
-      const sealed = report.code === 'STORE' ? runs : await store.seal(runs);
-      return { kind: 'report', report, runs: sealed as Recorded['runs'] };
+    async recordReport(report: Report, runs: NodeRun[], steps: Steps = {}): Promise<Recorded> {
+      // The report matters most when the store is what failed. Only a retry needs the rest.
+      const seal = async <T>(value: T): Promise<Packed<T>> =>
+        report.code === 'STORE' ? (value as Packed<T>) : store.seal(value);
+      return { kind: 'report', report, runs: await seal(runs), steps: await seal(steps) };
     },
   };
 }
@@ -88,7 +95,7 @@ function invalid(message: string): ApplicationFailure {
   return Object.assign(ApplicationFailure.nonRetryable(message, 'INVALID'), { stack: '' });
 }
 
-/** A report shows what each consumer committed, so the loops around one must carry its output out. */
+/** A report shows what each consumer committed, so the loops context one must carry its output out. */
 function exportCommits({ outline }: Plan, registry: Registry): void {
   for (const loop of allNodes(outline.graph)) {
     if (loop.kind !== 'loop') continue;

@@ -14,6 +14,8 @@ export interface GraphHost {
   run(node: PlanNode, scope: Scope): Awaitable<NodeRun>;
   /** False if it was interrupted. */
   sleep(ms: number, node: PlanNode): Promise<boolean>;
+  /** For a wait so long that it suspends the item: the time at which the item is to be interpreted again. */
+  suspendsUntil?(ms: number): number | undefined;
   /** A timeout or a Stop has come. */
   interrupted(): boolean;
   /** Fewer than the usual four, for nodes that share a connection. */
@@ -75,6 +77,8 @@ class Walk {
   private rescuers?: Set<number>;
   /** Nodes that ended as soon as they began. They count as running until their siblings have begun too. */
   private readonly atOnce: { position: number; run: NodeRun; rescued: boolean }[] = [];
+  /** Nodes in a long wait. What follows them stays open, and the other branches go on. */
+  private suspended?: Map<number, NodeRun>;
   private firstOpen = 0;
   private running = 0;
   private halted = false;
@@ -100,7 +104,11 @@ class Walk {
 
   private result(): NodeRun[] {
     if (this.broken) throw this.broken.error;
-    return this.runs;
+    if (!this.suspended) return this.runs;
+    // After a halt nothing follows the wait, so the failure need not wait either.
+    const open = (position: number): NodeRun =>
+      this.halted ? SKIPPED : (this.suspended!.get(position) ?? INTERRUPTED);
+    return this.graph.map((_, position) => this.runs[position] ?? open(position));
   }
 
   /**
@@ -169,10 +177,12 @@ class Walk {
   /** Waits as a node asks, and runs it again for as long as it asks for that. The waits count toward its timeout. */
   private async hold(node: PlanNode, scope: Scope, first: NodeRun): Promise<NodeRun> {
     const { timeoutMs = Infinity } = node;
-    let [durationMs, waitedMs] = [0, 0];
+    let { waitedMs = 0, waitedMs: durationMs = 0 } = first;
     for (let round = 1, latest = first; ; round++) {
-      const { holdMs = 0, again, ...run } = latest;
-      const heldMs = Math.min(holdMs, timeoutMs - waitedMs);
+      const { holdMs = 0, again, waitedMs: _, ...run } = latest;
+      const heldMs = Math.max(0, Math.min(holdMs, timeoutMs - waitedMs));
+      const resumesAt = this.host.suspendsUntil?.(heldMs);
+      if (resumesAt) return { status: 'interrupted', resumesAt };
       if (latest.holdMs !== undefined && !(await this.host.sleep(heldMs, node))) return INTERRUPTED;
       waitedMs += heldMs;
       durationMs += (run.durationMs ?? 0) + heldMs;
@@ -187,6 +197,7 @@ class Walk {
   }
 
   private end(position: number, run: NodeRun, rescued: boolean): void {
+    if (run.resumesAt) return void (this.suspended ??= new Map()).set(position, run);
     const node = this.graph[position];
     this.runs[position] = run;
     const output = run.error ? { ...(run.output ?? NO_OUTPUT), error: run.error } : run.output;

@@ -1,4 +1,4 @@
-import type { Failure } from '../platform/values/errors';
+import { ALREADY_DONE, UNKNOWN_OUTCOME, type Failure } from '../platform/values/errors';
 import type { ValueObject } from '../platform/values/value';
 import { orderOf } from './graph';
 import { outputName, type Graph, type LoopNode, type StepNode } from './plan';
@@ -39,21 +39,32 @@ export function outcomeOf(
 ): Outcome | undefined {
   let failed = false;
   let skipped: string | undefined;
-  for (const { status, skips } of runs) {
+  const outcome: Outcome = { index, attempts, durationMs, runs };
+  for (const { status, skips, resent } of runs) {
+    if (resent) outcome.resent = true;
     if (status === 'interrupted') return undefined;
     failed ||= status === 'failed';
     skipped ??= skips;
   }
-  const outcome = { index, attempts, durationMs, runs };
+
   const failures = failed ? failuresOf(body, runs) : undefined;
   // An error is never hidden by a skip, which still keeps the item from the End.
   if (failures?.error)
     return {
       ...outcome,
       ...failures,
+      error: withReuseNoted(failures.error, body, runs),
       ...(skipped !== undefined && !failures.fatal && { fatal: failures.error }),
     };
   return skipped === undefined ? outcome : { ...outcome, skipped };
+}
+
+/** A stale result, such as a token that has expired, may be the cause of the failure. */
+function withReuseNoted(error: Failure, body: Graph, runs: NodeRun[]): Failure {
+  const reused = body.filter((_, position) => runs[position].reused).map(({ name }) => `"${name}"`);
+  if (!reused.length || error.code === UNKNOWN_OUTCOME || error.code === ALREADY_DONE) return error;
+  const note = `the earlier result of ${reused.join(' and ')} was reused; repeat: always would ask again`;
+  return { ...error, message: `${error.message} (${note})` };
 }
 
 /** An item that failed outside any one node, as when it kept killing its worker. */
@@ -93,11 +104,12 @@ export interface Undone {
   tallies: Tallies;
   /** The first undo that failed. */
   error?: Failure;
+  resent?: true;
 }
 
-export function withUndo(outcome: Outcome, { tallies, error }: Undone): Outcome {
+export function withUndo(outcome: Outcome, { tallies, error, resent = outcome.resent }: Undone): Outcome {
   // What an item staged is not committed once its other effects are taken back.
-  const undone = { ...outcome, undone: tallies, fatal: outcome.fatal ?? outcome.error };
+  const undone = { ...outcome, undone: tallies, resent, fatal: outcome.fatal ?? outcome.error };
   if (!error) return undone;
   const both = { code: error.code, message: `${outcome.error!.message}; then ${error.message}` };
   return { ...undone, error: both, fatal: both };

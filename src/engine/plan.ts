@@ -1,14 +1,16 @@
 import type { Json, JsonObject } from '../platform/values/value';
 
-/** Version 2 only adds to version 1. A worker that would ignore the additions must refuse it. */
-export const PLAN_VERSION = 2;
+/** Each version only adds to the one before. A worker that would ignore the additions must refuse it. */
+export const PLAN_VERSION = 3;
 
 /** The most items that one worker, or one workflow, has in flight for a loop. */
 export const MOST_SLOTS = 512;
 
 /** A compiled pipeline: plain JSON, frozen when the run starts. */
 export interface Plan {
-  version: 1 | typeof PLAN_VERSION;
+  version: number;
+  /** What `repeat` is where the document says nothing. Before version 3 it was `always`. */
+  defaultRepeat?: Repeat;
   outline: Outline;
   vars: JsonObject;
   /** By name, as they were written. */
@@ -34,6 +36,12 @@ export interface Outline {
   /** It reads or changes what the pipeline keeps between runs. */
   hasState?: true;
 }
+
+/** A read changes nothing. An overwrite has the same effect however often it is sent. A write has its effect each time. */
+export type CallKind = 'read' | 'overwrite' | 'write';
+
+/** When a call may be sent again for the same item. Under `auto` that goes by its kind. */
+export type Repeat = 'auto' | 'always' | 'untilDone' | 'never';
 
 export type HistoryDetail = 'minimal' | 'standard' | 'full';
 
@@ -67,8 +75,12 @@ interface NodeBase {
   callsOut: boolean;
   /** An edge leads from it on failure, so its error fails nothing else. */
   handled?: true;
-  /** When it may run again for the same item. By default, whenever the item does. */
-  repeat?: 'untilDone' | 'never';
+  /** Set if the node itself makes a call, or commits what it stages. If a template decides, it is the most that it can be. */
+  callKind?: CallKind;
+  /** Absent means `always`. */
+  repeat?: Exclude<Repeat, 'always'>;
+  /** It only tells how a loop went, so it is sent again when that loop is repaired. */
+  reports?: true;
   /** Steps that take back its effect, each after the one before. */
   undo?: Graph;
 }
@@ -83,6 +95,8 @@ export interface StepNode extends NodeBase {
   kind: 'step';
   /** Short and free of side effects, so that a workflow may run it as a local activity. */
   quick: boolean;
+  /** It may hold its item back for a time. */
+  waits?: true;
   /** It calls a user's own activity or workflow, which only a workflow can do. */
   foreign?: 'activity' | 'workflow';
   /** What the run does with its result: see the node's declaration. */
@@ -173,14 +187,13 @@ export interface NodeSource {
   variables: Record<string, LoopVariable>;
   /** The variables that the node's own templates or script name, without the `$`. */
   uses: string[];
-  /** The nodes whose `error` it can read. To it, any other node that failed is null. */
-  errorsOf?: string[];
+
   /** For a For-Each whose limits hold templates: those fields of its config. */
   limits?: JsonObject;
   /** For a For-Each: the templates that are evaluated for each item, and the loop variables that they see. */
   perItem?: { itemKey?: Json; inOrderBy?: Json; cost?: Json; reads: string[] } & Pick<
     NodeSource,
-    'variables' | 'errorsOf'
+    'variables'
   >;
 }
 
@@ -219,6 +232,11 @@ export function outputName(node: PlanNode): string {
 
 export function isForeign(node: PlanNode): node is StepNode & Required<Pick<StepNode, 'foreign'>> {
   return node.kind === 'step' && node.foreign !== undefined;
+}
+
+/** Whether it, or a node in it, makes a write or an overwrite. */
+export function hasWrites(node: PlanNode): boolean {
+  return [...allNodes([node])].some(({ callKind }) => callKind && callKind !== 'read');
 }
 
 export function changesState(node: PlanNode): boolean {

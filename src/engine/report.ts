@@ -23,6 +23,10 @@ export interface NodeReport<Output = Value> {
   /** For a node in a loop: the number of items that it ran for, and failed for. */
   count?: number;
   failedCount?: number;
+  /** It is a write that was sent again although it may have taken effect, or it holds one. */
+  resent?: true;
+  /** It got no answer, and a retry was told to take it as done. */
+  settled?: true;
   /** A retry took it over from the run that it repairs. */
   reused?: true;
   durationMs?: number;
@@ -50,10 +54,21 @@ export interface RunWarning {
 
 /** The reports of a top-level node and of the nodes inside it. */
 export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeReport> {
-  const { output, error, durationMs, dispatch, items, spent, inner, exports } = run;
+  const { output, error, durationMs, dispatch, items, spent, inner, exports, resent, settled, reused } = run;
   const status = run.status === 'interrupted' ? 'failed' : run.status;
   const reports: Record<string, NodeReport> = {
-    [node.name]: { status, error: error?.message, code: error?.code, dispatch, items, spent, durationMs },
+    [node.name]: {
+      status,
+      error: error?.message,
+      code: error?.code,
+      dispatch,
+      items,
+      spent,
+      durationMs,
+      resent,
+      settled,
+      reused,
+    },
   };
   if (node.kind === 'loop') reports[node.end] = { status: output ? 'completed' : 'skipped' };
   reports[outputName(node)].output = output?.result ?? null;
@@ -123,32 +138,21 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
   };
 }
 
-export function itemCounts(
-  total: number,
-  { successCount, errorCount, skippedCount }: FoldState,
-  interrupted?: number,
-): ItemCounts {
-  return {
-    total,
-    succeeded: successCount,
-    failed: errorCount,
-    ...(!!skippedCount && { skipped: skippedCount }),
-    ...(!!interrupted && { interrupted }),
-  };
+export function itemCounts(total: number, fold: FoldState, more: Partial<ItemCounts> = {}): ItemCounts {
+  const { successCount: succeeded, errorCount: failed, skippedCount: skipped, resentCount: resent } = fold;
+  return sumOf([{ total, succeeded, failed, skipped, resent, ...more }]);
 }
 
 /** The counts of a run's outermost loops together. Undefined if none has begun. */
 export function itemsIn({ nodes }: Pick<Report<unknown>, 'nodes'>): ItemCounts | undefined {
   const counts = Object.values(nodes).flatMap(({ items }) => items ?? []);
-  const sum = (field: keyof ItemCounts): number =>
-    counts.reduce((total, each) => total + (each[field] ?? 0), 0);
-  if (!counts.length) return undefined;
-  const [skipped, interrupted] = [sum('skipped'), sum('interrupted')];
-  return {
-    total: sum('total'),
-    succeeded: sum('succeeded'),
-    failed: sum('failed'),
-    ...(skipped && { skipped }),
-    ...(interrupted && { interrupted }),
-  };
+  return counts.length ? sumOf(counts) : undefined;
+}
+
+/** Only the first three counts are there when they are 0. */
+function sumOf(counts: ItemCounts[]): ItemCounts {
+  const sum: ItemCounts = { total: 0, succeeded: 0, failed: 0 };
+  for (const [field, count] of counts.flatMap(Object.entries) as [keyof ItemCounts, number?][])
+    if (count) sum[field] = (sum[field] ?? 0) + count;
+  return sum;
 }

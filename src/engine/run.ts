@@ -1,7 +1,7 @@
 import type { Failure } from '../platform/values/errors';
 import type { List, Value, ValueObject } from '../platform/values/value';
 import type { LoopRecord, Origin } from './loop/loop-record';
-import type { Dispatch, PlanNode } from './plan';
+import type { CallKind, Dispatch, PlanNode } from './plan';
 import type { NodeStatus, RunEnding } from './status';
 import type { Tallies } from './loop/tally';
 
@@ -35,6 +35,16 @@ export interface NodeRun {
   skips?: string;
   /** The result is not due for this long. */
   holdMs?: number;
+  /** How long it had waited before its item was suspended. */
+  waitedMs?: number;
+  /** It is `interrupted` only in that its item is suspended until then. */
+  resumesAt?: number;
+  /** It is a write that was sent again although it may have taken effect, or it holds one. */
+  resent?: true;
+  /** It got no answer, and a retry was told to take it as done. */
+  settled?: true;
+  /** It is a write that had succeeded before this attempt. */
+  reused?: true;
   /** It has no result yet, and is to run again once `holdMs` has passed. */
   again?: true;
   /** By consumer: what this node, or the nodes in it, staged for an enclosing batch. */
@@ -73,20 +83,48 @@ export interface ItemCounts {
   skipped?: number;
   /** They were in flight at a Stop or a timeout, and so may have had an effect. */
   interrupted?: number;
+  /** They had a write sent again that may have taken effect already. */
+  resent?: number;
+  /** They had begun when an earlier item stopped the loop, and count as neither succeeded nor failed. */
+  afterStop?: number;
 }
 
-/** What one step has done for one item, over all attempts and retries. */
-export interface StepRecord {
-  /** A hash of the evaluated config that it last ran with. */
-  request?: string;
-  /** Its item or its config was corrected since. If its request has changed by that, it gets a new key. */
-  isCorrected?: true;
+/** What a step sent, with long values as hashes. It is enough to tell whether another request differs, and where. */
+export interface RequestDigest {
+  [field: string]: string | RequestDigest;
+}
+
+/** The rows that shared a bulk request: its key, and how many they were. */
+export type Group = [key: string, size: number];
+
+/** All that one node has done for one item, over all attempts, crashes and retries. The run itself is an item too. */
+export interface Step extends Settlement {
+  /**
+   * What became of the request under its present key. Absent if it is known to have had no effect. One that is `sent`
+   * got no answer, and one that is `unknown` has failed its item for that.
+   */
+  state?: 'sent' | 'unknown' | 'done';
+  kind?: CallKind;
+  request?: RequestDigest;
+  /** What a replay gives. */
+  run?: NodeRun;
+  /** It is done, but is not replayed: it runs again when its item does. */
+  isDue?: true;
+  /** It was done before its item last failed. */
+  isFromBefore?: true;
+  resent?: true;
   /** How often it has had a new key. */
   renewals?: number;
-  /** Its run, if that is to be reused. Unless its `repeat` says more, that holds only for the same request. */
-  done?: NodeRun;
-  /** An attempt began, and no answer came. */
-  isUnanswered?: true;
+  /** Outside loops: the execution that first sent it, which its key is made of. */
+  origin?: string;
+  /** What `now()` and `$execution` gave it. */
+  now?: number;
+  execution?: ValueObject;
+  group?: Group;
+  wait?: { since: number; until: number; again?: true };
+  /** The steps of a function, in the order that they began. Each has its own `repeat`. */
+  steps?: Steps;
+  repeat?: PlanNode['repeat'];
   /** It has an effect to undo: the outputs that its undo sees. */
   undo?: Record<string, Output>;
   isUndoing?: true;
@@ -98,14 +136,20 @@ export interface StepRecord {
   repair?: ItemRepair;
 }
 
-export type Steps = Record<string, StepRecord>;
+/** What a person has said to do with a step that could not go on by itself. */
+export interface Settlement {
+  /** If its outcome is unknown. */
+  unknown?: 'resend' | 'done';
+  /** If it has succeeded, and its request has changed since. */
+  changed?: 'resend' | 'keep';
+}
+
+export type Steps = Record<string, Step>;
 
 /** What a retry asks of a loop's items. Those that succeeded are reused. */
-export interface ItemRepair {
-  /** Something that they may read was corrected: all of it, or only the config of these nodes. */
-  corrected?: true | string[];
-  /** What to do about a step whose outcome is unknown. By default its item stays failed. */
-  unknown?: 'resend' | 'done';
+export interface ItemRepair extends Settlement {
+  /** The pipeline, or an item around them, was corrected. Only the records of an earlier release need that. */
+  corrected?: true;
   /** Only the failures with these codes run again, and only the items at these paths. */
   codes?: string[];
   only?: string[];
@@ -128,6 +172,8 @@ export interface ItemProgress {
   /** When the first began, and when the next is due. */
   since?: number;
   dueAt?: number;
+  /** It is suspended in a wait, so what is due is the rest of the same attempt. */
+  isWaiting?: true;
   steps?: Steps;
   /** How many records it has had. The latest counts. */
   revision?: number;
@@ -179,6 +225,8 @@ export interface Outcome {
   skipped?: string;
   /** What it counts toward the loop's budget. */
   cost?: number;
+  /** One of its writes was sent again although it may have taken effect. */
+  resent?: true;
   /** How the nodes that undid its steps fared. */
   undone?: Tallies;
 }

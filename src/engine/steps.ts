@@ -1,11 +1,84 @@
-import { allNodes, outputName, type LoopNode, type PlanNode } from './plan';
-import type { Item, NodeRun, Outcome, Output, Scope, StepRecord } from './run';
+import { orderOf } from './graph';
+import { allNodes, outputName, type Graph, type LoopNode, type PlanNode } from './plan';
+import {
+  isFatal,
+  type Item,
+  type NodeRun,
+  type Outcome,
+  type Output,
+  type Scope,
+  type Step,
+  type Steps,
+} from './run';
 
-// An item's record keeps what its steps have done. Whatever goes on from the record reuses that: another
-// attempt, a worker after a crash, and a retry. `repeat`, `undo`, keys and inner repair all rest on it.
+// An item's record keeps what its steps have done. Whatever goes on from the record interprets the item again, and
+// replays what it finds there: another attempt, a worker after a crash, the end of a long wait, and a retry.
 
-export function stepRecord(item: Pick<Item, 'steps'>, name: string): StepRecord {
+export function stepOf(item: Pick<Item, 'steps'>, name: string): Step {
   return ((item.steps ??= {})[name] ??= {});
+}
+
+function isWrite(step: Step | undefined): boolean {
+  return step?.kind === 'write' || step?.kind === 'overwrite';
+}
+
+type Replayed = Pick<PlanNode, 'name' | 'repeat' | 'handled' | 'callsOut'>;
+
+/** A graph's nodes in the order that they run. The steps in a transaction belong to the item around it. */
+function inOrder(graph: Graph): Replayed[] {
+  return orderOf(graph).flatMap((position): Replayed[] => {
+    const node = graph[position];
+    if (node.kind === 'transaction') return [...inOrder(node.body), node];
+    if (node.kind === 'step') return [node];
+    const repeatsAlways = [...allNodes(node.body)].some(
+      (inner) => inner.kind !== 'loop' && inner.callsOut && !inner.repeat,
+    );
+    return [{ ...node, repeat: repeatsAlways ? undefined : 'auto' }];
+  });
+}
+
+/**
+ * Readies the steps of an item that has failed, or was cut short, for running again. Those up to its last write that
+ * finished or got no answer will be replayed, and the later ones will run afresh.
+ */
+export function rewind(graph: Graph, steps: Steps | undefined): void {
+  if (steps) rewindNodes(inOrder(graph), steps);
+}
+
+function rewindNodes(nodes: Replayed[], steps: Steps): void {
+  const lastEffect = nodes.findLastIndex(({ name }) => isWrite(steps[name]) && steps[name].state);
+  const lastWrite = nodes.findLastIndex(({ name }) => isWrite(steps[name]));
+  for (const [at, { name, repeat, handled, callsOut }] of nodes.entries()) {
+    if (!Object.hasOwn(steps, name)) continue;
+    const step = steps[name];
+    const isReplayed = at < lastEffect;
+    const isAlways = callsOut && !repeat;
+    // A write that was refused comes again with the same bytes, so the times that led to it stay.
+    if (at > lastWrite) step.now = step.execution = undefined;
+    if (!isReplayed) step.wait = undefined;
+    if (step.steps) {
+      const parts = Object.entries(step.steps).map(([name, { repeat }]) => ({ name, repeat, callsOut }));
+      rewindNodes(parts, step.steps);
+    }
+
+    if (step.items) {
+      if (isAlways || !isReplayed) step.isDue = true;
+    } else if (step.state !== 'done') {
+      // The item took its path by an error that was handled. Any other error is worth another try.
+      if (!handled || !isReplayed || isAlways) step.run = undefined;
+    } else if (isWrite(step)) {
+      step.isDue = isAlways || undefined;
+      step.isFromBefore = true;
+    } else if (isAlways || (!isReplayed && repeat !== 'untilDone' && repeat !== 'never')) {
+      step.state = step.run = undefined;
+    }
+  }
+}
+
+/** The step's next request is a new one, under a new key. */
+export function renew(step: Step): void {
+  step.renewals = (step.renewals ?? 0) + 1;
+  step.state = step.run = step.request = step.group = step.isDue = step.isFromBefore = undefined;
 }
 
 /** Notes what a later attempt, a retry or an undo needs of a node that has just run for an item. */
@@ -17,18 +90,30 @@ export function rememberRun(
   now: number,
 ): void {
   if (node.kind === 'loop' && run.trail) {
-    const step = stepRecord(item, node.name);
+    const step = stepOf(item, node.name);
     step.items = { names: node.body.map(({ name }) => name), trail: run.trail };
     step.at = now;
+    step.isDue = run.status === 'failed' || undefined;
+    if (mayHaveWritten(node, run)) Object.assign(step, { kind: 'write', state: 'done' });
     // What the repair asked for is now in the records of the inner items.
     if (step.repair) step.repair = {};
+  } else if (run.error && !isFatal(node, run) && node.kind === 'step' && !node.quick) {
+    // The item goes on past this error, so a replay must too.
+    stepOf(item, node.name).run = { ...run, error: { ...run.error, transient: undefined } };
   }
   if (!node.undo || (run.status !== 'completed' && run.status !== 'completed_with_errors')) return;
   const outputs: Record<string, Output> = { ...run.exports, [outputName(node)]: run.output! };
   for (const name of node.reads) if (scope.outputs[name]) outputs[name] = scope.outputs[name];
-  const step = stepRecord(item, node.name);
+  const step = stepOf(item, node.name);
   if (!step.undo) step.at = now;
   step.undo = outputs;
+}
+
+function mayHaveWritten(loop: LoopNode, { inner }: NodeRun): boolean {
+  const hasSucceeded = ({ name }: PlanNode): boolean => !inner || inner[name]?.ran > inner[name]?.failed;
+  return [...allNodes(loop.body)].some(
+    (node) => node.kind !== 'loop' && node.callsOut && node.callKind !== 'read' && hasSucceeded(node),
+  );
 }
 
 /** Marks the steps of an item that has finally failed for undoing. False if there are none. */
@@ -55,7 +140,12 @@ export function hasInnerFailure({ runs }: Pick<Outcome, 'runs'>): boolean {
   );
 }
 
-/** Whether anything in the loop depends on the records of its steps from one attempt to the next. */
-export function reliesOnSteps({ body }: LoopNode): boolean {
-  return [...allNodes(body)].some(({ repeat, undo }) => repeat ?? undo);
+/** The states of the writes among some steps, as text that changes when one of them does. */
+export function effectsIn(steps: Steps = {}): string {
+  const effects = Object.entries(steps).map(([name, step]) =>
+    step.items
+      ? JSON.stringify(step.items)
+      : (isWrite(step) && step.state ? name + step.state : '') + effectsIn(step.steps),
+  );
+  return effects.join('');
 }

@@ -31,6 +31,7 @@ export const aggregatorNode = defineNode({
   }),
   fields: { waitForWindow: 'literal' },
   callsOut: true,
+  kind: 'overwrite',
   defaultTimeoutMs: (config) => (config.waitForWindow === true ? null : 600_000),
   blockingField: (config) => (config.waitForWindow === true ? 'waitForWindow' : undefined),
   result: '`{count, sum, min, max, avg}` when the window closes. Before that, null.',

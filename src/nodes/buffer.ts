@@ -43,6 +43,7 @@ export const bufferNode = defineNode({
   }),
   fields: { waitForFlush: 'literal' },
   callsOut: true,
+  kind: 'overwrite',
   defaultTimeoutMs: (config) => (config.waitForFlush === true ? null : 600_000),
   blockingField: (config) => (config.waitForFlush === true ? 'waitForFlush' : undefined),
   result: 'The values gathered, once it flushes. Before that, null.',

@@ -9,6 +9,8 @@ export interface Waiter {
   untimed<T>(promise: Promise<T>): Promise<T>;
   /** Like listening to `signal`, but cheap enough for every call. Gives a function that stops the listening. */
   onAbort(listener: (reason: unknown) => void): () => void;
+  /** Says that its wait is over and a request is about to leave, and whether that one got no answer before. */
+  noteSending?(isRepeat?: boolean): void;
 }
 
 /** An OAuth access token. */
@@ -55,12 +57,15 @@ export async function withTarget<T>(
   work: (url: string) => Promise<T>,
 ): Promise<T> {
   if (name === undefined) {
-    if (url !== undefined) return work(url);
-    throw new FanfoldError('EXPRESSION', 'url or connection is required', { noEffect: true });
+    if (url === undefined)
+      throw new FanfoldError('EXPRESSION', 'url or connection is required', { noEffect: true });
+    user.noteSending?.();
+    return work(url);
   }
   const connection = await user.connection(name);
   const release = await connection.admit(user);
   try {
+    user.noteSending?.();
     return await work(connection.url);
   } finally {
     release();

@@ -6,6 +6,7 @@ import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../p
 import type { ConnectionUser } from './connection';
 import type { Environment } from './environment';
 import type { Conflict } from './fields';
+import type { CallKind, Repeat } from '../engine/plan';
 
 /**
  * How a config field is prepared. A field with no mode has its templates evaluated, and arrives as plain JSON.
@@ -16,10 +17,9 @@ import type { Conflict } from './fields';
  * - `literal`: it is never a template.
  * - `script`: a literal that names variables, which `context.variables()` then supplies.
  * - `deferred`: it arrives as written. The node passes parts of it to `context.evaluate`, with these variables.
- *   A loop variable that has one of the names in `givesWay` keeps its meaning.
+ 
  */
-export type FieldMode =
-  'paged' | 'url' | 'connection' | 'literal' | 'script' | { deferred: string[]; givesWay?: string[] };
+export type FieldMode = 'paged' | 'url' | 'connection' | 'literal' | 'script' | { deferred: string[] };
 
 export interface NodeContext extends ConnectionUser {
   readonly node: string;
@@ -27,12 +27,18 @@ export interface NodeContext extends ConnectionUser {
   readonly runId: string;
   /** The same for every attempt of this node and item, and different otherwise. Safe in a header. */
   readonly idempotencyKey: string;
-  /** The node's `settings.repeat`. Under `never` it must not send anything twice itself. */
+  /** Under `never`, which is also what `auto` means for a write, the node must not send anything twice itself. */
   readonly repeat: 'always' | 'untilDone' | 'never';
   /** An earlier attempt under this key got no answer, so the other side may still be working on it. */
   readonly mayBeUnderWay: boolean;
   /** Waits out a `Retry-After` that holds the loop. A node that sends several requests calls it between them. */
   turn(): Awaitable<void>;
+  /** Runs a part of the node as a step of its own, which later attempts replay. */
+  step<T>(
+    name: string,
+    work: (step: { idempotencyKey: string }) => Awaitable<T>,
+    options?: StepOptions,
+  ): Promise<T>;
   /** Ends the item without an error, once this node has. The declaration must say `skipsItem`. */
   skipItem(reason: string): void;
   /** Aborted at the node's timeout, and when the loop or the run is stopped. */
@@ -75,6 +81,13 @@ export interface NodeContext extends ConnectionUser {
 
 export type { LogLevel };
 
+export interface StepOptions {
+  /** When it may be sent again. By default as its node may. */
+  repeat?: Repeat;
+  /** It changes nothing. Otherwise it is a write. */
+  readOnly?: boolean;
+}
+
 /** What a batch consumer commits. */
 export interface Batch<Config> {
   /** The fields that do not depend on the item. They are known even if the batch is empty. */
@@ -100,12 +113,19 @@ interface Declaration<Schema extends z.ZodObject> {
   fields?: { [Field in keyof z.input<Schema>]?: FieldMode };
   /** What is wrong with the config as written, beyond what its schema can say of each field. */
   conflict?(config: JsonObject): Conflict | undefined;
-  /** It has side effects. Only such nodes can read `$secret`, and they decide how a loop is dispatched. */
+  /** It reaches something outside its run. Only such nodes can read `$secret`. A plugin's node does, unless it says `false`. */
   callsOut?: boolean;
   /** It has no side effects but may take long, so it needs an activity that can be interrupted. */
   slow?: boolean;
-  /** It calls out but changes nothing, so there is no harm in running it again. */
+  /**
+   * What its call does, and so when it may be sent again: by default `write`, and for a commit `overwrite`. A function is
+   * given the config as written, and again once that is evaluated. Where a template decides, it must assume the worst.
+   */
+  kind?: CallKind | ((config: JsonObject) => CallKind);
+  /** Short for `kind: 'read'`. */
   readsOnly?: boolean;
+  /** It calls `context.noteSending`, so until then nothing can have taken effect. */
+  notesSending?: boolean;
   usesInput?: boolean;
   /**
    * It acts on the run as a whole, and so stands only at the top level. The result of an `approval` is a
@@ -163,6 +183,17 @@ export interface ConsumerDefinition<Schema extends z.ZodObject = z.ZodObject> ex
 
 export type NodeDefinition<Schema extends z.ZodObject = z.ZodObject> =
   StepDefinition<Schema> | ConsumerDefinition<Schema>;
+
+/** Undefined for a node that makes no call. */
+export function callKindOf(
+  declared: Pick<NodeDefinition, 'callsOut' | 'kind' | 'readsOnly'>,
+  config: JsonObject,
+): CallKind | undefined {
+  const { callsOut, kind, readsOnly } = declared;
+  if (!callsOut) return undefined;
+  if (kind) return typeof kind === 'function' ? kind(config) : kind;
+  return readsOnly ? 'read' : 'batch' in declared ? 'overwrite' : 'write';
+}
 
 /** Declares a node type. Validation, the reference and the designer's forms all come from the declaration. */
 export function defineNode<Schema extends z.ZodObject>(definition: NodeDefinition<Schema>): NodeDefinition {

@@ -36,3 +36,5 @@ export interface Conflict {
   field: string;
   message: string;
 }
+
+export const repeatSchema = z.enum(['auto', 'always', 'untilDone', 'never']).optional();

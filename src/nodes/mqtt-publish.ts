@@ -46,6 +46,8 @@ export const mqttPublishNode = defineNode({
   fields: { url: 'url', connection: 'connection' },
   conflict: (config) => noTarget(config) ?? bothTargets(config),
   callsOut: true,
+  notesSending: true,
+  kind: ({ qos = 0 }) => (qos === 0 || qos === 1 ? 'overwrite' : 'write'),
   async run({ topic, value, qos, retain, ...target }, context) {
     const message = typeof value === 'string' ? value : stringifyJson(value);
     await withTarget(context, target, async (url) => {

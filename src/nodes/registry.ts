@@ -40,10 +40,12 @@ const BUILT_IN = [
   mqttPublishNode,
   bufferNode,
   aggregatorNode,
+  activityNode,
+  workflowNode,
+  validateNode,
+  approvalNode,
+  setStateNode,
 ];
-
-/** Built in since plugins could first take these names. A plugin's node keeps its name, so that its pipelines still run. */
-const GIVING_WAY = [activityNode, workflowNode, validateNode, approvalNode, setStateNode, skipNode];
 
 /** The types that shape a pipeline. The compiler knows them, so they have no definition. */
 const STRUCTURAL = ['forEach', 'endForEach', 'transaction', 'functions.loop.foreach', 'functions.loop.end'];
@@ -54,12 +56,14 @@ export class Registry {
 
   constructor(pluginNodes: NodeDefinition[] = []) {
     // A plugin's code may take any time, which a local activity must not.
-    const plugged = [...new Set(pluginNodes)].map((node) => ({ ...checkDefinition(node), slow: true }));
+    const plugged = [...new Set(pluginNodes)].map((node) => ({
+      ...checkDefinition(node),
+      callsOut: node.callsOut ?? true,
+      slow: true,
+    }));
     for (const definition of [...BUILT_IN, ...plugged]) {
       for (const name of [definition.type, ...(definition.aliases ?? [])]) this.add(name, definition);
     }
-    for (const definition of GIVING_WAY)
-      if (!this.byName.has(definition.type)) this.add(definition.type, definition);
   }
 
   get(typeOrAlias: string): NodeDefinition | undefined {
@@ -87,7 +91,7 @@ const isName = (value: unknown): boolean => typeof value === 'string' && value !
 
 /** Plugins may be plain JavaScript, and may bring their own copy of zod. */
 function checkDefinition(definition: NodeDefinition): NodeDefinition {
-  const { type, aliases, description, config, fields, run, batch } = (definition ?? {}) as Partial<
+  const { type, aliases, description, config, fields, kind, run, batch } = (definition ?? {}) as Partial<
     StepDefinition & ConsumerDefinition
   >;
   if (!isName(type)) throw new FanfoldError('PLUGIN', 'a plugin node has no "type": make it with defineNode');
@@ -102,6 +106,8 @@ function checkDefinition(definition: NodeDefinition): NodeDefinition {
   if (batch ? run || typeof batch.commit !== 'function' : typeof run !== 'function') {
     refuse('needs either a "run" function or a "batch" with a "commit" function');
   }
+  if (typeof kind === 'string' && !['read', 'overwrite', 'write'].includes(kind))
+    refuse(`has the kind "${kind}", which is none of read, overwrite and write`);
   for (const field of [...Object.keys(fields ?? {}), ...(batch ? [batch.row] : [])]) {
     if (!Object.hasOwn(config!.shape, field)) refuse(`names the field "${field}", which its "config" lacks`);
   }

@@ -15,7 +15,6 @@ export const FOREIGN_MEMO = 'fanfoldNode';
 
 /** What has one such call in it, and is run by a workflow: a node, or a whole item of the loop that `node` names. */
 export interface CallerTask extends NodeTask {
-  steps?: Steps;
   /** The item's attempts so far. */
   made?: number;
 }

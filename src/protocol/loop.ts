@@ -6,7 +6,7 @@ import type { LaneReport, Orders } from '../engine/loop/orders';
 import type { Undone } from '../engine/outcome';
 import type { Dispatch, LoopLimits, LoopNode } from '../engine/plan';
 import type { Range } from '../engine/loop/ranges';
-import type { Item, Outcome, Scope, StepRecord, Steps } from '../engine/run';
+import type { Item, ItemProgress, Outcome, Scope, Step, Steps } from '../engine/run';
 import type { Span } from '../engine/loop/spans';
 import type { Loss } from '../engine/loop/suspicion';
 import type { Interruption } from '../engine/loop/verdict';
@@ -25,13 +25,15 @@ export interface NodeTask {
   outermost?: string;
   /** Its item's attempt has done nothing yet, so a pause holds it as it would a new one. */
   beginsItem?: boolean;
+  /** For a local activity: the record of the node, or of the whole item. */
+  steps?: Steps;
 }
 
 /** The argument of `runLoop`. */
 export interface LoopInput extends Inherited, Omit<NodeTask, 'node' | 'beginsItem'> {
   loop: LoopNode;
   /** For an inner loop: its record in the outer item. */
-  step?: StepRecord;
+  step?: Step;
   /** When the pipeline's timeout comes, so that the loop can tell it from a Stop. */
   runDeadline?: { at: number; limitMs: number };
   /** The run was interrupted before the loop began, so no item is to start. */
@@ -91,6 +93,8 @@ export interface ItemResult {
   steps?: Steps;
   /** It was interrupted before it began. */
   isUntouched?: true;
+  /** Set if it is suspended in a wait. */
+  waiting?: Pick<ItemProgress, 'made' | 'since' | 'dueAt' | 'isWaiting'>;
 }
 
 export interface UndoResult extends Undone {
@@ -129,13 +133,6 @@ export interface LaneMessage {
     /** Some items have finished that are in no checkpoint. */
     hasLostItems?: true;
   };
-}
-
-/** How a loop's items came to an end, besides by running out. */
-export interface Ending {
-  interruption?: Interruption;
-  /** Items that may have been in flight on a worker that was lost. */
-  unsure?: Range[];
 }
 
 /** A counter of finished items, by `loop` and `status`. */

@@ -1,4 +1,4 @@
-import type { Outline, Plan } from '../engine/plan';
+import type { Outline, Plan, Repeat } from '../engine/plan';
 import type { Report, RunStatus } from '../engine/report';
 import type { Inserted, ItemCounts, NodeRun, PriorLoop, Steps } from '../engine/run';
 import type { Packed } from '../platform/values/packed';
@@ -64,7 +64,11 @@ export interface Repair {
   loops: Record<string, PriorLoop>;
   /** By name: what the cumulative consumers that run again were given before. */
   inserted?: Record<string, Inserted[]>;
-  /** By name: the nodes whose effect may or may not have happened, and the `execution` whose keys they keep. */
+  /** Those of the top-level nodes that run again. */
+  steps?: Steps;
+  /** The `defaultRepeat` of the run that it repairs. */
+  defaultRepeat?: Repeat;
+  /** Only from version 2. By name: the `origin` of the nodes that got no answer. */
   unsettled?: Record<string, string>;
 }
 
@@ -92,6 +96,7 @@ export interface Compiled {
   job: string;
   outline: Outline;
   reused: Record<string, NodeRun>;
+  steps?: Steps;
   /** The cluster has the search attributes. */
   searchable?: boolean;
   lostAfterMs?: number;
@@ -111,4 +116,6 @@ export interface Recorded {
   report: Report;
   /** The top-level nodes' runs, by position. */
   runs: Packed<NodeRun[]>;
+  /** Their steps, since version 3. */
+  steps?: Packed<Steps>;
 }

@@ -5,6 +5,8 @@ import type { Steps } from '../engine/run';
  * argument when a workflow schedules it anew.
  */
 export interface Tries {
+  /** Tells it from the others of its workflow. */
+  id?: number;
   /** Attempts that failed by themselves. */
   made: number;
   /** Workers lost since it last saved a page. */
@@ -23,3 +25,9 @@ export interface Tries {
 
 /** The details of an activity's failure: its final result, or what is needed to schedule it anew. */
 export type FailureDetails<Result> = { result: Result } | { tries: Tries };
+
+/**
+ * Temporal tells a workflow nothing of an activity that is cancelled between two attempts. So one that has had an
+ * effect sends this signal before it fails. It takes the `Tries`, and the `id` says whose they are.
+ */
+export const TRIES_SIGNAL = 'tries';

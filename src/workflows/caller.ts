@@ -8,10 +8,10 @@ import { local } from './proxies';
 import type { Control } from './control';
 import { causeOf } from './failures';
 import { callForeign, type runCall } from './foreign';
-import { together } from './together';
+import { batched } from './batched';
 
-const prepare = together((tasks: CallerTask[]) => local('Prepare calls').prepareCalls(tasks));
-const finish = together((calls: [Answered, data: Uint8Array][]) =>
+const prepare = batched((tasks: CallerTask[]) => local('Prepare calls').prepareCalls(tasks));
+const finish = batched((calls: [Answered, data: Uint8Array][]) =>
   local('Finish calls').finishCalls(
     calls.map(([call]) => call),
     ...calls.map(([, data]) => data),
@@ -72,5 +72,5 @@ export async function runCaller(
     const { attempts = (task.made ?? 0) + 1, ...run } = answer.run;
     [task, answer.run] = [{ ...task, made: attempts - 1 }, run];
   }
-  return finish([{ task, ran, answer }, data ?? new Uint8Array()]);
+  return finish([{ task: { ...task, steps }, ran, answer }, data ?? new Uint8Array()]);
 }

@@ -28,8 +28,8 @@ export class TemporalHost implements GraphHost {
   constructor(
     private readonly job: string,
     protected readonly control: Control,
-    /** For the nodes of an item: the workflow id of its outermost loop, and the record of its steps. */
-    private readonly item: { outermost?: string; memory?: Pick<Item, 'steps'> } = {},
+    /** The record of the steps of the item or the run, and for an item the workflow id of its outermost loop. */
+    private readonly item: { outermost?: string; log?: Pick<Item, 'steps'> } = {},
   ) {}
 
   interrupt(): void {
@@ -70,41 +70,42 @@ export class TemporalHost implements GraphHost {
 
   private async runNode(node: PlanNode, scope: Scope): Promise<NodeRun> {
     if (CancellationScope.current().consideredCancelled) return INTERRUPTED;
-    const { outermost, memory } = this.item;
+    const { outermost, log } = this.item;
     const task = { job: this.job, node: node.name, scope, outermost };
     const summary = scope.item ? `${node.name} [${scope.item.index}]` : node.name;
     const options: Guarded = {
       summary,
       policy: node.retry,
-      tries: { made: 0, lost: 0, steps: stepsOf(node, memory?.steps) },
+      tries: { made: 0, lost: 0, steps: stepsOf(node, log?.steps) },
     };
+    const withSteps = { ...task, steps: options.tries!.steps };
     const caller = { control: this.control, parentId: workflowInfo().workflowId, summary };
     const isQuick = node.kind === 'step' && node.quick && !node.retry;
     const beginsItem = !this.isUnderWay;
     const result = isForeign(node)
-      ? await runCaller({ ...task, steps: options.tries!.steps }, { ...caller, node })
+      ? await runCaller(withSteps, { ...caller, node })
       : isQuick
-        ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(task))
+        ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(withSteps))
         : await guarded(options, (activities, tries) => activities.runNode({ ...task, beginsItem }, tries));
     this.isUnderWay ||= !isQuick || result?.run?.holdMs !== undefined;
     const { steps } = result ?? options.tries!;
-    if (memory && steps) memory.steps = { ...memory.steps, ...steps };
+    if (log && steps) log.steps = { ...log.steps, ...steps };
     // A top-level node that was held until a Stop has not run at all.
-    const run = result?.run ?? (!memory && options.tries!.isUntouched ? SKIPPED : INTERRUPTED);
-    if (memory) rememberRun(node, scope, run, memory, Date.now());
+    const run = result?.run ?? (!scope.item && options.tries!.isUntouched ? SKIPPED : INTERRUPTED);
+    if (scope.item) rememberRun(node, scope, run, log!, Date.now());
     return run;
   }
 
   private async runLoop(loop: LoopNode, scope: Scope): Promise<NodeRun> {
-    const { outermost, memory } = this.item;
+    const { outermost, log } = this.item;
     const { run } = await this.control.runChild<(input: LoopInput) => Promise<NodeResult>>(
       'runLoop',
       { workflowId: childId(workflowInfo().workflowId, loop.name), staticSummary: summaryOf(loop.name) },
-      { job: this.job, loop, scope, outermost, step: memory?.steps?.[loop.name], ...this.loopLimits() },
+      { job: this.job, loop, scope, outermost, step: log?.steps?.[loop.name], ...this.loopLimits() },
     );
     this.isUnderWay = true;
     this.control.noteBudget({ number: Infinity, loop: loop.name, isSpent: false });
-    if (memory) rememberRun(loop, scope, run, memory, Date.now());
+    if (scope.item) rememberRun(loop, scope, run, log!, Date.now());
     // An item whose inner loop was cut short from outside has not run.
     return scope.item && this.interrupted() && run.status === 'failed' ? INTERRUPTED : run;
   }

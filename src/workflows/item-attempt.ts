@@ -2,7 +2,6 @@ import type { CancellationScope } from '@temporalio/workflow';
 import { failedOutcome } from '../engine/outcome';
 import { MOST_SLOTS, allNodes, type LoopNode, type StepNode } from '../engine/plan';
 import type { Item, Scope } from '../engine/run';
-import { reliesOnSteps } from '../engine/steps';
 import { childId, summaryOf } from '../protocol/ids';
 import type { ItemResult, OpenedLoop } from '../protocol/loop';
 import { detailsOf, guarded, type Guarded } from './proxies';
@@ -48,7 +47,8 @@ export async function attemptItem(
   if (opened.dispatch === 'activity' && loop.policy.onlyCall !== undefined && !ratePerSecond && !waitMs) {
     const node = loop.body.find(({ name }) => name === loop.policy.onlyCall) as StepNode;
     const failsItem = node.onError === 'stopPipeline' && !node.handled;
-    const isSameAsItem = failsItem && !node.retry && !reliesOnSteps(loop) && loop.policy.budget === undefined;
+    const isSameAsItem =
+      failsItem && !node.retry && node.repeat !== 'never' && loop.policy.budget === undefined;
     return runCaller(
       { job, node: loop.name, scope, outermost, steps, made },
       {
@@ -62,14 +62,13 @@ export async function attemptItem(
   }
 
   if (opened.dispatch === 'activity') {
-    // Temporal's retries would not pass through the rate limit, and a Stop between two of them would lose the record
-    // of the steps. Where either matters, the driver makes the retries.
-    const policy = (ratePerSecond ?? reliesOnSteps(loop)) ? undefined : loop.policy.itemRetry;
+    // Temporal's retries would not pass through the rate limit, so under one the driver makes them.
+    const policy = ratePerSecond ? undefined : loop.policy.itemRetry;
     const options: Guarded = {
       summary,
       policy,
       atOnce: Math.min(slots, opened.total, MOST_SLOTS),
-      tries: { made, lost: 0, steps },
+      tries: { made, lost: 0, since: item.since, steps },
     };
     const result = await guarded(options, (activities, tries) =>
       activities.runItem({ job, node: loop.name, scope, outermost }, tries, {

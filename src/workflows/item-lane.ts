@@ -77,15 +77,15 @@ export class ItemLane implements LoopHost {
     const wasReady = task.bytes < BYTES_IN_A_TASK;
     task.bytes += this.bytesOfAStart + JSON.stringify(item).length;
     if (wasReady && task.bytes >= BYTES_IN_A_TASK) void sleep(1, { summary: 'Yield' });
-    const { outcome, steps, isUntouched } = await this.cancellable(() =>
+    const { outcome, steps, isUntouched, waiting } = await this.cancellable(() =>
       attemptItem(this.context, item, {
         waitMs: waitMs || undefined,
         ratePerSecond: pace.ratePerSecond,
         slots,
       }),
     );
-    item.steps = steps;
-    if (isUntouched && !item.made) this.untouched.add(item);
+    Object.assign(item, { steps }, waiting);
+    if (isUntouched && !item.made && !item.hasBegun) this.untouched.add(item);
     return outcome;
   }
 

@@ -6,13 +6,14 @@ import { local } from './proxies';
 import { Control, onCancel } from './control';
 import { workflowFailure } from './failures';
 import { TemporalHost } from './host';
+import { rewind } from '../engine/steps';
 
 /** One attempt at one item, under `dispatch: child`. */
 export async function runItem(input: ItemInput): Promise<ItemResult> {
   const { job, loop, scope, outermost, made, waitMs } = input;
   const item = scope.item!;
-  const memory = { steps: input.steps };
-  const host = new TemporalHost(job, new Control(input), { outermost, memory });
+  const log = { steps: input.steps };
+  const host = new TemporalHost(job, new Control(input), { outermost, log });
   onCancel(() => host.interrupt());
 
   const isUntouched = (!!waitMs && !(await host.sleep(waitMs, loop))) || undefined;
@@ -26,7 +27,8 @@ export async function runItem(input: ItemInput): Promise<ItemResult> {
     );
     outcome = { ...costed, runs };
   }
-  const result: ItemResult = { kind: 'item', item, outcome, steps: memory.steps, isUntouched };
+  if (outcome?.error) rewind(loop.body, log.steps);
+  const result: ItemResult = { kind: 'item', item, outcome, steps: log.steps, isUntouched };
   // A cancelled workflow has no result. One that a released version began had no steps to give.
   if (!outcome && host.interrupted() && !input.control) await CancellationScope.current().cancelRequested;
   if (outcome?.error) throw workflowFailure(outcome.error, { result });

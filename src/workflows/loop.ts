@@ -52,9 +52,9 @@ export async function runLoop(input: LoopInput): Promise<NodeResult> {
       coordinator = new Coordinator(state, outermost, continued?.lanes);
       const next = input.control ? 'lanes' : await replaySegments(state);
       if (next === 'continueAsNew' || (next === 'lanes' && !(await coordinator.run()))) return undefined;
-      const ending = { interruption, unsure: coordinator.lanes.state.suspicion?.ranges };
+      const cause = interruption;
       const closed = await guarded({ summary: loop.end }, (activities, tries) =>
-        activities.closeLoop(job, loop.name, opened, ending.interruption, tries, ending.unsure),
+        activities.closeLoop(job, loop.name, opened, cause, tries),
       );
       return closed!.run;
     } catch (error) {

@@ -2,7 +2,7 @@ import { CancellationScope, condition, patched, setCurrentDetails, workflowInfo 
 import { runGraph } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
 import { itemsIn, reportOf, type Report } from '../engine/report';
-import { INTERRUPTED, SKIPPED, type NodeRun, type Scope } from '../engine/run';
+import { INTERRUPTED, SKIPPED, type Item, type NodeRun, type Scope } from '../engine/run';
 import { stopAfter, type Interruption } from '../engine/loop/verdict';
 import { summaryOf } from '../protocol/ids';
 import type { LoopInput } from '../protocol/loop';
@@ -31,8 +31,9 @@ class RunHost extends TemporalHost {
     private readonly compiled: Compiled,
     control: Control,
     startedAt: number,
+    log: Pick<Item, 'steps'>,
   ) {
-    super(compiled.job, control);
+    super(compiled.job, control, { log });
     const { timeoutMs } = compiled.outline;
     if (timeoutMs !== undefined) {
       this.runDeadline = { at: startedAt + timeoutMs, limitMs: timeoutMs };
@@ -104,10 +105,11 @@ export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
   timing.lostAfterMs = compiled.lostAfterMs ?? timing.lostAfterMs;
   label({ pipeline: outline.name, status: 'running' }, searchable);
 
-  const host = new RunHost(compiled, control, startedAt);
+  const log = { steps: compiled.steps };
+  const host = new RunHost(compiled, control, startedAt, log);
   const runs = await runGraph(outline.graph, { outputs: {} }, host);
   const report = await withStateCommit(compiled, reportOf(id, outline, runs, host.interruption), runs);
-  await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs));
+  await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs, log.steps));
   label({ status: report.status, items: itemsIn(report) }, searchable);
 
   if (report.status === 'cancelled') await CancellationScope.current().cancelRequested;

@@ -5,7 +5,9 @@ import {
   CancellationScope,
   CancelledFailure,
   TimeoutFailure,
+  defineSignal,
   isCancellation,
+  setHandler,
   patched,
   proxyActivities,
   proxyLocalActivities,
@@ -14,7 +16,7 @@ import {
 import type { Activities } from '../activities';
 import type { RetryPolicy } from '../engine/plan';
 import { summaryOf } from '../protocol/ids';
-import type { FailureDetails, Tries } from '../protocol/tries';
+import { TRIES_SIGNAL, type FailureDetails, type Tries } from '../protocol/tries';
 
 /** A run takes this from the worker that compiles it, and each workflow hands it to its children. */
 export const timing = { lostAfterMs: 8000 };
@@ -92,6 +94,10 @@ export interface Guarded {
   tries?: Tries;
 }
 
+/** The activities that Temporal may retry, by the `id` of their tries. */
+const underWay = new Map<number, Guarded>();
+let lastId = 0;
+
 /**
  * Runs an activity that uses `guard`, to its result. It is scheduled anew for as long as only workers are
  * to blame. Undefined means that it was cancelled.
@@ -100,8 +106,29 @@ export async function guarded<Result>(
   options: Guarded,
   call: (activities: Activities, tries: Tries) => Promise<Result>,
 ): Promise<Result | undefined> {
+  const { policy } = options;
+  const id = ++lastId;
+  options.tries = { made: 0, lost: 0, ...options.tries, id };
+  if (policy) {
+    if (!underWay.size)
+      setHandler(
+        defineSignal<[Tries]>(TRIES_SIGNAL),
+        (tries) => void Object.assign(underWay.get(tries.id!) ?? {}, { tries }),
+      );
+    underWay.set(id, options);
+  }
+  try {
+    return await schedule(options as Required<Guarded>, call);
+  } finally {
+    underWay.delete(id);
+  }
+}
+
+async function schedule<Result>(
+  options: Required<Guarded>,
+  call: (activities: Activities, tries: Tries) => Promise<Result>,
+): Promise<Result | undefined> {
   const { summary, policy, atOnce } = options;
-  options.tries ??= { made: 0, lost: 0 };
   while (!CancellationScope.current().consideredCancelled) {
     try {
       return await call(remote(summary, { retry: temporalPolicy(policy), atOnce }), options.tries);

@@ -42,8 +42,8 @@ const local = (config: object) =>
 
 interface Setting {
   input?: unknown;
-  /** The pipeline around the node. By default it is alone. */
-  around?(node: any): object[];
+  /** The pipeline context the node. By default it is alone. */
+  context?(node: any): object[];
   /** What the report has, besides the status `completed`. */
   report: object;
   check?(): void;
@@ -58,17 +58,17 @@ const query = (url: string, text: string) => step(text, 'sql', { url, query: tex
 const SETTINGS: Record<string, Setting> = {
   forEach: {
     input: [1, 2],
-    around: (node) => [{ ...node, body: [constant('Order', '{{ $order }}')] }],
+    context: (node) => [{ ...node, body: [constant('Order', '{{ $order }}')] }],
     report: { output: { successCount: 2 } },
   },
   activity: { report: { output: { receipt: 'EUR7' } } },
   workflow: { report: { output: { receipt: 'EUR7' } } },
   endForEach: {
-    around: (node) => [step('Each', 'forEach', { sourceArray: [1] }), constant('One', 1), node],
+    context: (node) => [step('Each', 'forEach', { sourceArray: [1] }), constant('One', 1), node],
     report: { output: { successCount: 1 } },
   },
   transaction: {
-    around: (node) => [
+    context: (node) => [
       { ...node, body: [step('Make', 'sql', { query: 'create table made (n)' })] },
       query(node.config.url, 'select count(*) as n from made'),
     ],
@@ -79,27 +79,27 @@ const SETTINGS: Record<string, Setting> = {
   wait: { report: { nodes: { It: { status: 'completed' } } } },
   fail: { report: { status: 'failed', code: 'NO_CUSTOMER' } },
   skip: {
-    around: (node) => [step('Each', 'forEach', { sourceArray: [1] }, { body: [node] })],
+    context: (node) => [step('Each', 'forEach', { sourceArray: [1] }, { body: [node] })],
     report: { output: { skippedCount: 1 } },
   },
   condition: {
     input: 1,
-    around: (node) => [node, constant('Then', 'taken', { after: { node: 'It', branch: 'true' } })],
+    context: (node) => [node, constant('Then', 'taken', { after: { node: 'It', branch: 'true' } })],
     report: { output: 'taken' },
   },
   switch: { report: { output: 'no input' } },
-  javascript: { around: lastOf([{ price: 2, quantity: 3 }]), report: { output: { total: 6 } } },
+  javascript: { context: lastOf([{ price: 2, quantity: 3 }]), report: { output: { total: 6 } } },
   validate: {
-    around: lastOf([{ email: 'ana@example.com' }]),
+    context: lastOf([{ email: 'ana@example.com' }]),
     report: { output: { email: 'ana@example.com' } },
   },
   approval: {
     input: { total: 7 },
-    around: (node) => [{ ...node, settings: { timeout: '100ms' } }],
+    context: (node) => [{ ...node, settings: { timeout: '100ms' } }],
     report: { status: 'failed', code: 'TIMEOUT' },
   },
   setState: { report: { stateCommitted: true, output: { since: expect.any(String) } } },
-  buildArray: { around: lastOf([1, 2]), report: { output: [1, 2] } },
+  buildArray: { context: lastOf([1, 2]), report: { output: [1, 2] } },
   buffer: { input: 1, report: { output: null } },
   aggregator: { input: { temperature: 20 }, report: { output: null } },
   http: { input: { id: 7 }, report: { output: { id: 7 } } },
@@ -111,7 +111,7 @@ const SETTINGS: Record<string, Setting> = {
   },
   sql: { report: { output: [{ next: 42 }] } },
   bulkInsert: {
-    around: (node) => [
+    context: (node) => [
       query(node.config.url, 'create table customers (id, name)'),
       node,
       query(node.config.url, 'select name from customers'),
@@ -124,8 +124,12 @@ test.concurrent.each(describeNodeTypes(new Registry()).map(({ type, example }) =
   'the example of %s runs',
   async (type, example) => {
     expect(Object.keys(SETTINGS)).toContain(type);
-    const { input, around = (node) => [node], report: expected, check } = SETTINGS[type];
-    const { report } = await engine.run(around(step('It', type, local(example!))), { name: type }, { input });
+    const { input, context = (node) => [node], report: expected, check } = SETTINGS[type];
+    const { report } = await engine.run(
+      context(step('It', type, local(example!))),
+      { name: type },
+      { input },
+    );
     expect(report).toMatchObject({ status: 'completed', ...expected });
     check?.();
   },

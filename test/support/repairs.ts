@@ -13,7 +13,7 @@ import { closeLoop } from '../../src/engine/item/close-loop';
 import { DirectHost } from '../../src/engine/item/host';
 import { Interrupt } from '../../src/engine/item/interrupt';
 import { Job } from '../../src/engine/item/job';
-import { DirectLoop } from '../../src/engine/item/loop';
+import { DirectLoop } from '../../src/engine/item/direct-loop';
 import { openLoop } from '../../src/engine/item/open-loop';
 import { readWork } from '../../src/engine/item/per-item';
 import { Secrets } from '../../src/engine/item/secrets';
@@ -80,11 +80,11 @@ export class Chain {
 
     do {
       const worker = (this.worker = { interrupt: new Interrupt(), isDead: false });
-      const around = { ...idle, interrupt: worker.interrupt };
-      const host = new DirectHost(around);
+      const context = { ...idle, interrupt: worker.interrupt };
+      const host = new DirectHost(context);
       let published = firstCheckpoint();
       const slots = loop.policy.concurrency;
-      const items = new DirectLoop(around, loop, {
+      const items = new DirectLoop(context, loop, {
         ...{
           scope,
           total: source.items.length,

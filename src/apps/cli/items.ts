@@ -22,6 +22,7 @@ export function itemsCommand(program: Command): void {
     .option('--key <key>', 'only the items with this key')
     .option('--where <expression>', 'only the items that satisfy this')
     .option('--code <code>', 'only the failures with this code')
+    .option('--resent', 'only the items with a write that was sent again, and may have taken effect twice')
     .option('--with-items', 'give every line its item')
     .addOption(
       new Option('--format <format>', 'the form of the lines').choices(['jsonl', 'csv']).default('jsonl'),
@@ -31,11 +32,11 @@ export function itemsCommand(program: Command): void {
       (
         id: string,
         node: string,
-        { format, status, index, key, where, code, withItems }: ItemFilter & { format: string },
+        { format, status, index, key, where, code, resent, withItems }: ItemFilter & { format: string },
       ) =>
         withClient({}, async (client) => {
           const run = await client.run(id);
-          const filter = { status, index, key, where, code, withItems };
+          const filter = { status, index, key, where, code, resent, withItems };
           if (index !== undefined && !(await run.item(node, index)))
             say(`Item ${index} has no record in "${node}".`);
           await printStream(

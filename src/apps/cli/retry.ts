@@ -13,6 +13,7 @@ interface Flags extends JsonFlag, WorkerFlags {
   only?: string[];
   code?: string[];
   unknown?: 'resend' | 'done';
+  changed?: 'resend' | 'keep';
 }
 
 export function retryCommand(program: Command): void {
@@ -42,12 +43,20 @@ export function retryCommand(program: Command): void {
         'for a step with UNKNOWN_OUTCOME: send it again, or take it as done',
       ).choices(['resend', 'done']),
     )
+    .addOption(
+      new Option(
+        '--changed <what>',
+        'for a step with ALREADY_DONE: send it anew, or keep its first result',
+      ).choices(['resend', 'keep']),
+    )
     .option('--json', 'print the report as JSON');
   withWorkerFlags(retry).action((id: string, flags: Flags) => {
     const setItems = Object.fromEntries((flags.setItem ?? []).map(correctionOf));
     return withClient(flags, async (client, interrupts) => {
-      const { pipeline, items, only, code: codes, unknown } = flags;
-      const run = await (await client.run(id)).retry({ pipeline, setItems, items, only, codes, unknown });
+      const { pipeline, items, only, code: codes, unknown, changed } = flags;
+      const run = await (
+        await client.run(id)
+      ).retry({ pipeline, setItems, items, only, codes, unknown, changed });
       say(`Run ${run.id}`);
       await follow(run, interrupts, flags);
     });

@@ -1,7 +1,7 @@
 import type { ErrorGroup, NodeReport, Run, RunReport, RunSummary } from '../../sdk/client';
 import { formatDuration } from '../../platform/values/duration';
 import { isObject } from '../../platform/values/collection';
-import { UNKNOWN_OUTCOME } from '../../platform/values/errors';
+import { ALREADY_DONE, UNKNOWN_OUTCOME } from '../../platform/values/errors';
 import { count, quoted, table } from './output';
 import { budgetLines, questionLines } from './questions';
 
@@ -26,14 +26,16 @@ function detailOf({ status, items, dispatch, count: ran, failedCount, spent }: N
     if (failedCount === ran) return `${count(ran, 'item')} failed here`;
     return `${count(ran)}x${failedCount ? `, ${count(failedCount)} failed` : ''}`;
   }
-  const { total, succeeded, failed, skipped, interrupted } = items;
-  const left = unfinished(items) - (interrupted ?? 0);
+  const { total, succeeded, failed, skipped, interrupted = 0, afterStop = 0, resent } = items;
+  const left = unfinished(items) - interrupted - afterStop;
   const parts = [
     `${count(succeeded)} succeeded`,
     failed && `${count(failed)} failed`,
     skipped && `${count(skipped)} skipped`,
     interrupted && `${count(interrupted)} interrupted`,
     left && `${count(left)} ${status === 'running' ? 'to go' : 'not run'}`,
+    afterStop && `${count(afterStop)} ran past the stop`,
+    resent && `${count(resent)} resent`,
   ];
   const cost = spent === undefined ? '' : `, costing ${count(spent)}`;
   return `${count(total, 'item')}: ${parts.filter(Boolean).join(', ')}${cost} (${dispatch})`;
@@ -59,6 +61,15 @@ function causeLines(id: string, causes: ErrorGroup[]): string[] {
     ...table(rows, '  ').split('\n').map(cut),
     ...(others ? [`  and ${count(others, 'more cause')}: fanfold errors ${quoted(id)}`] : []),
   ];
+}
+
+function resentLines({ id, nodes }: RunReport): string[] {
+  return Object.entries(nodes).flatMap(([name, { resent, items }]) => {
+    if (!resent) return [];
+    if (!items) return `${name} was sent again, and may have taken effect twice.`;
+    const list = `fanfold items ${quoted(id)} ${quoted(name)} --resent`;
+    return `${count(items.resent!, 'item')} had a write sent again, which may have taken effect twice: ${list}`;
+  });
 }
 
 function outputLines(output: RunReport['output']): string[] {
@@ -111,6 +122,7 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
     ],
     [table(rows, '  ')],
     causeLines(id, causes),
+    resentLines(report),
     nodes.flatMap(([name, node]) =>
       node.error && !isExplained(name, node) ? [`${name}: ${node.error}`] : [],
     ),
@@ -148,6 +160,11 @@ export function hintsFor({ id, nodes }: RunReport, causes: ErrorGroup[]): string
     ...(unknown.length
       ? [
           `Once you know whether those of unknown outcome took effect: ${retry} --unknown done, or --unknown resend`,
+        ]
+      : []),
+    ...(causes.some(({ code }) => code === ALREADY_DONE)
+      ? [
+          `For the writes that had succeeded with another request: ${retry} --changed resend, or --changed keep`,
         ]
       : []),
   ];

@@ -12,7 +12,7 @@ import { pagesOf, type Pages } from '../../platform/values/collection';
 import type { Value, ValueObject } from '../../platform/values/value';
 import { parseConfig } from './prepared-node';
 import { Call } from './call';
-import type { Surroundings } from './surroundings';
+import type { RunContext } from './context';
 
 /** On a row that an inner loop hands up: the indexes from that loop down to the item that staged it. */
 const PATH = '$path';
@@ -31,7 +31,7 @@ export async function commitRows(
   const batch: Batch<Record<string, unknown>> = {
     shared,
     note,
-    lineage: call.around.job.lineageOf(call.scope),
+    lineage: call.context.job.lineageOf(call.scope),
     async *pages() {
       for await (const page of rows())
         yield page.map((row) => parseConfig(schema, Object.assign({}, shared, row)));
@@ -90,12 +90,12 @@ export async function handedUp(store: Store, loop: LoopNode, trail: LoopRecord):
 
 /** Commits one consumer of a loop that has ended. It adds what it commits to the trail, if a retry needs that. */
 export function commitBatch(
-  around: Surroundings,
+  context: RunContext,
   consumer: StepNode,
   scope: Scope,
   trail: LoopRecord,
 ): Promise<NodeRun> {
-  const { store } = around.job.services;
+  const { store } = context.job.services;
   const { name } = consumer;
   const rowsBy = (pick: Picker) => (): Pages => stagedRows(store, trail, name, pick);
 
@@ -146,7 +146,7 @@ export function commitBatch(
   }
 
   return Promise.resolve(
-    Call.unconditional(around, consumer, scope, async (call) => {
+    Call.unconditional(context, consumer, scope, async (call) => {
       call.renewals = trail.source?.renewals;
       const shared = await call.prepared.config(
         call.scopeVariables,

@@ -1,12 +1,14 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { StepNode } from '../plan';
-import { INTERRUPTED, type NodeRun } from '../run';
+import { type Group, type NodeRun } from '../run';
 import type { StepDefinition } from '../../nodes/define';
 import { materialize } from '../../platform/values/collection';
 import { andThen, type Awaitable, type Json } from '../../platform/values/value';
 import { Call } from './call';
 import { parseConfig } from './prepared-node';
-import { awaitTurn } from './surroundings';
+import { awaitTurn } from './context';
+import { mustNotRepeat } from '../decide';
+import { unknownOutcome } from './step-attempt';
 
 interface Row {
   call: Call;
@@ -18,14 +20,23 @@ interface Row {
 
 /** One item's attempt at a bulk node: it makes its row, and waits for the request that carries it. */
 export function joinRequest(call: Call): Awaitable<NodeRun> {
-  const { around, prepared, scope, idempotencyKey: key } = call;
+  const { context, prepared, scope, idempotencyKey: key } = call;
   const { name, bulk } = prepared.node as StepNode;
+  const { state, group } = call.attempt!.step;
   const made = prepared.rowTemplate.evaluate(call.scopeVariables.with({ idempotencyKey: key }));
   return andThen(
     andThen(made, materialize),
     (value) =>
       new Promise<NodeRun>((resolve, reject) => {
-        around.groups!.add<Row>(name, scope.item!, { call, value, key, resolve, reject }, bulk!, send);
+        const row = { call, value, key, resolve, reject };
+        context.groups!.add<Row>(
+          name,
+          scope.item!,
+          row,
+          bulk!,
+          send,
+          state || call.attempt!.step.resent ? group : undefined,
+        );
       }),
   );
 }
@@ -33,26 +44,40 @@ export function joinRequest(call: Call): Awaitable<NodeRun> {
 /** Makes one call for many rows, in the place of the first, and gives each its own outcome. */
 async function send(rows: Row[]): Promise<Row[]> {
   const [{ call: first }] = rows;
-  const { around, prepared, scope } = first;
+  const { context, prepared, scope } = first;
   const definition = prepared.definition as StepDefinition;
+  const calls = rows.map(({ call }) => call);
+  const group: Group = [hash('sha256', rows.map(({ key }) => key).join()).slice(0, 32), rows.length];
+  // Only under the same key can the other side tell that it has had these rows.
+  const isSplit = ({ attempt }: Call): boolean =>
+    attempt!.isInDoubt && mustNotRepeat(attempt!.rules) && attempt!.step.group?.[0] !== group[0];
+  if (calls.some(isSplit)) {
+    for (const { call, resolve } of rows) {
+      call.attempt!.step.state = 'unknown';
+      resolve(unknownOutcome('its request got no answer, and cannot be made of the same rows again'));
+    }
+    return rows;
+  }
   const request = {
-    key: createHash('sha256')
-      .update(rows.map(({ key }) => key).join())
-      .digest('hex')
-      .slice(0, 32),
-    mayBeUnderWay: rows.some(({ call }) => call.mayBeUnderWay),
+    key: group[0],
+    mayBeUnderWay: calls.some((call) => call.mayBeUnderWay),
     variables: { rows: rows.map(({ value }) => value) },
+    rows: calls,
   };
   const failed: Row[] = [];
 
   async function settleRows(call: Call): Promise<NodeRun> {
     const config = parseConfig(definition.config, await prepared.config(call.scopeVariables));
+    await call.waitFor(announce(calls, group));
+    if (!definition.notesSending) call.noteSending();
     const read = await definition.runBulk!(config, call);
     for (const [at, row] of rows.entries()) {
       try {
         const result = read(row.value, at);
         row.resolve(call.completed(result instanceof Promise ? await result : result));
       } catch (error) {
+        // The reply is to the very request that was in doubt, so it settles that.
+        row.call.attempt!.clearDoubt();
         failed.push(row);
         row.reject(error);
       }
@@ -61,14 +86,25 @@ async function send(rows: Row[]): Promise<Row[]> {
   }
 
   try {
-    await awaitTurn(around, 'request');
-    const run = around.interrupt.fired
-      ? INTERRUPTED
-      : await Call.unconditional(around, prepared.node, scope, settleRows, request);
+    await awaitTurn(context, 'request');
+    const run = await Call.unconditional(context, prepared.node, scope, settleRows, request);
     if (run.status === 'completed') return failed;
     for (const row of rows) row.resolve({ ...run, error: run.error && { ...run.error } });
   } catch (error) {
     for (const row of rows) row.reject(error);
   }
   return rows;
+}
+
+/** Makes sure that no crash can hide which rows shared the request. */
+async function announce(rows: Call[], group: Group): Promise<void> {
+  const saves = new Set<Awaitable<void>>();
+  for (const { attempt, context, node } of rows) {
+    if (context.interrupt.fired) return;
+    attempt!.begin();
+    if (!attempt!.isWrite) continue;
+    attempt!.step.group = group;
+    saves.add(context.log!.saveSending(node));
+  }
+  for (const saving of saves) await saving;
 }

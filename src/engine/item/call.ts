@@ -1,8 +1,8 @@
 import { timeoutFailure } from '../graph';
-import type { PlanNode } from '../plan';
-import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope } from '../run';
+import { isForeign, type PlanNode } from '../plan';
+import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope, type Step } from '../run';
 import type { Connection } from '../../nodes/connection';
-import type { LogLevel, NodeContext } from '../../nodes/define';
+import type { LogLevel, NodeContext, StepOptions } from '../../nodes/define';
 import type { Environment } from '../../nodes/environment';
 import { StoreError } from '../../platform/store/objects';
 import type { StoreBytes } from '../../platform/values/bytes';
@@ -23,16 +23,23 @@ import type { PreparedNode } from './prepared-node';
 import { ScopeVariables, inputOf } from './variables';
 import { Deadline } from './deadline';
 import { collectResumable, type CursorPages } from './resumable';
-import { awaitTurn, type Surroundings } from './surroundings';
+import { awaitTurn, type RunContext } from './context';
+import { mustNotRepeat } from '../decide';
+import { after } from './clock';
+import { FunctionSteps } from './function-steps';
+import type { StepAttempt } from './step-attempt';
 
 const LONGEST_MESSAGE = 1000;
 const MOST_WARNINGS = 10;
+/** How long a Stop lets a write in flight wait for its answer. */
+export const ANSWER_GRACE_MS = 10_000;
 
 /** What a call that serves many items has in the place of one item's. */
 interface SharedRequest {
   key: string;
   mayBeUnderWay: boolean;
   variables: ValueObject;
+  rows: Call[];
 }
 
 /** One attempt at one node: the context that it is given, and the timeout and interruption that end it. */
@@ -42,8 +49,16 @@ export class Call implements NodeContext {
   /** A commit that adds to one which was made already takes the next round, and so another key. */
   round = 0;
   private readonly deadline?: Deadline;
-  /** How often the step has had a new key, since it was corrected or undone. */
+  /** For a commit: how often it has had a new key. */
   renewals?: number;
+  /** Set if the node has a record. */
+  attempt?: StepAttempt;
+  /** Its config, once its schema has passed it. */
+  parsed?: Record<string, unknown>;
+  private hasSent = false;
+  private hasResult = false;
+  private abort?: (run: NodeRun) => void;
+  private steps?: FunctionSteps;
   private skips?: string;
   private controller?: AbortController;
   private abortListeners: ((reason: unknown) => void)[] = [];
@@ -54,34 +69,34 @@ export class Call implements NodeContext {
   private warnings?: string[];
 
   private constructor(
-    readonly around: Surroundings,
+    readonly context: RunContext,
     private readonly planNode: PlanNode,
     readonly scope: Scope,
     readonly timeoutMs: number | undefined,
     private readonly shared?: SharedRequest,
   ) {
-    this.prepared = around.job.prepare(planNode);
-    this.renewals = around.memory?.item.steps?.[planNode.name]?.renewals;
+    this.prepared = context.job.prepare(planNode);
+
     this.scopeVariables = new ScopeVariables(
-      around.job,
+      context.job,
       scope,
       this.prepared.source,
       planNode.reads,
       this,
       shared && [shared.variables],
     );
-    if (timeoutMs !== undefined && !this.prepared.definition?.timesItself)
+    if (timeoutMs !== undefined && !this.prepared.definition?.timesItself && !isForeign(planNode))
       this.deadline = new Deadline(timeoutMs);
   }
 
   /** Does a node's work, if its `when` holds. Whatever the work throws becomes the node's failure. */
   static make(
-    around: Surroundings,
+    context: RunContext,
     node: PlanNode,
     scope: Scope,
     work: (call: Call) => Awaitable<NodeRun>,
   ): Awaitable<NodeRun> {
-    return Call.unconditional(around, node, scope, (call) =>
+    return Call.unconditional(context, node, scope, (call) =>
       andThen(call.prepared.applies(call.scopeVariables), (applies) =>
         applies ? work(call) : SKIPPED_BY_WHEN,
       ),
@@ -89,7 +104,7 @@ export class Call implements NodeContext {
   }
 
   static unconditional(
-    around: Surroundings,
+    context: RunContext,
     node: PlanNode,
     scope: Scope,
     work: (call: Call) => Awaitable<NodeRun>,
@@ -103,41 +118,84 @@ export class Call implements NodeContext {
     try {
       // A loop's timeout is for its items, and is kept by whatever runs those. A bulk node's is for its requests.
       const isTimed = node.kind === 'step' ? !node.bulk || shared : node.kind !== 'loop';
-      const call = new Call(around, node, scope, isTimed ? node.timeoutMs : undefined, shared);
+      const call = new Call(context, node, scope, isTimed ? node.timeoutMs : undefined, shared);
       const run = work(call);
       return run instanceof Promise ? call.supervise(run, timed) : timed(run);
     } catch (error) {
-      return timed(failedRun(around.job, error));
+      return timed(failedRun(context.job, error));
     }
   }
 
   /** Settles at the timeout or the interruption, even if the work ignores its signal. */
   private supervise(work: Promise<NodeRun>, timed: (run: NodeRun) => NodeRun): Promise<NodeRun> {
-    const { timeoutMs, around } = this;
+    const { timeoutMs, context } = this;
     return new Promise((resolve, reject) => {
       let unlisten: (() => void) | undefined = undefined;
+      let cancelGrace: (() => void) | undefined;
       const end = (run: NodeRun): void => {
         this.deadline?.cancel();
+        cancelGrace?.();
         unlisten?.();
         resolve(timed(run));
       };
-      const abort = (run: NodeRun): void => {
+      const abort = (this.abort = (run: NodeRun): void => {
         end(run);
         (this.controller ??= new AbortController()).abort();
         for (const listener of this.abortListeners.splice(0)) listener(this.controller.signal.reason);
-      };
+      });
       this.deadline?.start(() => abort({ status: 'failed', error: timeoutFailure(timeoutMs!) }));
-      unlisten = around.interrupt.listen(() => abort(INTERRUPTED));
+      unlisten = context.interrupt.listen(() => {
+        if (this.awaitsAnswer) cancelGrace = after(ANSWER_GRACE_MS, () => abort(INTERRUPTED));
+        else abort(INTERRUPTED);
+      });
       work.then(end, (error: unknown) => {
-        if (!(error instanceof StoreError)) return end(failedRun(around.job, error));
+        if (!(error instanceof StoreError)) return end(failedRun(context.job, error));
         reject(error);
         end(INTERRUPTED);
       });
     });
   }
 
+  /** It has a write in flight, whose outcome would be unknown if it were cut short. */
+  private get awaitsAnswer(): boolean {
+    const { attempt, shared, hasSent } = this;
+    if (shared) return shared.rows.some((row) => row.awaitsAnswer);
+    // Whoever makes such a call sees to its end.
+    if (isForeign(this.planNode)) return hasSent;
+    const parts = Object.values(attempt?.step.steps ?? {});
+    return (
+      (hasSent && !!attempt && mustNotRepeat(attempt.rules)) ||
+      parts.some((part) => part.state === 'sent' && mustNotRepeat(part))
+    );
+  }
+
+  /** Whether its call took effect, where that is known without looking at its failure. */
+  get hadEffect(): boolean | undefined {
+    return this.hasSent ? this.hasResult || undefined : false;
+  }
+
+  noteSending(isRepeat = false): void {
+    this.hasSent = true;
+    if (isRepeat && this.attempt?.rules.kind === 'write') this.attempt.step.resent = true;
+    for (const row of this.shared?.rows ?? []) row.noteSending(isRepeat);
+  }
+
+  /** A wait before the call. It is no part of the timeout, and nothing follows it once the work is interrupted. */
+  waitFor(wait: Awaitable<void>): Awaitable<void> {
+    const goOn = (): Awaitable<void> =>
+      this.context.interrupt.fired || this.controller?.signal.aborted ? this.interrupt() : undefined;
+    return wait ? this.untimed(wait).then(goOn) : goOn();
+  }
+
+  /** Ends the attempt as interrupted. The promise never settles, so that the work goes no further. */
+  interrupt(): Promise<never> {
+    this.abort?.(INTERRUPTED);
+    return new Promise(() => {});
+  }
+
   /** The run of a node that gave this result. */
   completed(result: unknown): NodeRun {
+    this.hasResult = true;
     const { secrets } = this.prepared;
     const value = checkValue(result ?? null, 'its result');
     const output = secrets
@@ -161,33 +219,61 @@ export class Call implements NodeContext {
   }
 
   get pipeline(): string {
-    return this.around.job.plan.outline.name;
+    return this.context.job.plan.outline.name;
   }
 
   get runId(): string {
-    return this.around.job.manifest.id;
+    return this.context.job.manifest.id;
   }
 
   get idempotencyKey(): string {
     if (this.shared) return this.shared.key;
-    const key = this.around.job.idempotencyKey(this.node, this.scope);
-    const renewed = this.renewals ? `${key}~${this.renewals}` : key;
+    const { renewals = this.renewals, origin = this.origin } = this.record ?? {};
+    const key = this.context.job.idempotencyKey(this.node, this.scope, origin);
+    const renewed = renewals ? `${key}~${renewals}` : key;
     return this.round ? `${renewed}_${this.round}` : renewed;
   }
 
+  private get record(): Step | undefined {
+    return this.context.log?.item.steps?.[this.node];
+  }
+
+  /** Outside loops: the execution that its key is made of, until it has a record. Version 2 kept that in the repair. */
+  get origin(): string {
+    const { execution, repair } = this.context.job.manifest;
+    return repair?.unsettled?.[this.node] ?? execution;
+  }
+
+  now(): number {
+    const { log } = this.context;
+    return log ? (log.step(this.node).now ??= Date.now()) : Date.now();
+  }
+
+  execution(current: ValueObject): ValueObject {
+    const { log } = this.context;
+    return log ? (log.step(this.node).execution ??= current) : current;
+  }
+
   get repeat(): NodeContext['repeat'] {
-    return this.planNode.repeat ?? 'always';
+    const { repeat = 'always', callKind } = this.planNode;
+    const kind = this.attempt?.rules.kind ?? callKind;
+    return repeat === 'auto' ? (kind === 'write' ? 'never' : 'always') : repeat;
   }
 
   get mayBeUnderWay(): boolean {
-    if (this.shared) return this.shared.mayBeUnderWay;
-    const { memory, followsCrash, job } = this.around;
-    const isUnanswered = this.repeat !== 'never' && memory?.item.steps?.[this.node]?.isUnanswered;
-    return Boolean(isUnanswered || followsCrash || job.manifest.repair?.unsettled?.[this.node]);
+    return this.shared?.mayBeUnderWay ?? this.attempt?.isInDoubt ?? false;
+  }
+
+  step<T>(
+    name: string,
+    work: (step: { idempotencyKey: string }) => Awaitable<T>,
+    options?: StepOptions,
+  ): Promise<T> {
+    return (this.steps ??= new FunctionSteps(this)).run(name, work, options) as Promise<T>;
   }
 
   turn(): Awaitable<void> {
-    return awaitTurn(this.around, 'request');
+    return awaitTurn(this.context, 'request');
   }
 
   skipItem(reason: string): void {
@@ -210,31 +296,31 @@ export class Call implements NodeContext {
   }
 
   connection(name: string): Promise<Connection> {
-    return this.around.job.connections.get(name);
+    return this.context.job.connections.get(name);
   }
 
   get input(): Value {
-    return inputOf(this.around.job, this.scope)[0]?.result ?? null;
+    return inputOf(this.context.job, this.scope)[0]?.result ?? null;
   }
 
   get environment(): Environment {
-    return this.around.job.services.environment;
+    return this.context.job.services.environment;
   }
 
   get stagedBefore(): JsonObject | undefined {
-    return this.around.job.manifest.state?.staged?.[this.node];
+    return this.context.job.manifest.state?.staged?.[this.node];
   }
 
   get transaction(): unknown {
-    return this.around.transaction;
+    return this.context.transaction;
   }
 
   get collect(): Collect {
-    return (pages) => this.around.job.services.store.collect(this.screened(pages));
+    return (pages) => this.context.job.services.store.collect(this.screened(pages));
   }
 
   get storeBytes(): StoreBytes {
-    return this.around.job.services.store.storeBytes;
+    return this.context.job.services.store.storeBytes;
   }
 
   private async *screened(pages: Pages): AsyncIterable<Value[]> {
@@ -250,7 +336,7 @@ export class Call implements NodeContext {
   }
 
   collectResumable<Cursor extends Json>(pages: CursorPages<Cursor>): Promise<List> {
-    const { job, bookmark } = this.around;
+    const { job, bookmark } = this.context;
     const { store, secrets } = job.services;
     return collectResumable(store, this.prepared.secrets ?? secrets.only([]), bookmark, pages, (page) =>
       this.screen(page),
@@ -258,12 +344,9 @@ export class Call implements NodeContext {
   }
 
   evaluate(template: Json, variables?: ValueObject, options?: { url?: boolean }): Awaitable<Value> {
-    const { shadowed } = this.prepared;
-    const added =
-      variables && shadowed.length
-        ? Object.fromEntries(Object.entries(variables).filter(([name]) => !shadowed.includes(name)))
-        : variables;
-    return this.prepared.template(template, options).evaluate(this.scopeVariables.with(added));
+    // These read replies, so they go by the clock.
+    const live = Object.assign(this.scopeVariables.with(variables ?? {}), { now: Date.now });
+    return this.prepared.template(template, options).evaluate(live);
   }
 
   variables(): Awaitable<JsonObject> {
@@ -271,14 +354,14 @@ export class Call implements NodeContext {
   }
 
   log(level: LogLevel, message: string): void {
-    const { services } = this.around.job;
+    const { services } = this.context.job;
     const path = itemsOf(this.scope).map(({ index }) => index);
     const fields = { run: this.runId, node: this.node, ...(path.length > 0 && { item: path.join('/') }) };
     services.log(level, services.secrets.hideText(message), fields);
   }
 
   warn(message: string): void {
-    const warning = this.around.job.services.secrets.hideText(message).slice(0, LONGEST_MESSAGE);
+    const warning = this.context.job.services.secrets.hideText(message).slice(0, LONGEST_MESSAGE);
     const warnings = (this.warnings ??= []);
     if (warnings.length < MOST_WARNINGS && !warnings.includes(warning)) warnings.push(warning);
   }
@@ -301,7 +384,7 @@ export class Call implements NodeContext {
   }
 
   get isAgain(): boolean {
-    return this.scope.isAgain === true;
+    return (this.scope.isAgain ?? this.record?.wait?.again) === true;
   }
 }
 

@@ -58,7 +58,7 @@ export async function carryInto(
       const index = origins.push(item === heir ? origin : null) - 1;
       if (item !== heir || index >= limit) continue;
       const record = { index, attempts: 1, durationMs: 0, runs: [], error, steps };
-      const marked = repairs.mark(loop, record, { isCorrected: true, runsAgain: true });
+      const marked = repairs.stepsFor(loop, record, true);
       if (marked) writer.add({ index, key, value: null, steps: marked });
       // The rows of a newer item are new rows.
       if (earlier.committed && isDeepStrictEqual(await materialize(value), await materialize(item.value)))

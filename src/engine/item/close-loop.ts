@@ -1,22 +1,21 @@
-import { CheckpointWriter, liveOf } from '../log/checkpoint-writer';
+import { liveOf } from '../log/checkpoint-writer';
 import type { Checkpoint } from '../loop/checkpoint';
 import { Fold, spansIn, stopAt, summarize, type FoldState } from '../loop/fold';
 import type { JournalState, LoopRecord, Source } from '../loop/loop-record';
 import { outputName, type LoopNode, type StepNode } from '../plan';
-import { countIn, includes, subtract, toRanges, union, type Range } from '../loop/ranges';
+import { countIn, includes, union, type Range } from '../loop/ranges';
 import { itemCounts } from '../report';
 import { itemsOf, type NodeRun, type Output, type Scope } from '../run';
-import { verdictOf } from '../loop/verdict';
+import { verdictOf, type Interruption } from '../loop/verdict';
 import { compactJournal, findRecord, readJournal } from '../log/journal';
 import type { ConsumerDefinition } from '../../nodes/define';
-import type { Ending } from '../../protocol/loop';
 import type { Store } from '../../platform/store/store';
 import { commitBatch, handedUp } from './batch';
-import type { Job } from './job';
 import { loopResult } from './loop-result';
-import type { Surroundings } from './surroundings';
+import type { RunContext } from './context';
 
-export interface Closing extends Ending {
+export interface Closing {
+  interruption?: Interruption;
   source: Source;
   checkpoint: Checkpoint;
   leftOut?: Range[];
@@ -24,22 +23,22 @@ export interface Closing extends Ending {
 
 /** Makes a loop's LoopResult from its journal, and commits its batch or rolls it back. It is safe to repeat. */
 export async function closeLoop(
-  around: Surroundings,
+  context: RunContext,
   loop: LoopNode,
   scope: Scope,
   closing: Closing,
 ): Promise<NodeRun> {
-  const { job } = around;
+  const { job } = context;
   const { store } = job.services;
   const { source, checkpoint, interruption, leftOut = [] } = closing;
   const outer = itemsOf(scope).map(({ index }) => index);
   const isOutermost = !outer.length;
   const total = source.items.length;
-  const journal = await compactJournal(
-    store,
-    interruption ? await withUnsure(job, loop, closing) : checkpoint.journal,
-  );
-  const { fold, unfinished } = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
+  const journal = await compactJournal(store, checkpoint.journal);
+  const { all, unfinished } = await foldTheRest(store, loop, { ...checkpoint, journal }, total);
+  const fold = all.bound < Infinity && !all.state.stop ? await foldInOrder(store, loop, journal) : all.state;
+  const { resentCount: resent } = all.state;
+  const notCounted = countIn(spansIn(all.state)) - countIn(spansIn(fold)) + unfinished;
   const verdict = verdictOf(loop.policy, fold, total, interruption, countIn(leftOut), outer);
 
   const trail: LoopRecord = {
@@ -62,50 +61,26 @@ export async function closeLoop(
     exports: await lastOutputs(store, loop, trail, fold),
     inner: fold.tallies,
     trail,
-    items: isOutermost ? itemCounts(total, fold, interruption && unfinished) : undefined,
+    resent: resent ? true : undefined,
+    items: isOutermost
+      ? itemCounts(total, fold, { resent, [fold.stop ? 'afterStop' : 'interrupted']: notCounted })
+      : undefined,
     spent: loop.policy.budget === undefined ? undefined : (checkpoint.fold.spent ?? 0),
   };
-  return verdict.partial || verdict.status === 'failed' ? run : endBatches(around, loop, scope, run);
+  return verdict.partial || verdict.status === 'failed' ? run : endBatches(context, loop, scope, run);
 }
 
-/** The journal, with the items that a lost worker may have had in flight marked as begun. */
-async function withUnsure(
-  job: Job,
-  loop: LoopNode,
-  { checkpoint, unsure = [] }: Closing,
-): Promise<JournalState> {
-  const { store } = job.services;
-  const writer = await CheckpointWriter.open(store, loop, job.recording(loop), checkpoint);
-  for (const [from, to] of unsure) {
-    const recorded: number[] = [];
-    for await (const records of readJournal(store, checkpoint.journal, {
-      from,
-      through: to - 1,
-      unfinished: true,
-    })) {
-      for (const { index, progress, steps, key } of records) {
-        recorded.push(index);
-        if (progress) writer.add({ index, value: null, key, steps, ...progress, hasBegun: true });
-      }
-    }
-    for (const [start, end] of subtract([[from, to]], toRanges(recorded))) {
-      for (let index = start; index < end; index++) writer.add({ index, value: null, hasBegun: true });
-    }
-  }
-  return (await writer.checkpoint(checkpoint.fold, checkpoint.pace)).journal;
-}
-
-/** The final fold, and how many items began without finishing. */
+/** The fold of all that have finished, and how many items began without finishing. */
 async function foldTheRest(
   store: Store,
   loop: LoopNode,
   { fold: sum, journal }: Checkpoint,
   total: number,
-): Promise<{ fold: FoldState; unfinished: number }> {
+): Promise<{ all: Fold; unfinished: number }> {
   const counted = union(spansIn(sum));
   const fold = new Fold(loop, structuredClone(sum));
   let unfinished = 0;
-  if (sum.stop) return { fold: sum, unfinished };
+  if (sum.stop) return { all: fold, unfinished };
   // A loop that ended early may not have come to all the records that it took over.
   if (sum.next < total) {
     for await (const records of readJournal(store, journal, { from: sum.next, unfinished: true })) {
@@ -115,7 +90,7 @@ async function foldTheRest(
       }
     }
   }
-  return { fold: fold.bound < Infinity ? await foldInOrder(store, loop, journal) : fold.state, unfinished };
+  return { all: fold, unfinished };
 }
 
 /** Finds the item at which errors stop the loop. After a timeout or a Stop there may be a gap before it, and then all count. */
@@ -152,20 +127,15 @@ async function lastOutputs(
 }
 
 /** Commits the batch that the loop opened, and hands up what it staged for a batch that it joined. */
-async function endBatches(
-  around: Surroundings,
-  loop: LoopNode,
-  scope: Scope,
-  run: NodeRun,
-): Promise<NodeRun> {
-  const { store } = around.job.services;
+async function endBatches(context: RunContext, loop: LoopNode, scope: Scope, run: NodeRun): Promise<NodeRun> {
+  const { store } = context.job.services;
   const trail = run.trail!;
-  const consumers = loop.commits.map((name) => around.job.node<StepNode>(name));
+  const consumers = loop.commits.map((name) => context.job.node<StepNode>(name));
   const goesFirst = (node: StepNode): number =>
-    Number((around.job.prepare(node).definition as ConsumerDefinition).batch.mayRefuse ?? false);
+    Number((context.job.prepare(node).definition as ConsumerDefinition).batch.mayRefuse ?? false);
   for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
     const { name } = consumer;
-    const commit = await commitBatch(around, consumer, scope, trail);
+    const commit = await commitBatch(context, consumer, scope, trail);
     if (commit.status === 'interrupted') return { ...commit, trail };
     if (commit.error) {
       const { code, message } = commit.error;

@@ -10,7 +10,7 @@ export interface Keyed {
 
 export type Duplicate = [index: number, kept: number];
 
-/** About as many keys as are in memory at a time. */
+/** About as many keys as are in log at a time. */
 const BUCKET_SIZE = 100_000;
 
 /**

@@ -1,5 +1,5 @@
 import type { Bulk } from '../plan';
-import type { Item } from '../run';
+import type { Group, Item } from '../run';
 
 /** How often a group that is not full asks whether it is worth waiting. */
 const LOOK_EVERY_MS = 5;
@@ -17,8 +17,10 @@ export interface Supply {
 /** Settles some rows, and gives those that failed. It never rejects. */
 type Send<Row> = (rows: Row[]) => Promise<Row[]>;
 
-interface Group extends Bulk {
+interface Gathering extends Bulk {
   send: Send<unknown>;
+  /** Set if its rows shared a request that got no answer. They wait for each other, and take in no others. */
+  isRepeat?: true;
   waiting: { item: Item; row: unknown; at: number }[];
   /** The items whose row has come, with the attempt in which it did. */
   seen: WeakMap<Item, number | undefined>;
@@ -26,19 +28,19 @@ interface Group extends Bulk {
 
 /** Gathers the rows of one loop's items into requests, for each of its bulk nodes. */
 export class Groups {
-  private readonly groups = new Map<string, Group>();
+  private readonly groups = new Map<string, Gathering>();
   private inFlight = 0;
   private timer?: NodeJS.Timeout;
 
   constructor(private readonly supply: Supply) {}
 
-  add<Row>(node: string, item: Item, row: Row, bulk: Bulk, send: Send<Row>): void {
-    let group = this.groups.get(node);
-    if (!group)
-      this.groups.set(
-        node,
-        (group = { ...bulk, send: send as Send<unknown>, waiting: [], seen: new WeakMap() }),
-      );
+  /** `earlier` is the request that the row was in, if that got no answer. */
+  add<Row>(node: string, item: Item, row: Row, bulk: Bulk, send: Send<Row>, earlier?: Group): void {
+    const own = this.gathering(node, bulk, send);
+    const group = earlier
+      ? this.gathering(`${earlier[0]} ${node}`, { size: earlier[1], maxWaitMs: Infinity }, send)
+      : own;
+    if (earlier) Object.assign(group, { isRepeat: true, seen: own.seen });
     group.seen.set(item, item.made);
     if (group.waiting.push({ item, row, at: performance.now() }) >= group.size) this.sendFull(group);
     this.timer ??= setTimeout(() => this.look(), LOOK_EVERY_MS);
@@ -50,11 +52,18 @@ export class Groups {
     this.groups.clear();
   }
 
+  private gathering<Row>(name: string, bulk: Bulk, send: Send<Row>): Gathering {
+    if (!this.groups.has(name))
+      this.groups.set(name, { ...bulk, send: send as Send<unknown>, waiting: [], seen: new WeakMap() });
+    return this.groups.get(name)!;
+  }
+
   private look(): void {
     this.timer = undefined;
-    for (const group of this.groups.values()) {
+    for (const [name, group] of this.groups) {
       this.sendFull(group);
       const [first] = group.waiting;
+      if (!first && group.isRepeat) this.groups.delete(name);
       if (!first) continue;
       const isDue = performance.now() - first.at >= group.maxWaitMs || !this.mayGrow(group);
       if (isDue && this.hasRoom) void this.send(group);
@@ -66,18 +75,19 @@ export class Groups {
     return this.inFlight < this.supply.requestsAtOnce();
   }
 
-  private mayGrow({ waiting, seen }: Group): boolean {
-    if (this.supply.mayStartMore(waiting.length)) return true;
+  private mayGrow({ seen }: Gathering): boolean {
+    const waiting = [...this.groups.values()].reduce((count, group) => count + group.waiting.length, 0);
+    if (this.supply.mayStartMore(waiting)) return true;
     for (const item of this.supply.active.values())
       if (!seen.has(item) || seen.get(item) !== item.made) return true;
     return false;
   }
 
-  private sendFull(group: Group): void {
+  private sendFull(group: Gathering): void {
     while (group.waiting.length >= group.size && this.hasRoom) void this.send(group);
   }
 
-  private async send(group: Group): Promise<void> {
+  private async send(group: Gathering): Promise<void> {
     // In index order, the same rows make the same request under the same key, however they arrived.
     const taken = group.waiting.splice(0, group.size).sort((a, b) => a.item.index - b.item.index);
     this.inFlight++;

@@ -2,76 +2,81 @@ import { runGraph, type GraphHost } from '../graph';
 import { outcomeOf, type Undone } from '../outcome';
 import { isForeign, type LoopNode, type PlanNode } from '../plan';
 import { retryDelay } from '../retry';
-import { INTERRUPTED, type NodeRun, type Outcome, type Scope } from '../run';
-import { hasInnerFailure, rememberRun } from '../steps';
+import { INTERRUPTED, type Item, type NodeRun, type Outcome, type Scope } from '../run';
+import { hasInnerFailure, rememberRun, rewind } from '../steps';
 import { andThen, type Awaitable } from '../../platform/values/value';
 import { sleep } from './clock';
-import { recordRequests } from './fingerprint';
-import { runInnerLoop, type ItemRunner } from './inner-loop';
+import { runInnerLoop } from './inner-loop';
 import { openLoop } from './open-loop';
 import { withCost } from './per-item';
-import { attemptCallOut } from './repeat';
 import { attemptStep } from './step';
-import { awaitTurn, forItem, type Surroundings } from './surroundings';
+import { awaitTurn, forItem, type RunContext } from './context';
 import { attemptTransaction } from './transaction';
 import { undoItem } from './undo';
+import type { ItemRunner } from './direct-loop';
+import { type LogKeeper, StepLog } from './step-log';
 
-const hostIn = (around: Surroundings): DirectHost => new DirectHost(around);
+/** A longer wait suspends its item, so that it needs no worker and survives a crash. */
+const LONGEST_SLEEP_MS = 3000;
+
+const hostIn = (context: RunContext): DirectHost => new DirectHost(context);
 
 /** The engine's host inside an activity: nodes, waits and inner loops are direct calls. */
 export class DirectHost implements GraphHost, ItemRunner {
   readonly nodesAtOnce?: number;
 
-  constructor(private readonly around: Surroundings) {
-    if (around.transaction) this.nodesAtOnce = 1;
+  /** `canSuspend` is for the body of an item, which its loop can come back to. */
+  constructor(
+    private readonly context: RunContext,
+    private readonly canSuspend = false,
+  ) {
+    if (context.transaction) this.nodesAtOnce = 1;
   }
 
   run(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
-    const { memory } = this.around;
-    const run = this.runNode(node, scope);
-    if (!memory || (node.kind !== 'loop' && !node.undo)) return run;
+    const { log } = this.context;
+    if (!log) return this.runNode(node, scope);
+    const isQuick = node.kind === 'step' && node.quick && !node.waits;
+    if (isQuick && !node.undo) return this.runNode(node, scope);
+    // A write saves the log itself, just before it is sent.
+    const savesFirst = log.hasUnsavedWrite && !isQuick && (node.callKind ?? 'read') === 'read';
+    const run = savesFirst ? log.save().then(() => this.runNode(node, scope)) : this.runNode(node, scope);
     return andThen(run, (ran) => {
-      rememberRun(node, scope, ran, memory.item, Date.now());
+      rememberRun(node, scope, ran, log.item, Date.now());
       return ran;
     });
   }
 
   sleep(ms: number): Promise<boolean> {
-    return sleep(ms, this.around.interrupt);
+    return sleep(ms, this.context.interrupt);
+  }
+
+  suspendsUntil(ms: number): number | undefined {
+    return this.canSuspend && ms > LONGEST_SLEEP_MS ? Date.now() + ms : undefined;
   }
 
   interrupted(): boolean {
-    return this.around.interrupt.fired;
+    return this.context.interrupt.fired;
   }
 
   /** One attempt at a node that is not a loop. */
   attempt(node: Exclude<PlanNode, LoopNode>, scope: Scope): Awaitable<NodeRun> {
-    const { around } = this;
-    if (node.kind === 'step' && node.quick) {
-      const { ran } = around;
-      if (!ran) return attemptStep(around, node, scope);
-      return Object.hasOwn(ran, node.name)
-        ? ran[node.name]
-        : andThen(attemptStep(around, node, scope), (run) => (ran[node.name] = run));
-    }
-    if (isForeign(node)) {
-      const prepare = (): Awaitable<NodeRun> => attemptStep(around, node, scope);
-      return attemptCallOut(around, node, scope, () => around.callForeign!(around, node, prepare));
-    }
-    return attemptCallOut(around, node, scope, () =>
-      node.kind === 'step'
-        ? attemptStep(around, node, scope)
-        : attemptTransaction(around, node, scope, hostIn),
-    );
+    const { context } = this;
+    if (node.kind === 'transaction') return attemptTransaction(context, node, scope, hostIn);
+    const { ran } = context;
+    if (!ran || !node.quick) return attemptStep(context, node, scope);
+    return Object.hasOwn(ran, node.name)
+      ? ran[node.name]
+      : andThen(attemptStep(context, node, scope), (run) => (ran[node.name] = run));
   }
 
-  /** One attempt at the item in `scope`, whose `steps` it keeps up to date. `save` makes those durable. */
-  attemptItem(loop: LoopNode, scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined> {
-    const { job } = this.around;
+  /** One attempt at the item in `scope`, whose `steps` it keeps up to date. The `keeper` makes those durable. */
+  attemptItem(loop: LoopNode, scope: Scope, keeper: LogKeeper<Item>): Awaitable<Outcome | undefined> {
+    const { job } = this.context;
     const item = scope.item!;
     const { remembers, isInner } = job.recording(loop);
-    const memory = remembers ? { item, unrecorded: [], save } : undefined;
-    const host = (memory ?? this.around.memory) ? new DirectHost(forItem(this.around, memory)) : this;
+    const log = remembers ? new StepLog(item, keeper) : undefined;
+    const host = (log ?? this.context.log) ? new DirectHost(forItem(this.context, log), remembers) : this;
     const startedAt = performance.now();
     return andThen(runGraph(loop.body, scope, host), (runs) => {
       const outcome = outcomeOf(
@@ -84,14 +89,16 @@ export class DirectHost implements GraphHost, ItemRunner {
       const costed =
         outcome && loop.policy.budget !== undefined ? withCost(job, loop, scope, outcome) : outcome;
       return andThen(costed, (ended) => {
-        const mayRunAgain = isInner || !ended || ended.error || hasInnerFailure(ended);
-        return memory && mayRunAgain ? recordRequests(host.around).then(() => ended) : ended;
+        if (!log || (ended && !isInner && !ended.error && !hasInnerFailure(ended))) return ended;
+        if (ended?.error) rewind(loop.body, item.steps);
+        if (!ended && !this.interrupted()) suspend(item, runs, performance.now() - startedAt);
+        return log.complete().then(() => ended);
       });
     });
   }
 
-  undoItem(loop: LoopNode, scope: Scope): Promise<Undone | undefined> {
-    return undoItem(this.around, loop, scope, hostIn);
+  undoItem(loop: LoopNode, scope: Scope, keeper: LogKeeper<Item>): Promise<Undone | undefined> {
+    return undoItem(forItem(this.context, new StepLog(scope.item!, keeper)), loop, scope, hostIn);
   }
 
   private runNode(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
@@ -112,19 +119,27 @@ export class DirectHost implements GraphHost, ItemRunner {
       const delay = retryDelay(node.retry, result.error, attempts, Math.random);
       if (delay === undefined) return attempts > 1 ? { ...result, attempts } : result;
       await this.sleep(delay);
-      await awaitTurn(this.around, 'retry');
+      await awaitTurn(this.context, 'retry');
       if (this.interrupted()) return INTERRUPTED;
     }
   }
 
   private async runLoop(loop: LoopNode, scope: Scope): Promise<NodeRun> {
-    const { around } = this;
+    const { context } = this;
     const startedAt = Date.now();
     const opening = await this.retrying(loop, () =>
-      openLoop(around, loop, scope, around.memory?.item.steps?.[loop.name]),
+      openLoop(context, loop, scope, context.log?.item.steps?.[loop.name]),
     );
     return 'status' in opening
       ? opening
-      : runInnerLoop(around, loop, scope, { ...opening, startedAt }, hostIn);
+      : runInnerLoop(context, loop, scope, { ...opening, startedAt }, hostIn);
   }
+}
+
+/** Sets the item to go on when the first of its waits is over. */
+function suspend(item: Item, runs: NodeRun[], elapsedMs: number): void {
+  const now = Date.now();
+  const dueAt = Math.min(...runs.map(({ resumesAt = Infinity }) => resumesAt));
+  if (dueAt < Infinity)
+    Object.assign(item, { isWaiting: true, dueAt, since: item.since ?? now - Math.round(elapsedMs) });
 }

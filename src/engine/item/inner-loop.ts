@@ -1,48 +1,41 @@
 import type { Checkpoint } from '../loop/checkpoint';
 import type { Work } from '../loop/driver';
 import type { LoopRecord } from '../loop/loop-record';
-import type { Undone } from '../outcome';
-import { MOST_SLOTS, type LoopNode } from '../plan';
-import type { NodeRun, Outcome, Scope } from '../run';
+import { hasWrites, MOST_SLOTS, type LoopNode } from '../plan';
+import type { NodeRun, Scope } from '../run';
 import { rememberRun } from '../steps';
 import { CheckpointWriter } from '../log/checkpoint-writer';
-import type { Awaitable } from '../../platform/values/value';
 import { after } from './clock';
 import { closeLoop } from './close-loop';
-import { recordRequests } from './fingerprint';
 import { Interrupt } from './interrupt';
-import { DirectLoop, LOOSE_WINDOW } from './loop';
+import { DirectLoop, LOOSE_WINDOW, type ItemRunner } from './direct-loop';
 import type { Opening } from './open-loop';
 import { readWork } from './per-item';
-import type { Surroundings } from './surroundings';
-
-export interface ItemRunner {
-  attemptItem(loop: LoopNode, scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined>;
-  undoItem(loop: LoopNode, scope: Scope): Promise<Undone | undefined>;
-}
+import type { RunContext } from './context';
 
 /** Runs a loop from its first item to its End, inside the activity of its outer item or transaction. */
 export async function runInnerLoop(
-  outer: Surroundings,
+  outer: RunContext,
   loop: LoopNode,
   scope: Scope,
   { source, checkpoint: first, limits, startedAt }: Opening & { startedAt: number },
-  runnerIn: (around: Surroundings) => ItemRunner,
+  runnerIn: (context: RunContext) => ItemRunner,
 ): Promise<NodeRun> {
-  const { job, memory } = outer;
+  const { job, log } = outer;
   const { timeoutMs } = loop;
   const total = source.items.length;
   const interrupt = new Interrupt();
-  const around = { ...outer, interrupt, bookmark: undefined };
-  const runner = runnerIn(around);
+  const context = { ...outer, interrupt, bookmark: undefined };
+  const runner = runnerIn(context);
   const unfinished = ({ journal }: Checkpoint): NodeRun => ({
     status: 'interrupted',
     trail: { total, journal, source } satisfies LoopRecord,
   });
 
   const slots = Math.min(limits.concurrency, MOST_SLOTS) * (loop.policy.bulkSize ?? 1);
+  const isSavedAsItGoes = hasWrites(loop) && !outer.transaction;
   let hasMore = true;
-  const items = new DirectLoop(around, loop, {
+  const items = new DirectLoop(context, loop, {
     scope,
     total,
     writer: await CheckpointWriter.open(job.services.store, loop, job.recording(loop), first),
@@ -50,17 +43,16 @@ export async function runInnerLoop(
     allowance: {
       slots,
       ratePerSecond: limits.ratePerSecond,
-      window: Math.max(LOOSE_WINDOW, 2 * slots),
+      window: Math.max(isSavedAsItGoes ? 0 : LOOSE_WINDOW, 2 * slots),
     },
     hasMore: () => hasMore,
-    attempt: (itemScope, save) => runner.attemptItem(loop, itemScope, save),
-    undo: (itemScope) => runner.undoItem(loop, itemScope),
+    runner,
     // Its journal is part of the outer item's record, and is as durable as that.
     async publish(checkpoint, isAskedFor) {
-      if (!isAskedFor || !memory) return;
-      rememberRun(loop, scope, unfinished(checkpoint), memory.item, Date.now());
-      await recordRequests(outer);
-      await memory.save();
+      if (!log || !(isAskedFor || isSavedAsItGoes)) return;
+      rememberRun(loop, scope, unfinished(checkpoint), log.item, Date.now());
+
+      await log.save();
     },
   });
   async function* work(): AsyncIterable<Work[]> {

@@ -1,7 +1,16 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Pace } from '../loop/admission';
-import { MOST_SLOTS, PLAN_VERSION, allNodes, type LoopNode, type Plan, type PlanNode } from '../plan';
+import {
+  MOST_SLOTS,
+  PLAN_VERSION,
+  allNodes,
+  type Graph,
+  type LoopNode,
+  type Plan,
+  type PlanNode,
+  type RetryPolicy,
+} from '../plan';
 import { itemsOf, type Scope } from '../run';
 import { recordingFor, type Recording } from '../log/records';
 import type { Manifest } from '../../protocol/pipeline';
@@ -15,6 +24,9 @@ const MOST_INLINE_BYTES = 16 * 1024;
 const LEAST_INLINE_BYTES = 128;
 const INLINE_BYTES_IN_ALL = 256 * 1024;
 
+/** An undo that got no answer is finished by the next retry, as if a policy said so. */
+const UNTIL_UNDONE = { onFail: true, onTimeout: true } as RetryPolicy;
+
 /** A run, as this worker has it: its manifest, with each node's templates compiled on first use. */
 export class Job {
   readonly plan: Plan;
@@ -24,6 +36,7 @@ export class Job {
   private readonly keyStems = new Map<string, string>();
   private readonly paces = new Map<string, Pace>();
   private readonly recordings = new Map<string, Recording>();
+  private readonly policies = new Map<string, RetryPolicy[]>();
   private readonly mostAtOnce: number;
 
   constructor(
@@ -40,6 +53,7 @@ export class Job {
     this.connections = new Connections(this.plan, services);
     const nodes = [...allNodes(this.plan.outline.graph)];
     this.nodes = new Map(nodes.map((node) => [node.name, node]));
+    this.notePolicies(this.plan.outline.graph, []);
     this.mostAtOnce = Math.max(
       1,
       ...nodes.map((node) => (node.kind === 'loop' ? Math.min(node.policy.concurrency, MOST_SLOTS) : 1)),
@@ -48,6 +62,22 @@ export class Job {
 
   node<Node extends PlanNode = PlanNode>(name: string): Node {
     return this.nodes.get(name) as Node;
+  }
+
+  /** The retry policies under which a node may be sent again: its own, and those of what is around it. */
+  policiesOver({ name }: PlanNode): RetryPolicy[] {
+    return this.policies.get(name)!;
+  }
+
+  private notePolicies(graph: Graph, outer: RetryPolicy[]): void {
+    for (const node of graph) {
+      // A loop's own `retry` is for reading its source.
+      const own = node.kind === 'loop' ? node.policy.itemRetry : node.retry;
+      const policies = own ? [...outer, own] : outer;
+      this.policies.set(node.name, policies);
+      if (node.kind !== 'step') this.notePolicies(node.body, policies);
+      this.notePolicies(node.undo ?? [], [UNTIL_UNDONE]);
+    }
   }
 
   prepare(node: PlanNode): PreparedNode {
@@ -83,10 +113,10 @@ export class Job {
     return itemsOf(scope).length ? this.manifest.lineage : this.manifest.execution;
   }
 
-  idempotencyKey(node: string, scope: Scope): string {
+  /** Outside loops, the key is made of the `execution` that first sent the step. */
+  idempotencyKey(node: string, scope: Scope, execution = this.manifest.execution): string {
     const items = itemsOf(scope);
-    const earlier = items.length ? items[0].origin?.[0] : this.manifest.repair?.unsettled?.[node];
-    const stemOf = `${earlier ?? this.lineageOf(scope)}/${node}`;
+    const stemOf = `${items.length ? (items[0].origin?.[0] ?? this.manifest.lineage) : execution}/${node}`;
     let key = this.keyStems.get(stemOf);
     if (!key)
       this.keyStems.set(stemOf, (key = createHash('sha256').update(stemOf).digest('hex').slice(0, 24)));

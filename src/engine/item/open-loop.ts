@@ -2,7 +2,7 @@ import { firstCheckpoint } from '../loop/checkpoint';
 import { conflictIn } from '../loop/limits';
 import type { Source } from '../loop/loop-record';
 import { limitsIn, type LoopLimits, type LoopNode, type SourceConfig } from '../plan';
-import { itemsOf, type NodeRun, type Scope, type StepRecord } from '../run';
+import { itemsOf, type NodeRun, type Scope, type Step } from '../run';
 import { limitsFrom, loopLimitsSchema, sourceConfigSchema } from '../../language/pipeline';
 import { FanfoldError } from '../../platform/values/errors';
 import type { Value, ValueObject } from '../../platform/values/value';
@@ -13,7 +13,7 @@ import { settleDuplicates } from './duplicates';
 import { parseConfig } from './prepared-node';
 import { reopen, type Reopened } from './reopen';
 import { sourceOf } from './source';
-import type { Surroundings } from './surroundings';
+import type { RunContext } from './context';
 
 export interface Opening extends Reopened {
   limits: LoopLimits;
@@ -24,12 +24,12 @@ export interface Opening extends Reopened {
  * `step` is an inner loop's record in its outer item.
  */
 export async function openLoop(
-  around: Surroundings,
+  context: RunContext,
   loop: LoopNode,
   scope: Scope,
-  step?: StepRecord,
+  step?: Step,
 ): Promise<Opening | NodeRun> {
-  const { job } = around;
+  const { job } = context;
   const { store } = job.services;
   const { limit, repair } = itemsOf(scope).length ? {} : job.manifest;
   const carried = loop.policy.carryOver && job.manifest.state?.carried[loop.name];
@@ -46,16 +46,16 @@ export async function openLoop(
 
   async function open(call: Call): Promise<Reopened> {
     const prior = repair?.loops[loop.name];
-    if (prior) return reopen(job, loop, { prior, repair: prior.repair, reuses: true });
+    if (prior) return reopen(job, loop, scope, { prior, repair: prior.repair ?? {} });
     const source = await readSource(call);
     if (carried) return carryInto(job, loop, scope, { fresh: source, carried, limit });
     if (!step?.items) return { source, checkpoint: firstCheckpoint() };
     // What a transaction's items did was rolled back.
-    const reuses = step.repair !== undefined && !around.transaction;
-    return reopen(job, loop, { prior: step.items, fresh: source, repair: step.repair, reuses });
+    const isDue = context.transaction !== undefined || (step.isDue && !step.repair);
+    return reopen(job, loop, scope, { prior: step.items, fresh: source, repair: step.repair, isDue });
   }
 
-  const run = await Call.make(around, loop, scope, async (call) => {
+  const run = await Call.make(context, loop, scope, async (call) => {
     const limits = await readLimits(call, loop);
     opening = { ...(await settleDuplicates(job, loop, scope, await open(call), call.signal)), limits };
     return { status: 'completed' };

@@ -18,9 +18,11 @@ import {
 import type { Connections } from './connections';
 import type { Secrets } from './secrets';
 import type { Services } from './services';
+import { StoreError } from '../../platform/store/objects';
 
 interface Field {
   name: string;
+  readsSecret: boolean;
   evaluate(variables: Variables): Awaitable<Value>;
 }
 
@@ -31,8 +33,7 @@ export class PreparedNode {
   readonly secrets?: Secrets;
   /** What its `script` fields name. */
   readonly scriptReferences: Reference[] = [];
-  /** The variables of its deferred fields whose names its loops have taken. */
-  readonly shadowed: string[] = [];
+
   private readonly fields: Field[] = [];
   private stagedFields?: z.ZodType;
   private row?: Template;
@@ -63,13 +64,12 @@ export class PreparedNode {
     }) as Record<string, FieldMode | undefined>;
     const references: Reference[] = [];
     for (const [name, value] of Object.entries(source.config)) {
-      this.fields.push({ name, evaluate: evaluatorOf(value, modes[name]) });
       const found = this.definition ? fieldReferences(this.definition, name, value) : compileTemplate(value);
+      const readsSecret = found.references.some(({ variable }) => variable === 'secret');
+      this.fields.push({ name, readsSecret, evaluate: evaluatorOf(value, modes[name]) });
       references.push(...found.references);
       if (modes[name] === 'connection') references.push(...connections.references(value));
-      const mode = modes[name];
-      if (typeof mode === 'object')
-        this.shadowed.push(...(mode.givesWay ?? []).filter((each) => each in source.variables));
+
       if (modes[name] === 'script') this.scriptReferences.push(...found.references);
     }
     const read = references.filter(({ variable }) => variable === 'secret').map(({ member }) => member);
@@ -109,6 +109,25 @@ export class PreparedNode {
       return config;
     };
     return from(0);
+  }
+
+  /**
+   * The fields that make its request, with no secret in them. Those that are not in `evaluated`, or read a secret, are
+   * evaluated with the `masked` variables. One that cannot be is given as it was written.
+   */
+  async request(masked: Variables, evaluated: ValueObject): Promise<ValueObject> {
+    const request: ValueObject = {};
+    for (const { name, readsSecret, evaluate } of this.fields) {
+      // A deferred field says how to read the reply. That matters only where the reply is all that counts.
+      if (typeof this.definition?.fields?.[name] === 'object' && this.node.callKind !== 'read') continue;
+      try {
+        request[name] = name in evaluated && !readsSecret ? evaluated[name] : await evaluate(masked);
+      } catch (error) {
+        if (error instanceof StoreError) throw error;
+        request[name] = this.source.config[name];
+      }
+    }
+    return request;
   }
 
   /** The schema of the fields that a consumer stages. */

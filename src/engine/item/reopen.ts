@@ -3,15 +3,19 @@ import { firstCheckpoint, type Checkpoint } from '../loop/checkpoint';
 import type { Source } from '../loop/loop-record';
 import { isDuplicate } from '../outcome';
 import type { LoopNode } from '../plan';
-import { subtract, type Range } from '../loop/ranges';
-import { SKIPPED, type Item, type ItemRepair, type PriorLoop } from '../run';
+import { subtract, toRanges, union, type Range } from '../loop/ranges';
+import { SKIPPED, type Item, type ItemRepair, type PriorLoop, type Scope } from '../run';
 import { CheckpointWriter } from '../log/checkpoint-writer';
-import { readJournal } from '../log/journal';
-import type { ItemRecord } from '../log/records';
+import { JournalWriter, readJournal, withoutItems } from '../log/journal';
+import { copyOfSteps, type ItemRecord } from '../log/records';
 import { Repairs } from '../log/repair';
 import { SourceReader } from '../log/source-reader';
 import { materialize } from '../../platform/values/collection';
 import type { Job } from './job';
+import { cannotReplay } from '../log/upgrade';
+import { Fold, summarize } from '../loop/fold';
+import { rewind } from '../steps';
+import { findOvertaken, withOvertaker } from './overtaken';
 
 export interface Reopened {
   source: Source;
@@ -23,72 +27,114 @@ export interface Reopening {
   prior: PriorLoop;
   /** For an inner loop, whose source is read anew each time. An outermost one keeps the source that it had. */
   fresh?: Source;
-  repair: ItemRepair | undefined;
-  /** Otherwise every item runs again, as when its outer item makes another attempt. */
-  reuses: boolean;
+  /** What a retry asks. Without one the loop goes on as it was, unless it `isDue`. */
+  repair?: ItemRepair;
+  /** Its outer item makes another attempt, so every item runs again. */
+  isDue?: boolean;
 }
 
+/** A fold's size goes by its gaps. Beyond these, the lanes add the finished items to it as they pass them. */
+const MOST_SPANS = 100;
+
 /**
- * Starts a journal from an earlier one of the same loop. An item that is not to run again keeps its record, which
- * the loop then passes over. The others get a record to go on from, with what their steps have done.
+ * Starts a journal from an earlier one of the same loop, and shares its pages. An item that is not to run again keeps
+ * its record, which the loop then passes over. The others get a record to go on from, with what their steps have done.
  */
 export async function reopen(
   job: Job,
   loop: LoopNode,
-  { prior, fresh, repair = {}, reuses }: Reopening,
+  scope: Scope,
+  reopening: Reopening,
 ): Promise<Reopened> {
+  const { prior, fresh, repair, isDue } = reopening;
   const { store } = job.services;
   const { names, trail } = prior;
-  const source = await corrected(loop, trail.source!, fresh, repair);
+  const source = await corrected(loop, trail.source!, fresh, repair ?? {});
   const [before, after] = [new SourceReader(trail.source ?? source), new SourceReader(source)];
-  const repairs = new Repairs(repair);
+  const repairs = new Repairs(repair ?? {});
+  const overtaken = repair && !repair.only ? await findOvertaken(job, loop, scope, source, trail) : undefined;
   const start = firstCheckpoint();
   const writer = await CheckpointWriter.open(store, loop, job.recording(loop), start);
+  const fold = new Fold(loop, start.fold);
   const positions = loop.body.map(({ name }) => names.indexOf(name));
-  const recorded: Range[] = [];
+  const isSameBody = names.length === positions.length && positions.every((position, at) => position === at);
+  /** The items that the loop will pass over or run, and those whose records are not taken over as they are. */
+  const [covered, rewritten]: Range[][] = [[], []];
   let hasChangedRows = false;
+
+  async function runsAgain(record: ItemRecord, isChanged: boolean): Promise<boolean> {
+    const { index, error, progress } = record;
+    if (!repair) return isDue || isChanged || progress !== undefined;
+    // An inner item's requests may have changed with the item around it, which only a replay can tell.
+    if (fresh && !error && !progress && (isChanged || isDue === true || !cannotReplay(loop, record)))
+      return true;
+    return !overtaken?.has(index) && repairs.runsAgain(store, record);
+  }
+
+  function keep(record: ItemRecord): void {
+    if (!fresh && start.fold.spans!.length < MOST_SPANS) fold.add(summarize(record));
+    append(covered, record.index);
+  }
 
   async function carry(record: ItemRecord): Promise<void> {
     const { index, error, progress } = record;
     const mayDiffer = fresh !== undefined || source.replaced?.[index] !== trail.source!.replaced?.[index];
     const isChanged = mayDiffer && !(await haveSameValue(await before.at(index), await after.at(index)));
-    const isRedone = isChanged && !error && repairs.isChosen(index);
-    const runsAgain = !reuses || isRedone || (await repairs.runsAgain(store, record));
+    const isRunAgain = await runsAgain(record, isChanged);
     hasChangedRows ||= isChanged && !record.fatal && !progress;
-
-    const steps = record.steps && repairs.mark(loop, record, { isCorrected: isChanged, runsAgain });
     const { value = null, key } = (isChanged ? await after.at(index) : record.item) ?? {};
-    const item: Item = { index, value, key: key ?? record.key, steps };
+    const item: Item = { index, value, key: key ?? record.key, steps: copyOfSteps(record.steps) };
+    if (repair && (isRunAgain || isChanged)) item.steps = repairs.stepsFor(loop, record, isChanged);
+    else if (isDue) rewind(loop.body, item.steps);
+    else if (!repair) Object.assign(item, progress);
+    append(rewritten, index);
+
     // Duplicates are found anew, since a correction may have changed a key.
-    if (!runsAgain && !progress && !isDuplicate(record)) {
-      const runs = positions.map((position) => record.runs[position] ?? SKIPPED);
+    if (!isRunAgain && !progress && !isDuplicate(record)) {
       // A budget is for what this run spends.
-      writer.add(item, { ...record, runs, cost: undefined });
-    } else if (steps) {
-      writer.add(item);
+      const kept = { ...record, cost: undefined, error: withOvertaker(error, overtaken?.get(index)) };
+      writer.add(item, kept);
+      return keep(kept);
     }
-    if (!runsAgain && progress) return;
-    const last = recorded.at(-1);
-    if (last?.[1] === index) last[1]++;
-    else recorded.push([index, index + 1]);
+    if (item.steps) writer.add(item);
+    if (isRunAgain || !progress) append(covered, index);
   }
 
   const through = source.items.length - 1;
   for await (const records of readJournal(store, trail.journal, { through, unfinished: true })) {
-    for (const record of records) await carry(record);
+    for (const record of records) {
+      const { error, progress, steps, cost, skipped, runs } = record;
+      if (!isSameBody) record.runs = positions.map((position) => runs[position] ?? SKIPPED);
+      if (fresh || !isSameBody || (error ?? progress ?? steps ?? cost ?? skipped) !== undefined)
+        await carry(record);
+      else {
+        writer.count(record);
+        keep(record);
+      }
+    }
     await writer.checkpoint(start.fold, start.pace);
   }
-  const isSelective = !fresh && (repair.only ?? repair.codes) !== undefined;
-  const chosen = (repair.only ?? []).map((path): Range => [parseInt(path), parseInt(path) + 1]);
-  const leftOut = chosen.reduce(
-    (left, range) => subtract(left, [range]),
-    subtract([[0, through + 1]], recorded),
-  );
+
+  const checkpoint = await writer.checkpoint(start.fold, start.pace, { final: true });
+  if (!fresh) {
+    const shared = await withoutItems(store, trail.journal, rewritten);
+    checkpoint.journal = await new JournalWriter(store, shared).append(checkpoint.journal);
+  }
+  const isSelective = !fresh && (repair?.only ?? repair?.codes) !== undefined;
+  const chosen = toRanges((repair?.only ?? []).map((path) => parseInt(path)));
+  const leftOut = subtract([[0, through + 1]], union(covered, chosen));
   return {
     source: fresh && hasChangedRows ? { ...source, renewals: (source.renewals ?? 0) + 1 } : source,
-    checkpoint: await writer.checkpoint(start.fold, start.pace, { final: true }),
+    checkpoint,
     leftOut: isSelective && leftOut.length ? leftOut : undefined,
   };
+}
+
+/** For indexes that come in order. */
+function append(ranges: Range[], index: number): void {
+  const last = ranges.at(-1);
+  if (last?.[1] === index) last[1]++;
+  else ranges.push([index, index + 1]);
 }
 
 /** A correction of an inner item lasts for as long as its source gives the item that it corrected. */

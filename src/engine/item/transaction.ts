@@ -8,9 +8,9 @@ import { runTransaction } from '../../nodes/sql/transaction';
 import type { Failure } from '../../platform/values/errors';
 import type { Awaitable } from '../../platform/values/value';
 import { parseConfig } from './prepared-node';
-import { Call } from './call';
-import type { Surroundings } from './surroundings';
+import type { RunContext } from './context';
 import { Interrupt } from './interrupt';
+import { attemptCall } from './step';
 
 const configSchema = z.object({ url: z.string().optional(), connection: z.string().optional() });
 
@@ -19,14 +19,14 @@ const configSchema = z.object({ url: z.string().optional(), connection: z.string
  * attempt which follows a crash finds it there and repeats nothing.
  */
 export function attemptTransaction(
-  around: Surroundings,
+  context: RunContext,
   node: TransactionNode,
   scope: Scope,
-  hostAt: (around: Surroundings) => GraphHost,
+  hostAt: (context: RunContext) => GraphHost,
 ): Awaitable<NodeRun> {
-  const { store } = around.job.services;
-  return Call.make(around, node, scope, async (call) => {
-    const target = parseConfig(configSchema, await call.prepared.config(call.scopeVariables));
+  const { store } = context.job.services;
+  return attemptCall(context, node, scope, async (call, config) => {
+    const target = parseConfig(configSchema, config);
     const { signal, idempotencyKey: key } = call;
     const interrupt = new Interrupt();
     if (signal.aborted) return INTERRUPTED;
@@ -37,7 +37,7 @@ export function attemptTransaction(
       const run = conclude(
         node,
         inner,
-        await runGraph(node.body, inner, hostAt({ ...around, interrupt, transaction, bookmark: undefined })),
+        await runGraph(node.body, inner, hostAt({ ...context, interrupt, transaction, bookmark: undefined })),
       );
       return { commit: run.status === 'completed', receipt: await store.write(run) };
     });
@@ -60,7 +60,8 @@ function conclude(node: TransactionNode, { outputs }: Scope, body: NodeRun[]): N
 
   const staged = Object.assign({}, ...body.map((run) => run.staged)) as NodeRun['staged'];
   const output = outputs[outputName(node.body.at(-1)!)] ?? { result: null };
-  return { status: 'completed', output, inner, body, exports: outputs, staged };
+  const resent = body.some((run) => run.resent) || undefined;
+  return { status: 'completed', output, inner, body, exports: outputs, staged, resent };
 }
 
 /** Any failure rolls back, even one that a loop's error mode went past. */

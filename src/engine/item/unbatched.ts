@@ -20,7 +20,7 @@ export async function commitAlone(
   const { secrets } = call.prepared;
   const target = digestOf('', secrets?.hide(shared) ?? shared);
   const isTopLevel = !call.scope.parent;
-  const earlier = (isTopLevel && call.around.job.manifest.repair?.inserted?.[call.node]) || [];
+  const earlier = (isTopLevel && call.context.job.manifest.repair?.inserted?.[call.node]) || [];
 
   async function* fresh(): AsyncIterable<Value[]> {
     const left = await countRows(earlier);

@@ -2,56 +2,56 @@ import { firstCheckpoint } from '../loop/checkpoint';
 import { orderOf, runGraph, type GraphHost } from '../graph';
 import { failuresOf, type Undone } from '../outcome';
 import { outputName, type LoopNode, type PlanNode } from '../plan';
-import type { Item, Scope, StepRecord } from '../run';
-import { beginUndo } from '../steps';
+import type { Item, Scope, Step } from '../run';
+import { beginUndo, renew, rewind } from '../steps';
 import { addMarks, markOf } from '../loop/tally';
 import { CheckpointWriter } from '../log/checkpoint-writer';
 import { readJournal } from '../log/journal';
 import { copyOfSteps, type ItemRecord } from '../log/records';
 import { SourceReader } from '../log/source-reader';
-import { renew } from './repeat';
-import type { Surroundings } from './surroundings';
+import { forItem, type RunContext } from './context';
+import { StepLog, NO_KEEPER } from './step-log';
 
 /**
  * Undoes the marked steps of the item in `scope`, latest first, and gives each a new key. It is safe to repeat from
  * the same record, since the undo then has the same keys too. Undefined if it was interrupted.
  */
 export async function undoItem(
-  around: Surroundings,
+  context: RunContext,
   loop: LoopNode,
   scope: Scope,
-  hostIn: (around: Surroundings) => GraphHost,
+  hostIn: (context: RunContext) => GraphHost,
 ): Promise<Undone | undefined> {
-  const { job, interrupt } = around;
+  const { job, interrupt } = context;
   const { store } = job.services;
   const undone: Undone = { tallies: {} };
 
-  async function undoSteps({ body }: LoopNode, itemScope: Scope): Promise<void> {
+  async function undoSteps({ body }: LoopNode, itemScope: Scope, log: StepLog): Promise<void> {
     const { steps = {} } = itemScope.item!;
     const owing = orderOf(body)
       .map((position) => body[position])
       .filter(({ name }) => steps[name]?.isUndoing);
     for (const node of owing.sort((a, b) => steps[a.name].at! - steps[b.name].at!).reverse()) {
       const step = steps[node.name];
-      const isSettled = !step.undo || (await undoStep(node, step, itemScope));
+      const isSettled = !step.undo || (await undoStep(node, step, itemScope, log));
       if (node.kind === 'loop' && step.items) await undoInnerItems(node, step, itemScope);
       if (interrupt.fired) return;
       if (isSettled) step.isUndoing = undefined;
     }
+    rewind(body, steps);
   }
 
   /** False if it is left half done, or nobody knows. A retry then finishes it before the step runs again. */
-  async function undoStep(node: PlanNode, step: StepRecord, itemScope: Scope): Promise<boolean> {
+  async function undoStep(node: PlanNode, step: Step, itemScope: Scope, log: StepLog): Promise<boolean> {
     const [graph = [], outputs] = [node.undo, step.undo!];
-    const steps = Object.fromEntries(graph.map(({ name }) => [name, { renewals: step.renewals }]));
-    const host = hostIn({
-      ...around,
-      bookmark: undefined,
-      memory: { item: { steps }, unrecorded: [], save: async () => {} },
-    });
+    for (const { name } of graph) log.step(name).renewals ??= step.renewals;
+    const steps = log.item.steps!;
+    const host = hostIn(forItem(context, log));
     const parent = { ...itemScope, outputs, input: [outputs[outputName(node)]] };
     const runs = await runGraph(graph, { parent, outputs: {} }, host);
-    if (interrupt.fired) return false;
+    await log.complete();
+    if (runs.some(({ status }) => status === 'interrupted')) return false;
+    if (runs.some(({ resent }) => resent)) undone.resent = true;
     addMarks(undone.tallies, graph, runs.map(markOf));
     const { fatal } = failuresOf(graph, runs);
     if (fatal) {
@@ -59,15 +59,17 @@ export async function undoItem(
         code: 'UNDO_FAILED',
         message: `the undo of "${node.name}" failed: ${fatal.message}`,
       };
-      const hadEffect = runs.some((run, at) => graph[at].callsOut && run.status === 'completed');
-      return !hadEffect && !/^(TIMEOUT|CONNECTION)$/.test(fatal.code);
+      rewind(graph, steps);
+      // A read has a state only if a write came after it.
+      return graph.every(({ name }) => !steps[name].state);
     }
+    for (const { name } of graph) delete steps[name];
     renew(step);
-    Object.assign(step, { undo: undefined, done: undefined, request: undefined });
+    step.undo = step.now = step.execution = undefined;
     return true;
   }
 
-  async function undoInnerItems(inner: LoopNode, step: StepRecord, itemScope: Scope): Promise<void> {
+  async function undoInnerItems(inner: LoopNode, step: Step, itemScope: Scope): Promise<void> {
     const { names, trail } = step.items!;
     // A loop with an undo of its own has been taken back as a whole.
     const isWhole = inner.undo !== undefined && !step.undo && step.renewals !== undefined;
@@ -85,7 +87,11 @@ export async function undoItem(
     const owing = new Set(items.filter((item) => beginUndo(inner, item)));
     for (const item of [...owing].sort((a, b) => latest(a) - latest(b)).reverse()) {
       if (!interrupt.fired)
-        await undoSteps(inner, { parent: itemScope, item, total: trail.total, outputs: {} });
+        await undoSteps(
+          inner,
+          { parent: itemScope, item, total: trail.total, outputs: {} },
+          new StepLog(item, NO_KEEPER),
+        );
     }
     if (interrupt.fired) return;
     for (const [at, item] of isWhole ? [] : items.entries()) {
@@ -97,6 +103,6 @@ export async function undoItem(
     step.items = { names, trail: { ...trail, journal, live: undefined, source: { ...trail.source!, salt } } };
   }
 
-  await undoSteps(loop, scope);
+  await undoSteps(loop, scope, context.log!);
   return interrupt.fired ? undefined : undone;
 }

@@ -21,23 +21,18 @@ function viewOf(output: Output): ValueObject {
   let view = loopViews.get(output);
   if (!view) {
     const { results, ..._metadata } = output.result as ValueObject;
-    view = { results, result: isList(results) ? mapList(results, wrapResults) : null, _metadata };
-    // They are not listed, so that a pipeline which passes on the whole of an End gives what it always did.
-    for (const [name, value] of Object.entries({ skippedCount: 0, ..._metadata }))
-      Object.defineProperty(view, name, { value });
-    loopViews.set(output, view);
+    const result = isList(results) ? mapList(results, wrapResults) : null;
+    loopViews.set(output, (view = { results, result, _metadata, skippedCount: 0, ..._metadata }));
   }
   return view;
 }
 
-function viewWithError(output: Output, readsError = false): ValueObject | null {
-  const hasResult = !output.error || output.loop;
-  if (!readsError) return hasResult ? viewOf(output) : null;
+function viewWithError(output: Output): ValueObject {
   const { code, message, status, body = null } = output.error ?? {};
   const error: Value = output.error
     ? { code: code!, message: message!, ...(status !== undefined && { status, body }) }
     : null;
-  return Object.defineProperties({ error }, Object.getOwnPropertyDescriptors(viewOf(output)));
+  return { ...viewOf(output), error };
 }
 
 function wrapResults(entry: Value): Value {
@@ -47,7 +42,7 @@ function wrapResults(entry: Value): Value {
   return wrapped;
 }
 
-/** The least that a value's collections would take in memory. */
+/** The least that a value's collections would take in log. */
 function pagedBytes(value: Value): number {
   if (typeof value !== 'object' || value === null) return 0;
   if (value instanceof Collection)
@@ -69,30 +64,44 @@ export function inputOf(job: Job, scope: Scope): ValueObject[] {
   ];
 }
 
+/** What a node's variables take from the attempt that evaluates them. */
+export interface VariableHost {
+  readonly collect: Collect;
+  /** A step keeps the time and the `$execution` that it first read, so that its request stays the same. */
+  now?(): number;
+  execution?(current: ValueObject): ValueObject;
+}
+
 /** The variables of one node in one scope. */
 export class ScopeVariables implements Variables {
   constructor(
     private readonly job: Job,
     private readonly scope: Scope,
-    private readonly source: Pick<NodeSource, 'variables' | 'errorsOf'>,
+    private readonly source: Pick<NodeSource, 'variables'>,
     private readonly reads: string[],
-    private readonly collector: { readonly collect: Collect },
+    private readonly host: VariableHost,
     /** The first that has a name wins. */
     private readonly extras: ValueObject[] = NO_EXTRAS,
   ) {}
 
   get collect(): Collect {
-    return this.collector.collect;
+    return this.host.collect;
+  }
+
+  now(): number {
+    return this.host.now?.() ?? Date.now();
+  }
+
+  /** The same, with a stand-in for each secret. */
+  masked(secret: (name: string) => string = () => '***'): ScopeVariables {
+    return Object.assign(this.with({}), { secret });
   }
 
   /** The same, and these too. */
   with(extra: ValueObject | undefined): ScopeVariables {
-    return extra
-      ? new ScopeVariables(this.job, this.scope, this.source, this.reads, this.collector, [
-          extra,
-          ...this.extras,
-        ])
-      : this;
+    if (!extra) return this;
+    const { job, scope, source, reads, host, extras, secret } = this;
+    return Object.assign(new ScopeVariables(job, scope, source, reads, host, [extra, ...extras]), { secret });
   }
 
   secret(name: string): string {
@@ -116,13 +125,11 @@ export class ScopeVariables implements Variables {
         return inputOf(this.job, this.scope);
       case 'trigger':
         return { result: manifest.input, _metadata: NO_METADATA };
-      case 'execution':
-        return {
-          id: manifest.id,
-          pipelineName: plan.outline.name,
-          startedAt: manifest.startedAt,
-          trial: manifest.limit !== undefined,
-        };
+      case 'execution': {
+        const { id, startedAt, limit } = manifest;
+        const current = { id, pipelineName: plan.outline.name, startedAt, trial: limit !== undefined };
+        return this.host.execution?.(current) ?? current;
+      }
       case '*':
         return Object.fromEntries(this.names().map((each) => [each, this.get(each)]));
     }
@@ -134,7 +141,7 @@ export class ScopeVariables implements Variables {
     return of === 'item' ? item.value : item.index;
   }
 
-  /** For a script: the variables that it names, and of `$node` the outputs that it names, in memory. */
+  /** For a script: the variables that it names, and of `$node` the outputs that it names, in log. */
   named(references: Reference[]): Awaitable<JsonObject> {
     const known = this.names();
     const variables: ValueObject = {};
@@ -174,7 +181,7 @@ export class ScopeVariables implements Variables {
     for (const name of names) {
       let scope: Scope | undefined = this.scope;
       while (scope && !scope.outputs[name]) scope = scope.parent;
-      outputs[name] = scope ? viewWithError(scope.outputs[name], this.source.errorsOf?.includes(name)) : null;
+      outputs[name] = scope ? viewWithError(scope.outputs[name]) : null;
     }
     return outputs;
   }

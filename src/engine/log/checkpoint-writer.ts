@@ -7,8 +7,9 @@ import type { LoopNode } from '../plan';
 import type { Item, Outcome } from '../run';
 import { FanfoldError } from '../../platform/values/errors';
 import { JournalWriter } from './journal';
-import { recordWriter, type RecordWriter, type Recording } from './records';
+import { recordWriter, unfinishedRecord, type RecordWriter, type Recording } from './records';
 import { referenceIn, type Store } from '../../platform/store/store';
+import { claimedItems } from '../loop/claims';
 
 const SAMPLES_INLINE_BYTES = 4096;
 const SAMPLES_EVERY_MS = 100;
@@ -29,11 +30,13 @@ export async function mergeCheckpoints(
 ): Promise<Checkpoint> {
   const live = await liveOf(store, whole);
   absorb(live, await liveOf(store, part), []);
+  const journal = new JournalWriter(store, whole.journal);
+  for (const item of claimedItems(part.claims)) journal.add(unfinishedRecord(item));
   return {
     version: CHECKPOINT_VERSION,
     fold: mergeFolds(loop.policy, whole.fold, part.fold),
     pace: laterPace(whole.pace, part.pace),
-    journal: await new JournalWriter(store, whole.journal).append(part.journal),
+    journal: await journal.append(part.journal),
     counts: live.counts,
     samples: await store.pack(live.samples, SAMPLES_INLINE_BYTES),
   };
@@ -87,7 +90,11 @@ export class CheckpointWriter {
   /** Without an outcome the item is unfinished. */
   add(item: Item, outcome?: Outcome): void {
     this.journal.add(this.toRecord(item, outcome));
-    if (!outcome) return;
+    if (outcome) this.count(outcome);
+  }
+
+  /** For an item whose record is in the journal already. */
+  count(outcome: Outcome): void {
     observe(this.live, this.loop.body, outcome);
     this.samplesAreStale = true;
   }

@@ -3,6 +3,7 @@ import type { Awaitable } from '../../platform/values/value';
 import { PAGE_BYTES, Slicer } from '../../platform/store/paging';
 import { isFailed, rankOf, readRecord, type ItemRecord, type StoredRecord } from './records';
 import type { Store } from '../../platform/store/store';
+import { type Range, firstEndingAfter, includes } from '../loop/ranges';
 
 // A loop's journal is the one record of its items: results, errors, staged values, history and repair
 // are all read from it. Records are appended as items finish, so a checkpoint never has to hold those
@@ -104,6 +105,21 @@ async function pagesFrom(store: Store, state: Earlier, from: number): Promise<Jo
 export async function compactJournal(store: Store, state: JournalState): Promise<JournalState> {
   if (!state.earlier) return state;
   return { ...(await putAway(store, { pages: await pagesFrom(store, state, 0) })), tail: state.tail };
+}
+
+/** The same journal less the records of some items. Only the pages that may hold one of those are written anew. */
+export async function withoutItems(store: Store, state: JournalState, items: Range[]): Promise<JournalState> {
+  const isTouched = ([, lowest, highest]: JournalPage): boolean =>
+    items[firstEndingAfter(items, lowest)]?.[0] <= highest;
+  const pages = await pagesFrom(store, state, 0);
+  const untouched = await putAway(store, { pages: pages.filter((page) => !isTouched(page)) });
+  const writer = new JournalWriter(store, { ...untouched, tail: '' });
+  const copy = (records: StoredRecord[]): Promise<JournalState> => {
+    for (const record of records) if (!includes(items, record[0])) writer.add(record);
+    return writer.save();
+  };
+  for (const [key] of pages.filter(isTouched)) await copy(await store.read<StoredRecord[]>(key));
+  return copy((await store.decode(`[${state.tail}]`)) as unknown as StoredRecord[]);
 }
 
 /** One journal to read several by, for a reader that must write nothing. */

@@ -10,6 +10,7 @@ import {
 import { SKIPPED, type Item, type ItemProgress, type NodeRun, type Outcome, type Steps } from '../run';
 import { hasInnerFailure } from '../steps';
 import type { Value } from '../../platform/values/value';
+import { upgradeStep } from './upgrade';
 
 /**
  * An outcome as the journal keeps it. It is terse because a chunk sends its newest records to Temporal
@@ -28,6 +29,7 @@ export interface ItemRecord extends Outcome {
   item?: Item;
   /** From `itemKey`. */
   key?: string;
+
   /** Kept for any item that may run again. */
   steps?: Steps;
   /** Set if the item is unfinished. Its record then has no runs. */
@@ -48,7 +50,9 @@ export function recordingFor({ outline, sources }: Plan, loop: LoopNode): Record
   const isInner = [...allNodes(outline.graph)].some(
     (outer) => outer.kind === 'loop' && [...allNodes(outer.body)].some(({ name }) => name === loop.name),
   );
-  const remembers = loop.body.some(({ kind, callsOut, undo }) => kind !== 'step' || callsOut || undo);
+  const remembers = loop.body.some(
+    (node) => node.kind !== 'step' || node.callsOut || node.undo || node.waits,
+  );
   return {
     detail: outline.historyDetail,
     remembers,
@@ -59,7 +63,19 @@ export function recordingFor({ outline, sources }: Plan, loop: LoopNode): Record
 
 /** A copy that may be changed. Records that were read from the store are shared. */
 export function copyOfSteps(steps: Steps | undefined): Steps | undefined {
-  return steps && Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, { ...step }]));
+  if (!steps) return undefined;
+  const copy: Steps = {};
+  for (const name in steps) {
+    const step = (copy[name] = upgradeStep(steps[name]));
+    if (step.steps) step.steps = copyOfSteps(step.steps);
+  }
+  return copy;
+}
+
+export function unfinishedRecord(item: Item, key?: string, steps = item.steps): StoredRecord {
+  const { made, since, dueAt, isWaiting, hasBegun } = item;
+  const revision = (item.revision = (item.revision ?? 0) + 1);
+  return [item.index, 0, [], { key, steps, progress: { made, since, dueAt, isWaiting, hasBegun, revision } }];
 }
 
 /** Without an outcome it gives the record of an unfinished item. */
@@ -94,14 +110,17 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
       run.attempts ||
       run.staged ||
       run.warnings ||
-      run.branch
+      run.branch ||
+      run.resent ||
+      run.settled ||
+      run.reused
     ) {
       return trim(loop.body, position, run);
     }
     return keepsOutputs ? [run.durationMs ?? 0, run.output?.result ?? null] : (run.durationMs ?? 0);
   }
 
-  /** An item that succeeded runs again only for its inner items, so what its own steps gave is kept for that. */
+  /** An item that succeeded runs again only for the sake of one inside it, or around it. */
   function stepsToKeep({ steps }: Item, outcome?: Outcome): Steps | undefined {
     const runsAgain =
       steps !== undefined && (!outcome || outcome.error !== undefined || hasInnerFailure(outcome));
@@ -109,30 +128,16 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
     for (const step of Object.values(kept ?? {})) {
       if (step.items) step.items = { ...step.items, trail: { ...step.items.trail, live: undefined } };
     }
-    if (!runsAgain || !outcome || outcome.error) return kept;
-    for (const [position, { name, kind }] of loop.body.entries()) {
-      const run = outcome.runs[position];
-      if (kind !== 'loop' && kept![name]?.request && run.status === 'completed') kept![name].done = run;
-    }
     return kept;
   }
 
   return (item, outcome) => {
     const key = hasKeys ? item.key : undefined;
     const steps = stepsToKeep(item, outcome);
-    if (!outcome) {
-      const { made, since, dueAt, hasBegun } = item;
-      item.revision = (item.revision ?? 0) + 1;
-      return [
-        item.index,
-        0,
-        [],
-        { key, steps, progress: { made, since, dueAt, hasBegun, revision: item.revision } },
-      ];
-    }
-    const { index, durationMs, runs, attempts, error, fatal, skipped, cost, undone } = outcome;
+    if (!outcome) return unfinishedRecord(item, key, steps);
+    const { index, durationMs, runs, attempts, error, fatal, skipped, cost, undone, resent } = outcome;
     const record: StoredRecord = [index, durationMs, runs.map(storeRun)];
-    if (attempts > 1 || error || isFull || hasKeys || steps || cost || skipped !== undefined) {
+    if (attempts > 1 || error || isFull || hasKeys || steps || cost || resent || skipped !== undefined) {
       const whole = error || isFull ? { value: item.value, key: item.key } : undefined;
       record.push({
         attempts: attempts > 1 ? attempts : undefined,
@@ -141,6 +146,7 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
         skipped,
         cost,
         undone,
+        resent,
         key,
         steps,
         item: whole,

@@ -1,11 +1,12 @@
 import type { JournalState } from '../loop/loop-record';
-import { allNodes, type LoopNode } from '../plan';
-import type { ItemRepair, StepRecord, Steps } from '../run';
-import { hasInnerFailure } from '../steps';
+import { type LoopNode } from '../plan';
+import type { ItemRepair, Settlement, Step, Steps } from '../run';
+import { hasInnerFailure, rewind } from '../steps';
 import type { Store } from '../../platform/store/store';
 import { readJournal } from './journal';
-import type { ItemRecord } from './records';
+import { copyOfSteps, type ItemRecord } from './records';
 import { UNKNOWN_OUTCOME } from '../../platform/values/errors';
+import type { StepV2 } from './upgrade';
 
 // What a retry does with one item's record. The rules are the same at every depth of loops.
 
@@ -41,12 +42,13 @@ export class Repairs {
 
   /** What is asked of the inner loops of an item. */
   inside({ index, error }: Pick<ItemRecord, 'index' | 'error'>): ItemRepair {
-    const { corrected, unknown, codes, values } = this.repair;
-    const chosen = this.chosen?.get(index);
+    const { corrected, unknown, changed, codes, values } = this.repair;
+    const chosen = this.chosen && (this.chosen.get(index) ?? []);
     const paths = below(this.values.get(index) ?? [], index);
     return {
       corrected,
       unknown,
+      changed,
       // An item that is chosen for its own sake is repaired as a whole.
       codes: error ? undefined : codes,
       only: chosen && !chosen.includes(`${index}`) ? below(chosen, index) : undefined,
@@ -83,44 +85,26 @@ export class Repairs {
     return false;
   }
 
-  /** An item's steps, marked with what the retry has changed. The marks stay until each step next runs. */
-  mark(
-    loop: LoopNode,
-    record: ItemRecord,
-    { isCorrected, runsAgain }: { isCorrected: boolean; runsAgain: boolean },
-  ): Steps | undefined {
-    const { corrected: edited } = this.repair;
+  /** The steps from which an item goes on in the retry. */
+  stepsFor(loop: LoopNode, record: ItemRecord, isChanged: boolean): Steps | undefined {
+    const steps = copyOfSteps(record.steps);
     const inside = this.inside(record);
+    const corrected = isChanged || this.repair.corrected || undefined;
+    if (record.error ?? record.progress) rewind(loop.body, steps);
     // Someone has found out what became of the chosen items, and of no others. Nor of one around a chosen item.
-    const unknown = runsAgain && !inside.only ? this.repair.unknown : undefined;
-    const neverRepeats = new Set(
-      [...allNodes(loop.body)].flatMap((node) => (node.repeat === 'never' ? node.name : [])),
-    );
-    const marked = (name: string, step: StepRecord): StepRecord => {
-      if (step.items) {
-        const corrected = isCorrected || either(step.repair?.corrected, edited);
-        return {
-          ...step,
-          repair: { ...inside, corrected, values: { ...step.repair?.values, ...inside.values } },
-        };
-      }
-      if (step.isUnanswered && neverRepeats.has(name) && !step.done) {
-        const { isUnanswered, isCorrected: _, ...settled } = step;
-        if (unknown === 'resend') return settled;
-        return unknown ? { ...settled, done: { status: 'completed', output: { result: null } } } : step;
-      }
-      const isChanged =
-        isCorrected || this.correctsInside(record.index) || edited === true || edited?.includes(name);
-      return isChanged ? { ...step, isCorrected: true } : { ...step };
-    };
-    return (
-      record.steps &&
-      Object.fromEntries(Object.entries(record.steps).map(([name, step]) => [name, marked(name, step)]))
-    );
+    const { unknown, changed } = inside.only ? ({} as Settlement) : this.repair;
+    for (const step of Object.values<Step & StepV2>(steps ?? {})) {
+      if (step.items)
+        step.repair = { ...inside, corrected, values: { ...step.repair?.values, ...inside.values } };
+      else settle(step, { unknown, changed });
+      if (step.hash && (corrected ?? this.correctsInside(record.index))) step.isCorrected = true;
+    }
+    return steps;
   }
 }
 
-function either(a: ItemRepair['corrected'], b: ItemRepair['corrected']): ItemRepair['corrected'] {
-  if (a === true || b === true) return true;
-  return a && b ? [...new Set([...a, ...b])] : (a ?? b);
+/** It holds until the step next runs. */
+export function settle(step: Step, settlement: Settlement): void {
+  Object.assign(step, settlement);
+  for (const part of Object.values(step.steps ?? {})) settle(part, settlement);
 }

@@ -16,7 +16,7 @@ export type Work = Item | { index: number; known: Summary };
 export interface LoopHost {
   /**
    * Makes the item's next attempt, in `waitMs`. A host may make several, if it follows the same policy.
-   * Undefined means that the item was interrupted.
+   * Undefined means that the item was interrupted, or else that it `isWaiting`.
    */
   attempt(item: Item, waitMs: number): Awaitable<Outcome | undefined>;
   /** Undoes the steps that are marked for it. Undefined if that was interrupted. */
@@ -41,6 +41,8 @@ export class LoopDriver {
   bound = Infinity;
   /** It has read items that it has not started yet. */
   hasItemsAtHand = false;
+  /** The page of work that it is starting, and how far it is. */
+  private reading = { page: [] as Work[], at: 0 };
   private isClosed = false;
   private letsGo = false;
   private followed = 0;
@@ -90,6 +92,12 @@ export class LoopDriver {
     this.admission.clock.notify();
   }
 
+  /** The items that it will start next, as far as it has read them. */
+  upcoming(count: number): Item[] {
+    const { page, at } = this.reading;
+    return page.slice(at, at + count).filter((work): work is Item => !('known' in work));
+  }
+
   isPastStop(index: number): boolean {
     return index > this.fold.bound || index > this.bound;
   }
@@ -98,7 +106,9 @@ export class LoopDriver {
     const { admission, sequences } = this;
     for await (const page of work) {
       this.hasItemsAtHand = true;
-      for (const next of page) {
+      const reading = (this.reading = { page, at: 0 });
+      for (; reading.at < page.length; reading.at++) {
+        const next = page[reading.at];
         const isMoot = (): boolean => this.isEnding || this.isPastStop(next.index);
         if (!('known' in next)) {
           if (sequences.isFull) await admission.clock.until(() => !sequences.isFull || isMoot());
@@ -117,9 +127,10 @@ export class LoopDriver {
   /** An item that ends at once costs no promise. */
   private start(item: Item): void {
     this.reached = Math.max(this.reached, item.index + 1);
-    if (item.made || item.order !== undefined || isUndoing(item)) return void this.follow(item);
+    if (item.made || item.isWaiting || item.order !== undefined || isUndoing(item))
+      return void this.follow(item);
     const first = this.host.attempt(item, this.admission.claim());
-    if (first instanceof Promise || first?.error) void this.follow(item, undefined, first);
+    if (first instanceof Promise || first?.error || item.isWaiting) void this.follow(item, undefined, first);
     else this.settle(item, first);
   }
 
@@ -159,7 +170,7 @@ export class LoopDriver {
     const { admission, host, loop } = this;
     const { clock } = admission;
     const isPointless = (): boolean =>
-      this.letsGo || !!this.broken || host.interrupted() || this.isPastStop(item.index);
+      this.letsGo || !!this.broken || host.interrupted() || (this.isPastStop(item.index) && !item.isWaiting);
 
     if (!begun && isUndoing(item)) {
       const undone = await host.undo(item);
@@ -167,20 +178,27 @@ export class LoopDriver {
     }
     let outcome: Outcome | undefined;
     for (; ; begun = undefined) {
-      if (!begun && item.made) {
+      const resumes = !begun && item.isWaiting;
+      if (!begun && (item.made || resumes)) {
+        const start = resumes ? 'request' : 'retry';
         const delay = (item.dueAt ?? 0) - clock.now();
         if (delay > 0) await clock.until(isPointless, delay);
-        while (!isPointless() && !admission.admits('retry')) await admission.wait('retry', isPointless);
+        while (!isPointless() && !admission.admits(start)) await admission.wait(start, isPointless);
         if (isPointless()) {
           if (outcome && this.isPastStop(item.index)) break;
           return undefined;
         }
       }
+      if (resumes) item.isWaiting = undefined;
       admission.running++;
       try {
-        outcome = await (begun ?? host.attempt(item, admission.claim()));
+        outcome = await (begun ?? host.attempt(item, resumes ? 0 : admission.claim()));
       } finally {
         admission.running--;
+      }
+      if (!outcome && item.isWaiting) {
+        host.record(item);
+        continue;
       }
       if (outcome && item.since) outcome = { ...outcome, durationMs: clock.now() - item.since };
       if (!outcome?.error) return outcome;

@@ -5,7 +5,10 @@ import { canStop, failedSpan, insertSpan, mergeSpans, skippedSpan, stopBound, ty
 import { addMarks, addTallies, markOf, type Mark, type Tallies } from './tally';
 
 /** All that the fold needs of an outcome. It holds no values. */
-export interface Summary extends Pick<Outcome, 'index' | 'error' | 'fatal' | 'skipped' | 'cost' | 'undone'> {
+export interface Summary extends Pick<
+  Outcome,
+  'index' | 'error' | 'fatal' | 'skipped' | 'cost' | 'undone' | 'resent'
+> {
   marks: Mark[];
 }
 
@@ -18,6 +21,7 @@ export interface FoldState {
   successCount: number;
   errorCount: number;
   skippedCount?: number;
+  resentCount?: number;
   /** The sum of their costs. */
   spent?: number;
   /** The highest index that reached the End. */
@@ -31,8 +35,8 @@ export function emptyFold(): FoldState {
   return { next: 0, spans: [], successCount: 0, errorCount: 0, tallies: {} };
 }
 
-export function summarize({ index, runs, error, fatal, skipped, cost, undone }: Outcome): Summary {
-  return { index, marks: runs.map(markOf), error, fatal, skipped, cost, undone };
+export function summarize({ index, runs, error, fatal, skipped, cost, undone, resent }: Outcome): Summary {
+  return { index, marks: runs.map(markOf), error, fatal, skipped, cost, undone, resent };
 }
 
 export function spansIn({ spans, next, errorCount }: FoldState): Span[] {
@@ -51,6 +55,7 @@ export function mergeFolds(policy: LoopPolicy, a: FoldState, b: FoldState): Fold
     successCount: a.successCount + b.successCount,
     errorCount: a.errorCount + b.errorCount,
     skippedCount: (a.skippedCount ?? 0) + (b.skippedCount ?? 0) || undefined,
+    resentCount: (a.resentCount ?? 0) + (b.resentCount ?? 0) || undefined,
     spent: addCost(a.spent, b.spent),
     lastAtEnd: lastAtEnd < 0 ? undefined : lastAtEnd,
     tallies,
@@ -98,7 +103,7 @@ export class Fold {
     if (state.errorCount || others.some(([, , detail]) => detail?.failed)) this.watch();
   }
 
-  add({ index, marks, error, fatal, skipped, cost, undone }: Summary): void {
+  add({ index, marks, error, fatal, skipped, cost, undone, resent }: Summary): void {
     const { state, spans, loop } = this;
     let span: Span = [index, index + 1];
     if (error) {
@@ -110,6 +115,7 @@ export class Fold {
     } else {
       state.successCount++;
     }
+    if (resent) state.resentCount = (state.resentCount ?? 0) + 1;
     if (cost) state.spent = addCost(state.spent, cost);
     if (!fatal && skipped === undefined) state.lastAtEnd = Math.max(state.lastAtEnd ?? 0, index);
     addMarks(state.tallies, loop.body, marks, index);

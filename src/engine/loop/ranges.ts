@@ -58,5 +58,11 @@ export function lowest(ranges: Ranges, count: number): Range[] {
 }
 
 export function toRanges(indexes: Iterable<number>): Range[] {
-  return union([...indexes].map((index): Range => [index, index + 1]));
+  const ranges: Range[] = [];
+  for (const index of Float64Array.from(indexes).sort()) {
+    const last = ranges.at(-1);
+    if (last && index <= last[1]) last[1] = index + 1;
+    else ranges.push([index, index + 1]);
+  }
+  return ranges;
 }

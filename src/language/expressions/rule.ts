@@ -6,6 +6,7 @@ import type { Evaluation } from './evaluation';
 import type { Leaf } from './interpolation';
 import { compileLogic } from './logic';
 import { readsOf } from './rule-paths';
+import type { Variables } from './types';
 
 const QUOTED = 160;
 
@@ -63,11 +64,12 @@ export function compileRule(rule: Json): Leaf {
   }
 
   // A rule runs synchronously, so one slot serves every evaluation.
-  let current: ValueObject | undefined;
-  const secret = (name: string): string => (current!.secret as Record<string, string>)[name];
+  let current: Variables | undefined;
+  const secret = (name: string): string => current!.secret(name);
+  const now = (): number => current!.now?.() ?? Date.now();
   let apply: (data: Json) => Json;
   try {
-    apply = compileLogic(asShown(rule), { secret });
+    apply = compileLogic(asShown(rule), { secret, now });
   } catch (error) {
     leaf.problems.push(describe(error));
   }
@@ -75,8 +77,8 @@ export function compileRule(rule: Json): Leaf {
     const isLimit = (error as { code?: unknown } | undefined)?.code === 'LIMIT';
     throw new FanfoldError(isLimit ? 'LIMIT' : 'EXPRESSION', describe(error));
   };
-  const evaluate = (data: Json): Value => {
-    current = data as ValueObject;
+  const evaluate = (data: Json, variables: Variables): Value => {
+    current = variables;
     try {
       return apply(data) ?? null;
     } catch (error) {
@@ -87,13 +89,13 @@ export function compileRule(rule: Json): Leaf {
   };
   leaf.code = (run) => {
     const data = dataOf(run, selection, secretNames);
-    if (!hasCollection(data)) return evaluate(data as Json);
+    if (!hasCollection(data)) return evaluate(data as Json, run.variables);
     try {
       run.spendOnValue(data);
     } catch (error) {
       fail(error);
     }
-    return andThen(materialize(data), evaluate);
+    return andThen(materialize(data), (whole) => evaluate(whole, run.variables));
   };
   return leaf;
 }

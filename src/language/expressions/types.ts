@@ -7,6 +7,8 @@ export interface Variables {
   get(name: string): Value;
   /** `$secret.NAME`. Throws if the worker has no such secret. */
   secret(name: string): string;
+  /** What `now()` gives, in ms since 1970. By default the clock's time. */
+  now?(): number;
   readonly collect: Collect;
 }
 

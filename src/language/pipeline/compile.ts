@@ -32,7 +32,11 @@ export interface Compilation {
 }
 
 /** Compiles YAML or JSON text, or a document. What is wrong with it is in the findings, and is never thrown. */
-export function compile(source: string | Json | PipelineDocument, registry: Registry): Compilation {
+export function compile(
+  source: string | Json | PipelineDocument,
+  registry: Registry,
+  { defaultRepeat = 'auto' }: Pick<Plan, 'defaultRepeat'> = {},
+): Compilation {
   const parsed = typeof source === 'string' ? parseWithPositions(source, 'jsonNumber') : asJson(source);
   if (parsed.value === undefined) return { enabled: false, findings: parsed.findings };
 
@@ -61,7 +65,7 @@ export function compile(source: string | Json | PipelineDocument, registry: Regi
   if (findings().some(({ severity }) => severity !== 'warning'))
     return { enabled: false, findings: findings() };
   const document = parsed.value as unknown as PipelineDocument;
-  const plan = emitPlan(document, drafts, analyses);
+  const plan = emitPlan(document, drafts, analyses, defaultRepeat);
   warnOfTraps(plan.outline.graph, drafts, found);
   return { enabled: true, findings: findings(), plan, document };
 }

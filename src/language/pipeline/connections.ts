@@ -34,6 +34,12 @@ function checkSettings(settings: Json, prefix: Path, findings: Findings): void {
   }))
     findings.add('INVALID', { path: [...prefix, ...path], atKey }, message);
 
+  if (isTemplate((settings as JsonObject | null)?.repeat ?? null))
+    findings.add(
+      'INVALID',
+      { path: [...prefix, 'repeat'] },
+      'repeat is fixed before the run, so it cannot be a template.',
+    );
   const { references, problems } = compileTemplate(settings);
   const unknown = references
     .filter(({ variable, bare }) => bare || !['vars', 'secret', '*'].includes(variable))

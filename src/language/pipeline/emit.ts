@@ -5,16 +5,16 @@ import {
   type NodeSource,
   type Plan,
   type PlanNode,
+  type Repeat,
 } from '../../engine/plan';
 import { hasTemplate } from '../expressions/template';
 import { parseDuration } from '../../platform/values/duration';
-import type { Json } from '../../platform/values/value';
 import type { Staging } from './batches';
 import { bulkPlanOf } from './bulk';
 import { ancestorsOf, isLeftOut, type Draft, type Drafts } from './draft';
 import { STATE_VARIABLE, variablesOf } from './placement';
 import { perItemTemplates, standIn, writtenLimits } from './loop-config';
-import { loopPolicyOf, settingsOf } from './policy';
+import { callOf, loopPolicyOf, settingsOf } from './policy';
 import type { PipelineDocument } from './schema';
 import { sourceConfigSchema } from './structural-types';
 import type { Usage } from './usage';
@@ -25,9 +25,14 @@ export interface Analysis {
 }
 
 /** The plan of a document that has no findings other than warnings. */
-export function emitPlan(document: PipelineDocument, drafts: Drafts, analyses: Map<Draft, Analysis>): Plan {
+export function emitPlan(
+  document: PipelineDocument,
+  drafts: Drafts,
+  analyses: Map<Draft, Analysis>,
+  defaultRepeat: Repeat,
+): Plan {
   const { name, vars = {}, connections, settings } = document;
-  const emitter = new Emitter(document, analyses);
+  const emitter = new Emitter(document, analyses, defaultRepeat);
   const timeoutMs = parseDuration(settings?.timeout);
   const outputs = drafts.top.map((draft) => draft.end ?? draft);
   const outline: Plan['outline'] = {
@@ -38,12 +43,11 @@ export function emitPlan(document: PipelineDocument, drafts: Drafts, analyses: M
     names: drafts.all.map((draft) => draft.name!),
     output: outputs.reduce((last, draft) => (draft.index > last.index ? draft : last)).name!,
   };
-  const readsState = Object.values(emitter.sources).some(
-    ({ uses, variables }) => uses.includes(STATE_VARIABLE) && !Object.hasOwn(variables, STATE_VARIABLE),
-  );
+  const readsState = Object.values(emitter.sources).some(({ uses }) => uses.includes(STATE_VARIABLE));
   if (document.state || readsState || outline.graph.some(changesState)) outline.hasState = true;
   return {
     version: PLAN_VERSION,
+    defaultRepeat,
     outline,
     vars,
     inputSchema: document.input,
@@ -77,12 +81,11 @@ class Emitter {
   private readonly exports = new Relation();
   private readonly commits = new Relation();
   private readonly handled = new Set<Draft>();
-  /** The nodes that an edge leads from when they fail. */
-  private readonly watched = new Set<Draft>();
 
   constructor(
     private readonly document: PipelineDocument,
     private readonly analyses: Map<Draft, Analysis>,
+    private readonly defaultRepeat: Repeat,
   ) {
     for (const [draft, { usages, staging }] of analyses) {
       if (isLeftOut(draft)) continue;
@@ -90,7 +93,6 @@ class Emitter {
       for (const { nodes, reader = draft } of usages) for (const target of nodes) this.route(target, reader);
       for (const { from, on } of draft.edges) {
         if (on === 'failure' && from.kind !== 'loop') this.handled.add(from);
-        if (on && on !== 'success') this.watched.add(from.end ?? from);
       }
     }
   }
@@ -114,22 +116,12 @@ class Emitter {
     }
   }
 
-  /** A node that failed is null, unless the pipeline shows that it expects an error there. */
-  private errorsRead(reader: Draft, reads = this.reads.of(reader)): Pick<NodeSource, 'errorsOf'> {
-    const named = namesBeforeError([reader.config, reader.when ?? null]);
-    const errorsOf = reads.filter(
-      (node) => this.watched.has(node) || named.has(node.name!) || named.has(ANY_NODE),
-    );
-    return errorsOf.length ? { errorsOf: errorsOf.map(({ name }) => name!) } : {};
-  }
-
   private loopTemplates(loop: Draft, usages: Usage[]): Pick<NodeSource, 'limits' | 'perItem'> {
     const [limits, perItem] = [writtenLimits(loop), perItemTemplates(loop)];
     const reads = [...new Set(usages.flatMap(({ reader, nodes }) => (reader ? [...nodes] : [])))];
     const seen = {
       reads: reads.map(({ name }) => name!),
       variables: variablesOf(standIn(loop, '')),
-      ...this.errorsRead(loop, reads),
     };
     return {
       ...(hasTemplate(limits) && { limits }),
@@ -142,7 +134,7 @@ class Emitter {
     const { usages, staging } = this.analyses.get(draft)!;
     this.sources[draft.name!] = {
       ...sourceOf(draft, usages),
-      ...this.errorsRead(draft),
+
       ...(draft.kind === 'loop' && this.loopTemplates(draft, usages)),
     };
     const base = {
@@ -150,6 +142,7 @@ class Emitter {
       type,
       after: draft.edges.map(({ from, ...edge }) => ({ from: positions.get(from)!, ...edge })),
       ...settingsOf(draft, this.document.settings),
+      ...callOf(draft, this.document, this.defaultRepeat),
       reads: this.reads.namesOf(draft),
       ...bulkPlanOf(draft),
       ...(this.handled.has(draft) && { handled: true as const }),
@@ -179,10 +172,11 @@ class Emitter {
         callsOut,
         ...(role && { role }),
         ...(foreign && { foreign }),
+        ...(draft.type!.longestHoldMs?.(draft.config) !== undefined && { waits: true }),
         quick: !callsOut && !slow,
       };
     const batch = { owner: staging.owner.name!, staged: staging.staged };
-    return { kind: 'step', ...base, callsOut: false, quick: true, batch };
+    return { kind: 'step', ...base, repeat: undefined, callsOut: false, quick: true, batch };
   }
 }
 
@@ -199,18 +193,4 @@ function sourceOf(draft: Draft, usages: Usage[]): NodeSource {
     variables: variablesOf(draft),
     uses: [...uses].sort(),
   };
-}
-
-const ANY_NODE = '';
-const ERROR_OF_A_NODE =
-  /\bnode(?:\[\s*(?:(["'])(.*?)\1|[^\]]*)\s*\]|\.([^.[?{}]+))(?:\??\.error\b|(?:\?\.)?\[\s*["']error["']\s*\])/g;
-
-/** The nodes whose `error` is named in templates, rules or scripts. */
-function namesBeforeError(value: Json, names = new Set<string>()): Set<string> {
-  if (typeof value === 'string') {
-    for (const [, , quoted, plain] of value.matchAll(ERROR_OF_A_NODE)) names.add(quoted ?? plain ?? ANY_NODE);
-  } else if (typeof value === 'object' && value) {
-    for (const member of Object.values(value)) namesBeforeError(member, names);
-  }
-  return names;
 }

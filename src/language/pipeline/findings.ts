@@ -10,7 +10,6 @@ const SEVERITIES = {
   NO_EFFECT: 'warning',
   RUNS_AFTER_FAILED_LOOP: 'warning',
   ERRORS_TRUNCATED: 'warning',
-  WAIT_NOT_DURABLE: 'warning',
 } as const;
 
 export type FindingCode = keyof typeof SEVERITIES;

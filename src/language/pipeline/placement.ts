@@ -4,10 +4,10 @@ import { ancestorsOf, ask, loopsAround, placeOf, type Draft } from './draft';
 import type { Findings } from './findings';
 
 export const GLOBAL_VARIABLES = ['node', 'input', 'trigger', 'vars', 'execution'];
-/** Global too, but a loop may take its name, as loops could before there was state. */
+/** Global too, but a pipeline has state only if it names this. */
 export const STATE_VARIABLE = 'state';
 export const LOOP_VARIABLES = ['item', 'index', 'key'];
-const TAKEN_NAMES = [...GLOBAL_VARIABLES, ...LOOP_VARIABLES, 'secret', '__proto__'];
+const TAKEN_NAMES = [...GLOBAL_VARIABLES, ...LOOP_VARIABLES, STATE_VARIABLE, 'secret', '__proto__'];
 
 interface Declared {
   name: string;
@@ -48,6 +48,14 @@ export function checkPlacement(draft: Draft, findings: Findings): void {
       const message = `This loop is at level ${loops.length + 1}, and the limit is ${LIMITS.loopDepth} levels of loops.`;
       findings.add('NESTING_TOO_DEEP', placeOf(draft), message);
     }
+  }
+  for (const [field, mode] of Object.entries(draft.type?.fields ?? {})) {
+    // A bulk row is made before there is a request, so a loop's variable keeps its name there.
+    if (typeof mode !== 'object' || !(field in draft.config) || field === 'bulk') continue;
+    const name = mode.deferred.find((each) => Object.hasOwn(variablesOf(draft), each));
+    if (!name) continue;
+    const message = `config.${field} has a $${name} of its own, so give the loop's variable another name.`;
+    findings.add('INVALID', placeOf(draft, 'config', field), message);
   }
   const blocking = ask(() => draft.type?.blockingField?.(draft.config));
   if (blocking && loops.length) {

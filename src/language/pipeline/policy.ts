@@ -5,26 +5,30 @@ import {
   type Graph,
   type LoopPolicy,
   type PlanNode,
+  type Repeat,
   type RetryPolicy,
 } from '../../engine/plan';
+import { callKindOf } from '../../nodes/define';
 import { parseDuration } from '../../platform/values/duration';
+import { isTemplate } from '../expressions/template';
 import { bulkSizeOf } from './bulk';
-import type { Draft } from './draft';
+import { ask, type Draft } from './draft';
 import { highestLimits } from './loop-config';
 import { transactionAround } from './placement';
-import { retrySchema, type NodeSettings } from './schema';
+import { retrySchema, type NodeSettings, type PipelineDocument } from './schema';
 import { loopPolicySchema } from './structural-types';
 
 const DEFAULT_TIMEOUT_MS = 600_000;
-export const CHUNK_ABOVE = { withSideEffects: 1000, without: 100 };
-/** A chunk waits inside its activity, where a wait does not survive a restart. */
-export const LONGEST_HOLD_IN_A_CHUNK_MS = 60_000;
+/** Up to here each item shows in Temporal's UI, and the loop is too short for a chunk's speed to matter. */
+export const CHUNK_ABOVE = 32;
+
+const STRICTEST_FIRST: Repeat[] = ['never', 'untilDone', 'auto', 'always'];
 
 /** A node's settings, over the defaults of the document and of its type. */
 export function settingsOf(
   { settings = {}, type, config }: Draft,
   defaults: NodeSettings = {},
-): Pick<PlanNode, 'onError' | 'timeoutMs' | 'retry' | 'repeat'> {
+): Pick<PlanNode, 'onError' | 'timeoutMs' | 'retry'> {
   const {
     onError = 'stopPipeline',
     retryOnFail = false,
@@ -38,8 +42,29 @@ export function settingsOf(
     onError,
     ...(timeoutMs !== null && { timeoutMs }),
     ...((retryOnFail || retryOnTimeout) && { retry }),
-    ...(settings.repeat && settings.repeat !== 'always' && { repeat: settings.repeat }),
   };
+}
+
+/** What kind of call a node makes, and when that may be sent again. */
+export function callOf(
+  draft: Draft,
+  { connections = {}, settings: defaults }: PipelineDocument,
+  defaultRepeat: Repeat,
+): Pick<PlanNode, 'callKind' | 'repeat'> {
+  const { type, config, settings, parent } = draft;
+  if (!type!.callsOut) return {};
+  const callKind = settings?.readOnly ? 'read' : (ask(() => callKindOf(type!, config)) ?? 'write');
+  const general = defaults?.repeat ?? defaultRepeat;
+  const field = Object.entries(type!.fields ?? {}).find(([, mode]) => mode === 'connection')?.[0];
+  const named = field === undefined ? undefined : config[field];
+  // A template may name any of them.
+  const inherited = Object.entries(connections)
+    .filter(([name]) => name === named || isTemplate(named ?? null))
+    .map(([, { repeat = general }]) => repeat);
+  const repeat = settings?.repeat ?? STRICTEST_FIRST.find((each) => inherited.includes(each)) ?? general;
+  if (repeat === 'always') return { callKind };
+  // An undo has to be finished, whatever became of its last attempt.
+  return { callKind, repeat: parent?.kind === 'undo' ? 'auto' : repeat };
 }
 
 function retryPolicy(written: NodeSettings['retry'], onFail: boolean, onTimeout: boolean): RetryPolicy {
@@ -79,25 +104,29 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
   };
 }
 
-/** An item gets a workflow of its own only if a crash would otherwise repeat a finished call, or a wait. */
+/** An item gets a workflow of its own only for what nothing but a workflow can do well. */
 function chooseDispatch(loop: Draft, body: Graph): { dispatch: Dispatch; chunkAbove?: number } {
-  if ([...allNodes(body)].some(isForeign)) return { dispatch: onlyCallIn(loop, body) ? 'activity' : 'child' };
-  const holds = holdsIn(loop);
-  const calling = body.filter(({ callsOut }) => callsOut);
-  const needsChild = calling.length > 1 || holds.length > 0 || calling.some(({ kind }) => kind === 'loop');
-  const dispatch = needsChild ? 'child' : 'activity';
-  if (holds.some((ms) => ms > LONGEST_HOLD_IN_A_CHUNK_MS)) return { dispatch };
-  return { dispatch, chunkAbove: calling.length ? CHUNK_ABOVE.withSideEffects : CHUNK_ABOVE.without };
+  if (onlyCallIn(loop, body)) return { dispatch: 'activity' };
+  const calls = [...allNodes(body)].filter(isForeign);
+  const callsMany =
+    calls.length > 1 || calls.some((call) => call.foreign === 'workflow' || !body.includes(call));
+  if (callsMany || loop.body.some(needsWorkflow)) return { dispatch: 'child' };
+  return { dispatch: 'activity', ...(!calls.length && { chunkAbove: CHUNK_ABOVE }) };
+}
+
+/** An inner loop that asks for its own workers or dispatch gets them only as a workflow. */
+function needsWorkflow({ kind, config: { workers = 1, dispatch = 'auto' }, body }: Draft): boolean {
+  return (
+    kind === 'loop' &&
+    (workers !== 1 || dispatch === 'activity' || dispatch === 'child' || body.some(needsWorkflow))
+  );
 }
 
 function onlyCallIn(loop: Draft, body: Graph): string | undefined {
   const [call, ...others] = body.filter((node) => node.kind !== 'step' || !node.quick || node.retry);
-  return call && isForeign(call) && !others.length && !holdsIn(loop).length ? call.name : undefined;
+  return call && isForeign(call) && !others.length && !loop.body.some(holds) ? call.name : undefined;
 }
 
-/** The longest that each wait in it, at any depth, may take. */
-export function holdsIn({ type, config, body, orphan }: Draft): number[] {
-  if (orphan) return [];
-  const ms = type!.longestHoldMs?.(config);
-  return ms === undefined ? body.flatMap(holdsIn) : [ms];
+function holds({ type, config, orphan }: Draft): boolean {
+  return !orphan && type!.longestHoldMs?.(config) !== undefined;
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { connectionSchema } from '../../nodes/connections/schema';
-import { anyJson, duration, jsonSchema } from '../../nodes/fields';
+import { anyJson, duration, jsonSchema, repeatSchema } from '../../nodes/fields';
 import { parseDuration } from '../../platform/values/duration';
 import { LIMITS } from '../../platform/values/limits';
 import type { Json, JsonObject } from '../../platform/values/value';
@@ -36,12 +36,10 @@ const failureSettings = {
 const nodeSettingsSchema = z.strictObject({
   timeout: timeout.optional().describe('The limit for one attempt: seconds, or text such as `1h30m`.'),
   ...failureSettings,
-  repeat: z
-    .enum(['always', 'untilDone', 'never'])
-    .optional()
-    .describe(
-      'When a node that calls out may run again for the same item. By default `always`: whenever the item does.',
-    ),
+  repeat: repeatSchema.describe(
+    'When its call may be [sent again](steps.md) for the same item. By default `auto`, which goes by the kind of call.',
+  ),
+  readOnly: z.boolean().optional().describe('Its call changes nothing, as a search by POST.'),
 });
 
 const documentSettingsSchema = z.strictObject({
@@ -50,6 +48,7 @@ const documentSettingsSchema = z.strictObject({
     .enum(['minimal', 'standard', 'full'])
     .default('standard')
     .describe('How much is kept of each loop item.'),
+  repeat: repeatSchema.describe('The `repeat` of every node that, like its connection, has none.'),
   ...failureSettings,
 });
 

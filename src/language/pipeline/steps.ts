@@ -11,7 +11,13 @@ export function checkSteps(draft: Draft, isStaged: boolean, findings: Findings):
   const transaction = transactionAround(draft);
   const isUndo = parent?.kind === 'undo';
 
-  if (settings?.repeat && settings.repeat !== 'always') {
+  if (settings?.readOnly && (kind !== 'step' || !type.callsOut || 'batch' in type))
+    refuse(
+      `settings.readOnly has no meaning here: ${type.type} is no call that could only read.`,
+      'settings',
+      'readOnly',
+    );
+  if (settings?.repeat === 'untilDone' || settings?.repeat === 'never') {
     const why =
       (kind === 'loop' && 'put it on the nodes of the body') ||
       (!type.callsOut && `${type.type} does not call out`) ||

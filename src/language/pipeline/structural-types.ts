@@ -121,7 +121,7 @@ export const loopPolicySchema = z.object({
     .min(2)
     .optional()
     .describe(
-      'Under `chunk`: the most items that one crash may repeat. By default, and at least, twice `concurrency`.',
+      'Under `chunk`: the most items that one crash may leave unknown, or send again. By default, and at least, twice `concurrency`.',
     ),
   onDuplicate: z
     .enum(['run', 'keepFirst', 'keepLast', 'fail'])
@@ -209,6 +209,7 @@ export const TRANSACTION: NodeType = {
   fields: { connection: 'connection' },
   conflict: (config) => noTarget(config) ?? bothTargets(config),
   callsOut: true,
+  kind: 'overwrite',
   hasBody: true,
 };
 

@@ -2,7 +2,6 @@ import { allNodes, type Graph, type LoopNode, type PlanNode } from '../../engine
 import { placeOf, type Draft, type Drafts } from './draft';
 import type { Findings } from './findings';
 import { transactionAround } from './placement';
-import { LONGEST_HOLD_IN_A_CHUNK_MS, holdsIn } from './policy';
 
 /** Warns of what is valid, but seldom what its writer meant. */
 export function warnOfTraps(graph: Graph, { byName }: Drafts, findings: Findings): void {
@@ -58,10 +57,4 @@ function warnOfLoop({ policy }: LoopNode, loop: Draft, findings: Findings): void
   idle('concurrency', config.concurrency !== 1 && inTransaction);
   const neverChunks = dispatch !== 'chunk' && chunkAbove === undefined;
   idle('crashWindow', neverChunks && `under ${dispatch}, only under chunk`);
-
-  const isInActivity = dispatch !== 'child' && chunkAbove === undefined;
-  if (isInActivity && holdsIn(loop).some((ms) => ms > LONGEST_HOLD_IN_A_CHUNK_MS)) {
-    const message = `A wait in its body may exceed a minute, and under ${dispatch} a restart of the worker begins it again. Under dispatch: child it is a timer.`;
-    findings.add('WAIT_NOT_DURABLE', placeOf(loop, 'config', 'dispatch'), message);
-  }
 }

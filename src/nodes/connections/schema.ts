@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { anyJson } from '../fields';
+import { anyJson, repeatSchema } from '../fields';
 
 const text = z.string().min(1);
 /** YAML reads an id of digits as a number. */
@@ -48,6 +48,7 @@ export const connectionSchema = z.strictObject({
   url: text.describe("The server. A node's relative `url` is appended to it."),
   headers: z.record(z.string(), anyJson).optional().describe('Sent with each request to its own origin.'),
   auth: authSchema.optional().describe('How its requests are authorized.'),
+  repeat: repeatSchema.describe('The `settings.repeat` of the nodes that use it.'),
   ...limitFields,
 });
 

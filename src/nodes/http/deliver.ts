@@ -68,6 +68,7 @@ export class Delivery {
         const sent = credential
           ? { ...outgoing, headers: new Map(outgoing.headers).set('authorization', credential.authorization) }
           : outgoing;
+        sender.noteSending?.(this.isAfterStale);
         const answer = exchange(agents, sent, sender, this.isAfterStale);
         if (this.underWay) await this.excuse(answer);
         incoming = await answer;

@@ -9,8 +9,17 @@ import { overResponse, writtenCondition } from './conditions';
 import { paginate, pagination } from './paginate';
 import { longestPauseMs, poll, polling } from './poll';
 import { DEFAULT_REDIRECTS, sendRequest, type HttpRequest } from './request';
+import type { CallKind } from '../../engine/plan';
 
 const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD', 'OPTIONS'] as const;
+const KINDS = new Map<string, CallKind>([
+  ['GET', 'read'],
+  ['HEAD', 'read'],
+  ['OPTIONS', 'read'],
+  ['PUT', 'overwrite'],
+  ['DELETE', 'overwrite'],
+]);
+
 /** The fields that each make another thing of the request. */
 const MODES = ['paginate', 'poll', 'bulk'] as const;
 
@@ -105,12 +114,15 @@ export const httpNode = defineNode({
     successIf: { deferred: ['response'] },
     transientIf: { deferred: ['response'] },
     poll: { deferred: ['response'] },
-    paginate: { deferred: ['response', 'page', 'count'], givesWay: ['page', 'count'] },
+    paginate: { deferred: ['response', 'page', 'count'] },
     bulk: { deferred: ['response', 'row', 'rowIndex', 'idempotencyKey'] },
   },
   conflict,
   longestHoldMs: (written) => longestPauseMs(written.poll),
   callsOut: true,
+  notesSending: true,
+  kind: ({ method = 'GET', paginate, poll }) =>
+    paginate || poll ? 'read' : (typeof method === 'string' && KINDS.get(method.toUpperCase())) || 'write',
   result: 'The body: JSON, text or bytes, and null if it is empty. `_metadata` has `status` and `headers`.',
   example: { method: 'POST', url: 'https://api.example.com/orders', body: '{{ $trigger.result }}' },
   async run(config, context) {

@@ -9,6 +9,7 @@ import { plain, type Session } from './database';
 import { bind, controlsTransaction, needsAutocommit, splitStatements } from './script';
 import { confineToRoot } from './sqlite-files';
 import type { Transaction } from './transaction';
+import { changesNothing } from './reading';
 
 export const sqlNode = defineNode({
   type: 'sql',
@@ -27,6 +28,8 @@ export const sqlNode = defineNode({
   fields: { url: 'url', connection: 'connection', query: 'literal' },
   conflict: bothTargets,
   callsOut: true,
+  notesSending: true,
+  kind: ({ query }) => (changesNothing(query as string) ? 'read' : 'write'),
   connectionField: 'url',
   run({ query, params, ...target }, context) {
     const work = (session: Session): Promise<List> => runQuery(session, query, params, context);

@@ -3,6 +3,9 @@ import type { Json } from './value';
 /** The code of a step that must not repeat, and may or may not have taken effect. */
 export const UNKNOWN_OUTCOME = 'UNKNOWN_OUTCOME';
 
+/** The code of a write that has succeeded, and would now be sent with another request. */
+export const ALREADY_DONE = 'ALREADY_DONE';
+
 /** An error as it is recorded and passed between processes. */
 export interface Failure {
   code: string;
@@ -59,9 +62,28 @@ export function messageOf(error: unknown): string {
   return typeof message === 'string' ? message : String(error);
 }
 
+const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+const CUT_OFF = /^(ECONNRESET|ECONNABORTED|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
+
+/** What `fetch` and its kin mean by their errors, which a plugin or a function may let through. */
+function fetchFailure(error: unknown): Omit<Failure, 'message'> | undefined {
+  if (error instanceof FanfoldError) return undefined;
+  const { name, code, cause } = (error ?? {}) as {
+    name?: string;
+    code?: unknown;
+    cause?: { code?: unknown };
+  };
+  if (name === 'TimeoutError') return { code: 'TIMEOUT', transient: true };
+  const socketCode = String(cause?.code ?? code);
+  if (NEVER_CONNECTED.test(socketCode)) return { code: 'CONNECTION', transient: true, noEffect: true };
+  return CUT_OFF.test(socketCode) ? { code: 'CONNECTION', transient: true } : undefined;
+}
+
 /** Plugins throw errors of their own, so this goes by fields rather than by class. */
 export function toFailure(error: unknown): Failure {
-  const { code, transient, retryAfterMs, noEffect, status, body } = (error ?? {}) as Partial<Failure>;
+  const { code, transient, retryAfterMs, noEffect, status, body } = (fetchFailure(error) ??
+    error ??
+    {}) as Partial<Failure>;
   const failure: Failure = {
     code: typeof code === 'string' && code ? code : 'FAILED',
     message: messageOf(error),

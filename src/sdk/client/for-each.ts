@@ -1,7 +1,8 @@
 import { checkItem } from '../../platform/values/check';
+import { copyOf } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
-import type { JsonObject, Value } from '../../platform/values/value';
-import { LOOP_NAME, copyOf, functionPipeline, type ForEachPolicy, type ItemFunction } from './function-node';
+import { type JsonObject, type Value } from '../../platform/values/value';
+import { LOOP_NAME, functionPipeline, type ForEachPolicy, type ItemFunction } from './function-node';
 import { functionQueue, isFunctionQueue } from './function-worker';
 import { checkRunId, newRunId } from './ids';
 import { Run } from './run';

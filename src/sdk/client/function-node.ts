@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineNode, type NodeDefinition } from '../../nodes/define';
+import { defineNode, type NodeContext, type NodeDefinition } from '../../nodes/define';
 import { anyJson } from '../../nodes/fields';
 import type {
   loopLimitsSchema,
@@ -7,8 +7,8 @@ import type {
   perItemFields,
 } from '../../language/pipeline/structural-types';
 import { FanfoldError } from '../../platform/values/errors';
-import { Opaque } from '../../platform/values/opaque';
-import { setOwn, type Awaitable, type JsonObject, type Value } from '../../platform/values/value';
+import { type Awaitable, type JsonObject, type Value } from '../../platform/values/value';
+import { copyOf } from '../../platform/values/collection';
 
 // A program's function as the body of a loop: the node that calls it, and the pipeline around that node.
 
@@ -23,6 +23,11 @@ export interface ItemContext {
   readonly idempotencyKey: string;
   /** Aborted when the run is stopped, and when the call has taken 10 minutes. */
   readonly signal: AbortSignal;
+  /**
+   * Runs `work` as a step, and gives its value as JSON. When the row runs again, a step that has succeeded is replayed.
+   * A function that uses no step is a single write.
+   */
+  readonly step: NodeContext['step'];
 }
 
 /** A thrown error's `code`, `transient` and `retryAfterMs` are honoured. */
@@ -42,6 +47,7 @@ export function functionNode(call: ItemFunction<never, unknown>): NodeDefinition
     run: async ({ row, index }, context) =>
       (await call(copyOf(row) as never, {
         index,
+        step: (name, work, options) => context.step(name, work, options),
         get idempotencyKey() {
           return context.idempotencyKey;
         },
@@ -63,14 +69,4 @@ export function functionPipeline(policy: ForEachPolicy): JsonObject {
   const body = [{ name: CALL_NAME, type: TYPE, config: { row: '{{ $item }}', index: '{{ $index }}' } }];
   const config = { ...policy, sourceArray: '{{ $trigger.result }}' };
   return { name: 'forEach', nodes: [{ name: LOOP_NAME, type: 'forEach', config, body }] } as JsonObject;
-}
-
-/** Several times as fast as `structuredClone`, on a small row. */
-export function copyOf(value: Value): Value {
-  if (typeof value !== 'object' || value === null || value instanceof Opaque) return value;
-  if (Array.isArray(value)) return value.map(copyOf);
-  const copy: Record<string, Value> = {};
-  for (const [key, member] of Object.entries(value as Record<string, Value>))
-    setOwn(copy, key, copyOf(member));
-  return copy;
 }

@@ -69,8 +69,8 @@ export async function repairRequest(
   const source = pipeline
     ? textOf(pipeline)
     : { text: typeof given === 'string' ? given : JSON.stringify(given) };
-  const plan = planOf(source, registry);
-  await chooseItems(record.store, past, plan, options);
+  const plan = planOf(source, registry, { defaultRepeat: past.manifest.plan.defaultRepeat ?? 'always' });
+  await chooseItems(record.store, past, options);
   const repair = planRepair(past, plan, registry, options);
   const hasCommitted = record.history.recorded!.report.stateCommitted === true;
   const repaired = {

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { reliesOnSteps } from '../../engine/steps';
 import type { Repair } from '../../protocol/pipeline';
 import type { RunRecord } from '../runs/history/record';
 import { refusal } from '../runs/repair/refusal';
@@ -12,6 +11,7 @@ import { FanfoldError } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
 import type { JsonObject, List, Value } from '../../platform/values/value';
 import type { Session } from './session';
+import { allNodes } from '../../engine/plan';
 
 /** What pipelines keep between runs, by their names. None of this needs a worker. */
 export class States {
@@ -54,7 +54,11 @@ export class States {
   /** @internal Once the state has moved on, a run's own record of which steps must not repeat is out of date. */
   async checkRetry({ id, outline }: RunRecord, { state, loops }: Repair): Promise<void> {
     const loop = outline.graph.find(
-      (node) => node.kind === 'loop' && node.policy.carryOver && loops[node.name] && reliesOnSteps(node),
+      (node) =>
+        node.kind === 'loop' &&
+        node.policy.carryOver &&
+        loops[node.name] &&
+        [...allNodes(node.body)].some(({ repeat, undo }) => repeat ?? undo),
     );
     if (!state || !loop || (await (await this.keeperFor(outline.name)).read()).head === state.head) return;
     throw refusal(

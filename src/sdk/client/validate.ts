@@ -71,8 +71,12 @@ export class NotEnabledError extends FanfoldError {
   }
 }
 
-export function planOf({ text, file }: SourceText, registry: Registry): Plan {
-  const { plan, findings } = compile(text, registry);
+export function planOf(
+  { text, file }: SourceText,
+  registry: Registry,
+  defaults?: Pick<Plan, 'defaultRepeat'>,
+): Plan {
+  const { plan, findings } = compile(text, registry, defaults);
   if (!plan) throw new NotEnabledError(findings, file);
   return plan;
 }

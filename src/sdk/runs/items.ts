@@ -104,6 +104,7 @@ export async function* itemLines(
         if (item.progress && !item.progress.hasBegun) continue;
         const itemRun = runFor(node, nodes.slice(depth + 1), item, total);
         if (filter.status && itemRun.status !== filter.status) continue;
+        if (filter.resent && !itemRun.resent) continue;
         if (code !== undefined && itemRun.error?.code !== code) continue;
         if (cause !== undefined && !(itemRun.error && hasCause(name, itemRun.error, cause))) continue;
         const found = keyed(item, item.item ?? (await reader?.at(item.index)));
@@ -151,6 +152,8 @@ function runFor(loop: LoopNode, inside: PlanNode[], item: ItemRecord, total: num
   return {
     status: error ? 'failed' : skipped === undefined ? 'completed' : 'skipped',
     skips: skipped,
+    resent: item.resent,
+    settled: runs.some(({ settled }) => settled) || undefined,
     error,
     durationMs,
     output: reachesEnd(item) ? { result } : undefined,
@@ -173,6 +176,9 @@ async function lineOf(
     attemptCount: run.status === 'skipped' ? 0 : Math.max(run.attempts ?? 1, attempts),
     ...(run.error && { error: run.error.message, code: run.error.code }),
     ...(afterStop && { afterStop }),
+    ...(run.resent && { resent: true }),
+    ...(run.settled && { settled: true }),
+    ...(run.reused && { reused: true }),
     ...(undone && run.status === 'completed' && { undone }),
     ...(run.branch !== undefined && { branch: run.branch }),
     ...(run.skips !== undefined && { reason: run.skips }),

@@ -37,6 +37,8 @@ export interface RetryOptions {
   codes?: string[];
   /** For a step that may or may not have taken effect: send it again under the same key, or take it as done. */
   unknown?: 'resend' | 'done';
+  /** For a write that has succeeded, and whose request has changed: send it anew, or go on with its first result. */
+  changed?: 'resend' | 'keep';
 }
 
 export interface TuneOptions {
@@ -162,6 +164,8 @@ export interface ItemFilter {
   code?: string;
   /** Only the failures of one group of `errors`: its `message`. */
   cause?: string;
+  /** Only those with a write that was sent again although it may have taken effect. */
+  resent?: boolean;
   /** Gives every line its `item`, from the stored source. */
   withItems?: boolean;
 }
@@ -197,6 +201,12 @@ export interface ItemLine {
   afterStop?: true;
   /** The node completed, and its `undo` then took that back. */
   undone?: true;
+  /** A write was sent again although it may have taken effect. */
+  resent?: true;
+  /** A write got no answer, and a retry was told to take it as done. */
+  settled?: true;
+  /** The write had succeeded before, and its result was used again. */
+  reused?: true;
   /** The branch that a `condition` or a `switch` took. */
   branch?: string;
   key?: string;

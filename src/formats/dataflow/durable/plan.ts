@@ -40,6 +40,7 @@ function step(name: string, type: string, more?: Partial<StepNode>): StepNode {
     onError: 'stopPipeline',
     reads: [],
     callsOut: true,
+    callKind: 'write',
     quick: false,
     ...more,
   };
@@ -79,7 +80,7 @@ export function planFor(callout: Callout, saved: Saved): Plan {
   const skips = skipsFailure(callout) && !task.continue_on_error;
   const isGated = !task.integration || skips;
   const call = step('Call', CALL_TYPE, skips ? { retry, onError: 'continueExecution' } : {});
-  const gate = step('Fold', GATE_TYPE, { after: [{ from: 0 }], callsOut: false });
+  const gate = step('Fold', GATE_TYPE, { after: [{ from: 0 }], callsOut: false, callKind: undefined });
   const loop: LoopNode = {
     kind: 'loop',
     type: 'forEach',
@@ -103,7 +104,7 @@ export function planFor(callout: Callout, saved: Saved): Plan {
       // The journal then keeps every result, and the fold reads them there. `all` would also copy them into a list.
       resultMode: 'last',
       dispatch: 'activity',
-      chunkAbove: CHUNK_ABOVE.withSideEffects,
+      chunkAbove: CHUNK_ABOVE,
     },
   };
   return planOf(loop, {

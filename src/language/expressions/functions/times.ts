@@ -33,7 +33,7 @@ const zoneIn = (run: Evaluation, value?: Value): string | undefined =>
   value === undefined ? value : readString(run, value);
 
 export const TIME_FUNCTIONS: Record<string, Builtin> = {
-  now: { arity: [0, 0], call: () => new Date().toISOString() },
+  now: { arity: [0, 0], call: ({ variables }) => new Date(variables.now?.() ?? Date.now()).toISOString() },
   parseTime: timeFunction([2, 3], ({ parseTime }, run, [text, format, zone]) =>
     parseTime(readString(run, text), readString(run, format), zoneIn(run, zone)),
   ),

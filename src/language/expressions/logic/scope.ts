@@ -4,6 +4,8 @@ import type { Budget } from './budget';
 export interface LogicOptions {
   /** Gives the value of `{"secret": name}`, or throws if there is none. */
   secret?(name: string): string;
+  /** What `now` gives, in ms since 1970. By default the clock's time. */
+  now?(): number;
 }
 
 /** What json-logic-js is given as its data: the current value, and the way out to the enclosing ones. */

@@ -17,6 +17,7 @@ import { openKeepers } from './keepers';
 import { commonOptions } from './common';
 import type { Worker, WorkerOptions } from './options';
 import { createServices, readSettings } from './services';
+import { ANSWER_GRACE_MS } from '../../../engine/item/call';
 
 /** Less than the 30 s that Kubernetes and most others allow between SIGTERM and SIGKILL. */
 const SHUTDOWN_GRACE_MS = 20_000;
@@ -86,7 +87,7 @@ export async function assemble(
       maxEagerActivityReservationsPerWorkflowTask: target.server ? 64 : undefined,
       shutdownGraceTime: shutdownGraceMs,
       // Only work that waits for a broken store is still there by then. It starts again, as after a crash.
-      shutdownForceTime: shutdownGraceMs + 5000,
+      shutdownForceTime: shutdownGraceMs + ANSWER_GRACE_MS + 5000,
       // How soon an activity hears of a Stop.
       maxHeartbeatThrottleInterval: '500ms',
     }).catch(cannotReach);

@@ -1,9 +1,7 @@
-import type { Plan } from '../../../engine/plan';
 import { readJournal } from '../../../engine/log/journal';
 import { Repairs } from '../../../engine/log/repair';
 import type { Store } from '../../../platform/store/store';
 import type { RetryOptions } from '../types';
-import { editedNodes } from './edits';
 import type { Past, PastNode } from './past';
 import { refusal } from './refusal';
 
@@ -11,21 +9,20 @@ import { refusal } from './refusal';
 export async function chooseItems(
   store: Store,
   past: Past,
-  next: Plan,
-  { only, codes, unknown }: RetryOptions,
+  { only, codes, unknown, changed, pipeline }: RetryOptions,
 ): Promise<void> {
-  const { id, plan } = past.manifest;
+  const { id } = past.manifest;
   const loops = [...past.nodes.values()].filter(({ loop }) => loop);
-  // Version 1 has no record of its requests, so an edit changes no key.
-  const edited = plan.version > 1 ? editedNodes(plan, next) : [];
+
   const unmatched = new Set(only?.map(String));
 
   for (const was of loops) {
     const { repair, trail } = was.loop!;
     Object.assign(repair, {
       unknown,
+      changed,
       codes: codes?.length ? codes : undefined,
-      corrected: edited.length ? edited : undefined,
+      corrected: pipeline ? true : undefined,
     });
     if (only?.length) {
       repair.only = [];

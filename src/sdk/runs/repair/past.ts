@@ -1,16 +1,19 @@
 import type { LoopNode, PlanNode } from '../../../engine/plan';
-import type { ItemRepair, NodeRun, PriorLoop } from '../../../engine/run';
+import type { ItemRepair, NodeRun, PriorLoop, Steps } from '../../../engine/run';
 import type { Manifest } from '../../../protocol/pipeline';
 import { readJournal } from '../../../engine/log/journal';
 import type { Store } from '../../../platform/store/store';
 import type { RunRecord } from '../history/record';
 import { refusal } from './refusal';
+import { copyOfSteps } from '../../../engine/log/records';
+import { stepFromRun } from '../../../engine/log/upgrade';
 
 /** What a run, with the runs that it repaired, has done. */
 export interface Past {
   manifest: Manifest;
   /** By name: its top-level nodes. */
   nodes: Map<string, PastNode>;
+  steps: Steps;
 }
 
 export interface PastNode {
@@ -34,6 +37,7 @@ export async function pastOf(record: RunRecord): Promise<Past> {
   }
 
   const runs = await store.unpack<NodeRun[]>(history.recorded.runs);
+  const steps = copyOfSteps(await store.unpack<Steps | undefined>(history.recorded.steps)) ?? {};
   const nodes = new Map<string, PastNode>();
   for (const [position, node] of manifest.plan.outline.graph.entries()) {
     // A retry that ended early has not undone what it had taken over.
@@ -50,13 +54,17 @@ export async function pastOf(record: RunRecord): Promise<Past> {
         `"${node.name}" could not record which of its items succeeded: ${run.error?.message}`,
       );
     }
+    const step =
+      !history.recorded.steps &&
+      stepFromRun(node, run, manifest.repair?.unsettled?.[node.name] ?? manifest.execution);
+    if (step) steps[node.name] = step;
     nodes.set(node.name, {
       node,
       run,
       loop: node.kind === 'loop' ? await loopOf(store, manifest, node, run) : undefined,
     });
   }
-  return { manifest, nodes };
+  return { manifest, nodes, steps };
 }
 
 async function loopOf(

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { leads, orderOf } from '../../../engine/graph';
 import {
   allNodes,
@@ -7,17 +8,23 @@ import {
   type LoopNode,
   type Plan,
   type PlanNode,
+  type StepNode,
 } from '../../../engine/plan';
-import { isFatal, type NodeRun } from '../../../engine/run';
+import { isFatal, type NodeRun, type Step } from '../../../engine/run';
 import { UNKNOWN_OUTCOME } from '../../../platform/values/errors';
 import type { ConsumerDefinition } from '../../../nodes/define';
 import type { Registry } from '../../../nodes/registry';
 import type { RetryOptions } from '../types';
-import { editedNodes, isSame } from './edits';
 import { compileTemplate } from '../../../language/expressions/template';
 import type { Repair } from '../../../protocol/pipeline';
 import type { Past, PastNode } from './past';
 import { refusal } from './refusal';
+import { decide } from '../../../engine/decide';
+import { unknownOutcome } from '../../../engine/item/step-attempt';
+import { settle } from '../../../engine/log/repair';
+import { rewind } from '../../../engine/steps';
+
+const unknownRun = unknownOutcome('it was interrupted');
 
 /** Decides what a retry takes over and what it runs. It throws if that could repeat what has succeeded. */
 export function planRepair(past: Past, plan: Plan, registry: Registry, options: RetryOptions = {}): Repair {
@@ -28,8 +35,7 @@ class Planner {
   private readonly graph: Graph;
   private readonly repair: Repair;
   private readonly isSelective: boolean;
-  /** An unknown outcome is taken as done, which is reason enough for a retry. */
-  private hasSettled = false;
+
   /** The positions of the nodes that run in the retry. */
   private readonly redone = new Set<number>();
 
@@ -41,7 +47,16 @@ class Planner {
   ) {
     this.isSelective = Boolean(options.only?.length || options.codes?.length);
     this.graph = next.outline.graph;
-    this.repair = { of: past.manifest.id, lineage: past.manifest.lineage, reused: {}, loops: {} };
+    const { id: of, lineage } = past.manifest;
+    this.repair = {
+      of,
+      lineage,
+      defaultRepeat: next.defaultRepeat,
+      reused: {},
+      loops: {},
+      steps: past.steps,
+    };
+    rewind(this.graph, past.steps);
   }
 
   plan(): Repair {
@@ -58,10 +73,10 @@ class Planner {
       // A node before a loop made that loop's items, so it stays as it was, unless an earlier loop runs again.
       const isFixed = beforeLoops.has(position) && !afterLoops.has(position);
       const isStale = follows(this.redone) && !isFixed;
-      const kept = was && this.runToKeep(was, node);
-      if (kept) {
-        this.repair.reused[node.name] = kept;
-        if (isStale) this.redone.add(position);
+      const step = this.past.steps[node.name];
+      if (step) settle(step, { unknown: this.options.unknown, changed: this.options.changed });
+      if (step && node.kind !== 'loop' && !isStale && this.staysUnknown(step, node)) {
+        this.repair.reused[node.name] = was!.run.error ? was!.run : unknownRun;
         continue;
       }
       if (was && !isStale && !this.isUnfinished(was, node, isFixed)) {
@@ -73,8 +88,7 @@ class Planner {
       if (was) this.redo(was, node, isStale);
     }
 
-    if (!this.redone.size && !this.hasSettled)
-      this.refuse(`there is nothing to run. ${this.whyNothingIsLeft()}`);
+    if (!this.redone.size) this.refuse(`there is nothing to run. ${this.whyNothingIsLeft()}`);
     this.keepFilesWhole();
     return this.repair;
   }
@@ -106,28 +120,8 @@ class Planner {
     return found;
   }
 
-  /** The run of a node whose `repeat` keeps it from running again, whatever has changed. */
-  private runToKeep({ run }: PastNode, node: PlanNode): NodeRun | undefined {
-    if (node.repeat && run.status === 'completed') return run;
-    const isUnknown =
-      run.error?.code === UNKNOWN_OUTCOME || (node.repeat === 'never' && run.status === 'interrupted');
-    if (!isUnknown || node.kind === 'loop') return undefined;
-    this.keepKeys(node.name);
-    const { unknown } = this.options;
-    this.hasSettled ||= unknown === 'done';
-    if (unknown) return unknown === 'done' ? { status: 'completed', output: { result: null } } : undefined;
-    return {
-      status: 'failed',
-      error: run.error ?? {
-        code: UNKNOWN_OUTCOME,
-        message: 'it was interrupted, so it is not known whether it took effect',
-      },
-    };
-  }
-
-  private keepKeys(name: string): void {
-    const { execution, repair: earlier } = this.past.manifest;
-    (this.repair.unsettled ??= {})[name] = earlier?.unsettled?.[name] ?? execution;
+  private staysUnknown(step: Step, { callKind: kind, repeat, retry }: PlanNode): boolean {
+    return decide(step, { kind, repeat, mayResend: retry !== undefined }, false) === 'unknown';
   }
 
   private isUnfinished({ run, loop, node: old }: PastNode, node: PlanNode, isFixed: boolean): boolean {
@@ -175,13 +169,20 @@ class Planner {
   }
 
   private redo(was: PastNode, node: PlanNode, isStale: boolean): void {
-    const { plan, repair: earlier } = this.past.manifest;
+    const { repair: earlier } = this.past.manifest;
     const { name } = node;
-    const { status, error, inserted = earlier?.inserted?.[name] } = was.run;
+    const { status, inserted = earlier?.inserted?.[name] } = was.run;
     if (inserted) (this.repair.inserted ??= {})[name] = inserted;
-    // Its request may have arrived, or its commit gone through. With the same key it has its effect once.
-    const isUnsettled = status === 'interrupted' || error?.code === 'TIMEOUT' || error?.code === 'CONNECTION';
-    if (isUnsettled && !isStale && !editedNodes(plan, this.next).includes(name)) this.keepKeys(name);
+    const step = this.past.steps[name];
+    // What follows a repair reads the world as it is now, and tells of it anew. A commit knows by itself what is new.
+    const isFresh = !node.repeat || (node.repeat === 'auto' && (node.callKind === 'read' || node.reports));
+    const isAnswered = step?.state !== 'sent' && step?.state !== 'unknown';
+    if (
+      this.batchOf(node)
+        ? status === 'completed' || isAnswered
+        : isStale && isFresh && (isAnswered || !node.repeat) && !(node as StepNode).quick
+    )
+      delete this.past.steps[name];
     if (was.node.kind === 'transaction') this.checkCanRunAgain(was);
     if (!was.loop) return;
     const { hasSuccess, hasRepairs, ...prior } = was.loop;
@@ -250,11 +251,11 @@ class Planner {
         );
       return;
     }
-    const lasting = [...allNodes([node])].find(({ kind, name, type, callsOut }) => {
+    const lasting = [...allNodes([node])].find(({ kind, name, type, callsOut, repeat }) => {
       const tally = run.inner?.[name];
       const mayHaveSucceeded = run.status === 'interrupted' || (tally && tally.ran > tally.failed);
       const { connectionField, readsOnly } = this.registry.get(type) ?? {};
-      return kind === 'step' && callsOut && mayHaveSucceeded && !connectionField && !readsOnly;
+      return kind === 'step' && callsOut && !repeat && mayHaveSucceeded && !connectionField && !readsOnly;
     });
     if (lasting)
       this.refuse(
@@ -281,6 +282,7 @@ class Planner {
           );
         }
         delete this.repair.reused[other.name];
+        delete this.past.steps[other.name];
       }
     }
   }
@@ -296,4 +298,9 @@ function innerShape(loop: LoopNode): unknown {
     if (node.kind === 'step') return node.batch ? [[node.name, node.type, node.batch]] : [];
     return [[node.name, node.body.map(({ name }) => name)]];
   });
+}
+
+/** A stored plan has been through JSON, and a new one has not. */
+function isSame(a: unknown, b: unknown): boolean {
+  return isDeepStrictEqual(JSON.parse(JSON.stringify(a ?? null)), JSON.parse(JSON.stringify(b ?? null)));
 }

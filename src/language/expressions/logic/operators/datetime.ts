@@ -32,7 +32,7 @@ function parseDate(text: string, format: string): string {
 }
 
 export const DATETIME: Operators = {
-  now: { run: () => formatInstant(Date.now()) },
+  now: { run: (_, { options }) => formatInstant(options.now?.() ?? Date.now()) },
   datetime: {
     run: ([text]) => (instantIn(text) === undefined ? formatInstant(toInstant(text)) : text),
   },

@@ -3,14 +3,17 @@ import type { Checkpoint } from '../loop/checkpoint';
 import { Fold } from '../loop/fold';
 import { LoopDriver, type LoopHost } from '../loop/driver';
 import type { Undone } from '../outcome';
-import type { LoopNode } from '../plan';
+import type { LoopNode, StepNode } from '../plan';
 import type { Item, Outcome, Scope } from '../run';
 import type { Span } from '../loop/spans';
 import type { CheckpointWriter } from '../log/checkpoint-writer';
 import type { Awaitable } from '../../platform/values/value';
 import { SystemClock } from './clock';
 import { Groups, type Supply } from './groups';
-import type { Surroundings } from './surroundings';
+import type { RunContext } from './context';
+import { claimedNodeOf, fitsClaim, type Claim, claimsOn } from '../loop/claims';
+import { type Range, includes, subtract } from '../loop/ranges';
+import type { LogKeeper } from './step-log';
 
 /** Items that never wait would keep the event loop from heartbeats, and from writing checkpoints meanwhile. */
 const YIELD_EVERY_MS = 4;
@@ -18,9 +21,14 @@ const YIELD_EVERY_MS = 4;
 const CLOCK_EVERY_ITEMS = 8;
 /** After an item that kept the thread for longer than this, the worker's other work gets a share of that time. */
 const LONG_BLOCK_MS = 200;
-/** Where repeating an item is invisible, saving is only a matter of memory and of the live view. */
+/** Where repeating an item is invisible, saving is only a matter of log and of the live view. */
 export const LOOSE_WINDOW = 16_384;
 const SAVE_EVERY_MS = 100;
+
+export interface ItemRunner {
+  attemptItem(loop: LoopNode, scope: Scope, keeper: LogKeeper<Item>): Awaitable<Outcome | undefined>;
+  undoItem(loop: LoopNode, scope: Scope, keeper: LogKeeper<Item>): Promise<Undone | undefined>;
+}
 
 export interface DirectLoopOptions {
   scope: Scope;
@@ -30,9 +38,9 @@ export interface DirectLoopOptions {
   allowance?: Allowance;
   /** The items that other lanes have finished. */
   others?: Span[];
-  /** `save` makes the record of the item's steps durable. */
-  attempt(scope: Scope, save: () => Promise<void>): Awaitable<Outcome | undefined>;
-  undo(scope: Scope): Promise<Undone | undefined>;
+  runner: ItemRunner;
+  /** Its checkpoints go to Temporal as they are, so they can hold claims. */
+  makesClaims?: boolean;
   /** Makes a checkpoint durable. If `isAskedFor`, a step is waiting for that. */
   publish(checkpoint: Checkpoint, isAskedFor: boolean): Awaitable<void>;
   /** False holds back the next item. */
@@ -42,12 +50,18 @@ export interface DirectLoopOptions {
 }
 
 /** Runs a loop's items inside an activity: a lane of an outer loop, or the whole of an inner one. */
-export class DirectLoop implements LoopHost {
+export class DirectLoop implements LoopHost, LogKeeper<Item> {
   readonly clock = new SystemClock();
   readonly admission: Admission;
   readonly driver: LoopDriver;
   /** How many records have been added, how many of those are durable, and how many a step is waiting for. */
   private readonly records = { added: 0, saved: 0, askedFor: 0 };
+  /** The node whose writes it claims, and the items that a durable checkpoint has claimed. */
+  private readonly claimedNode?: StepNode;
+  private claimed: Range[] = [];
+  /** How many items have finished in this tick of the timer, and in the one before. */
+  private finished = [0, 0];
+  private nextSave?: Promise<void>;
   private savedHold = 0;
   private saving?: Promise<void>;
   private isSaveDue = false;
@@ -60,46 +74,60 @@ export class DirectLoop implements LoopHost {
   private turnedAt = performance.now();
 
   constructor(
-    private readonly around: Surroundings,
+    private readonly context: RunContext,
     private readonly loop: LoopNode,
     private readonly options: DirectLoopOptions,
   ) {
     const { pace, allowance, others } = options;
     const isReady = (): boolean => this.hasYielded() && (options.isReady?.() ?? true);
-    this.admission = new Admission(this.clock, around.holds, { pace, allowance, isReady });
+    this.admission = new Admission(this.clock, context.holds, { pace, allowance, isReady });
     this.driver = new LoopDriver(loop, new Fold(loop, undefined, others), this.admission, this);
+    this.claimedNode = options.makesClaims ? claimedNodeOf(loop) : undefined;
     const { bulkSize } = loop.policy;
-    around.groups = bulkSize ? new Groups(this.supply(bulkSize)) : undefined;
+    context.groups = bulkSize ? new Groups(this.supply(bulkSize)) : undefined;
     this.clockEvery = loop.body.every((node) => node.kind === 'step' && node.quick) ? CLOCK_EVERY_ITEMS : 1;
   }
 
   /** Saves what finishes while `drive` runs the driver. */
   async run(drive: () => Promise<void>): Promise<void> {
-    const unlisten = this.around.interrupt.listen(() => this.clock.notify());
+    const unlisten = this.context.interrupt.listen(() => this.clock.notify());
     const timer = setInterval(() => this.saveIf(this.isStale()), SAVE_EVERY_MS);
     try {
       await drive();
     } finally {
       clearInterval(timer);
-      this.around.groups?.close();
+      this.context.groups?.close();
       unlisten();
       await this.saving;
     }
   }
 
   checkpoint({ final = false } = {}): Promise<Checkpoint> {
-    const pace = { ...this.admission.pace, heldUntil: this.around.holds.until };
+    const pace = { ...this.admission.pace, heldUntil: this.context.holds.until };
     return this.options.writer.checkpoint(this.driver.fold.state, pace, { final });
   }
 
   attempt(item: Item): Awaitable<Outcome | undefined> {
-    return this.options.attempt(this.scopeFor(item), () => this.saveRecord(item));
+    return this.options.runner.attemptItem(this.loop, this.scopeFor(item), this);
   }
 
   async undo(item: Item): Promise<Undone | undefined> {
     // A crash must not leave a step undone that its record says is in effect.
-    await this.saveRecord(item);
-    return this.interrupted() ? undefined : this.options.undo(this.scopeFor(item));
+    await this.save(item);
+    return this.interrupted()
+      ? undefined
+      : this.options.runner.undoItem(this.loop, this.scopeFor(item), this);
+  }
+
+  save(item: Item): Promise<void> {
+    this.record(item);
+    return this.awaitSave();
+  }
+
+  claim(item: Item, node: string): Awaitable<void> | false {
+    if (node !== this.claimedNode?.name || !fitsClaim(item, node)) return false;
+    // The next checkpoint claims all that are in flight.
+    return includes(this.claimed, item.index) ? undefined : this.awaitSave();
   }
 
   record(item: Item, outcome?: Outcome): void {
@@ -108,7 +136,8 @@ export class DirectLoop implements LoopHost {
     this.options.writer.add(item, outcome);
     this.records.added++;
     if (!outcome) return;
-    this.around.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
+    this.finished[0]++;
+    this.context.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
     // Saving at half of what is spare leaves the other half for the items that finish while that is under way.
     this.saveIf(
       ++admission.unsaved * 2 >= admission.window - admission.taken || admission.unsaved >= LOOSE_WINDOW / 4,
@@ -116,17 +145,17 @@ export class DirectLoop implements LoopHost {
   }
 
   interrupted(): boolean {
-    return this.around.interrupt.fired || this.hasFailed;
+    return this.context.interrupt.fired || this.hasFailed;
   }
 
   private supply(bulkSize: number): Supply {
-    const { driver, admission, options, around } = this;
+    const { driver, admission, options, context } = this;
     return {
       active: driver.active,
       mayStartMore(waiting) {
         if (
           driver.isEnding ||
-          around.holds.paused ||
+          context.holds.paused ||
           admission.isOutOfBudget ||
           driver.isPastStop(driver.reached)
         )
@@ -145,14 +174,29 @@ export class DirectLoop implements LoopHost {
     return { parent: this.options.scope, item, total: this.options.total, outputs: {} };
   }
 
-  private async saveRecord(item: Item): Promise<void> {
-    const { records } = this;
-    this.record(item);
-    const needed = (records.askedFor = records.added);
+  /** Resolves once a checkpoint that is made from now on is durable. All who ask until it is made share the wait. */
+  private awaitSave(): Promise<void> {
+    const { records, context } = this;
+    if (this.nextSave) return this.nextSave;
+    const needed = (records.askedFor = ++records.added);
     this.saveIf(true);
-    await this.clock.until(() => records.saved >= needed || this.interrupted());
-    // The step goes by the interrupt alone.
-    if (this.hasFailed) this.around.interrupt.fire();
+    return (this.nextSave = this.clock
+      .until(() => records.saved >= needed || this.interrupted())
+      .then(() => {
+        // The step goes by the interrupt alone.
+        if (this.hasFailed) context.interrupt.fire();
+      }));
+  }
+
+  /** A slow loop claims no item ahead: the wait costs it little, and a crash then leaves only those in flight unknown. */
+  private claims(): Claim[] | undefined {
+    const { claimedNode, driver, admission, finished } = this;
+    if (!claimedNode) return undefined;
+    const ahead =
+      claimedNode.bulk || claimedNode.repeat === 'never'
+        ? 0
+        : Math.min(admission.window - driver.active.size, 4 * (finished[0] + finished[1] - 1));
+    return claimsOn(claimedNode, [...driver.active.values(), ...driver.upcoming(Math.max(0, ahead))]);
   }
 
   private hasYielded(): boolean {
@@ -173,7 +217,9 @@ export class DirectLoop implements LoopHost {
 
   private isStale(): boolean {
     this.turnedAt = performance.now();
-    return this.records.saved < this.records.added || this.savedHold < this.around.holds.until;
+    const hasStalled = !this.finished[0] && this.finished[1] > 1 && this.claimed.length > 0;
+    this.finished = [0, hasStalled ? 0 : this.finished[0]];
+    return hasStalled || this.records.saved < this.records.added || this.savedHold < this.context.holds.until;
   }
 
   /** One save is under way at a time, and the next covers all that finished meanwhile. */
@@ -190,9 +236,14 @@ export class DirectLoop implements LoopHost {
         // This lets the replies that arrived together be saved together.
         await new Promise(setImmediate);
         const [{ added, askedFor, saved }, { unsaved }] = [records, admission];
-        this.savedHold = this.around.holds.until;
-        const checkpoint = await this.checkpoint();
-        await this.options.publish(checkpoint, askedFor > saved);
+        this.savedHold = this.context.holds.until;
+        this.nextSave = undefined;
+        const claims = this.claims();
+        const claimed = claims && !this.claimedNode!.bulk ? claims[0].ranges : [];
+        // Until the server has answered, either checkpoint may be the one that it has.
+        this.claimed = subtract(this.claimed, subtract(this.claimed, claimed));
+        await this.options.publish({ ...(await this.checkpoint()), claims }, askedFor > saved);
+        this.claimed = claimed;
         records.saved = added;
         admission.unsaved -= unsaved;
         this.isSaveDue =

@@ -1,15 +1,16 @@
 import { Admission, type Holds, type Start } from '../loop/admission';
-import type { PlanNode, StepNode } from '../plan';
-import type { Item, NodeRun, Scope } from '../run';
+import type { StepNode } from '../plan';
+import type { NodeRun } from '../run';
 import type { Awaitable } from '../../platform/values/value';
 import { SystemClock } from './clock';
 import type { Groups } from './groups';
 import type { Interrupt } from './interrupt';
 import type { Job } from './job';
 import type { Bookmark } from './resumable';
+import type { StepLog } from './step-log';
 
 /** Where in an activity something runs. */
-export interface Surroundings {
+export interface RunContext {
   job: Job;
   interrupt: Interrupt;
   /** Those of the outermost loop, or else of the run. */
@@ -20,27 +21,19 @@ export interface Surroundings {
   /** Those of the innermost loop, if it has a bulk node. */
   groups?: Groups;
   /** Absent where nothing calls out. */
-  memory?: Memory;
-  /** A worker was lost while it may have had this in flight. */
-  followsCrash?: boolean;
-  /** Gives the run of a node that calls a user's own activity or workflow. `prepare` has the call as its result. */
-  callForeign?(around: Surroundings, node: StepNode, prepare: () => Awaitable<NodeRun>): Awaitable<NodeRun>;
+  log?: StepLog;
+
+  /** Makes the call of a user's own activity or workflow, which `call` is as text. */
+  callForeign?(context: RunContext, node: StepNode, call: string): Awaitable<NodeRun>;
   /** The runs of quick nodes by name, where an item is gone through twice: up to such a call, and after it. */
   ran?: Record<string, NodeRun>;
+  /** On the second of those passes: what came of the call. */
+  answer?: NodeRun;
 }
 
-/** The record of the steps of the innermost item, or of a top-level node. */
-export interface Memory {
-  item: Pick<Item, 'steps'>;
-  /** The steps whose request is not in the record yet. Working that out is left until somebody needs it. */
-  unrecorded: [PlanNode, Scope][];
-  /** Resolves once the record as it is now will survive a crash, or the work is interrupted. */
-  save(): Promise<void>;
-}
-
-/** The surroundings of one item. They are spelt out, since a spread is a measurable part of a quick item. */
-export function forItem(around: Surroundings, memory: Memory | undefined): Surroundings {
-  const { job, interrupt, holds, transaction, groups, followsCrash, callForeign, ran } = around;
+/** The context of one item. It is spelt out, since a spread is a measurable part of a quick item. */
+export function forItem(context: RunContext, log: StepLog | undefined): RunContext {
+  const { job, interrupt, holds, transaction, groups, callForeign, ran, answer } = context;
   return {
     job,
     interrupt,
@@ -48,16 +41,16 @@ export function forItem(around: Surroundings, memory: Memory | undefined): Surro
     transaction,
     bookmark: undefined,
     groups,
-    memory,
-    followsCrash,
+    log,
     callForeign,
     ran,
-  } satisfies Record<keyof Surroundings, unknown>;
+    answer,
+  } satisfies Record<keyof RunContext, unknown>;
 }
 
 /** Waits until neither a pause nor a `Retry-After` holds this kind of start back, or the work is interrupted. */
 export function awaitTurn(
-  { holds, interrupt }: Surroundings,
+  { holds, interrupt }: RunContext,
   start: Start,
   admission?: Admission,
 ): Awaitable<void> {

@@ -13,7 +13,7 @@ interface Waiting<Request, Result> {
  * Serves the requests that a workflow makes at one moment with one call of `serve`, which gives a result for
  * each. A local activity costs about as much as a whole item, however little it does. It cannot be cancelled.
  */
-export function together<Request, Result>(
+export function batched<Request, Result>(
   serve: (requests: Request[]) => Promise<{ results: Result[] }>,
 ): (request: Request) => Promise<Result> {
   let open: Waiting<Request, Result>[] | undefined;
