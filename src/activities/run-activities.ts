@@ -31,9 +31,10 @@ export function runActivities(services: Services) {
 
   return {
     async compile(
-      given: PipelineInput,
+      argument: PipelineInput,
       run: Pick<Manifest, 'id' | 'execution' | 'startedAt'>,
     ): Promise<Compiled> {
+      const given = argument.dryRunOf ?? argument;
       const { pipeline, input, limit, repair }: Request = given.packed
         ? await store.unpack<Request>(given.packed)
         : given;
@@ -53,6 +54,7 @@ export function runActivities(services: Services) {
       const paged = await store.page(await acceptInput(plan.inputSchema, input));
       const state = await stateAtStart(plan, repair);
       const manifest: Manifest = { ...run, lineage, pipeline, plan, state, input: paged, limit, repair };
+      if (argument.dryRunOf) manifest.dryRun = true;
       const inlineBytes = new Job(services, manifest).inlineBytes('top');
       const reused: Compiled['reused'] = {};
       for (const [name, nodeRun] of Object.entries(repair?.reused ?? {}))
@@ -63,6 +65,7 @@ export function runActivities(services: Services) {
         outline: plan.outline,
         reused,
         steps: await packSteps(store, repair?.steps, inlineBytes),
+        dryRun: manifest.dryRun,
         lostAfterMs: services.lostAfterMs,
         searchable: await services.isSearchable(),
       };

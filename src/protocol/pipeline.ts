@@ -29,6 +29,7 @@ export interface RunMemo {
   pipeline?: string;
   status?: RunStatus;
   trial?: true;
+  dryRun?: true;
   /** Of its outermost loops together, once it has ended. */
   items?: ItemCounts;
 }
@@ -40,6 +41,8 @@ export interface PipelineInput {
   input?: Json;
   /** Tries only the first items of each outermost loop. */
   limit?: number;
+  /** Asks for a dry run. A worker of an earlier release finds no pipeline in this, where it would ignore a flag. */
+  dryRunOf?: PipelineInput;
   /** The SDK's way to pass what may be too large for Temporal. Its fields take the place of those above. */
   packed?: Packed<Request>;
 }
@@ -87,6 +90,8 @@ export interface Manifest {
   state?: RunState;
   input: Value;
   limit?: number;
+  /** It changes nothing outside itself, and waits for nobody. */
+  dryRun?: true;
   repair?: Repair;
 }
 
@@ -97,6 +102,7 @@ export interface Compiled {
   outline: Outline;
   reused: Record<string, NodeRun>;
   steps?: Steps;
+  dryRun?: true;
   /** The cluster has the search attributes. */
   searchable?: boolean;
   lostAfterMs?: number;

@@ -101,9 +101,9 @@ export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
   const compiled = await CancellationScope.nonCancellable(() =>
     local('Compile').compile(input ?? {}, { id, execution, startedAt: new Date(startedAt).toISOString() }),
   ).catch((error: unknown) => Promise.reject(workflowFailure(causeOf(error))));
-  const { outline, searchable } = compiled;
+  const { outline, searchable, dryRun } = compiled;
   timing.lostAfterMs = compiled.lostAfterMs ?? timing.lostAfterMs;
-  label({ pipeline: outline.name, status: 'running' }, searchable);
+  label({ pipeline: outline.name, status: 'running', ...(dryRun && { dryRun }) }, searchable);
 
   const log = { steps: compiled.steps };
   const host = new RunHost(compiled, control, startedAt, log);

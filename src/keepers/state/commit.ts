@@ -18,7 +18,7 @@ const OVERTAKEN =
 export async function commitRun(
   keeper: StateKeeper,
   store: Store,
-  { id, execution, lineage, plan: { outline }, state, limit }: Manifest,
+  { id, execution, lineage, plan: { outline }, state, limit, dryRun }: Manifest,
   runs: NodeRun[],
 ): Promise<StateOutcome> {
   const { graph } = outline;
@@ -32,7 +32,7 @@ export async function commitRun(
     carries(graph[position], run) ? { status: 'completed' } : run,
   );
   const warnings: RunWarning[] = [];
-  if (limit !== undefined || reportOf(id, outline, rest).status !== 'completed')
+  if (dryRun || limit !== undefined || reportOf(id, outline, rest).status !== 'completed')
     return { committed: false, warnings };
 
   const carried = { ...state!.carried };

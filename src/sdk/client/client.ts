@@ -22,9 +22,19 @@ import type {
   StartOptions,
 } from '../runs/types';
 import { planOf } from './validate';
+import type { PipelineInput } from '../../protocol/pipeline';
 
 /** On a cluster the workers have their own execution options, and `plugins` serves only to check pipelines. */
 export type ConnectOptions = TargetOptions & ExecutionOptions;
+
+/** Picking up a real run would send what a dry run must not, and a dry run's report must not pass for a real one's. */
+function ofSameKind(run: Run, dryRun = false): Run {
+  if (run.isDry === dryRun) return run;
+  throw new FanfoldError(
+    'USAGE',
+    `The id "${run.id}" is taken by a ${run.isDry ? 'dry' : 'real'} run. Give this one another.`,
+  );
+}
 
 export class Client {
   readonly schedules: Schedules;
@@ -54,26 +64,35 @@ export class Client {
   /** Starts a run. It throws, with the `findings`, if the pipeline is not enabled. */
   async start(
     pipeline: PipelineSource,
-    { input, set, id: givenId, limit, detach }: StartOptions = {},
+    { input, set, id: givenId, limit, dryRun, detach }: StartOptions = {},
   ): Promise<Run> {
     const { session } = this;
     if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0)) {
       throw new FanfoldError('USAGE', `The limit must be a whole number of items, not ${limit}.`);
     }
     const existing = givenId ? await Run.find(session, givenId) : undefined;
-    if (existing) return this.attach(existing, detach);
+    if (existing) return this.attach(ofSameKind(existing, dryRun), detach);
 
     const source = textOf(pipeline);
     const plan = planOf(source, await session.registry());
     const { name } = plan.outline;
     const id = givenId ?? newRunId(name);
-    const argument = await session.pipelineInput({
+    const request = await session.pipelineInput({
       pipeline: source.text,
       input: await session.acceptInput(plan, { input, set }),
       limit,
     });
+    const argument: PipelineInput = dryRun ? { dryRunOf: request } : request;
     const trial = limit !== undefined || undefined;
-    const isNew = await session.launch({ workflowType: 'runPipeline', id, name, argument, detach, trial });
+    const isNew = await session.launch({
+      workflowType: 'runPipeline',
+      id,
+      name,
+      argument,
+      detach,
+      trial,
+      dryRun: dryRun || undefined,
+    });
     const run = await this.run(id);
     return isNew ? run : this.attach(run, detach);
   }

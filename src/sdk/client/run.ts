@@ -46,11 +46,14 @@ const LONGEST_REASON = 1000;
 
 /** One run of a pipeline. All that it tells is read from Temporal's event log and the store, with no worker. */
 export class Run<Result = Json> extends Execution {
+  /** It is a dry run. */
+  readonly isDry: boolean;
   private readonly record: RunRecord;
 
   constructor(session: Session, description: Description) {
     super(session, description);
     const { temporal, store } = session;
+    this.isDry = description.workflowExecutionInfo!.memo?.fields?.dryRun !== undefined;
     this.record = new RunRecord(temporal, store, new RunHistory(temporal, this.id, this.runId));
   }
 
@@ -159,6 +162,8 @@ export class Run<Result = Json> extends Execution {
   /** Starts a run that reuses what succeeded and runs the rest. If there have been retries, it goes on from the last. */
   async retry(options: RetryOptions = {}): Promise<Run<Result>> {
     const { session } = this;
+    if (this.isDry)
+      throw refusal(this.id, 'it was a dry run, so it has sent nothing. Start a run without --dry-run.');
     const { named, latest, nextId: id } = await this.line();
     if (latest.id !== this.id)
       session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);

@@ -46,6 +46,7 @@ export interface Launch {
   detach?: boolean;
   /** It has a limit, which the list of runs is to show. */
   trial?: true;
+  dryRun?: true;
   /** The task queue of the run that this one repairs. */
   repairs?: string;
   /** The task queue of the function that is its body. */
@@ -155,7 +156,10 @@ export class Session implements Deployment {
   }
 
   /** Resolves once Temporal has the workflow for good. False if its id is taken. */
-  async startOn(taskQueue: string, { workflowType, id, name, argument, trial }: Launch): Promise<boolean> {
+  async startOn(
+    taskQueue: string,
+    { workflowType, id, name, argument, trial, dryRun }: Launch,
+  ): Promise<boolean> {
     try {
       await this.temporal.workflow.start(workflowType, {
         workflowId: id,
@@ -168,6 +172,7 @@ export class Session implements Deployment {
         memo: {
           pipeline: summaryOf(name),
           ...(trial && { trial }),
+          ...(dryRun && { dryRun }),
           ...proofOf(this.target.owner, 'workflow', id, argument),
         },
       });

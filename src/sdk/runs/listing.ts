@@ -137,6 +137,7 @@ function summaryOf(deployment: Deployment, info: Info, memo: RunMemo): RunSummar
     durationMs: closeTime && closeTime.getTime() - startTime.getTime(),
     items: memo.items,
     trial: memo.trial,
+    dryRun: memo.dryRun,
     temporalUrl: deployment.temporalUrl(id!, runId!),
   };
 }

@@ -25,7 +25,7 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
       nodes[node].output = await shownOutput(store, output, { run: id, node }, ends.has(node));
   }
   // The report matters most when the store is what failed.
-  const { repair, limit } = (packed.code === 'STORE' ? undefined : await record.manifest()) ?? {};
+  const { repair, limit, dryRun } = (packed.code === 'STORE' ? undefined : await record.manifest()) ?? {};
   const waitingFor = await awaitedApproval(record);
   return {
     ...packed,
@@ -38,6 +38,7 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
       : paused && { paused, ...(history.isOutOfBudget && { pausedBy: 'budget' as const }) }),
     ...(!endedAt && history.stopping && { stopping: true }),
     ...(limit !== undefined && { trial: true }),
+    ...(dryRun && { dryRun }),
     ...(repair && { retryOf: repair.of }),
   };
 }

@@ -17,6 +17,8 @@ export interface StartOptions {
   id?: string;
   /** Tries only the first so many items of each outermost loop. */
   limit?: number;
+  /** Makes the reads, and records the writes without sending them. */
+  dryRun?: boolean;
   /** The run is to outlive this client, so it is refused if only this client's own worker could run it. */
   detach?: boolean;
 }
@@ -69,6 +71,8 @@ export interface RunReport extends Report<Json> {
   pausedBy?: 'budget';
   /** It was started with a limit. */
   trial?: true;
+  /** It held back every write. */
+  dryRun?: true;
   /** The run that repairs this one. */
   retriedBy?: string;
   /** The run that this one repairs. */
@@ -127,7 +131,7 @@ export interface RunFilter {
 
 export interface RunSummary extends Pick<
   RunReport,
-  'paused' | 'stopping' | 'waitingFor' | 'noWorker' | 'trial'
+  'paused' | 'stopping' | 'waitingFor' | 'noWorker' | 'trial' | 'dryRun'
 > {
   id: string;
   kind: 'pipeline' | 'dataflow';

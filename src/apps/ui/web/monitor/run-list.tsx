@@ -110,6 +110,7 @@ function Row({
       <td>
         <StatusBadge status={isOutOfReach && status === 'running' ? 'unknown' : statusOf(run)} />
         {run.trial && <small>Trial</small>}
+        {run.dryRun && <small>Dry run</small>}
         {run.pausedBy && <small>Its budget is spent</small>}
       </td>
       <td>

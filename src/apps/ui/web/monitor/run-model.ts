@@ -43,8 +43,8 @@ export class RunModel {
   }
 
   get canRetry(): boolean {
-    const { status, trial, retriedBy } = this.report;
-    return status !== 'running' && status !== 'completed' && !trial && !retriedBy;
+    const { status, trial, dryRun, retriedBy } = this.report;
+    return status !== 'running' && status !== 'completed' && !trial && !dryRun && !retriedBy;
   }
 
   canCorrect({ status }: Pick<ItemLine, 'status'>): boolean {
