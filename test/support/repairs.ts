@@ -57,7 +57,7 @@ export class Chain {
 
   private async execute({ pipeline, repair }: any) {
     const { store, registry } = this;
-    const { plan, findings } = compile(pipeline, registry);
+    const { plan, findings } = compile(pipeline, registry, repair);
     if (!plan) throw new Error(JSON.stringify(findings));
     const execution = randomUUID();
     this.manifest = {
@@ -92,8 +92,9 @@ export class Chain {
           allowance: { slots, window: 2 * slots },
         },
         writer: await CheckpointWriter.open(store, loop, job.recording(loop), published),
-        attempt: (itemScope, save) => host.attemptItem(loop, itemScope, save),
-        undo: (itemScope) => host.undoItem(loop, itemScope),
+        runner: host,
+        makesClaims: true,
+        hasMore: () => false,
         publish: (latest) => void (worker.isDead || (published = latest)),
       });
       const ranges = subtract([[0, source.items.length]], union(spansIn(checkpoint.fold), leftOut));

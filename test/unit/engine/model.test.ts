@@ -15,7 +15,10 @@ const { store } = scratchStore();
 const registry = new Registry(require('../../support/plugin.cjs').nodes);
 
 async function loopResultOf(loop: object) {
-  const { plan, findings } = compile({ name: 'model', nodes: [loop] } as any, registry);
+  const { plan, findings } = compile(
+    { name: 'model', settings: { repeat: 'always' }, nodes: [loop] } as any,
+    registry,
+  );
   // A scenario gives every setting, whatever its error mode.
   expect(findings.filter(({ code }) => code !== 'NO_EFFECT')).toEqual([]);
   const execution = randomUUID();

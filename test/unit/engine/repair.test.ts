@@ -48,6 +48,7 @@ const call = (name: string, body?: unknown, more?: object) =>
   step(name, 'send', { label: `${name} {{ $item.id }}`, body }, more);
 const pipeline = (items: unknown[], config: object, body: object[], more?: object) => ({
   name: 'orders',
+  settings: { repeat: 'always' },
   nodes: [each(items, { errorMode: 'continue', ...config }, body)],
   ...more,
 });
@@ -170,7 +171,7 @@ describe('keys follow the request', () => {
     expect(api.bodies).toEqual([5, 6, 5, 7, 'a@example.com']);
   });
 
-  test('a step that runs once is reused though its request has changed', async () => {
+  test('a step that runs once is not sent for a changed request, and its item says so', async () => {
     const { api, chain } = setUp(refuseBroken);
     await chain.start(
       pipeline([order], {}, [
@@ -178,7 +179,11 @@ describe('keys follow the request', () => {
         mail,
       ]),
     );
-    await chain.retry({ setItems: { 0: { ...order, cents: 9, email: 'a@example.com' } } });
+    const refused = await chain.retry({ setItems: { 0: { ...order, cents: 9, email: 'a@example.com' } } });
+    expect(refused.errors).toMatchObject([
+      { code: 'ALREADY_DONE', error: expect.stringMatching(/body was 5, and is now 9/) },
+    ]);
+    await chain.retry({ changed: 'keep' });
     expect(api.sent).toEqual(['Charge a', 'Mail a', 'Mail a']);
   });
 
@@ -220,7 +225,7 @@ describe('keys follow the request', () => {
     api.sent.length = api.effects.length = 0;
     await chain.retry({ setItems: { 0: withLines(2, 'a@example.com') } });
     expect([api.sent, api.effects]).toEqual([
-      ['Note y', 'Reserve y', 'Mail a'],
+      ['Reserve y', 'Mail a'],
       ['Reserve y', 'Mail a'],
     ]);
   });

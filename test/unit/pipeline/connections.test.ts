@@ -85,14 +85,7 @@ describe('bulk', () => {
     expect(findingsOf(nodes)).toEqual(expected.map((each) => expect.stringMatching(each)));
   });
 
-  test('makes its loop take chunk, as a long poll keeps it from that', () => {
-    const policyOf = (body) => nodesOf([loop('L', [body])]).L.policy;
-    const polling = (every) => http({ url: 'a', poll: { until: true, every } });
-    expect([bulk(), polling('60s'), polling('61s')].map(policyOf)).toMatchObject([
-      { dispatch: 'chunk', bulkSize: 10 },
-      { dispatch: 'activity', chunkAbove: 1000 },
-      { dispatch: 'child' },
-    ]);
-    expect(policyOf(polling('61s')).chunkAbove).toBeUndefined();
+  test('makes its loop take chunk', () => {
+    expect(nodesOf([loop('L', [bulk()])]).L.policy).toMatchObject({ dispatch: 'chunk', bulkSize: 10 });
   });
 });

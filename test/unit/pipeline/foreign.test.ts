@@ -16,8 +16,9 @@ const compiled = (...nodes: object[]) =>
 test.each([
   [[own()], 'activity'],
   [[constant('Order', 1), own()], 'activity'],
-  [[step('Script', 'javascript', { code: 'return 1' }), own()], 'child'],
-  [[own(), send()], 'child'],
+  [[step('Script', 'javascript', { code: 'return 1' }), own()], 'activity'],
+  [[own(), send()], 'activity'],
+  [[own(), { ...own(), name: 'Other' }], 'child'],
   [[inner({})], 'child'],
 ])("auto never takes chunk for a body with a user's own call (%#)", (body, dispatch) => {
   const { policy } = compiled(each([1], {}, body)).plan!.outline.graph[0] as any;

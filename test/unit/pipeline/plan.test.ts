@@ -133,21 +133,12 @@ describe('loop policy', () => {
   });
 
   test.each([
-    ['no side effects', [A], 'activity', 100],
-    ['a staged file', [save('a.json')], 'activity', 100],
-    ['one call', [call('A'), save('a.json')], 'activity', 1000],
-    ['one transaction', [transaction('T', [call('A'), call('B')])], 'activity', 1000],
-    ['two calls', [call('A'), call('B')], 'child', 1000],
-    ['an inner loop that calls', [loop('M', [call('A')])], 'child', 1000],
-    [
-      'an inner loop that commits a file',
-      [loop('M', [save('a.json')], { batchMode: 'always' })],
-      'child',
-      1000,
-    ],
-    ['a short wait', [wait('1m')], 'child', 100],
-    ['a long wait in an inner loop', [loop('M', [wait(61)])], 'child', undefined],
-    ['an unknown wait', [wait('{{ $item }}')], 'child', undefined],
+    ['no side effects', [A], 'activity', 32],
+    ['one transaction', [transaction('T', [call('A'), call('B')])], 'activity', 32],
+    ['two calls', [call('A'), call('B')], 'activity', 32],
+    ['an inner loop that calls', [loop('M', [call('A')])], 'activity', 32],
+    ['an unknown wait', [wait('{{ $item }}')], 'activity', 32],
+    ['an inner loop on several workers', [loop('M', [call('A')], { workers: 2 })], 'child', undefined],
   ])('auto dispatch with %s', (_, body, dispatch, chunkAbove) => {
     const policy = policyOf({}, body);
     expect([policy.dispatch, policy.chunkAbove]).toEqual([dispatch, chunkAbove]);

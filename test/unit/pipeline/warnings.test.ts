@@ -64,19 +64,6 @@ describe.each([
       'a field of a step': [A, set('R', '{{ $node.A.succeeded }}')],
     },
   ],
-  [
-    'WAIT_NOT_DURABLE',
-    {
-      chunk: [loop('L', [wait('2m')], { dispatch: 'chunk' })],
-      'a template': [loop('L', [wait('{{ $item }}')], { dispatch: 'activity' })],
-      'an inner wait': [loop('L', [loop('M', [wait('1h')])], { dispatch: 'chunk' })],
-    },
-    {
-      auto: [loop('L', [wait('2m')])],
-      child: [loop('L', [wait('2m')], { dispatch: 'child' })],
-      'a short wait': [loop('L', [wait('1m')], { dispatch: 'chunk' })],
-    },
-  ],
 ])('%s', (code, traps, sound) => {
   test.each(Object.entries(traps))('is given for %s', (_, nodes) => {
     expect(compileNodes(nodes)).toMatchObject({ enabled: true, findings: [{ code, severity: 'warning' }] });
