@@ -9,6 +9,7 @@ import { benchBytes } from './bytes.mjs';
 import { benchInstant, benchLatency, benchSerial, benchStragglers } from './calls.mjs';
 import { benchColdStart } from './cold-start.mjs';
 import { benchBulk, benchLimited } from './connections.mjs';
+import { benchFolders } from './folders.mjs';
 import { benchForEach } from './for-each.mjs';
 import { printHeader } from './measure.mjs';
 import { benchInserts, benchMemory, benchRows, benchScripts, benchSearch } from './rows.mjs';
@@ -35,6 +36,7 @@ const GROUPS = {
   search: benchSearch,
   memory: benchMemory,
   bytes: benchBytes,
+  folders: benchFolders,
 };
 
 const { values, positionals } = parseArgs({

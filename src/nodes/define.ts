@@ -174,6 +174,8 @@ export interface ConsumerDefinition<Schema extends z.ZodObject = z.ZodObject> ex
     cumulative?: boolean;
     /** Its commit is likelier than most to be refused, so it comes first: a refusal leaves the later ones undone. */
     mayRefuse?: boolean;
+    /** Its commit says that the others are done, so it comes after them. */
+    goesLast?: boolean;
     /** The field that names what a run's first commit replaces. Its later commits add to that. */
     replaces?: keyof z.input<Schema> & string;
     /** Must be atomic, and have its effect once however often it is called with one idempotency key. */

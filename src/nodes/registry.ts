@@ -6,6 +6,8 @@ import { buildArrayNode } from './build-array';
 import { conditionNode } from './condition';
 import type { ConsumerDefinition, NodeDefinition, StepDefinition } from './define';
 import { failNode } from './fail';
+import { listFilesNode } from './files/list-files';
+import { moveFileNode } from './files/move-file';
 import { readFileNode } from './files/read-file';
 import { writeFileNode } from './files/write-file';
 import { httpNode } from './http/http';
@@ -34,6 +36,8 @@ const BUILT_IN = [
   httpNode,
   readFileNode,
   writeFileNode,
+  listFilesNode,
+  moveFileNode,
   buildArrayNode,
   sqlNode,
   bulkInsertNode,

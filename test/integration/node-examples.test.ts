@@ -105,6 +105,11 @@ const SETTINGS: Record<string, Setting> = {
   http: { input: { id: 7 }, report: { output: { id: 7 } } },
   mqttPublish: { report: {}, check: () => expect(published).toMatch(/plant\/boiler\/temperature[^]*71\.5/) },
   readFile: { report: { output: [{ name: 'Ana', age: 41 }] } },
+  listFiles: { report: { output: [{ path: 'customers.csv' }] } },
+  moveFile: {
+    around: (node) => [step('Save', 'writeFile', { path: node.config.from, value: [] }), node],
+    report: { output: { path: 'done/orders.csv' } },
+  },
   writeFile: {
     report: {},
     check: () => expect(engine.sandbox.read('out/customers.csv')).toMatch(/^id,name\s+1,Ana\s+$/),

@@ -90,3 +90,49 @@ test.concurrent('items with a blank key are not duplicates of each other', async
   const { report } = await engine.run([each(['', ' ', '', 'a', 'a'], config, [send()])]);
   expect(report.nodes.Each.items).toMatchObject({ failed: 3, succeeded: 1, skipped: 1 });
 });
+
+test.concurrent("files are moved after the batch's rows, and not without them", async () => {
+  fs.mkdirSync(at('inbox'));
+  engine.sandbox.write('blocked', 'a file where a folder must be');
+  for (const name of ['a', 'b']) engine.sandbox.write(`inbox/${name}.csv`, 'sku\nA\n');
+  const { run, report } = await engine.run([
+    step('Files', 'listFiles', { path: 'inbox/*' }),
+    each(resultOf('Files'), {}, [
+      step('Rows', 'readFile', { path: '{{ $item.path }}' }),
+      step('Move', 'moveFile', { from: '{{ $item.path }}', to: 'done/' }),
+      step('Save', 'writeFile', { path: 'blocked/all.csv', value: '{{ $node["Rows"].result[0] }}' }),
+    ]),
+  ]);
+  expect([report.status, fs.readdirSync(at('inbox'))]).toEqual(['failed', ['a.csv', 'b.csv']]);
+  fs.rmSync(at('blocked'));
+  await (await run.retry()).result();
+  expect([fs.readdirSync(at('done')), engine.sandbox.read('blocked/all.csv')]).toEqual([
+    ['a.csv', 'b.csv'],
+    'sku\nA\nA\n',
+  ]);
+});
+
+test.concurrent.each(DISPATCHES)(
+  'a large keyBy is looked up from a template and a script (%s)',
+  async (dispatch) => {
+    const text = `sku,cents\n${range(30_000)
+      .map((n) => `s${n},${n}\n`)
+      .join('')}`;
+    const code =
+      'const prices = $node["Prices"].result; return [prices[$item]?.cents ?? null, $item in prices];';
+    const { report } = await engine.run([
+      reading(`prices-${dispatch}.csv`, text),
+      constant('Prices', '{{ keyBy($node["Rows"].result, .sku) }}'),
+      each(['s29999', 'none'], { dispatch, resultMode: 'all' }, [
+        constant('Template', '{{ [$node["Prices"].result[$item]?.cents, $item in $node["Prices"].result] }}'),
+        step('Script', 'javascript', { code }),
+      ]),
+    ]);
+    expect(report.output.results).toMatchObject(
+      [
+        ['29999', true],
+        [null, false],
+      ].map((found) => ({ Template: found, Script: found })),
+    );
+  },
+);

@@ -6,14 +6,21 @@ import {
   PutObjectCommand,
 } from '@aws-sdk/client-s3';
 import { Environment } from '../../src/nodes/environment';
+import { listFilesNode } from '../../src/nodes/files/list-files';
+import { moveFileNode } from '../../src/nodes/files/move-file';
 import { readFileNode } from '../../src/nodes/files/read-file';
+import { S3Object } from '../../src/nodes/files/s3-object';
 import { writeFileNode } from '../../src/nodes/files/write-file';
 import { s3Client } from '../../src/platform/system/s3';
 import { startSeaweed } from '../support/services';
 import { refusal, times, useFolder } from '../unit/files/folder';
+import { zipOf } from '../unit/files/workbooks';
 
 // Commits take turns within one process. Without that, they meet as those of several workers do.
-jest.mock('../../src/nodes/files/write/lock', () => ({ inTurn: (_, work) => work() }));
+jest.mock('../../src/nodes/files/write/lock', () => ({
+  ...jest.requireActual<object>('../../src/nodes/files/write/lock'),
+  inTurn: (_, work) => work(),
+}));
 
 const folder = useFolder({ readFileNode, writeFileNode });
 let server: Awaited<ReturnType<typeof startSeaweed>>;
@@ -90,4 +97,57 @@ test('a missing object, a bucket that is not allowed and a key that climbs are r
   await expect(read('../other/a.csv')).rejects.toMatchObject(refusal(/"\.\."/));
   await expect(folder.read(url('a.csv'))).rejects.toMatchObject(refusal(/--allow-bucket/));
   await expect(folder.write(url('a.csv'), [1])).rejects.toMatchObject(refusal(/--allow-bucket/));
+});
+
+describe('a drop folder', () => {
+  const context = (more?) =>
+    folder.context({
+      environment: new Environment({ root: folder.root, allowedBuckets: [server.bucket] }),
+      ...more,
+    });
+  const list = async (pattern) =>
+    (await (listFilesNode as any).run({ path: url(pattern) }, context())).map(({ path }) =>
+      path.slice(url('').length),
+    );
+  const move = (from, to, key = from) =>
+    (moveFileNode as any).batch.commit(
+      { shared: {}, lineage: key, pages: () => [[{ from, to }]] },
+      context({ idempotencyKey: key }),
+    );
+
+  test('is listed, and its packed files are read', async () => {
+    for (const key of ['a', 'b']) await write('drop/a.csv.gz', [{ n: key }], { key });
+    await put('drop/sub/b.zip', await zipOf({ 'b.xml': '<r><o>1</o></r>' }));
+    expect([await list('drop'), await list('drop/**'), await list('d*p/*/*.zip')]).toEqual([
+      ['drop/a.csv.gz'],
+      ['drop/a.csv.gz', 'drop/sub/b.zip'],
+      ['drop/sub/b.zip'],
+    ]);
+    expect([await read('drop/a.csv.gz'), await read('drop/sub/b.zip', { rows: 'r.o' })]).toEqual([
+      [{ n: 'a' }, { n: 'b' }],
+      ['1'],
+    ]);
+    await expect(read('drop/*.gz')).rejects.toMatchObject(refusal(/listFiles/));
+  });
+
+  test('of more than a page of objects is listed whole', async () => {
+    const keys = times(1100, (n) => `many/${String(n).padStart(4, '0')}`);
+    for (let at = 0; at < keys.length; at += 50)
+      await Promise.all(keys.slice(at, at + 50).map((key) => put(key, 'x')));
+    expect(await list('many/*')).toEqual(keys);
+  });
+
+  test('files move into, within and out of a bucket, and replace nothing', async () => {
+    folder.put('a.txt', 'one');
+    await put('moved/taken.txt', 'other');
+    await move('a.txt', url('moved/in/'));
+    await expect(move(url('moved/in/a.txt'), url('moved/taken.txt'))).rejects.toMatchObject(
+      refusal(/exists already/),
+    );
+    jest.spyOn(S3Object.prototype, 'remove').mockRejectedValueOnce(new Error('cut short'));
+    await expect(move(url('moved/in/a.txt'), url('moved/done/'))).rejects.toThrow('cut short');
+    await move(url('moved/in/a.txt'), url('moved/done/'), 'a retry');
+    await move(url('moved/done/a.txt'), 'back/');
+    expect([await list('moved/**'), folder.text('back/a.txt')]).toEqual([['moved/taken.txt'], 'one']);
+  });
 });

@@ -131,8 +131,10 @@ async function endBatches(context: RunContext, loop: LoopNode, scope: Scope, run
   const { store } = context.job.services;
   const trail = run.trail!;
   const consumers = loop.commits.map((name) => context.job.node<StepNode>(name));
-  const goesFirst = (node: StepNode): number =>
-    Number((context.job.prepare(node).definition as ConsumerDefinition).batch.mayRefuse ?? false);
+  const goesFirst = (node: StepNode): number => {
+    const { mayRefuse, goesLast } = (context.job.prepare(node).definition as ConsumerDefinition).batch;
+    return goesLast ? -1 : Number(mayRefuse ?? false);
+  };
   for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
     const { name } = consumer;
     const commit = await commitBatch(context, consumer, scope, trail);

@@ -15,7 +15,7 @@ import {
 import { FanfoldError } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
 import { didYouMean } from '../../platform/values/suggest';
-import { compareCodePoints, type List, type Value } from '../../platform/values/value';
+import { Lookup, compareCodePoints, type List, type Value } from '../../platform/values/value';
 
 function wrongSource(source: Value, wanted: string, hint = ''): FanfoldError {
   const shown = typeof source === 'object' ? '' : ` (${JSON.stringify(source).slice(0, 60)})`;
@@ -53,6 +53,7 @@ async function select(
   { sourceArray: source, iterate, onNull }: SourceConfig<Value>,
   collect: Collect,
 ): Promise<Source> {
+  if (source instanceof Lookup) source = await source.toObject();
   if (source === null && onNull === 'empty') return { items: [] };
   const nullHint = source === null ? '. Check its path, or set onNull: empty' : '';
 

@@ -3,7 +3,13 @@ import { itemsOf, type Item, type Output, type Scope } from '../run';
 import type { Reference, Variables } from '../../language/expressions/types';
 import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE } from '../../language/pipeline/placement';
 import { StoredCollection } from '../../platform/store/stored-collection';
-import { Collection, isList, mapList, materialize, type Collect } from '../../platform/values/collection';
+import {
+  Collection,
+  isList,
+  mapList,
+  materializeLists,
+  type Collect,
+} from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
 import type { Awaitable, JsonObject, Value, ValueObject } from '../../platform/values/value';
@@ -156,7 +162,7 @@ export class ScopeVariables implements Variables {
         `the lists that the script names are larger than its ${limit}. Loop over them instead`,
       );
     }
-    return materialize(variables) as Awaitable<JsonObject>;
+    return materializeLists(variables) as Awaitable<JsonObject>;
   }
 
   private names(): string[] {

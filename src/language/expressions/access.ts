@@ -1,7 +1,7 @@
 import { elementAt, isList, isObject, sliceList } from '../../platform/values/collection';
 import { JsonNumber } from '../../platform/values/numbers';
 import { inAnyCase } from '../../platform/values/suggest';
-import type { Awaitable, Value, ValueObject } from '../../platform/values/value';
+import { Lookup, andThen, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
 import { COST, type Evaluation } from './evaluation';
 import { asInteger } from './expect';
 import { Fault, kindOf, mismatch } from './fault';
@@ -30,6 +30,7 @@ export function member(run: Evaluation, target: Value, key: Value): Awaitable<Va
   if (target === null) {
     throw new Fault(`cannot read "${keyOf(key)}" of null`, { hint: ' Use "?." where a value may be null.' });
   }
+  if (target instanceof Lookup) return andThen(target.get(keyOf(key)), (row) => row ?? null);
   if (target instanceof JsonNumber) return member(run, target.digits, key);
   if (typeof target === 'object' && !isList(target)) return field(target, keyOf(key));
   if (typeof target !== 'object' && typeof target !== 'string') return null;

@@ -1,6 +1,7 @@
 import { isList, sliceList, type Collection } from '../../platform/values/collection';
 import { JsonNumber, compareDecimals } from '../../platform/values/numbers';
-import { andThen, type Awaitable, type List, type Value } from '../../platform/values/value';
+import { Lookup, andThen, type Awaitable, type List, type Value } from '../../platform/values/value';
+import { inMemory } from './calls';
 import { COST, type Evaluation } from './evaluation';
 import { load, scan } from './lists';
 
@@ -14,6 +15,8 @@ export function equal(run: Evaluation, a: Value, b: Value): Awaitable<boolean> {
   if (a instanceof JsonNumber) return isSameNumber(a, b);
   if (b instanceof JsonNumber) return isSameNumber(b, a);
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
+  if (a instanceof Lookup) return andThen(inMemory(run, a), (object) => equal(run, object, b));
+  if (b instanceof Lookup) return equal(run, b, a);
   if (isList(a) || isList(b)) return isList(a) && isList(b) && equalLists(run, a, b);
   const keys = Object.keys(a);
   const { length } = Object.keys(b);

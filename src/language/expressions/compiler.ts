@@ -2,6 +2,7 @@ import { inOrder } from '../../platform/values/key-order';
 import { didYouMean } from '../../platform/values/suggest';
 import { andThen, setOwn, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
 import { columnOf, keyOf, member, slice } from './access';
+import { callOf } from './calls';
 import { COST, evaluateAll, type Code, type Evaluation } from './evaluation';
 import { asBoolean } from './expect';
 import { Fault, rethrowAt } from './fault';
@@ -285,9 +286,10 @@ export class Compiler {
     if (builtin.checkSecond) this.checkText(rest[0], builtin.checkSecond, at);
 
     this.cost += COST.keep;
+    const named = this.references.length;
     const bind = builtin.takesPredicate && rest.length ? this.predicate(rest[0]) : undefined;
     const codes = rest.slice(bind ? 1 : 0).map((argument) => this.compile(argument));
-    const { call } = builtin;
+    const call = callOf(builtin, this.references.length === named);
     if (!codes.length) return (first, run) => call(run, first, NO_ARGUMENTS, bind?.(run) ?? itself);
     return (first, run, element, index) =>
       andThen(evaluateAll(codes, run, element, index), (values) =>

@@ -1,6 +1,6 @@
 import { isList, isObject } from '../../platform/values/collection';
 import { JsonNumber, asDigits, asDouble } from '../../platform/values/numbers';
-import { andThen, type Awaitable, type JsonObject, type Value } from '../../platform/values/value';
+import { Lookup, andThen, type Awaitable, type JsonObject, type Value } from '../../platform/values/value';
 import { keyOf } from './access';
 import { equal, not } from './compare';
 import { COST, type Evaluation } from './evaluation';
@@ -51,6 +51,8 @@ function negate(value: Value): Value {
 }
 
 function isIn(run: Evaluation, wanted: Value, container: Value): Awaitable<boolean> {
+  if (container instanceof Lookup)
+    return wanted !== null && andThen(container.get(keyOf(wanted)), (row) => row !== undefined);
   if (isList(container)) return scan(run, container, (element) => equal(run, element, wanted));
   if (isObject(container)) return wanted !== null && Object.hasOwn(container, keyOf(wanted));
   if (container === null) return false;

@@ -1,7 +1,14 @@
 import { Collection, hasCollection, materialize } from '../../platform/values/collection';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
-import { andThen, setOwn, type Json, type Value, type ValueObject } from '../../platform/values/value';
+import {
+  Lookup,
+  andThen,
+  setOwn,
+  type Json,
+  type Value,
+  type ValueObject,
+} from '../../platform/values/value';
 import type { Evaluation } from './evaluation';
 import type { Leaf } from './interpolation';
 import { compileLogic } from './logic';
@@ -22,7 +29,7 @@ function select(selection: Selection | undefined, path: string[], depth = 0): Se
 /** Drops what the rule does not read, so that reading a loop's count does not load its results. */
 function prune(value: Value, selection: Selection): Value {
   if (selection === true || typeof value !== 'object' || value === null) return value;
-  if (value instanceof Collection) return value;
+  if (value instanceof Collection || value instanceof Lookup) return value;
   const source = value as ValueObject;
   const pruned = (Array.isArray(value) ? new Array(value.length) : {}) as ValueObject;
   for (const [key, inner] of selection) {

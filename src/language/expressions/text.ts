@@ -3,7 +3,8 @@ import { hasCollection, isList } from '../../platform/values/collection';
 import { stringifyIfFaithful } from '../../platform/values/json';
 import { keysOf } from '../../platform/values/key-order';
 import { JsonNumber, numberText } from '../../platform/values/numbers';
-import { andThen, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
+import { Lookup, andThen, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
+import { inMemory } from './calls';
 import type { Evaluation } from './evaluation';
 import { Fault } from './fault';
 import { scan } from './lists';
@@ -32,6 +33,8 @@ class TextBuilder {
       });
       return andThen(written, () => this.add(']'));
     }
+    if (value instanceof Lookup)
+      return andThen(inMemory(run, value), (object) => this.addJson(object, sortKeys));
     if (value instanceof JsonNumber) return this.add(value.digits);
     if (value instanceof Bytes && !sortKeys)
       throw new Fault('bytes cannot be put into text', { hint: ' Use toBase64().' });

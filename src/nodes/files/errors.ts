@@ -2,6 +2,8 @@ import { LARGER_HEAP } from '../../platform/system/heap';
 import { FanfoldError } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
 
+export const LIST_ADVICE = 'To read several files, loop over the result of a listFiles node.';
+
 const CAUSES: Record<string, string> = {
   ENOENT: "no such file. A path is relative to the worker's --root, which by default is its working folder.",
   EISDIR: 'it is a directory, not a file.',

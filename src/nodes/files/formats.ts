@@ -1,13 +1,15 @@
 import { extname } from 'node:path';
 import { fileError } from './errors';
+import { withoutGzip } from './gzip';
 
 /** The format that a path's extension names, in any case. `aliases` are the extensions that are no format's name. */
 export function formatOf<Format extends string>(
   path: string,
   formats: readonly Format[],
   aliases: Record<string, Format>,
+  name = withoutGzip(path),
 ): Format {
-  const extension = extname(path).slice(1).toLowerCase();
+  const extension = extname(name).slice(1).toLowerCase();
   const format = formats.find((known) => known === extension || known === aliases[extension]);
   if (format) return format;
   const problem = extension ? `".${extension}" is not a known extension` : 'it has no extension';

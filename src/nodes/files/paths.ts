@@ -6,8 +6,15 @@ import { explain } from './errors';
 /** As many as Linux follows. */
 const MOST_LINKS = 40;
 
+/** The folder in which Fanfold keeps its own state: in the root, or beside an object. */
+export const RECORDS = '.fanfold';
+
 export function isS3(path: string): boolean {
   return /^s3:\/\//i.test(path);
+}
+
+export function isPattern(path: string): boolean {
+  return /[*?[{]/.test(path);
 }
 
 /** The real, absolute path of a file that need not exist yet. Throws unless it is inside the root. */

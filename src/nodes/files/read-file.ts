@@ -5,14 +5,13 @@ import { LIMITS } from '../../platform/values/limits';
 import type { Value } from '../../platform/values/value';
 import { defineNode, type NodeContext } from '../define';
 import { numbersField } from '../fields';
-import { localContent, type Content } from './content';
 import { explain, fileError } from './errors';
 import { columnNames } from './fields';
 import { contentTypeOf, formatOf } from './formats';
-import { isS3, resolveInRoot } from './paths';
+import { OpenedFile } from './read/opened-file';
 import type { Source } from './read/source';
 
-const FORMATS = ['csv', 'tsv', 'json', 'jsonl', 'xlsx', 'parquet', 'text', 'binary'] as const;
+const FORMATS = ['csv', 'tsv', 'json', 'jsonl', 'xlsx', 'parquet', 'xml', 'text', 'binary'] as const;
 type Format = (typeof FORMATS)[number];
 const ALIASES: Record<string, Format> = { ndjson: 'jsonl', txt: 'text', xlsm: 'xlsx' };
 
@@ -29,9 +28,10 @@ const TABLE_FIELDS = [
   'columns',
   'nulls',
 ] as const;
+const XML_FIELDS = ['rows', 'arrays'] as const;
 
 /** Each reader is loaded on first use, with its libraries. */
-const READERS: Record<Format, (source: Source, context: NodeContext) => Promise<Value>> = {
+const READERS: Record<Exclude<Format, 'binary'>, (source: Source, context: NodeContext) => Promise<Value>> = {
   csv: async (source, { collect }) => collect((await import('./read/csv.js')).readCsv(source)),
   tsv: async (source, { collect }) => collect((await import('./read/csv.js')).readCsv(source, '\t')),
   json: async (source, { collect }) => (await import('./read/json.js')).readJson(source, collect),
@@ -39,16 +39,28 @@ const READERS: Record<Format, (source: Source, context: NodeContext) => Promise<
   xlsx: async (source, { collect }) => collect((await import('./read/xlsx.js')).readXlsx(source)),
   parquet: async (source, { collect }) => collect((await import('./read/parquet.js')).readParquet(source)),
   text: async (source) => (await import('./read/text.js')).readText(source),
-  binary: readBytes,
+  xml: async (source, { collect }) => (await import('./read/xml.js')).readXml(source, collect),
 };
 
 export const readFileNode = defineNode({
   type: 'readFile',
   description:
-    'Reads a table, JSON, text or bytes from a file. Rows are streamed, so a table can be of any size.',
+    'Reads a table, JSON, XML, text or bytes from a file, which may be packed as `.gz` or `.zip`. Rows are streamed, so a table can be of any size.',
   config: z.strictObject({
     path: z.string().min(1).describe("The file, inside the worker's root, or `s3://bucket/key`"),
     format: z.enum(FORMATS).optional().describe('By default, what the extension says'),
+    entry: z.string().min(1).optional().describe('The file to read in a `.zip` that holds several'),
+    rows: z
+      .string()
+      .min(1)
+      .optional()
+      .describe(
+        'In XML, the path of the elements to read, such as `orders.order`. By default, the whole document',
+      ),
+    arrays: z
+      .array(z.string())
+      .optional()
+      .describe('In XML, the elements that are a list even when they come once'),
     encoding: z.string().optional().describe('Such as windows-1252 or utf-16le. By default, UTF-8'),
     delimiter: z
       .string()
@@ -104,35 +116,50 @@ export const readFileNode = defineNode({
 
   async run(config, context) {
     const { path } = config;
+    let file: OpenedFile | undefined;
     try {
-      const content = await open(path, context);
-      const format = config.format ?? formatOf(path, FORMATS, ALIASES);
-      const forTables = config.header === false ? 'header' : TABLE_FIELDS.find((field) => config[field]);
-      if (forTables && !TABLE_FORMATS.includes(format)) {
-        throw fileError(path, `\`${forTables}\` is for csv, tsv and xlsx, and this is read as ${format}.`);
-      }
+      file = await OpenedFile.at(path, context);
+      await file.unpack(config.entry, config.format === 'binary');
+      const format = config.format ?? formatOf(path, FORMATS, ALIASES, file.name);
+      refuseIdleFields(config, format);
+      if (format === 'binary') return await readBytes(path, file, context);
+      if (format === 'xlsx' || format === 'parquet') await file.allowRanges();
       const source: Source = {
         ...config,
-        content,
+        content: file.content,
         signal: context.signal,
         warn: (message) => context.warn(message),
         foundColumns: (columns) => context.setMetadata({ columns }),
       };
       return await READERS[format](source, context);
     } catch (error) {
-      throw explain(path, error);
+      throw explain(path, file ? await file.causeOf(error) : error);
+    } finally {
+      await file?.close();
     }
   },
 });
 
-async function open(path: string, context: NodeContext): Promise<Content> {
-  if (!isS3(path))
-    return localContent(path, await resolveInRoot(context.environment.root, path), context.signal);
-  const { S3Object } = await import('./s3-object.js');
-  return (await S3Object.at(path, context)).open();
+function refuseIdleFields(
+  config: Omit<Source, 'content' | 'signal' | 'warn' | 'foundColumns'>,
+  format: Format,
+): void {
+  const refuse = (field: string | undefined, formats: string): void => {
+    if (field) throw fileError(config.path, `\`${field}\` is for ${formats}, and this is read as ${format}.`);
+  };
+  if (!TABLE_FORMATS.includes(format))
+    refuse(
+      config.header === false ? 'header' : TABLE_FIELDS.find((field) => config[field]),
+      'csv, tsv and xlsx',
+    );
+  if (format !== 'xml')
+    refuse(
+      XML_FIELDS.find((field) => config[field]),
+      'xml',
+    );
 }
 
-async function readBytes({ path, content }: Source, context: NodeContext): Promise<Value> {
+async function readBytes(path: string, { name, content }: OpenedFile, context: NodeContext): Promise<Value> {
   if (content.size > LIMITS.binaryBytes) {
     throw new FanfoldError(
       'LIMIT',
@@ -141,6 +168,6 @@ async function readBytes({ path, content }: Source, context: NodeContext): Promi
   }
   // S3 gives a type of this kind to an object that was stored without one.
   const stored = content.contentType?.endsWith('/octet-stream') ? undefined : content.contentType;
-  const contentType = stored ?? (await contentTypeOf(path));
-  return context.storeBytes(content.chunks(), { contentType, name: basename(path) });
+  const contentType = stored ?? (await contentTypeOf(name));
+  return context.storeBytes(content.chunks(), { contentType, name: basename(name) });
 }

@@ -1,8 +1,11 @@
+import { writeFile } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
+  DeleteObjectCommand,
   GetObjectCommand,
   HeadObjectCommand,
+  ListObjectsV2Command,
   PutObjectCommand,
   type PutObjectCommandInput,
   type S3Client,
@@ -11,7 +14,7 @@ import {
 import { s3Client } from '../../platform/system/s3';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import type { NodeContext } from '../define';
-import { inChunks, type Content } from './content';
+import { inChunks, openScratch, type Content } from './content';
 import { fileError } from './errors';
 
 /** An object is fetched in ranges, so that no connection stands idle while its reader works. */
@@ -96,6 +99,53 @@ export class S3Object {
         () => true,
         (error: unknown) => (statusOf(error) === 412 || statusOf(error) === 409 ? false : this.fail(error)),
       );
+  }
+
+  /** Like `put`, for content whose length is not known, which S3 must be told first. */
+  async upload(content: AsyncIterable<string | Uint8Array>, options: PutOptions): Promise<boolean> {
+    const draft = await openScratch();
+    try {
+      await writeFile(draft, content, { signal: this.signal });
+      const ContentLength = (await draft.stat()).size;
+      return await this.put(draft.createReadStream({ start: 0, autoClose: false }), {
+        ...options,
+        ContentLength,
+      });
+    } finally {
+      await draft.close();
+    }
+  }
+
+  /** With `IfMatch`, it fails if the object has changed. */
+  async remove(IfMatch?: string): Promise<void> {
+    await this.client
+      .send(new DeleteObjectCommand({ ...this.at, IfMatch }), { abortSignal: this.signal })
+      .catch((error: unknown) => this.fail(error));
+  }
+
+  /** The objects in its folder, and if `isDeep` below it, each with its path from there. */
+  async *neighbours(isDeep: boolean): AsyncGenerator<{ path: string; bytes: number; modifiedAt: Date }> {
+    const { Bucket, Key: Prefix } = this.beside('').at;
+    let ContinuationToken: string | undefined;
+    do {
+      const page = await this.client
+        .send(
+          new ListObjectsV2Command({
+            Bucket,
+            Prefix,
+            Delimiter: isDeep ? undefined : '/',
+            ContinuationToken,
+          }),
+          { abortSignal: this.signal },
+        )
+        .catch((error: unknown) => this.fail(error));
+      for (const { Key, Size, LastModified } of page.Contents ?? []) {
+        // A console makes a folder as an empty object.
+        if (!Key!.endsWith('/'))
+          yield { path: Key!.slice(Prefix.length), bytes: Size!, modifiedAt: LastModified! };
+      }
+      ContinuationToken = page.NextContinuationToken;
+    } while (ContinuationToken);
   }
 
   private async *chunks(IfMatch: string, start: number, end: number): AsyncIterable<Buffer> {

@@ -6,11 +6,10 @@ import { anyValue } from '../fields';
 import { explain, fileError, quote } from './errors';
 import { columnNames } from './fields';
 import { formatOf } from './formats';
+import { forEachFile } from './several';
 import { FORMATS, type Format } from './write/layouts';
 import { Outputs, type Output } from './write/outputs';
 
-/** Enough to overlap the waits for the disk, and a bound on open descriptors. */
-const FILES_AT_ONCE = 8;
 const ALIASES: Record<string, Format> = { ndjson: 'jsonl' };
 
 const config = z.strictObject({
@@ -18,7 +17,7 @@ const config = z.strictObject({
     .string()
     .min(1)
     .describe(
-      "The file, inside the worker's root, or `s3://bucket/key`. In a loop it may depend on the item",
+      "The file, inside the worker's root, or `s3://bucket/key`. In a loop it may depend on the item. A name that ends in `.gz` is packed",
     ),
   value: anyValue.describe('One row, or bytes. Outside a batch, an array is taken as the rows'),
   format: z
@@ -112,16 +111,10 @@ async function commitOnce(
   for (const notes of places) await notes.keepNote(key, note.text);
 }
 
-/** After a failure no further file is begun, and those under way are waited for. */
-async function commitAll(outputs: Output[]): Promise<void> {
-  const waiting = outputs.values();
-  const errors: unknown[] = [];
-  const work = async (): Promise<void> => {
-    for (const { target, destination } of waiting) {
-      if (errors.length) return;
-      await destination.commit(target).catch((error: unknown) => errors.push(explain(target.path, error)));
-    }
-  };
-  await Promise.all(Array.from({ length: FILES_AT_ONCE }, work));
-  if (errors.length) throw errors[0];
+function commitAll(outputs: Output[]): Promise<void> {
+  return forEachFile(outputs, ({ target, destination }) =>
+    destination.commit(target).catch((error: unknown) => {
+      throw explain(target.path, error);
+    }),
+  );
 }

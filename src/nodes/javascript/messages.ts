@@ -1,7 +1,10 @@
+import type { SharedLookup } from './lookups';
+
 /** One run of a script. Values travel as JSON text, which is also how they enter and leave the sandbox. */
 export interface ScriptCall {
   code: string;
   variables: string;
+  lookups?: SharedLookup[];
   timeoutMs: number;
 }
 

@@ -4,7 +4,9 @@ import { Worker } from 'node:worker_threads';
 import { timeoutFailure } from '../../engine/graph';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
+import { stringifyIfPlain } from '../../platform/values/opaque';
 import type { Json, JsonObject } from '../../platform/values/value';
+import { lookupsIn } from './lookups';
 import { Progress, SLICE_MS, type ScriptCall, type ScriptOutcome } from './messages';
 
 /** At least two, so that one slow script does not hold up every other. */
@@ -49,7 +51,9 @@ export class ScriptPool {
     { timeoutMs = Infinity, signal }: { timeoutMs?: number; signal: AbortSignal },
   ): Promise<Json> {
     signal.throwIfAborted();
-    const call = { code, variables: JSON.stringify(variables), timeoutMs };
+    const plain = stringifyIfPlain(variables);
+    const lookups = plain === undefined ? await lookupsIn(variables) : undefined;
+    const call = { code, variables: plain ?? JSON.stringify(variables), lookups, timeoutMs };
     // Going in, the text is in the sandbox twice.
     if (Buffer.byteLength(call.variables) > LIMITS.scriptMemoryBytes / 2) throw outOfMemory();
     const outcome = await new Promise<ScriptOutcome>((resolve, reject) => {

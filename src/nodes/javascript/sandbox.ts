@@ -7,6 +7,7 @@ import {
 } from 'quickjs-emscripten-core';
 import { messageOf } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
+import { PUT_LOOKUPS, answerFrom, type SharedLookup } from './lookups';
 import type { ScriptCall, ScriptOutcome } from './messages';
 import { takeSnapshot } from './snapshot';
 
@@ -28,9 +29,11 @@ const DRIVER = `(() => {
   const text = String;
   const NEVER_BARE = ['node', 'input', 'trigger', 'vars', 'execution'];
   const digits = (key, value) => (typeof value === 'bigint' ? text(value) : value);
+  const putLookups = ${PUT_LOOKUPS};
   return {
-    async run(script, json) {
+    async run(script, json, paths, ask) {
       const variables = parse(json);
+      if (paths) putLookups(variables, parse(paths), ask);
       for (const name in variables) {
         globalThis['$' + name] = variables[name];
         if (!NEVER_BARE.includes(name) && !(name in globalThis)) globalThis[name] = variables[name];
@@ -62,6 +65,8 @@ export class Sandbox {
   private deadline = Infinity;
   private timedOut = false;
   private exhausted = false;
+  private lookups: SharedLookup[] = [];
+  private readonly ask: QuickJSHandle;
   private readonly driver: { run: QuickJSHandle; describe: QuickJSHandle };
   private readonly restore: () => void;
 
@@ -87,6 +92,14 @@ export class Sandbox {
     // The built-in generator's state would be put back too, and give every item the same numbers.
     const random = context.newFunction('random', () => context.newNumber(Math.random()));
     context.setProp(context.getProp(context.global, 'Math'), 'random', random);
+    this.ask = context.newFunction('ask', (place, key?: QuickJSHandle) =>
+      context.newString(
+        answerFrom(
+          this.lookups[context.getNumber(place)],
+          key && (JSON.parse(context.getString(key)) as string),
+        ),
+      ),
+    );
     const driver = context.unwrapResult(context.evalCode(DRIVER, 'driver', { type: 'global' }));
     this.driver = { run: context.getProp(driver, 'run'), describe: context.getProp(driver, 'describe') };
     this.restore = takeSnapshot(memory.buffer);
@@ -104,13 +117,15 @@ export class Sandbox {
       outcome = threw(error instanceof RangeError ? 'stack overflow' : messageOf(error));
     }
     this.restore();
+    this.lookups = [];
     if (this.exhausted) this.reusable = false;
     if (this.exhausted && outcome.kind !== 'returned') return { kind: 'memory' };
     return this.timedOut || performance.now() > this.deadline ? { kind: 'timeout' } : outcome;
   }
 
-  private execute({ code, variables }: ScriptCall): ScriptOutcome {
+  private execute({ code, variables, lookups = [] }: ScriptCall): ScriptOutcome {
     const { context, driver } = this;
+    this.lookups = lookups;
     // The code starts on the first line, so that line numbers are the user's.
     const script = context.evalCode(`(async function () {${code}\n})`, FILE, { type: 'global' });
     if (script.error) return this.failure(script.error, code);
@@ -119,6 +134,9 @@ export class Sandbox {
       context.undefined,
       script.value,
       context.newString(variables),
+      ...(lookups.length
+        ? [context.newString(JSON.stringify(lookups.map(({ path }) => path))), this.ask]
+        : []),
     );
     if (started.error) return this.failure(started.error, code);
     const jobs = context.runtime.executePendingJobs();

@@ -5,6 +5,8 @@ import { weighsMore } from '../values/check';
 import { Collection, MARKER, isObject, pagesOf, type Collect } from '../values/collection';
 import { stringifyIfFaithful } from '../values/json';
 import { orderOf, orderedLike, setOrder } from '../values/key-order';
+import { LIMITS } from '../values/limits';
+import { ListLookup, type Columns } from '../values/lookup';
 import { JsonNumber } from '../values/numbers';
 import type { Packed } from '../values/packed';
 import { setOwn, type Awaitable, type Json, type JsonObject, type Value } from '../values/value';
@@ -17,13 +19,27 @@ import { StoredBytes, storeBytes, type BytesReference } from './stored-bytes';
 import { StoredCollection, type ListReference, type ListSource } from './stored-collection';
 
 const CACHE_BYTES = 8 * 1024 * 1024;
+const LOOKUPS_KEPT = {
+  max: 32,
+  maxSize: LIMITS.lookupBytes,
+  ttl: 60_000,
+  updateAgeOnGet: true,
+  ttlAutopurge: true,
+};
 
 /**
  * In stored JSON, `{"$fanfold": <Reference>}` stands for a value in the store. A user's own key that
  * starts with `$fanfold` is stored with one `_` added, so no data can pass for a reference.
  */
 export type Reference =
-  { value: string; bytes: number } | ListReference | BytesReference | { digits: string; bytes: number };
+  | { value: string; bytes: number }
+  | ListReference
+  | BytesReference
+  | LookupReference
+  | { digits: string; bytes: number };
+
+/** `lookup` is the key of its `Columns`. */
+type LookupReference = { lookup: string; size: number; bytes: number };
 
 const MARK_IN_TEXT = `"${MARKER}`;
 /** In a stored object: the order of its keys, where JavaScript would lose that. */
@@ -63,6 +79,9 @@ export class Store {
   private readonly reading = new Map<string, Promise<unknown>>();
   /** A value that was read from the store is not written again when it is passed on. */
   private readonly origins = new WeakMap<object, { value: string; bytes: number }>();
+  /** Each activity unpacks its scope anew, and must not index a lookup anew. */
+  private readonly lookups = new LRUCache<string, ListLookup>(LOOKUPS_KEPT);
+  private readonly lookupReferences = new WeakMap<ListLookup, LookupReference>();
 
   constructor(driver: Driver, { onOutage, codec, derivedPages }: StoreOptions) {
     this.objects = new Objects(driver, onOutage, codec);
@@ -176,6 +195,11 @@ export class Store {
       referred.bytes += value.reference.bytes;
       return { [MARKER]: value.reference };
     }
+    if (value instanceof ListLookup) {
+      const reference = this.lookupReferences.get(value) ?? (await this.writeLookup(value));
+      referred.bytes += reference.bytes;
+      return { [MARKER]: reference };
+    }
     if (value instanceof StoredBytes) return { [MARKER]: value.reference };
     if (value instanceof JsonNumber)
       return { [MARKER]: { digits: value.digits, bytes: value.digits.length } };
@@ -184,6 +208,24 @@ export class Store {
     const escaped = await rebuild(value, convert, (key) => (key.startsWith(MARKER) ? `${key}_` : key));
     const order = orderOf(value)?.filter((key) => Object.hasOwn(value, key));
     return order ? Object.assign(escaped, { [ORDER]: order }) : escaped;
+  }
+
+  private async writeLookup(lookup: ListLookup): Promise<LookupReference> {
+    const referred = { bytes: 0 };
+    const text = await this.encode(await this.page(await lookup.columns()), referred);
+    const reference = {
+      lookup: await this.objects.put(text),
+      size: lookup.size,
+      bytes: text.length + referred.bytes,
+    };
+    this.keep(lookup, reference);
+    return reference;
+  }
+
+  private keep(lookup: ListLookup, reference: LookupReference): ListLookup {
+    this.lookupReferences.set(lookup, reference);
+    this.lookups.set(reference.lookup, lookup, { size: Math.min(reference.bytes, LIMITS.lookupBytes) });
+    return lookup;
   }
 
   private async revive(json: Json): Promise<Value> {
@@ -199,6 +241,12 @@ export class Store {
       );
     }
     if ('list' in reference) return new StoredCollection(this, reference);
+    if ('lookup' in reference) {
+      const read = (): Promise<Columns> => this.read(reference.lookup);
+      const lookup =
+        this.lookups.get(reference.lookup) ?? this.keep(new ListLookup(reference.size, read), reference);
+      return lookup as ListLookup & JsonObject;
+    }
     if ('content' in reference) return new StoredBytes(this.objects, reference) as StoredBytes & JsonObject;
     if ('digits' in reference) return new JsonNumber(reference.digits) as JsonNumber & JsonObject;
     const value = await this.read<Value>(reference.value);

@@ -2,6 +2,7 @@ import { orderedLike } from './key-order';
 import { Opaque } from './opaque';
 import {
   Collection,
+  Lookup,
   MARKER,
   setOwn,
   type Awaitable,
@@ -106,30 +107,36 @@ export function sliceList(list: List, start: number, end: number): List {
 
 export function hasCollection(value: Value): boolean {
   if (typeof value !== 'object' || value === null) return false;
-  if (value instanceof Collection) return true;
+  if (value instanceof Collection || value instanceof Lookup) return true;
   if (Array.isArray(value)) return value.some(hasCollection);
   for (const key in value) if (hasCollection(value[key])) return true;
   return false;
 }
 
-/** Reads every collection in a value into memory. */
+/** Reads every collection and every lookup in a value into memory. */
 export function materialize(value: Value): Awaitable<Json> {
-  return hasCollection(value) ? load(value) : (value as Json);
+  return hasCollection(value) ? load(value, false) : (value as Json);
 }
 
-async function load(value: Value): Promise<Json> {
+/** Like `materialize`, for a reader that can use a lookup as it is. */
+export function materializeLists(value: Value): Awaitable<Json> {
+  return hasCollection(value) ? load(value, true) : (value as Json);
+}
+
+async function load(value: Value, keepsLookups: boolean): Promise<Json> {
+  if (value instanceof Lookup) return keepsLookups ? (value as Json) : materialize(await value.toObject());
   if (isList(value)) {
     const elements: Json[] = [];
     for await (const page of pagesOf(value)) {
       if (value instanceof Collection) value.checkRoom();
       for (const element of page)
-        elements.push(hasCollection(element) ? await load(element) : (element as Json));
+        elements.push(hasCollection(element) ? await load(element, keepsLookups) : (element as Json));
     }
     return elements;
   }
   const object: Record<string, Json> = {};
   for (const [key, member] of Object.entries(value as ValueObject))
-    setOwn(object, key, await materialize(member));
+    setOwn(object, key, hasCollection(member) ? await load(member, keepsLookups) : (member as Json));
   return orderedLike(value as ValueObject, object);
 }
 

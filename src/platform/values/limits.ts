@@ -10,6 +10,8 @@ export const LIMITS = {
   binaryBytes: 256 * MIB,
   /** Of a call to a user's own activity or workflow. Temporal allows 2 MiB, and a codec may add a third. */
   argumentsBytes: 1_500_000,
+  /** The rows of one `keyBy`, as JSON. */
+  lookupBytes: 1024 * MIB,
   valueDepth: 200,
   loopItems: 100_000_000,
   expressionLength: 10_000,

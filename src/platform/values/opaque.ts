@@ -6,7 +6,7 @@ let serialized = 0;
  */
 export abstract class Opaque {
   /** What `type()` calls it. */
-  abstract get type(): 'bytes' | 'jsonNumber';
+  abstract get type(): 'bytes' | 'jsonNumber' | 'object';
 
   protected abstract shown(): unknown;
 

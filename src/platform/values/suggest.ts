@@ -14,10 +14,10 @@ export function didYouMean(name: string, candidates: readonly string[]): string 
   return distance(name.toLowerCase(), meant.toLowerCase()) <= most ? ` Did you mean "${meant}"?` : '';
 }
 
-/** The names are not the same, but differ only in letter case, in `_` or `-`, or by one letter or swap. Never by a digit. */
+/** The names are not the same, but differ only in letter case, in `_`, `-` or an attribute's `@`, or by one letter or swap. Never by a digit. */
 export function isNearMiss(name: string, other: string): boolean {
   if (name === other) return false;
-  const [a, b] = [name, other].map((each) => each.toLowerCase().replace(/[_-]/g, ''));
+  const [a, b] = [name, other].map((each) => each.toLowerCase().replace(/^@|[_-]/g, ''));
   let start = 0;
   while (start < a.length && a[start] === b[start]) start++;
   let [endOfA, endOfB] = [a.length, b.length];

@@ -1,3 +1,6 @@
+import type { KeyIndex } from './key-index';
+import { Opaque } from './opaque';
+
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export interface JsonObject {
   [key: string]: Json;
@@ -29,6 +32,42 @@ export abstract class Collection {
   /** Lets the store find out with one `JSON.stringify` that a value needs its slow path. */
   toJSON(): string {
     return MARKER;
+  }
+}
+
+/** An object that may be too large for memory, as `keyBy` gives one. To users it is an object like any other. */
+export abstract class Lookup extends Opaque {
+  readonly #size: number;
+
+  constructor(size: number) {
+    super();
+    this.#size = size;
+  }
+
+  /** How many keys it has. */
+  get size(): number {
+    return this.#size;
+  }
+
+  get type(): 'object' {
+    return 'object';
+  }
+
+  /** In constant time, and after the first call at once. */
+  abstract get(key: string): Awaitable<Value | undefined>;
+
+  /** Its keys, and its values as JSON, for another thread. */
+  abstract index(): Promise<KeyIndex>;
+
+  abstract toObject(): Promise<ValueObject>;
+
+  protected shown(): string {
+    return MARKER;
+  }
+
+  /** Like a collection's elements, its values had their secrets hidden on their way into the store. */
+  mapText(): this {
+    return this;
   }
 }
 

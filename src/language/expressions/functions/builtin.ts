@@ -9,6 +9,10 @@ export interface Builtin {
   arity: [number, number];
   /** Its second argument is a predicate. `rest` then starts with the third. */
   takesPredicate?: boolean;
+  /** Its result is kept for as long as its list is, if its predicate reads no variable. */
+  isKept?: boolean;
+  /** It takes a `Lookup` as it is. For the others, one is read into memory first. */
+  takesLookup?: boolean;
   /** Throws a Fault for a second argument that it can never take. Literal text is checked so before the run. */
   checkSecond?(text: string): void;
   /** Where an optional predicate is left out, `each` gives the element itself. */

@@ -1,6 +1,8 @@
 import type { Builtin } from './builtin';
 import { CONVERSIONS } from './conversions';
 import { ENCODINGS } from './encodings';
+import { FROM_XML } from './from-xml';
+import { KEY_BY } from './key-by';
 import { LIST_FUNCTIONS } from './lists';
 import { NUMBER_FUNCTIONS } from './numbers';
 import { OBJECT_FUNCTIONS } from './objects';
@@ -16,5 +18,7 @@ export const FUNCTIONS: ReadonlyMap<string, Builtin> = new Map(
     ...CONVERSIONS,
     ...ENCODINGS,
     ...TIME_FUNCTIONS,
+    fromXML: FROM_XML,
+    keyBy: KEY_BY,
   }),
 );

@@ -1,6 +1,7 @@
 import { Collection, isList, isObject, sliceList, view } from '../../../platform/values/collection';
 import { JsonNumber, asDigits } from '../../../platform/values/numbers';
 import {
+  Lookup,
   andThen,
   compareCodePoints,
   setOwn,
@@ -30,6 +31,7 @@ function withPredicate(pass: Pass, arity: Builtin['arity'] = [2, 2]): Builtin {
 
 function len(run: Evaluation, value: Value): number {
   if (isList(value)) return value.length;
+  if (value instanceof Lookup) return value.size;
   if (typeof value === 'string' || value instanceof JsonNumber)
     return charactersOf(run, asString(value)).length;
   if (!isObject(value)) throw mismatch('an array, an object or a string', value);
@@ -181,7 +183,7 @@ function join(run: Evaluation, list: Value, [separator = '']: Value[]): Awaitabl
 }
 
 export const LIST_FUNCTIONS: Record<string, Builtin> = {
-  len: unary(len),
+  len: { ...unary(len), takesLookup: true },
   keys: byKey(COST.keep, (key) => key),
   values: byKey(COST.keep, (_, value) => value),
   entries: byKey(COST.allocate, (key, value) => ({ key, value })),

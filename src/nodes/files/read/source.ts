@@ -30,6 +30,8 @@ export interface Source {
   nulls?: (string | number)[];
   sheet?: string | number;
   types?: Record<string, ColumnType>;
+  rows?: string;
+  arrays?: string[];
   decimal?: DecimalMark;
   dateOrder?: DateOrder;
 }

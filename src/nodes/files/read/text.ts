@@ -1,6 +1,7 @@
 import { TextDecoder } from 'node:util';
 import { LIMITS } from '../../../platform/values/limits';
 import { fileError, quote, tooLarge } from '../errors';
+import { isGzip } from '../gzip';
 import type { Source } from './source';
 
 /** The file's text, a piece at a time, without its byte-order mark. No piece ends between a CR and its LF. */
@@ -9,6 +10,7 @@ export async function* textOf(source: Source): AsyncGenerator<string> {
   let line = 1;
   let bytes: Buffer | undefined;
   let held = '';
+  let isFirst = true;
   const advice = source.isUtf8Only
     ? 'Save it as UTF-8, which in Excel is "CSV UTF-8".'
     : 'Set `encoding` to the one that the file was saved in, such as ' +
@@ -18,6 +20,8 @@ export async function* textOf(source: Source): AsyncGenerator<string> {
   try {
     const decoder = new TextDecoder(encoding, { fatal: true });
     for await (bytes of content.chunks()) {
+      if (isFirst) refusePacked(path, bytes);
+      isFirst = false;
       let text = held + decoder.decode(bytes, { stream: true });
       held = text.endsWith('\r') ? '\r' : '';
       if (held) text = text.slice(0, -1);
@@ -40,6 +44,15 @@ export async function* textOf(source: Source): AsyncGenerator<string> {
     if (code !== 'ERR_ENCODING_NOT_SUPPORTED') throw error;
     throw fileError(path, `${quote(encoding)} is not a known \`encoding\`. Try windows-1252 or utf-16le.`);
   }
+}
+
+/** No `encoding` would make text of it. */
+function refusePacked(path: string, start: Buffer): void {
+  const extension = isGzip(start)
+    ? '.gz'
+    : start.toString('latin1', 0, 4) === 'PK\x03\x04' && '.zip or .xlsx';
+  if (extension)
+    throw fileError(path, `it is compressed, not text. Give it a name that ends in ${extension}.`);
 }
 
 export async function readText(source: Source): Promise<string> {

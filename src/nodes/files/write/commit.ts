@@ -5,6 +5,7 @@ import { syncFolder } from '../../../platform/system/files';
 import type { NodeContext } from '../../define';
 import { localContent } from '../content';
 import { fileError } from '../errors';
+import { gzipped, hasGzipName } from '../gzip';
 import { isInside } from '../paths';
 import { changedByAnother } from './destination';
 import { tail } from './layouts';
@@ -38,13 +39,17 @@ export function commitFile(
     };
 
     const isText = target.format !== 'xlsx' && target.format !== 'binary';
+    // A gzip file may be several, end to end, but nothing can be taken off its end.
+    const isPacked = hasGzipName(target.path);
     if (
       isText &&
+      !(isPacked && tail(contents)) &&
       before?.columns.length === contents.columns.length &&
       target.rows.length <= LONGEST_IN_PLACE
     ) {
       const parts: Buffer[] = [];
-      for await (const text of addition(target, contents)) parts.push(Buffer.from(text));
+      const added = addition(target, contents);
+      for await (const text of isPacked ? gzipped(added) : added) parts.push(Buffer.from(text));
       const bytes = Buffer.concat(parts);
       await intend(before.inode, endOfRows(before) + bytes.length);
       await append(file, before, bytes);
@@ -124,7 +129,7 @@ function writeEnd(file: string, position: number, bytes: Buffer): Promise<void> 
 }
 
 /** Fills a draft and renames it. On failure, neither the draft nor a folder made for it remains. */
-async function replace(
+export async function replace(
   file: string,
   draft: string,
   fill: (handle: FileHandle) => Promise<void>,

@@ -7,6 +7,7 @@ import type { Target } from './target';
 export interface Notes {
   note(key: string): Promise<string | undefined>;
   keepNote(key: string, text: string): Promise<void>;
+  dropNote(key: string): Promise<void>;
 }
 
 /** Where a file is kept. */

@@ -3,13 +3,12 @@ import { mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from 
 import { join, relative } from 'node:path';
 import { orMissing } from '../../../platform/system/files';
 import { explain } from '../errors';
-import { isInside } from '../paths';
+import { RECORDS, isInside } from '../paths';
 import { digest, type Notes } from './destination';
 import type { Contents } from './layouts';
 import { withLock } from './lock';
 
-const HOME = '.fanfold';
-const COMMITS = join(HOME, 'commits');
+const COMMITS = join(RECORDS, 'commits');
 const LOCKS = 'locks';
 const HOUR_MS = 3_600_000;
 /** As long as runs are kept, and so as long as one can be resumed or retried. */
@@ -52,12 +51,12 @@ export class Ledger implements Notes {
       if (isNew) await ledger.sweep();
       return ledger;
     } catch (error) {
-      throw explain(`${join(root, COMMITS)}, where writeFile records its commits`, error);
+      throw explain(`${join(root, COMMITS)}, where commits are recorded`, error);
     }
   }
 
   reserves(file: string): boolean {
-    return isInside(join(this.root, HOME), file);
+    return isInside(join(this.root, RECORDS), file);
   }
 
   /** Excludes every other commit to the file, of any lineage and in any process. Files share 256 locks. */
@@ -93,6 +92,10 @@ export class Ledger implements Notes {
 
   keepNote(key: string, text: string): Promise<void> {
     return this.replace(`note.${digest(key)}`, text);
+  }
+
+  dropNote(key: string): Promise<void> {
+    return rm(join(this.folder, `note.${digest(key)}`), { force: true });
   }
 
   private async replace(name: string, text: string): Promise<void> {

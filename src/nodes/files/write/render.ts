@@ -1,4 +1,5 @@
-import type { Content } from '../content';
+import { copiedTo, openScratch, type Content } from '../content';
+import { gunzipped, gzipped, hasGzipName, isGzip } from '../gzip';
 import { body, head, tail, widen, type Contents } from './layouts';
 import type { Target } from './target';
 
@@ -10,6 +11,29 @@ export interface Earlier {
 
 /** The whole of a file: the rows that it has already, and then the target's. */
 export async function* render(
+  target: Target,
+  contents: Contents,
+  earlier?: Earlier,
+): AsyncGenerator<string | Uint8Array> {
+  if (!hasGzipName(target.path) || (await isPackedAlready(target)))
+    return yield* renderPlain(target, contents, earlier);
+  if (!earlier) return yield* gzipped(renderPlain(target, contents));
+  const scratch = await openScratch();
+  try {
+    const content = await copiedTo(scratch, gunzipped(target.path, earlier.content));
+    yield* gzipped(renderPlain(target, contents, { ...earlier, content }));
+  } finally {
+    await scratch.close();
+  }
+}
+
+/** A download that is saved under its own name. */
+async function isPackedAlready({ bytes }: Target): Promise<boolean> {
+  for await (const start of bytes?.chunks() ?? []) return isGzip(start);
+  return false;
+}
+
+async function* renderPlain(
   target: Target,
   contents: Contents,
   earlier?: Earlier,

@@ -1,20 +1,17 @@
-import { writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FanfoldError } from '../../../platform/values/errors';
 import type { NodeContext } from '../../define';
 import { readRange } from '../content';
 import { fileError } from '../errors';
 import { contentTypeOf } from '../formats';
+import { RECORDS } from '../paths';
 import { S3Object, type ObjectVersion } from '../s3-object';
 import { changedByAnother, digest, type Destination, type Notes } from './destination';
 import type { Contents } from './layouts';
 import { inTurn } from './lock';
 import { render } from './render';
-import { openScratch } from './spool';
 import type { Target } from './target';
 
-const RECORDS = '.fanfold';
 const MOST_TRIES = 50;
 
 /** An object's metadata. Each is a digest. */
@@ -57,6 +54,10 @@ export class S3Destination implements Destination, Notes {
 
   async keepNote(key: string, text: string): Promise<void> {
     await this.record(`note.${digest(key)}`).put(text);
+  }
+
+  dropNote(key: string): Promise<void> {
+    return this.record(`note.${digest(key)}`).remove();
   }
 
   commit(target: Target): Promise<void> {
@@ -106,19 +107,11 @@ export class S3Destination implements Destination, Notes {
     Metadata: Stamp,
     replaced: ObjectVersion | undefined,
   ): Promise<boolean> {
-    // S3 must be told the length first.
-    const draft = await openScratch(tmpdir());
-    try {
-      await writeFile(draft, content, { signal: this.context.signal });
-      return await this.object.put(draft.createReadStream({ start: 0, autoClose: false }), {
-        ContentLength: (await draft.stat()).size,
-        ContentType: bytes?.contentType || (await contentTypeOf(path)),
-        Metadata,
-        ...(replaced ? { IfMatch: replaced.etag } : { IfNoneMatch: '*' }),
-      });
-    } finally {
-      await draft.close();
-    }
+    return this.object.upload(content, {
+      ContentType: bytes?.contentType || (await contentTypeOf(path)),
+      Metadata,
+      ...(replaced ? { IfMatch: replaced.etag } : { IfNoneMatch: '*' }),
+    });
   }
 
   /** Leaves the receipt of the commit that wrote the object. */

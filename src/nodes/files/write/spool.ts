@@ -1,16 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import { open, unlink, type FileHandle } from 'node:fs/promises';
-import { join } from 'node:path';
+import type { FileHandle } from 'node:fs/promises';
+import { openScratch } from '../content';
 
 const HELD_LENGTH = 1024 * 1024;
-
-/** A file without a name, which is gone with its process, however that ends. */
-export async function openScratch(folder: string): Promise<FileHandle> {
-  const path = join(folder, randomUUID());
-  const file = await open(path, 'ax+', 0o600);
-  await unlink(path);
-  return file;
-}
 
 /** The lines for one file, in the order in which they were added. */
 export class Lane {

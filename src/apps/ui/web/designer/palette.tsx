@@ -4,7 +4,7 @@ import { NODE_TYPE_DATA } from '../canvas/canvas';
 import { Prose } from '../parts/controls';
 
 const FLOW = ['forEach', 'endForEach', 'condition', 'switch', 'wait', 'approval', 'skip', 'fail'];
-const DATA = ['readFile', 'writeFile', 'sql', 'bulkInsert', 'transaction'];
+const DATA = ['readFile', 'writeFile', 'listFiles', 'moveFile', 'sql', 'bulkInsert', 'transaction'];
 
 /** A type is in the first group that takes it, so a plugin's types find their place too. */
 const GROUPS: [title: string, takes: (type: NodeTypeDescription) => boolean][] = [
