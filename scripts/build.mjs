@@ -32,6 +32,8 @@ async function bundleWorkflows() {
     workflowsPath: path.join(dist, 'workflows/index.js'),
     failureConverterPath: path.join(dist, 'workflows/failure-converter.js'),
     logger: new DefaultLogger('WARN'),
+    // A worker parses the source map twice as it starts, and a stack trace needs only files and lines from it.
+    webpackConfigHook: (config) => ({ ...config, devtool: 'inline-nosources-cheap-source-map' }),
   });
   await fs.writeFile(bundle, code);
 }

@@ -1,4 +1,4 @@
-import { connect, type Client } from '../../sdk/client';
+import type { Client } from '../../sdk/client';
 import { EXIT, exitAfter } from './exit';
 import { executionOptions, type WorkerFlags } from './options';
 import { say } from './output';
@@ -11,12 +11,17 @@ export interface Interrupts {
   onNext(action: () => void): void;
 }
 
-/** Does a command's work with a client, which is closed however the command ends, so that no server is left behind. */
+/**
+ * Does a command's work with a client, which is closed however the command ends, so that no server is left behind.
+ * `willRun` says that the work is sure to need a worker.
+ */
 export async function withClient(
   flags: WorkerFlags,
   work: (client: Client, interrupts: Interrupts) => Promise<void>,
+  { willRun = false } = {},
 ): Promise<void> {
-  const connecting = connect({ ...executionOptions(flags), notify: say });
+  const { openClient } = await import('../../sdk/client/open.js');
+  const connecting = openClient({ ...executionOptions(flags), notify: say }, willRun);
   let leaving: Promise<never> | undefined;
   let next: (() => void) | undefined;
   let hasWarned = false;

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { plainLog } from '../../platform/hosting/logging';
-import { clusterVariable } from '../../platform/hosting/target';
 import { FanfoldError } from '../../platform/values/errors';
 import { untilSignal } from './exit';
 import { command, executionOptions } from './options';
@@ -19,6 +18,7 @@ export function devCommand(program: Command): void {
     "give secrets, files and plugins also to runs started without the home's token",
   );
   withUiFlags(dev).action(async (flags: UiFlags & { trustLocal?: boolean }) => {
+    const { clusterVariable } = await import('../../platform/hosting/target.js');
     const variable = clusterVariable();
     if (variable) {
       throw new FanfoldError(

@@ -1,7 +1,8 @@
 import { statSync } from 'node:fs';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { LARGER_HEAP, fitsHeap, jsonFitsHeap } from '../../platform/system/heap';
-import { readText, type StartOptions } from '../../sdk/client';
+import type { StartOptions } from '../../sdk/client';
+import { readText } from '../../sdk/client/source';
 import type { ExecutionOptions } from '../../worker';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { parseJson } from '../../platform/values/json';

@@ -51,7 +51,8 @@ export function table(rows: string[][], indent = ''): string {
 }
 
 export function count(number: number, noun?: string): string {
-  const digits = number.toLocaleString('en');
+  // Loading a locale takes longer than some whole commands.
+  const digits = Number.isInteger(number) && number < 1000 ? `${number}` : number.toLocaleString('en');
   return noun ? `${digits} ${noun}${number === 1 ? '' : 's'}` : digits;
 }
 

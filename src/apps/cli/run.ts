@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { NotEnabledError, formatFinding } from '../../sdk/client';
-import { holdsDataflow } from '../../sdk/client/validate';
-import { withClient } from './connection';
+import type { Client } from '../../sdk/client';
+import { withClient, type Interrupts } from './connection';
 import { checkFlagsFit, followAny, settingsOf, withDataflowFlags, type DataflowFlags } from './dataflow';
 import {
   command,
@@ -41,6 +40,8 @@ export function runCommand(program: Command): void {
 }
 
 async function runFile(file: string, flags: Flags, self: Command): Promise<void> {
+  const { NotEnabledError, holdsDataflow } = await import('../../sdk/client/validate.js');
+  const { formatFinding } = await import('../../language/pipeline/index.js');
   const { id, limit, detach, json } = flags;
   const isDataflow = existsSync(file) && holdsDataflow(file);
   const settings = isDataflow ? settingsOf(flags) : undefined;
@@ -54,12 +55,13 @@ async function runFile(file: string, flags: Flags, self: Command): Promise<void>
 
   checkFlagsFit(self, file, isDataflow);
 
-  await withClient(flags, async (client, interrupts) => {
+  const start = async (client: Client, interrupts: Interrupts): Promise<void> => {
     const run = settings
       ? await client.startDataflow(file, { ...settings, id, detach })
       : await client.start(file, { ...input, id, limit, detach });
     if (detach) return json ? printJson({ id: run.id, status: (await run.report()).status }) : print(run.id);
     say(`Run ${run.id}`);
     await followAny(run, interrupts, flags);
-  });
+  };
+  await withClient(flags, start, { willRun: true });
 }

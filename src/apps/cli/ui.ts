@@ -1,7 +1,6 @@
 import path from 'node:path';
 import type { Command } from 'commander';
-import { homeOf, openHome } from '../../platform/hosting/home';
-import { connect, loadPlugins, type Client } from '../../sdk/client';
+import type { Client } from '../../sdk/client';
 import { untilSignal } from './exit';
 import { command, executionOptions, wholeNumber, withWorkerFlags, type WorkerFlags } from './options';
 import { print, say } from './output';
@@ -30,6 +29,8 @@ export async function serveUntil(
   flags: UiFlags,
   onReady?: (client: Client) => void,
 ): Promise<void> {
+  const { connect, loadPlugins } = await import('../../sdk/client/index.js');
+  const { homeOf, openHome } = await import('../../platform/hosting/home.js');
   const plugins = [await loadPlugins(flags.plugin ?? [])];
   const client = await connect({ ...executionOptions(flags), notify: say });
   try {

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { formatFinding, loadPlugins, validate, type Validation } from '../../sdk/client';
+import { loadPlugins } from '../../nodes/plugins';
+import type { Validation } from '../../sdk/client';
 import { familiesOption, type DataflowFlags } from './dataflow';
 import { EXIT } from './exit';
 import { command, pluginOption, type WorkerFlags } from './options';
@@ -18,6 +19,7 @@ export function validateCommand(program: Command): void {
       const { enabled, findings } = validation;
       process.exitCode = enabled ? EXIT.completed : EXIT.nothingStarted;
       if (flags.json) return printJson(validation);
+      const { formatFinding } = await import('../../language/pipeline/index.js');
       for (const finding of findings) print(formatFinding(finding, file));
       print(`${file} is ${enabled ? 'enabled' : 'not enabled'}: ${count(findings.length, 'finding')}.`);
     });
@@ -27,5 +29,6 @@ export async function check(
   file: string,
   { plugin = [], operatorFamilies }: WorkerFlags & DataflowFlags,
 ): Promise<Validation> {
+  const { validate } = await import('../../sdk/client/validate.js');
   return validate(file, { plugins: [await loadPlugins(plugin)], operator_families: operatorFamilies });
 }

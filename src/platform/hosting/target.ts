@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from './cluster';
 import type { PayloadCodec } from '@temporalio/common';
 import { loadCodecs } from './codecs';
-import { joinServer, type EmbeddedServer } from './embedded';
+import { joinServer, type EmbeddedServer, type JoinOptions } from './embedded';
 import { homeOf, openHome, type Owner } from './home';
 import { NO_PROXY } from '../system/loopback';
 import { FanfoldError, messageOf } from '../values/errors';
@@ -40,7 +40,10 @@ export interface Target extends Cluster {
   owner?: Owner;
 }
 
-export async function openTarget(options: TargetOptions): Promise<Target> {
+export async function openTarget(
+  options: TargetOptions,
+  whileStarting?: JoinOptions['whileStarting'],
+): Promise<Target> {
   const { env } = process;
   const home = homeOf(options.home);
   const { notify = (line) => process.stderr.write(`${line}\n`) } = options;
@@ -59,7 +62,7 @@ export async function openTarget(options: TargetOptions): Promise<Target> {
     return { ...common, ...cluster };
   }
   const owner = await openHome(home);
-  const server = await joinServer({ home, notify });
+  const server = await joinServer({ home, notify, whileStarting });
   return {
     ...common,
     server,

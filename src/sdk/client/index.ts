@@ -1,5 +1,5 @@
-import { openTarget } from '../../platform/hosting/target';
 import type { Client, ConnectOptions } from './client';
+import { openClient } from './open';
 
 export { loadPlugins } from '../../nodes/plugins';
 export { formatFinding, type Finding } from '../../language/pipeline';
@@ -11,7 +11,6 @@ export type { Execution } from './execution';
 export { NotEnabledError, validate, type Validation } from './validate';
 
 /** Connects to the cluster that is set, or else to the embedded server, which it starts if need be. */
-export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  const [target, { Client }] = await Promise.all([openTarget(options), import('./client.js')]);
-  return Client.open(target, options);
+export function connect(options: ConnectOptions = {}): Promise<Client> {
+  return openClient(options, true);
 }

@@ -21,13 +21,15 @@ export interface EmbeddedServer {
 
 export interface JoinOptions extends Notifying {
   home: string;
+  /** Work for the time that a server takes to start, if this call starts one. */
+  whileStarting?: () => Promise<void>;
 }
 
 const WATCH_MS = 250;
 const WATCH_AFTER_FAILURE_MS = 5000;
 
 /** Joins those who use the home's Temporal dev server, and starts it if it is not running. */
-export async function joinServer({ home, notify }: JoinOptions): Promise<EmbeddedServer> {
+export async function joinServer({ home, notify, whileStarting }: JoinOptions): Promise<EmbeddedServer> {
   let member: Member;
   try {
     mkdirSync(home, { recursive: true });
@@ -40,7 +42,7 @@ export async function joinServer({ home, notify }: JoinOptions): Promise<Embedde
     );
   }
   try {
-    await member.join();
+    await member.join(whileStarting);
     return member;
   } catch (error) {
     await member.leave();
@@ -86,13 +88,13 @@ class Member implements EmbeddedServer {
     return `http://${HOST}:${this.ports.ui}`;
   }
 
-  async join(): Promise<void> {
+  async join(whileStarting: JoinOptions['whileStarting']): Promise<void> {
     if (!present.size) process.on('exit', abandonAll);
     present.add(this);
     await this.gate.holding(async () => {
       const inUse = this.members.isRefused() ? this.server.recorded() : undefined;
       await this.members.acquire({ shared: true });
-      this.ports = await this.server.ensure(inUse);
+      this.ports = await this.server.ensure(inUse, whileStarting);
     });
     this.watch(WATCH_MS);
   }

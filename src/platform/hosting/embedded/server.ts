@@ -45,7 +45,7 @@ export class DevServer {
   }
 
   /** Gives the ports once the server is usable, starting it if need be. Those of `inUse` must stay the same. */
-  async ensure(inUse?: Ports): Promise<Ports> {
+  async ensure(inUse?: Ports, whileStarting?: () => Promise<void>): Promise<Ports> {
     const running = this.isRunning() && this.recorded();
     if (running && (await this.becomesReady(running))) return running;
 
@@ -53,6 +53,7 @@ export class DevServer {
     for (let attempt = 1; ; attempt++) {
       const ports = { ...(await freePorts()), ...(inUse && { grpc: inUse.grpc, ui: inUse.ui }) };
       await this.spawn(binary, ports);
+      await whileStarting?.();
       if (await this.becomesReady(ports)) return ports;
       const log = fs.readFileSync(this.path(LOG), 'utf8');
       if (attempt === START_ATTEMPTS || !MAY_PASS.test(log)) {
