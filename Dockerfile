@@ -1,5 +1,5 @@
 # A Fanfold worker. See docs/deployment.md.
-ARG NODE_VERSION=20
+ARG NODE_VERSION=24
 
 FROM node:${NODE_VERSION}-bookworm-slim AS build
 WORKDIR /app

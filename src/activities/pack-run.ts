@@ -6,9 +6,10 @@ import type { Store } from '../platform/store/store';
 export async function packRun(store: Store, run: NodeRun, inlineBytes: number): Promise<NodeRun> {
   const pack = async <T>(value: T): Promise<T> =>
     value === undefined ? value : ((await store.pack(value, inlineBytes)) as T);
-  const packOutput = async ({ result, metadata, loop }: Output): Promise<Output> => ({
+  const packOutput = async ({ result, metadata, original, loop }: Output): Promise<Output> => ({
     result: await store.packValue(result, inlineBytes),
     metadata: await pack(metadata),
+    original: await pack(original),
     loop,
   });
 

@@ -11,6 +11,8 @@ import type { Tallies } from './loop/tally';
 export interface Output {
   result: Value;
   metadata?: ValueObject;
+  /** The bytes that the result was read from, if a later node may pass it on whole. */
+  original?: Value;
   /** The result is a LoopResult. */
   loop?: true;
   /** The node failed. Only the nodes after it see this. */

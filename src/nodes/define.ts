@@ -1,6 +1,7 @@
 import type { z } from 'zod';
+import type { TemplateOptions, Watcher } from '../language/expressions/types';
 import type { LogLevel } from '../platform/system/log-level';
-import type { StoreBytes } from '../platform/values/bytes';
+import type { Bytes, BytesLabel, StoreBytes } from '../platform/values/bytes';
 import type { Collect } from '../platform/values/collection';
 import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../platform/values/value';
 import type { ConnectionUser } from './connection';
@@ -21,12 +22,20 @@ import type { CallKind, Repeat } from '../engine/plan';
  */
 export type FieldMode = 'paged' | 'url' | 'connection' | 'literal' | 'script' | { deferred: string[] };
 
+/** Content that was decoded to `text`. */
+export interface Original extends BytesLabel {
+  content: Buffer;
+  text: string;
+}
+
 export interface NodeContext extends ConnectionUser {
   readonly node: string;
   readonly pipeline: string;
   readonly runId: string;
   /** The same for every attempt of this node and item, and different otherwise. Safe in a header. */
   readonly idempotencyKey: string;
+  /** What its call does, as its declaration and its settings say. */
+  readonly kind?: CallKind;
   /** Under `never`, which is also what `auto` means for a write, the node must not send anything twice itself. */
   readonly repeat: 'always' | 'untilDone' | 'never';
   /** An earlier attempt under this key got no answer, so the other side may still be working on it. */
@@ -61,7 +70,15 @@ export interface NodeContext extends ConnectionUser {
     pages: (cursor: Cursor | undefined) => AsyncIterable<{ items: Value[]; cursor: Cursor }>,
   ): Promise<List>;
   /** Evaluates a part of a `deferred` field. With `url`, values are encoded as in a `url` field. */
-  evaluate(template: Json, variables?: ValueObject, options?: { url?: boolean }): Awaitable<Value>;
+  evaluate(
+    template: Json,
+    variables?: ValueObject,
+    options?: TemplateOptions & { watcher?: Watcher },
+  ): Awaitable<Value>;
+  /** Its config as it was written. */
+  readonly written: JsonObject;
+  /** Evaluates one of its fields once more, in another way. */
+  evaluateField(name: string, options: TemplateOptions): Awaitable<Value>;
   /** The variables that a `script` field names, without the `$`. */
   variables(): Awaitable<JsonObject>;
   /** Logs a line on the worker, with its secrets hidden. */
@@ -70,6 +87,10 @@ export interface NodeContext extends ConnectionUser {
   warn(message: string): void;
   /** Sets what later nodes read as `_metadata`. */
   setMetadata(metadata: ValueObject): void;
+  /** Says what its result was read from, so that a later node can pass that on unchanged. */
+  setOriginal(original: Original): void;
+  /** The bytes that a value was read from, if it is a node's whole result. See `passesOn`. */
+  originalOf(value: Value): (Bytes & JsonObject) | undefined;
   takeBranch(name: string): void;
   /** Holds back the node's result for this long. In a workflow the wait is a durable timer. */
   holdFor(ms: number): void;
@@ -94,6 +115,8 @@ export interface Batch<Config> {
   readonly shared: Partial<Config>;
   /** One whole config for each row, in index order, a page at a time. It can be read more than once. */
   pages(): AsyncIterable<Config[]>;
+  /** Names the item that staged the row at this position, for a message. Undefined if no loop did. */
+  itemOf?(position: number): Promise<string | undefined>;
   /** Commits that share a lineage add to each other's files. It is the same across the attempts of one run. */
   readonly lineage: string;
   /** If there is one, keep its `text` with the commit. When the key was committed before, pass the text kept then to `found`. */
@@ -132,6 +155,11 @@ interface Declaration<Schema extends z.ZodObject> {
    * question, whose answer the run waits for. That of a `state` node is committed when the run ends.
    */
   role?: 'approval' | 'state';
+  /**
+   * The `paged` field, if any, in which it passes on other nodes' results as the bytes that they were read from. A
+   * commit is given those in place of the value, and any other node asks `context.originalOf`.
+   */
+  passesOn?(config: JsonObject): string | undefined;
   /** It may call `context.skipItem`, and so belongs in a loop's body. */
   skipsItem?: boolean;
   /** Its `run` only prepares a call of a user's own activity or workflow, whose answer is the node's result. */

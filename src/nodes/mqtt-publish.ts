@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import type { IClientOptions, IClientPublishOptions, MqttClient } from 'mqtt';
+import type { IClientOptions } from 'mqtt';
 import { z } from 'zod';
 import { FanfoldError, withNoEffect } from '../platform/values/errors';
 import { stringifyJson } from '../platform/values/json';
@@ -7,14 +7,9 @@ import { bothTargets, connectionName, noTarget, withTarget } from './connection'
 import { defineNode } from './define';
 import type { Environment } from './environment';
 import { anyJson } from './fields';
+import { Broker } from './mqtt-broker';
 
 const DEFAULT_PORTS: Record<string, number> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
-const CONNECT_TIMEOUT_MS = 10_000;
-const CLOSE_TIMEOUT_MS = 5000;
-/** A broker that goes silent is given up after one and a half times this. */
-const KEEPALIVE_SECONDS = 15;
-/** The CONNACK codes for a wrong user name or password, and for a client that is not authorized. */
-const REFUSALS: unknown[] = [4, 5];
 
 /** A broker answers a bad topic by dropping the connection, which would fail the other items too. */
 const topic = z
@@ -38,7 +33,7 @@ export const mqttPublishNode = defineNode({
     qos: z
       .literal([0, 1, 2])
       .default(0)
-      .describe("At 1 and 2 the node waits for the broker's acknowledgement"),
+      .describe('At 1 and 2 the node waits until the broker has taken the message'),
     retain: z.boolean().default(false).describe('Whether the broker keeps the message for later subscribers'),
   }),
   result: '`{topic}`',
@@ -49,12 +44,12 @@ export const mqttPublishNode = defineNode({
   notesSending: true,
   kind: ({ qos = 0 }) => (qos === 0 || qos === 1 ? 'overwrite' : 'write'),
   async run({ topic, value, qos, retain, ...target }, context) {
-    const message = typeof value === 'string' ? value : stringifyJson(value);
+    const text = typeof value === 'string' ? value : stringifyJson(value);
     await withTarget(context, target, async (url) => {
       const broker = await brokerAt(context.environment, url).catch((error: unknown) =>
         Promise.reject(withNoEffect(error, true)),
       );
-      await broker.publish(topic, message, { qos, retain }, context.signal);
+      await broker.publish({ topic, text, qos, retain }, context.signal);
     });
     return { topic };
   },
@@ -86,84 +81,4 @@ function addressOf(text: string): IClientOptions {
     ...(url.username && { username: unescape(url.username) }),
     ...(url.password && { password: unescape(url.password) }),
   };
-}
-
-interface Connection {
-  client: MqttClient;
-  /** Fails each operation in flight, for which the client would wait until a reconnection. */
-  waiting: Set<(error: Error) => void>;
-  ready: Promise<void>;
-}
-
-/** One connection. When it is lost the messages in flight fail, and the next message makes a new one. */
-class Broker {
-  private connection?: Connection;
-
-  constructor(
-    private readonly connect: (options: IClientOptions) => MqttClient,
-    private readonly address: IClientOptions,
-  ) {}
-
-  async publish(
-    topic: string,
-    message: string,
-    options: IClientPublishOptions,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const connection = (this.connection ??= this.open());
-    await connection.ready.catch((error: unknown) => Promise.reject(withNoEffect(error, true)));
-    signal.throwIfAborted();
-    if (connection !== this.connection) throw withNoEffect(this.failure(), true);
-    const { client, waiting } = connection;
-    await new Promise<void>((resolve, reject) => {
-      waiting.add(reject);
-      client.publish(topic, message, options, (error) => {
-        waiting.delete(reject);
-        if (error) reject(this.failure(error));
-        else resolve();
-      });
-    });
-  }
-
-  private open(): Connection {
-    const client = this.connect({
-      ...this.address,
-      reconnectPeriod: 0,
-      connectTimeout: CONNECT_TIMEOUT_MS,
-      keepalive: KEEPALIVE_SECONDS,
-    });
-    const waiting: Connection['waiting'] = new Set();
-    const ready = new Promise<void>((resolve, reject) => {
-      waiting.add(reject);
-      client.once('connect', () => resolve());
-    });
-    const lose = (error?: Error): void => {
-      if (this.connection?.client === client) this.connection = undefined;
-      for (const reject of waiting) reject(this.failure(error));
-      waiting.clear();
-      client.end(true);
-    };
-    client.on('error', lose).on('close', lose);
-    return { client, waiting, ready };
-  }
-
-  private failure(error?: Error & { code?: unknown }): FanfoldError {
-    const { host, port } = this.address;
-    const cause = error ? error.message || String(error.code) : 'the connection was closed';
-    const transient = !REFUSALS.includes(error?.code);
-    return new FanfoldError('CONNECTION', `MQTT broker at ${host}:${port}: ${cause}`, { transient });
-  }
-
-  /** Disconnects in good order, so that messages at QoS 0, which nothing has waited for, are delivered. */
-  async close(): Promise<void> {
-    const client = this.connection?.client;
-    if (!client) return;
-    let limit: NodeJS.Timeout | undefined;
-    await new Promise((resolve) => {
-      limit = setTimeout(resolve, CLOSE_TIMEOUT_MS);
-      client.end(!client.connected, resolve);
-    });
-    clearTimeout(limit);
-    client.stream.destroy();
-  }
 }

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Environment } from '../../src/nodes/environment';
 import { mqttPublishNode } from '../../src/nodes/mqtt-publish';
@@ -37,7 +39,7 @@ test('sends strings as they are and other values as JSON, and retains on request
   ]);
 });
 
-test.each([0, 1])(
+test.each([0, 1, 2])(
   'delivers every message at QoS %i over one connection, though closed at once',
   async (qos) => {
     const take = await subscribe(broker.url);
@@ -79,6 +81,45 @@ test('a refused login is not transient, and its password is not shown', async ()
   expect(failure).toMatchObject({ code: 'CONNECTION', transient: false });
   expect(failure.message).toMatch(/^MQTT broker at 127.0.0.1:\d+: Connection refused: Not authorized$/);
 });
+
+test.each([
+  { topic: 'closed', qos: 1 },
+  { topic: 'closed', qos: 2 },
+  { topic: 'open', qos: 1, retain: true },
+  { topic: 'open', qos: 1, value: 'x'.repeat(300) },
+])('a message that the broker does not take fails alone (%#)', async (message) => {
+  await broker.stop();
+  broker = await startMosquitto({
+    acl: 'topic open',
+    // With no limit on its queue, Mosquitto 2.0.11 hangs up after it has denied a message.
+    more: ['max_queued_messages 1000', 'retain_available false', 'max_packet_size 200'],
+  });
+  expect(await Promise.allSettled([publish(message), publish({ topic: 'open', qos: 2 })])).toMatchObject([
+    { reason: { code: 'REJECTED', transient: false, noEffect: true } },
+    { status: 'fulfilled' },
+  ]);
+});
+
+test.each([[[0x20, 2, 0, 1]], [[]]])(
+  'a broker that answers MQTT 5 with %j gets every message in 3.1.1',
+  async (refusal) => {
+    const older = net.createServer((socket) =>
+      socket.once('data', (connect: Buffer) => {
+        if (connect[8] === 5) return void socket.end(Buffer.from(refusal));
+        const upstream = net.connect(broker.port, '127.0.0.1');
+        upstream.write(connect);
+        socket.pipe(upstream).pipe(socket);
+      }),
+    );
+    await once(older.listen(0, '127.0.0.1').unref(), 'listening');
+    const url = `mqtt://127.0.0.1:${(older.address() as net.AddressInfo).port}`;
+    const take = await subscribe(broker.url);
+    await Promise.all(Array.from({ length: 100 }, (_, value) => publish({ url, value, qos: 2 })));
+    expect(await take(100)).toHaveLength(100);
+    await environment.close();
+    older.close();
+  },
+);
 
 test('refuses a host that is not allowed, and a url of another kind', async () => {
   environment = new Environment({ root: '.', allowedHosts: ['127.0.0.1:1'] });

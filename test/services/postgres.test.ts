@@ -33,14 +33,15 @@ async function failureAt(url: string, allowedHosts?: string[]) {
 test.each([
   ['true', true],
   ['12.50::numeric', 12.5],
-  ['12345678901234567890::numeric', '12345678901234567890'],
+  ['12345678901234567890::numeric', { digits: '12345678901234567890' }],
+  ['12345678901234.5678 union all select 0 limit 1', { digits: '12345678901234.5678' }],
   ["'NaN'::float8", 'NaN'],
-  [`'{"id": 9007199254740993}'::jsonb`, { id: '9007199254740993' }],
+  [`'{"id": 9007199254740993}'::jsonb`, { id: { digits: '9007199254740993' } }],
   [
     'array[[1, null], [9007199254740993, 4]]',
     [
       [1, null],
-      ['9007199254740993', 4],
+      [{ digits: '9007199254740993' }, 4],
     ],
   ],
   ["array['a,b', 'NULL']", ['a,b', 'NULL']],
@@ -57,8 +58,8 @@ test.each([
 test('a table that is copied with sql and bulkInsert is the same', async () => {
   const samples = {
     bytea: ["'\\x00ff5c'", "''"],
-    jsonb: [`'"123"'`, "'123'", `'{"a": [1, "b"]}'`, "'[]'", `'"null"'`, "'true'"],
-    json: [`'"text"'`, "'[1,2]'"],
+    jsonb: [`'"123"'`, "'123'", `'{"a": [1, "b"]}'`, "'[]'", `'"null"'`, "'null'"],
+    json: [`'"text"'`, "'[1,2]'", "'null'", `'""'`, "'[0.12345678901234567890123]'"],
     'text[]': [`array['a,b', 'NULL', null, '', 'q"\\', '{x}']`, "'{}'"],
     'int8[]': ['array[[1, null], [9007199254740993, 4]]'],
     'bytea[]': ["array['\\x01'::bytea, null]"],
@@ -131,6 +132,69 @@ test('behind PgBouncer a batch commits once, and only its want of connections is
     await pooled.close();
     await bouncer.stop();
   }
+});
+
+test('a timeout cancels its statement through PgBouncer', async () => {
+  const bouncer = await startPgBouncer(server, 10);
+  const pooled = new SqlDriver(bouncer.url);
+  const sleepers = async () =>
+    (await db.sql("select from pg_stat_activity where wait_event = 'PgSleep'")).length;
+  try {
+    const timeout = new AbortController();
+    const inserts = Promise.allSettled(
+      [1, 2, 3].map((n) =>
+        pooled.sql('insert into lines select $1 from pg_sleep(5)', [n], { signal: timeout.signal }),
+      ),
+    );
+    while ((await sleepers()) < 3) await sleep(20);
+    timeout.abort();
+    await inserts;
+    while (await sleepers()) await sleep(20);
+    expect(await pooled.column('select n from lines where n <> all($1)', [[0]])).toEqual([]);
+  } finally {
+    await pooled.close();
+    await bouncer.stop();
+  }
+});
+
+test('a connection that is stuck is not used again', async () => {
+  await expect(db.sql('copy lines from stdin')).rejects.toMatchObject({ code: 'SQL' });
+  expect(await db.column('select 1', [], { signal: AbortSignal.timeout(20_000) })).toEqual([1]);
+});
+
+test('a param goes in as its type asks', async () => {
+  const script = `create domain labels as text[]; create table t (tags labels, doc jsonb, grid int[], day date, note text);
+    insert into t values ($1, $5, $2, $3, $6); select tags::text[], doc, grid, day, note from t where 2 = any($4)`;
+  const tags = ['a,b', 'q"\\', null, 'NULL'];
+  await expect(db.sql('select $1 from nowhere', [[1]])).rejects.toThrow('nowhere');
+  expect(await db.sql(script, [tags, [[1], [2]], '', [1, 2], tags, ''])).toEqual([
+    { tags, doc: tags, grid: [[1], [2]], day: null, note: '' },
+  ]);
+});
+
+test('bulkInsert fills an identity column if its rows have it', async () => {
+  await db.sql('create table t (id int generated always as identity primary key, name text unique)');
+  await db.insert('t', [{ id: 7, name: 'a' }, { name: 'b' }]);
+  const shared = { url: db.url, table: 't', onConflict: { columns: ['name'], do: 'update' } };
+  await db.commit(shared, () => [[{ row: { id: 8, name: 'a' } }]]);
+  expect(await db.column('select id from t order by name')).toEqual([7, 1]);
+});
+
+test('serializable transactions commit once, and conflict only over what they share', async () => {
+  await db.transaction(async () => {});
+  let begun = 0;
+  const add = (n: number) =>
+    db.transaction(
+      async (inside) => {
+        expect(await db.column('show transaction_isolation', [], inside)).toEqual(['serializable']);
+        for (begun++; begun < 2;) await sleep(5);
+        await db.sql('insert into lines values ($1)', [n], inside);
+      },
+      { key: `key ${n}`, isolation: 'serializable' },
+    );
+  await Promise.all([add(1), add(2)]);
+  await add(1);
+  expect(await db.column('select n from lines order by n')).toEqual([1, 2]);
 });
 
 test('the body of a function is part of its statement', async () => {

@@ -136,3 +136,35 @@ test.each([
 test('explains a placeholder in another spelling', async () => {
   await expect(db.sql('select ?', [1])).rejects.toThrow(/write \$1/);
 });
+
+test('a copy keeps blobs, empty text and text after a NUL, whatever their columns are', async () => {
+  const cells = [
+    "x'00ff10'",
+    "x''",
+    "'abcd'",
+    "''",
+    "cast(x'6100220062' as text)",
+    '9223372036854775807',
+    '1.5',
+    'null',
+  ];
+  await db.sql(`create table a (b blob, u, n integer); create table b (b blob, u, n integer);
+    insert into a values ${cells.map((cell) => `(${cell}, ${cell}, ${cell})`)}`);
+  await db.insert('b', await db.sql('select * from a order by rowid desc'));
+  const shown = ['b', 'u', 'n'].map((name) => `typeof(${name}) || hex(${name})`);
+  expect(await db.sql(`select ${shown} from b`)).toEqual(
+    await db.sql(`select ${shown} from a order by rowid desc`),
+  );
+});
+
+test('a file in WAL mode is whole once its node has ended', async () => {
+  await db.sql('pragma journal_mode = wal');
+  for (const write of [() => db.sql('insert into lines values (1)'), () => db.insert('lines', [{ n: 2 }])]) {
+    await write();
+    const copy = path.join(fs.mkdtempSync(path.join(folder, 'copy')), 'data.db');
+    fs.copyFileSync(path.join(db.root, 'data.db'), copy);
+    expect(new Libsql(copy).prepare('select n from lines').all()).toEqual(
+      await db.sql('select n from lines'),
+    );
+  }
+});

@@ -57,11 +57,16 @@ afterEach(async () => {
 export async function call(config: object, overrides: Partial<NodeContext> = {}): Promise<any> {
   const context: NodeContext = nodeContext(worker.environment, {
     evaluate: (template, variables, options) =>
-      compileTemplate(template, options).evaluate({
-        get: (name) => variables![name],
-        secret: String,
-        collect: context.collect,
-      }),
+      compileTemplate(template, options).evaluate(
+        {
+          get: (name) => variables![name],
+          secret: String,
+          collect: context.collect,
+        },
+        options?.watcher,
+      ),
+    written: config as any,
+    evaluateField: (name) => config[name],
     ...overrides,
   });
   return (httpNode as StepDefinition).run(httpNode.config.parse({ url: api.url, ...config }), context);

@@ -157,13 +157,27 @@ export async function startPgBouncer(
 }
 
 /** Give the `port` of a broker that was stopped to bring it back. */
-export async function startMosquitto({ port = 0, allowAnonymous = true } = {}): Promise<
-  Service & { url: string }
-> {
+export async function startMosquitto({
+  port = 0,
+  allowAnonymous = true,
+  acl = '',
+  more = [] as string[],
+} = {}): Promise<Service & { url: string }> {
   const mosquitto = findProgram('mosquitto', ['/usr/sbin']);
   const folder = tempFolder('mosquitto');
   port ||= await freePort();
-  const settings = [`listener ${port} ${HOST}`, `allow_anonymous ${allowAnonymous}`, 'max_queued_messages 0'];
+  const settings = [
+    `listener ${port} ${HOST}`,
+    `allow_anonymous ${allowAnonymous}`,
+    'max_queued_messages 0',
+    ...more,
+  ];
+  if (acl) {
+    // Started as root, it reads this file as a user of its own.
+    fs.chmodSync(folder, 0o755);
+    fs.writeFileSync(path.join(folder, 'acl'), `${acl}\n`);
+    settings.push('acl_file acl');
+  }
   fs.writeFileSync(path.join(folder, 'mosquitto.conf'), `${settings.join('\n')}\n`);
   const service = await launch({
     command: [mosquitto, '-c', 'mosquitto.conf'],

@@ -69,6 +69,13 @@ export function sqlCases({ db, schema, listTables, bytes }: Flavour) {
   });
 
   describe('sql', () => {
+    test('says what to write in place of `in ($1)` with an array', async () => {
+      await expect(db().sql('delete from lines where n not in ($1)', [[1, 2]])).rejects.toMatchObject({
+        message: expect.stringMatching(/any\(\$1\)|json_each\(\$1\)/),
+        noEffect: true,
+      });
+    });
+
     test('a refused query had no effect, unless it committed a part of itself', async () => {
       const twice = 'insert into lines values (1); insert into lines values (1)';
       await expect(db().sql(twice)).rejects.toMatchObject({ noEffect: true });
@@ -120,7 +127,7 @@ export function sqlCases({ db, schema, listTables, bytes }: Flavour) {
       await db().sql(`insert into v values ($1, $2, $3, $4, $5, $6, $7, ${bytes[1]}, $8)`, params);
       expect(await db().sql('select *, (select count(*) from v) as count from v')).toEqual([
         {
-          big: '9007199254740993',
+          big: { digits: '9007199254740993' },
           small: -(2 ** 53) + 1,
           f: 0.1,
           t: '7',
@@ -207,6 +214,33 @@ export function sqlCases({ db, schema, listTables, bytes }: Flavour) {
   });
 
   describe('bulkInsert', () => {
+    test('takes an empty cell for NULL, unless its column is text', async () => {
+      await db().sql(
+        `create table cells (n integer, d date, x numeric, b ${bytes[0]}, t text, v varchar(5))`,
+      );
+      await db().insert('cells', [{ n: '', d: '', x: '', b: '', t: '', v: '' }]);
+      expect((await db().sql('select * from cells')).map(Object.values)).toEqual([
+        [null, null, null, null, '', ''],
+      ]);
+    });
+
+    test('names the row that is refused, wherever it is', async () => {
+      for (const [bad, inTransaction] of [
+        [1, false],
+        [700, true],
+        [1499, false],
+      ] as const) {
+        const rows = upTo(1500).map((n) => ({ row: { n: n === bad ? 0 : n } }));
+        const commit = (inside = {}) =>
+          db().commit({ url: db().url, table: 'lines' }, () => [rows.slice(0, 600), rows.slice(600)], inside);
+        await expect(inTransaction ? db().transaction(commit) : commit()).rejects.toMatchObject({
+          message: expect.stringMatching(new RegExp(`^row ${bad}: .*unique`, 'i')),
+          noEffect: true,
+        });
+      }
+      expect(await stored()).toEqual([]);
+    });
+
     test('quotes names, and gives a missing key its default', async () => {
       await db().sql(
         `create table "Odd ""one""" (id integer default 9, "select" text default 'none', "a""; b" text)`,

@@ -12,7 +12,7 @@ function nodesFor(url: string) {
     'nodes/sql/bulk-insert',
     'nodes/sql/sql',
     'nodes/sql/transaction',
-    'values/collection',
+    'platform/values/collection',
   ];
   return Object.assign({}, ...modules.map((name) => require(`${folder}/${name}`)));
 }
@@ -65,12 +65,16 @@ export class SqlDriver {
   /** `body` gets the overrides that put a node inside the transaction. It commits unless `body` gives false. */
   transaction(
     body: (inside: object) => Promise<unknown>,
-    { key = randomUUID() as string, receipt = 'done' } = {},
+    { key = randomUUID() as string, receipt = 'done', isolation = undefined as string | undefined } = {},
   ) {
-    return this.nodes.runTransaction(this.context({}), { url: this.url, key }, async (transaction) => ({
-      commit: (await body({ transaction })) !== false,
-      receipt,
-    }));
+    return this.nodes.runTransaction(
+      this.context({}),
+      { url: this.url, key, isolation },
+      async (transaction) => ({
+        commit: (await body({ transaction })) !== false,
+        receipt,
+      }),
+    );
   }
 
   /** Works with a second worker, which has connections of its own. */

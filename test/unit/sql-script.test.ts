@@ -25,7 +25,7 @@ test.each([
         expect(splitStatements(dialect, query).map((tokens) => bind(dialect, tokens, params))).toEqual(
           parts.map(([left, n, right]) => ({
             text: `select ${left}, ${sign}1, ${right}`,
-            params: [params[n - 1]],
+            values: [params[n - 1]],
           })),
         );
       }),

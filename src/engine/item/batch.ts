@@ -20,11 +20,23 @@ const PATH = '$path';
 /** Says whether a row is wanted, and in what form. `path` begins with the index of `item`. */
 type Picker = (row: ValueObject, path: number[], item: ItemRecord) => Value | undefined;
 
+/** Reads a batch's rows, and tells `onRow` where each has come from. */
+type RowReader = (onRow?: (path: number[], item: ItemRecord) => void) => Pages;
+
+async function itemOf(rows: RowReader, position: number): Promise<string | undefined> {
+  let [passed, name]: [number, string?] = [0];
+  const pages = rows((path, { key }) => {
+    if (passed++ === position) name = `item ${path.join('/')}${key === undefined ? '' : ` (${key})`}`;
+  });
+  for await (const page of pages) if (page.length && name) break;
+  return name;
+}
+
 /** Hands a consumer its rows. Each row holds the fields that `shared` does not. */
 export async function commitRows(
   call: Call,
   shared: ValueObject,
-  rows: () => Pages,
+  rows: RowReader,
   note?: Batch<unknown>['note'],
 ): Promise<NodeRun> {
   const { config: schema, batch: consumer } = call.prepared.definition as ConsumerDefinition;
@@ -32,6 +44,7 @@ export async function commitRows(
     shared,
     note,
     lineage: call.context.job.lineageOf(call.scope),
+    itemOf: (position) => itemOf(rows, position),
     async *pages() {
       for await (const page of rows())
         yield page.map((row) => parseConfig(schema, Object.assign({}, shared, row)));
@@ -97,7 +110,14 @@ export function commitBatch(
 ): Promise<NodeRun> {
   const { store } = context.job.services;
   const { name } = consumer;
-  const rowsBy = (pick: Picker) => (): Pages => stagedRows(store, trail, name, pick);
+  const rowsBy =
+    (pick: Picker): RowReader =>
+    (onRow) =>
+      stagedRows(store, trail, name, (row, path, item) => {
+        const picked = pick(row, path, item);
+        if (picked !== undefined) onRow?.(path, item);
+        return picked;
+      });
 
   /** An outermost loop knows from its trail what the runs before it committed. */
   async function commitOutermost(call: Call, shared: ValueObject): Promise<NodeRun> {
@@ -115,10 +135,10 @@ export function commitBatch(
       added.add(item.error || hasInnerFailure(item) ? path : [path[0]]);
       return row;
     });
-    const run = await commitRows(call, shared, () => {
+    const run = await commitRows(call, shared, (onRow) => {
       // A consumer may read its rows more than once.
       added = new Coverage();
-      return rows();
+      return rows(onRow);
     });
     trail.committed![name] = new Coverage(before.ranges, added.ranges).ranges;
     return run;

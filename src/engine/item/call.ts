@@ -1,11 +1,12 @@
 import { timeoutFailure } from '../graph';
 import { isForeign, type PlanNode } from '../plan';
 import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope, type Step } from '../run';
+import type { TemplateOptions, Watcher } from '../../language/expressions/types';
 import type { Connection } from '../../nodes/connection';
-import type { LogLevel, NodeContext, StepOptions } from '../../nodes/define';
+import type { LogLevel, NodeContext, Original, StepOptions } from '../../nodes/define';
 import type { Environment } from '../../nodes/environment';
 import { StoreError } from '../../platform/store/objects';
-import type { StoreBytes } from '../../platform/values/bytes';
+import type { Bytes, StoreBytes } from '../../platform/values/bytes';
 import { checkItem, checkValue } from '../../platform/values/check';
 import type { Collect, Pages } from '../../platform/values/collection';
 import { toFailure } from '../../platform/values/errors';
@@ -19,6 +20,7 @@ import {
   type ValueObject,
 } from '../../platform/values/value';
 import type { Job } from './job';
+import { heldOriginal, isPassedOn, originalOf } from './originals';
 import type { PreparedNode } from './prepared-node';
 import { ScopeVariables, inputOf } from './variables';
 import { Deadline } from './deadline';
@@ -63,6 +65,7 @@ export class Call implements NodeContext {
   private controller?: AbortController;
   private abortListeners: ((reason: unknown) => void)[] = [];
   private metadata?: ValueObject;
+  private original?: Original;
   private branch?: string;
   private holdMs?: number;
   private again?: true;
@@ -208,6 +211,7 @@ export class Call implements NodeContext {
       holdMs: this.holdMs,
       durationMs: 0,
     };
+    if (this.isPassedOn) run.output!.original = this.originalFor(result as Value);
     if (this.again) run.again = true;
     if (this.warnings) run.warnings = this.warnings;
     if (this.skips !== undefined) run.skips = this.skips;
@@ -254,10 +258,13 @@ export class Call implements NodeContext {
     return log ? (log.step(this.node).execution ??= current) : current;
   }
 
+  get kind(): NodeContext['kind'] {
+    return this.attempt?.rules.kind ?? this.planNode.callKind;
+  }
+
   get repeat(): NodeContext['repeat'] {
-    const { repeat = 'always', callKind } = this.planNode;
-    const kind = this.attempt?.rules.kind ?? callKind;
-    return repeat === 'auto' ? (kind === 'write' ? 'never' : 'always') : repeat;
+    const { repeat = 'always' } = this.planNode;
+    return repeat === 'auto' ? (this.kind === 'write' ? 'never' : 'always') : repeat;
   }
 
   get mayBeUnderWay(): boolean {
@@ -320,7 +327,8 @@ export class Call implements NodeContext {
   }
 
   get storeBytes(): StoreBytes {
-    return this.context.job.services.store.storeBytes;
+    const { storeBytes } = this.context.job.services.store;
+    return this.prepared.secrets?.screenBytes(storeBytes, (message) => this.warn(message)) ?? storeBytes;
   }
 
   private async *screened(pages: Pages): AsyncIterable<Value[]> {
@@ -343,10 +351,14 @@ export class Call implements NodeContext {
     );
   }
 
-  evaluate(template: Json, variables?: ValueObject, options?: { url?: boolean }): Awaitable<Value> {
+  evaluate(
+    template: Json,
+    variables?: ValueObject,
+    options?: TemplateOptions & { watcher?: Watcher },
+  ): Awaitable<Value> {
     // These read replies, so they go by the clock.
     const live = Object.assign(this.scopeVariables.with(variables ?? {}), { now: Date.now });
-    return this.prepared.template(template, options).evaluate(live);
+    return this.prepared.template(template, options).evaluate(live, options?.watcher);
   }
 
   variables(): Awaitable<JsonObject> {
@@ -368,6 +380,31 @@ export class Call implements NodeContext {
 
   setMetadata(metadata: ValueObject): void {
     this.metadata = metadata;
+  }
+
+  get written(): JsonObject {
+    return this.prepared.source.config;
+  }
+
+  evaluateField(name: string, options: TemplateOptions): Awaitable<Value> {
+    return this.prepared.template(this.written[name], options).evaluate(this.scopeVariables);
+  }
+
+  private get isPassedOn(): boolean {
+    const { plan, services } = this.context.job;
+    return isPassedOn(plan, services, this.node);
+  }
+
+  private originalFor(result: Value): Value | undefined {
+    return this.original ? heldOriginal(this.original, this.prepared.secrets) : this.originalOf(result);
+  }
+
+  setOriginal(original: Original): void {
+    this.original = original;
+  }
+
+  originalOf(value: Value): (Bytes & JsonObject) | undefined {
+    return originalOf(this.scopeVariables, value);
   }
 
   takeBranch(name: string): void {

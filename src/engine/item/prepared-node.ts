@@ -16,6 +16,7 @@ import {
   type ValueObject,
 } from '../../platform/values/value';
 import type { Connections } from './connections';
+import { withOriginal } from './originals';
 import type { Secrets } from './secrets';
 import type { Services } from './services';
 import { StoreError } from '../../platform/store/objects';
@@ -72,6 +73,9 @@ export class PreparedNode {
 
       if (modes[name] === 'script') this.scriptReferences.push(...found.references);
     }
+    const { definition } = this;
+    const passed = definition && 'batch' in definition && definition.passesOn?.(source.config);
+    for (const field of this.fields) if (field.name === passed) field.evaluate = withOriginal(field.evaluate);
     const read = references.filter(({ variable }) => variable === 'secret').map(({ member }) => member);
     const isConnected = Object.keys(source.config).some((name) => modes[name] === 'connection');
     if (read.length || isConnected)
@@ -145,7 +149,9 @@ export class PreparedNode {
   /** A part of a `deferred` field. */
   template(source: Json, options?: TemplateOptions): Template {
     const key =
-      typeof source === 'object' || options?.url ? `${options?.url} ${JSON.stringify(source)}` : source;
+      typeof source === 'object' || options?.url || options?.xml
+        ? JSON.stringify([options?.url, options?.xml, source])
+        : source;
     let template = this.deferred.get(key);
     if (!template) this.deferred.set(key, (template = compileTemplate(source, options)));
     return template;

@@ -1,4 +1,5 @@
 import { seal, unseal } from '../../platform/system/seal';
+import type { StoreBytes } from '../../platform/values/bytes';
 import { Collection } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { orderedLike } from '../../platform/values/key-order';
@@ -10,6 +11,7 @@ import {
   type Value,
   type ValueObject,
 } from '../../platform/values/value';
+import { replaceInBytes } from './secret-bytes';
 import { secretPattern } from './secret-forms';
 
 const PREFIX = 'FANFOLD_SECRET_';
@@ -86,6 +88,15 @@ export class Secrets {
   /** Collections are left alone: their pages were searched as they were collected. */
   hide<T extends Value>(value: T): T {
     return this.pattern ? (mapText(value, (text) => this.hideText(text)) as T) : value;
+  }
+
+  /** A `storeBytes` that hides secrets in the content, as in text, and warns that it did. */
+  screenBytes(store: StoreBytes, warn: (message: string) => void): StoreBytes {
+    const hidden = (): string => (warn(`Its bytes had a secret in them, which is now ${HIDDEN}.`), HIDDEN);
+    return (chunks, label) => {
+      const { pattern } = this;
+      return store(pattern ? replaceInBytes(chunks, pattern, hidden) : chunks, label);
+    };
   }
 
   /** Puts a value in a form that only a worker with the same secrets can read. */

@@ -4,7 +4,7 @@ import { failuresOf } from '../outcome';
 import { outputName, type TransactionNode } from '../plan';
 import { INTERRUPTED, type NodeRun, type Scope } from '../run';
 import { addMarks, markOf, statusOf, type Tallies } from '../loop/tally';
-import { runTransaction } from '../../nodes/sql/transaction';
+import { isolationField, runTransaction } from '../../nodes/sql/transaction';
 import type { Failure } from '../../platform/values/errors';
 import type { Awaitable } from '../../platform/values/value';
 import { parseConfig } from './prepared-node';
@@ -12,7 +12,11 @@ import type { RunContext } from './context';
 import { Interrupt } from './interrupt';
 import { attemptCall } from './step';
 
-const configSchema = z.object({ url: z.string().optional(), connection: z.string().optional() });
+const configSchema = z.object({
+  url: z.string().optional(),
+  connection: z.string().optional(),
+  isolation: isolationField,
+});
 
 /**
  * Runs a body on one connection. Its run is committed along with its rows, as a receipt, so that an

@@ -14,6 +14,7 @@ import { FanfoldError } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
 import type { Awaitable, JsonObject, Value, ValueObject } from '../../platform/values/value';
 import type { Job } from './job';
+import { ORIGINAL } from './originals';
 
 const NO_METADATA: ValueObject = Object.freeze({});
 
@@ -23,7 +24,8 @@ const loopViews = new WeakMap<Output, ValueObject>();
 
 /** An output as expressions see it. */
 function viewOf(output: Output): ValueObject {
-  if (!output.loop) return { result: output.result, _metadata: output.metadata ?? NO_METADATA };
+  if (!output.loop)
+    return { result: output.result, _metadata: output.metadata ?? NO_METADATA, [ORIGINAL]: output.original };
   let view = loopViews.get(output);
   if (!view) {
     const { results, ..._metadata } = output.result as ValueObject;

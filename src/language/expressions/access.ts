@@ -5,6 +5,7 @@ import { Lookup, andThen, type Awaitable, type Value, type ValueObject } from '.
 import { COST, type Evaluation } from './evaluation';
 import { asInteger } from './expect';
 import { Fault, kindOf, mismatch } from './fault';
+import type { Expression } from './syntax';
 
 const SURROGATE = /[\ud800-\udfff]/;
 
@@ -45,6 +46,16 @@ export function member(run: Evaluation, target: Value, key: Value): Awaitable<Va
   if (typeof elements === 'string' || Array.isArray(elements)) return elements[index] ?? null;
   run.spend(PAGE_READ_COST);
   return elementAt(elements, index).then((element) => element ?? null);
+}
+
+/** `member`, shown to the evaluation's watcher if it has one. */
+export function watchedMember(keyExpression: Expression, isGuarded: boolean): typeof member {
+  const keyVariable = keyExpression.kind === 'variable' ? keyExpression.name : undefined;
+  const watch = (run: Evaluation, target: Value, key: Value): Awaitable<Value> =>
+    andThen(member(run, target, key), (value) =>
+      run.watcher!({ target, key, value, isGuarded, keyVariable }),
+    );
+  return (run, target, key) => (run.watcher ? watch(run, target, key) : member(run, target, key));
 }
 
 export function field(target: ValueObject, key: string): Value {

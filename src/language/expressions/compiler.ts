@@ -1,14 +1,14 @@
 import { inOrder } from '../../platform/values/key-order';
 import { didYouMean } from '../../platform/values/suggest';
 import { andThen, setOwn, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
-import { columnOf, keyOf, member, slice } from './access';
+import { columnOf, keyOf, slice, watchedMember } from './access';
 import { callOf } from './calls';
 import { COST, evaluateAll, type Code, type Evaluation } from './evaluation';
 import { asBoolean } from './expect';
 import { Fault, rethrowAt } from './fault';
 import { FUNCTIONS } from './functions';
 import type { Builtin, Predicate } from './functions/builtin';
-import { constantName, guardedOperands, isGuarded, testedMember } from './guards';
+import { comparedWithNull, constantName, guardedOperands, isGuarded, testedMember } from './guards';
 import { BINARY, UNARY } from './operators';
 import { compilePattern } from './patterns';
 import type { Chain, Expression, Step } from './syntax';
@@ -97,6 +97,8 @@ export class Compiler {
   readonly faults: Fault[] = [];
   /** The variables whose member the expression around them allows to be missing. */
   private readonly guarded = new Set<Expression>();
+  /** What stands after `null ==`. */
+  private readonly tested = new Set<Expression>();
   private inPredicate = false;
   /** The steps that one evaluation of the predicate being compiled takes, apart from its inner passes. */
   private cost = 0;
@@ -181,6 +183,8 @@ export class Compiler {
     const { first } = chain;
     let { steps } = chain;
     for (const operand of guardedOperands(chain)) this.guarded.add(operand);
+    const comparand = comparedWithNull(chain);
+    if (comparand) this.tested.add(comparand);
     const name = constantName(steps[0]);
     const variable = first.kind === 'variable' && !first.bare ? first.name : undefined;
     let head: Code;
@@ -200,7 +204,13 @@ export class Compiler {
       }
       const isColumn =
         place === 0 && name !== undefined && first.kind === 'variable' && !NO_ITEMS.has(first.name);
-      const apply: Link['apply'] = isColumn ? (item, run) => columnOf(run, item, name) : this.step(step);
+      const apply: Link['apply'] = isColumn
+        ? (item, run) => columnOf(run, item, name)
+        : this.step(
+            step,
+            isGuarded([steps[place], steps[place + 1] ?? later[0]]) ||
+              (place === steps.length - 1 && this.tested.has(chain)),
+          );
       return { apply, at: step.at, onNull };
     });
     const tested = testedMember(chain);
@@ -217,10 +227,10 @@ export class Compiler {
     };
   }
 
-  private step(step: Step): Link['apply'] {
+  private step(step: Step, guarded: boolean): Link['apply'] {
     switch (step.kind) {
       case 'member':
-        return this.withOperand(member, step.key);
+        return this.withOperand(watchedMember(step.key, guarded), step.key);
       case 'slice': {
         const bounds = [this.compile(step.start ?? NULL), this.compile(step.end ?? NULL)];
         return (value, run, element, index) =>

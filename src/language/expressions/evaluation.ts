@@ -3,7 +3,7 @@ import { Collection } from '../../platform/values/collection';
 import { LIMITS } from '../../platform/values/limits';
 import type { Awaitable, Value } from '../../platform/values/value';
 import { limitFault } from './fault';
-import type { Variables } from './types';
+import type { Variables, Watcher } from './types';
 
 const STEP_BUDGET = 100_000_000;
 /** So few steps take only a few MiB. */
@@ -34,7 +34,10 @@ export class Evaluation {
   /** With this many steps left, it looks at the heap. */
   private nextLook = STEP_BUDGET - STEPS_BETWEEN_LOOKS;
 
-  constructor(readonly variables: Variables) {}
+  constructor(
+    readonly variables: Variables,
+    readonly watcher?: Watcher,
+  ) {}
 
   spend(steps: number): void {
     if ((this.steps -= steps) >= this.nextLook) return;

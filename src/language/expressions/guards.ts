@@ -28,6 +28,11 @@ export function guardedOperands({ first, steps }: Chain): Expression[] {
   });
 }
 
+/** The operand in `null == operand`. */
+export function comparedWithNull({ first, steps: [step] }: Chain): Expression | undefined {
+  return isNull(first) && step.kind === 'binary' && isEquality(step.operator) ? step.right : undefined;
+}
+
 /** The variable and the name in `"name" in $variable`. */
 export function testedMember({
   first,

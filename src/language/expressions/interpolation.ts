@@ -6,8 +6,9 @@ import { Fault } from './fault';
 import { tokenize } from './lexer';
 import { parse } from './parser';
 import { textOf } from './text';
-import type { Reference } from './types';
+import type { Reference, TemplateOptions } from './types';
 import { buildUrl } from './url';
+import { xmlEscaperAfter } from './xml-escape';
 
 /** A string or a `$logic` object, compiled. */
 export interface Leaf {
@@ -47,7 +48,7 @@ function refusingBlanks(code: Code): Code {
 }
 
 /** Compiles a string that has `{{` in it. */
-export function compileString(template: string, isUrl: boolean, noBlanks = false): Leaf {
+export function compileString(template: string, { url = false, noBlanks, xml }: TemplateOptions): Leaf {
   const leaf: Leaf = { code: () => null, references: [], problems: [] };
   const texts: string[] = [];
   const holes: Hole[] = [];
@@ -75,8 +76,20 @@ export function compileString(template: string, isUrl: boolean, noBlanks = false
   }
   texts.push(rest);
   const isWhole = holes.length === 1 && !texts[0] && !texts[1];
-  leaf.code = isWhole ? guarded(holes[0], holes[0].code) : interpolation(texts, holes, isUrl);
+  leaf.code = isWhole
+    ? guarded(holes[0], holes[0].code)
+    : interpolation(texts, xml ? inXml(texts, holes) : holes, url);
   return leaf;
+}
+
+function inXml(texts: string[], holes: Hole[]): Hole[] {
+  return holes.map(({ source, code }, at) => {
+    const escape = xmlEscaperAfter(texts.slice(0, at + 1).join(''));
+    return {
+      source,
+      code: (run) => andThen(code(run, null, 0), (value) => andThen(textOf(run, value), escape)),
+    };
+  });
 }
 
 function interpolation(texts: string[], holes: Hole[], isUrl: boolean): Code {

@@ -1,3 +1,4 @@
+import { hasAnyCellTypes, withTypesFrom, type CellSource } from '../../platform/values/cell-types';
 import { isObject } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { orderOf, setOrder } from '../../platform/values/key-order';
@@ -13,14 +14,9 @@ import {
 import { evaluateAll, Evaluation, type Code } from './evaluation';
 import { compileString, type Leaf } from './interpolation';
 import { compileRule } from './rule';
-import type { Path, Problem, Reference, Template } from './types';
+import type { Path, Problem, Reference, Template, TemplateOptions } from './types';
 
-export interface TemplateOptions {
-  /** Values that are put after the first `/` of the path are percent-encoded. */
-  url?: boolean;
-  /** A value that is put into text must not be null or empty, as where the text is to tell things apart. */
-  noBlanks?: boolean;
-}
+export type { TemplateOptions };
 
 /** Whether this very value is a template: a string with `{{` in it, or a `{$logic}` object. */
 export function isTemplate(value: Json): boolean {
@@ -45,10 +41,7 @@ function someWithin(value: Json, test: (part: Json, depth: number) => boolean): 
 }
 
 /** Compiles the templates in a value. It never throws: what is wrong is in `problems`. */
-export function compileTemplate(
-  source: Json,
-  { url = false, noBlanks = false }: TemplateOptions = {},
-): Template {
+export function compileTemplate(source: Json, options: TemplateOptions = {}): Template {
   const references: Reference[] = [];
   const problems: Problem[] = [];
 
@@ -61,7 +54,7 @@ export function compileTemplate(
   /** Undefined for a constant. */
   const compile = (value: Json, path: Path): Code | undefined => {
     if (isTemplate(value)) {
-      if (typeof value === 'string') return adopt(compileString(value, url, noBlanks), path);
+      if (typeof value === 'string') return adopt(compileString(value, options), path);
       const { $logic, ...others } = value as JsonObject;
       const [other] = Object.keys(others);
       if (other !== undefined)
@@ -74,13 +67,18 @@ export function compileTemplate(
     if (typeof value !== 'object' || value === null) return undefined;
     const keys: Path = [];
     const codes: Code[] = [];
+    const firstReference = references.length;
     for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
       const code = compile(member, [...path, key]);
       if (!code) continue;
       keys.push(key);
       codes.push(code);
     }
-    return codes.length ? fill(value, keys, codes) : undefined;
+    if (!codes.length) return undefined;
+    const reads = references
+      .slice(firstReference)
+      .filter((each) => each.path.length === path.length + 1 && each.member !== undefined);
+    return fill(value, keys, codes, Array.isArray(value) ? [] : reads);
   };
 
   let code: Code | undefined;
@@ -93,20 +91,34 @@ export function compileTemplate(
   return {
     references,
     problems,
-    evaluate(variables) {
+    evaluate(variables, watcher) {
       if (problems.length) throw new FanfoldError('EXPRESSION', problems[0].message);
-      return code ? code(new Evaluation(variables), null, 0) : source;
+      return code ? code(new Evaluation(variables, watcher), null, 0) : source;
     },
   };
 }
 
-/** A shallow copy with the templated members replaced. The constant ones are shared with the source. */
-function fill(source: Json[] | JsonObject, keys: Path, codes: Code[]): Code {
+/** A shallow copy with the templated members replaced. The constant ones are shared with the source.
+ * `reads` are the members of variables that its own members read, which may be cells of a database's row. */
+function fill(source: Json[] | JsonObject, keys: Path, codes: Code[], reads: Reference[]): Code {
   const order = orderOf(source);
-  const build = (values: Value[]): Value => {
+  const build = (values: Value[]): ValueObject => {
     const copy = (Array.isArray(source) ? source.slice() : { ...source }) as ValueObject;
     for (let at = 0; at < keys.length; at++) setOwn(copy, keys[at] as string, values[at]);
     return setOrder(copy, order);
   };
-  return (run) => andThen(evaluateAll(codes, run, null, 0), build);
+  const cells = reads.filter(({ variable }) => variable !== 'node' && variable !== 'secret');
+  const buildTyped =
+    ({ variables }: Evaluation) =>
+    (values: Value[]): Value =>
+      withTypesFrom(
+        build(values),
+        cells.map(({ path, variable, member }): CellSource => [
+          path.at(-1) as string,
+          variables.get(variable),
+          member!,
+        ]),
+      );
+  return (run) =>
+    andThen(evaluateAll(codes, run, null, 0), cells.length && hasAnyCellTypes() ? buildTyped(run) : build);
 }

@@ -12,6 +12,20 @@ export interface Variables {
   readonly collect: Collect;
 }
 
+/** One reading of a member, as in `target.key` or `target[key]`. */
+export interface Access {
+  target: Value;
+  key: Value;
+  value: Value;
+  /** The template allows for it to be missing. */
+  isGuarded: boolean;
+  /** The variable that the key is, if it is one. */
+  keyVariable?: string;
+}
+
+/** Sees the members that a template reads, and gives the value to go on with. It may throw a `Fault`. */
+export type Watcher = (access: Access) => Value;
+
 /** Where in a templated value something stands. */
 export type Path = (string | number)[];
 
@@ -40,10 +54,19 @@ export interface Problem {
   message: string;
 }
 
+export interface TemplateOptions {
+  /** Values that are put after the first `/` of the path are percent-encoded. */
+  url?: boolean;
+  /** A value that is put into text must not be null or empty, as where the text is to tell things apart. */
+  noBlanks?: boolean;
+  /** Values that are put into XML stay text. */
+  xml?: boolean;
+}
+
 /** Any JSON value, compiled: the strings with `{{ }}` and the `{$logic}` objects in it are evaluated. */
 export interface Template {
   readonly references: Reference[];
   readonly problems: Problem[];
   /** Throws a FanfoldError: `EXPRESSION`, or `LIMIT` when the budget of steps is spent. */
-  evaluate(variables: Variables): Awaitable<Value>;
+  evaluate(variables: Variables, watcher?: Watcher): Awaitable<Value>;
 }

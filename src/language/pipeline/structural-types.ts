@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { bothTargets, connectionName, noTarget } from '../../nodes/connection';
+import { isolationField } from '../../nodes/sql/transaction';
 import { MOST_CONCURRENCY, MOST_WORKERS } from '../../engine/loop/limits';
 import type { LoopLimits } from '../../engine/plan';
 import type { NodeDefinition } from '../../nodes/define';
@@ -205,6 +206,7 @@ export const TRANSACTION: NodeType = {
   config: z.strictObject({
     url: z.string().min(1).optional().describe('`postgres://…` or `sqlite:<path>`.'),
     connection: connectionName,
+    isolation: isolationField,
   }),
   fields: { connection: 'connection' },
   conflict: (config) => noTarget(config) ?? bothTargets(config),

@@ -11,7 +11,7 @@ import {
   type S3Client,
   type S3ServiceException,
 } from '@aws-sdk/client-s3';
-import { s3Client } from '../../platform/system/s3';
+import { contentMd5, s3Client } from '../../platform/system/s3';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import type { NodeContext } from '../define';
 import { inChunks, openScratch, type Content } from './content';
@@ -61,7 +61,10 @@ export class S3Object {
     if (Key.split('/').some((part) => /^\.{0,2}$/.test(part))) {
       throw fileError(path, 'a part of its key is empty, "." or "..".');
     }
-    const client = await environment.shared('s3', { open: s3Client, close: (open) => open.destroy() });
+    const client = await environment.shared(`s3 ${Bucket}`, {
+      open: s3Client,
+      close: (open) => open.destroy(),
+    });
     return new S3Object(client, path, { Bucket, Key }, signal);
   }
 
@@ -90,11 +93,13 @@ export class S3Object {
     return version;
   }
 
-  /** False if a condition in the options did not hold. */
-  put(content: Readable | string, options: PutOptions = {}): Promise<boolean> {
-    const Body = typeof content === 'string' ? Buffer.from(content) : content;
+  /** False if a condition in the options did not hold. A stream is read twice, the first time for its checksum. */
+  async put(content: (() => Readable) | string, options: PutOptions = {}): Promise<boolean> {
+    const isText = typeof content === 'string';
+    const ContentMD5 = await contentMd5(isText ? [Buffer.from(content)] : content());
+    const Body = isText ? Buffer.from(content) : content();
     return this.client
-      .send(new PutObjectCommand({ ...this.at, ...options, Body }), { abortSignal: this.signal })
+      .send(new PutObjectCommand({ ...this.at, ...options, Body, ContentMD5 }), { abortSignal: this.signal })
       .then(
         () => true,
         (error: unknown) => (statusOf(error) === 412 || statusOf(error) === 409 ? false : this.fail(error)),
@@ -107,7 +112,7 @@ export class S3Object {
     try {
       await writeFile(draft, content, { signal: this.signal });
       const ContentLength = (await draft.stat()).size;
-      return await this.put(draft.createReadStream({ start: 0, autoClose: false }), {
+      return await this.put(() => draft.createReadStream({ start: 0, autoClose: false }), {
         ...options,
         ContentLength,
       });

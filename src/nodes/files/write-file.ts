@@ -42,6 +42,7 @@ export const writeFileNode = defineNode({
   result: '`{path, count}`, or `{paths, count}` if the rows went to several files',
   example: { path: 'out/customers.csv', value: { id: 1, name: 'Ana' } },
   fields: { value: 'paged' },
+  passesOn: ({ format }) => (format === 'binary' ? 'value' : undefined),
   callsOut: true,
 
   batch: {

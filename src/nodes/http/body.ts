@@ -9,8 +9,8 @@ import type { Json, JsonObject } from '../../platform/values/value';
 export type Pieces = (string | Bytes)[];
 
 const JSON_TYPE = /^[^;]*[/+]json\s*(;|$)/i;
-const FORM_TYPE = /^\s*application\/x-www-form-urlencoded/i;
-const MULTIPART_TYPE = /^\s*multipart\/form-data/i;
+export const FORM_TYPE = /^\s*application\/x-www-form-urlencoded/i;
+export const MULTIPART_TYPE = /^\s*multipart\/form-data/i;
 
 export function isJsonType(contentType: string): boolean {
   return JSON_TYPE.test(contentType);

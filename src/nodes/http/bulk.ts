@@ -7,6 +7,7 @@ import type { NodeContext } from '../define';
 import { anyJson, duration } from '../fields';
 import { writtenTemplate } from '../references';
 import { badResponse } from './incoming';
+import { Pairing } from './pairing';
 import { responseVariable, type HttpResponse } from './request';
 
 export const DEFAULT_MAX_WAIT = '1s';
@@ -43,19 +44,30 @@ function rejection(error: Json): FanfoldError {
 }
 
 /** Gives the function that reads one row's result from the response, or throws that row's error. */
-export function rowReader(
+export async function rowReader(
   { result, error }: z.output<typeof bulkCall>,
   reply: HttpResponse,
   context: NodeContext,
-): (row: Json, rowIndex: number) => Awaitable<Value> {
+): Promise<(row: Json, rowIndex: number) => Awaitable<Value>> {
   const response = responseVariable(reply);
+  const rows = (await context.evaluate('{{ $rows }}')) as Json[];
+  const pairing = new Pairing(rows);
+  for (const template of [result ?? null, error ?? null]) {
+    try {
+      await context.evaluate(template, { response, row: rows[0], rowIndex: 0 }, { watcher: pairing.survey });
+    } catch {
+      // It is evaluated again for that row, whose error this then is.
+    }
+  }
+  const paired = { watcher: pairing.pair };
   return (row, rowIndex) => {
     const variables = { response, row, rowIndex };
-    const said = error === undefined ? null : andThen(context.evaluate(error, variables), materialize);
+    const said =
+      error === undefined ? null : andThen(context.evaluate(error, variables, paired), materialize);
     return andThen(said, (found) => {
       if (!isNone(found)) throw rejection(found);
       if (result === undefined) return null;
-      return andThen(context.evaluate(result, variables), (value) => {
+      return andThen(context.evaluate(result, variables, paired), (value) => {
         if (value !== null) return value;
         throw badResponse(
           `the response has neither a result nor an error for row ${rowIndex} of its request`,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Watcher } from '../../language/expressions/types';
 import { typeOf } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import type { Json, ValueObject } from '../../platform/values/value';
@@ -16,8 +17,9 @@ export async function holds(
   field: string,
   condition: Json,
   variables: ValueObject,
+  watcher?: Watcher,
 ): Promise<boolean> {
-  const value = await context.evaluate(condition, variables);
+  const value = await context.evaluate(condition, variables, { watcher });
   if (typeof value === 'boolean') return value;
   throw new FanfoldError(
     'EXPRESSION',

@@ -7,6 +7,8 @@ import { parseJson } from '../../platform/values/json';
 import { LIMITS } from '../../platform/values/limits';
 import type { NumberPolicy } from '../../platform/values/numbers';
 import type { Awaitable, Json } from '../../platform/values/value';
+import type { Original } from '../define';
+import { isJsonType } from './body';
 import {
   badResponse,
   header,
@@ -30,6 +32,7 @@ const BYTE_ORDER_MARKS = new Map([
 
 export interface Reader {
   readonly storeBytes: StoreBytes;
+  setOriginal(original: Original): void;
 }
 
 function charsetOf(content: Buffer, headers: ResponseHeaders): string | undefined {
@@ -78,6 +81,12 @@ function fileName(headers: ResponseHeaders, { pathname }: URL): string | undefin
   return name.split(/[/\\]/).at(-1) || undefined;
 }
 
+/** The type that a body is passed on under: its own, unless it has none or was read as JSON in spite of it. */
+function labelOf(contentType: string | undefined, isJson: boolean): string {
+  if (isJson && !isJsonType(contentType ?? '')) return 'application/json';
+  return contentType ?? 'text/plain; charset=utf-8';
+}
+
 /** The body as a result: JSON, text or bytes, and null if it is empty. */
 export function readBody(
   incoming: Incoming,
@@ -96,10 +105,17 @@ export function readBody(
     if (!type && content.length > LIMITS.valueBytes) throw tooLarge('text');
     const text = decode(content, type && charsetOf(content, headers));
     if (!text) return null;
-    if (type !== 'json' && (type || contentType !== undefined)) return text;
-    const parsed = parse(text, numbers);
+    const parsed = type === 'json' || (!type && contentType === undefined) ? parse(text, numbers) : undefined;
+    reader.setOriginal({
+      content,
+      text,
+      contentType: labelOf(contentType, parsed !== undefined),
+      get name() {
+        return fileName(headers, url);
+      },
+    });
     if (parsed !== undefined) return parsed;
-    if (!type) return text;
+    if (type !== 'json') return text;
     if (!text.trim()) return null;
     // The parser's own message quotes a few characters, which could be part of a secret.
     throw badResponse(`the response is not valid JSON: ${text.slice(0, EXCERPT_BYTES)}`);

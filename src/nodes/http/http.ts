@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { isObject } from '../../platform/values/collection';
+import { isObject, materialize } from '../../platform/values/collection';
 import type { JsonObject } from '../../platform/values/value';
 import { connectionName, noTarget } from '../connection';
 import { defineNode, type NodeContext } from '../define';
-import { anyJson, numbersField, type Conflict } from '../fields';
+import { anyValue, numbersField, type Conflict } from '../fields';
 import { bulkCall, rowReader } from './bulk';
 import { overResponse, writtenCondition } from './conditions';
+import { bodyOf, checkFilters, contentTypeIn } from './fields';
 import { paginate, pagination } from './paginate';
 import { longestPauseMs, poll, polling } from './poll';
 import { DEFAULT_REDIRECTS, sendRequest, type HttpRequest } from './request';
@@ -44,9 +45,11 @@ const config = z.strictObject({
     .describe('The request method.'),
   query: fields
     .optional()
-    .describe("Added to the URL's query. An array repeats its key, and a null is left out."),
+    .describe(
+      "Added to the URL's query. An array repeats its key, and a null is left out, or in a DELETE fails.",
+    ),
   headers: fields.optional().describe('Request headers by name. A null is left out.'),
-  body: anyJson
+  body: anyValue
     .optional()
     .describe(
       'Sent as JSON, and bytes as they are. Under a `content-type` header, text is sent as it is, and an object can be a URL-encoded or multipart form.',
@@ -86,14 +89,20 @@ function conflict(written: JsonObject): Conflict | undefined {
 }
 
 async function requestOf(config: Config, context: NodeContext): Promise<HttpRequest> {
-  const { url, method, query, headers, body, redirects, responseType } = config;
+  const { url, method, query, headers, body = null, redirects, responseType } = config;
+  if (method === 'DELETE' && query) checkFilters(query, context.written.query);
+  const connection =
+    config.connection === undefined ? undefined : await context.connection(config.connection);
   return {
     url,
-    connection: config.connection === undefined ? undefined : await context.connection(config.connection),
+    connection,
     method,
     query,
     headers,
-    body,
+    body: await (config.paginate?.nextBody === undefined
+      ? bodyOf(body, contentTypeIn(connection?.headers, headers), context)
+      : materialize(body)),
+    isRead: context.kind === 'read',
     idempotencyKey: context.idempotencyKey,
     redirects,
     responseType,
@@ -111,6 +120,7 @@ export const httpNode = defineNode({
   fields: {
     url: 'url',
     connection: 'connection',
+    body: 'paged',
     successIf: { deferred: ['response'] },
     transientIf: { deferred: ['response'] },
     poll: { deferred: ['response'] },
@@ -118,6 +128,7 @@ export const httpNode = defineNode({
     bulk: { deferred: ['response', 'row', 'rowIndex', 'idempotencyKey'] },
   },
   conflict,
+  passesOn: () => 'body',
   longestHoldMs: (written) => longestPauseMs(written.poll),
   callsOut: true,
   notesSending: true,
@@ -133,6 +144,7 @@ export const httpNode = defineNode({
       ? poll(request, config.poll, context)
       : sendRequest(context, request));
     context.setMetadata({ status: response.status, headers: response.headers });
+    if (response.original) context.setOriginal(response.original);
     return response.body;
   },
   async runBulk(config, context) {
@@ -141,6 +153,7 @@ export const httpNode = defineNode({
     const response = await sendRequest(context, {
       ...request,
       ignoresBody: !(result ?? error ?? config.successIf),
+      readsMultiStatus: error !== undefined,
     });
     context.setMetadata({ status: response.status, headers: response.headers });
     return rowReader(config.bulk!, response, context);

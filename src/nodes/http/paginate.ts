@@ -1,27 +1,27 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { isTemplate } from '../../language/expressions/template';
+import type { Watcher } from '../../language/expressions/types';
 import { isList, isObject, materialize, typeOf } from '../../platform/values/collection';
 import { FanfoldError, withNoEffect } from '../../platform/values/errors';
-import {
-  setOwn,
-  type Json,
-  type JsonObject,
-  type List,
-  type Value,
-  type ValueObject,
-} from '../../platform/values/value';
+import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../../platform/values/value';
 import type { NodeContext } from '../define';
 import { writtenTemplate } from '../references';
 import { holds, writtenCondition } from './conditions';
 import { nextTurn } from './deliver';
 import { badResponse } from './incoming';
 import { isHarmless, parseUrl, toOutgoing, type Outgoing } from './outgoing';
+import { hasEnded, isChange, merged, type Change } from './page-changes';
+import { laterItems, refuseNearMisses } from './page-items';
 import { responseVariable, sendRequest, type HttpRequest } from './request';
 
 const changes = z.union(
   [z.record(z.string(), z.unknown()), writtenTemplate],
   'expected an object',
+) as z.ZodType<Json, Json>;
+
+const bodyChanges = z.union(
+  [z.record(z.string(), z.unknown()), z.array(z.unknown()), writtenTemplate],
+  'expected an object or an array',
 ) as z.ZodType<Json, Json>;
 
 export const pagination = z
@@ -31,7 +31,7 @@ export const pagination = z
     nextQuery: changes
       .optional()
       .describe('In place of `next`: merged into the first `query`. A null or `""` in it ends the paging.'),
-    nextBody: changes
+    nextBody: bodyChanges
       .optional()
       .describe('In place of `next`: merged into the first `body`. A null or `""` in it ends the paging.'),
     until: writtenCondition.optional().describe('A condition that ends the paging after this page.'),
@@ -51,7 +51,7 @@ export const pagination = z
 type Pagination = z.output<typeof pagination>;
 
 /** How the next request differs from the first. Null if there is none. */
-type Step = string | { query?: JsonObject; body?: JsonObject } | null;
+type Step = string | { query?: JsonObject; body?: Change } | null;
 
 type Cursor = {
   /** How many pages, and how many items, have been read. */
@@ -68,32 +68,6 @@ function wrongType(field: string, expected: string, value: Value, page?: number)
     'EXPRESSION',
     `paginate.${field} must give ${expected}, but${where} its value is of type ${typeOf(value)}`,
   );
-}
-
-/**
- * The member of a change as it was written, if it is an object to go into. What a template inside a change gives
- * is one value even if it is an object, as some APIs' cursors are.
- */
-function writtenPart(written: Json, changed: JsonObject, key: string): Json | undefined {
-  if (isTemplate(written)) return isObject(changed[key]) ? written : undefined;
-  const part = (written as JsonObject)[key];
-  return isObject(part) && !isTemplate(part) ? part : undefined;
-}
-
-function hasEnded(changed: JsonObject, written: Json): boolean {
-  return Object.entries(changed).some(([key, value]) => {
-    const part = writtenPart(written, changed, key);
-    return part ? hasEnded(value as JsonObject, part) : value === null || value === '';
-  });
-}
-
-function merged(first: Json | undefined, changed: JsonObject, written: Json): JsonObject {
-  const result: JsonObject = isObject(first) ? { ...(first as JsonObject) } : {};
-  for (const [key, value] of Object.entries(changed)) {
-    const part = writtenPart(written, changed, key);
-    setOwn(result, key, part ? merged(result[key], value as JsonObject, part) : value);
-  }
-  return result;
 }
 
 /** Where a URL leads, without what does not go into the request line. */
@@ -135,10 +109,14 @@ class Pager {
   async step(variables: ValueObject, from: URL): Promise<Step> {
     const { templates, context } = this;
     const page = variables.page as number;
-    if (templates.until !== undefined && (await holds(context, 'paginate.until', templates.until, variables)))
+    const watcher = page === 1 ? refuseNearMisses : undefined;
+    if (
+      templates.until !== undefined &&
+      (await holds(context, 'paginate.until', templates.until, variables, watcher))
+    )
       return null;
     if (templates.next !== undefined) {
-      const next = await context.evaluate(templates.next, variables, { url: true });
+      const next = await context.evaluate(templates.next, variables, { url: true, watcher });
       if (next !== null && typeof next !== 'string') throw wrongType('next', 'a URL or null', next, page);
       return next ? addressOf(parseUrl(next, from)) : null;
     }
@@ -149,10 +127,13 @@ class Pager {
     ] as const) {
       const written = templates[field];
       if (written === undefined) continue;
-      const changed = await materialize(await context.evaluate(written, variables));
+      const changed = await materialize(await context.evaluate(written, variables, { watcher }));
       if (changed === null) return null;
-      if (!isObject(changed)) throw wrongType(field, 'an object', changed, page);
-      if (hasEnded(changed as JsonObject, written)) return null;
+      if (!(part === 'body' ? isChange : isObject)(changed))
+        throw wrongType(field, 'an object', changed, page);
+      if (hasEnded(changed as Change, written)) return null;
+      if (part === 'body' && Array.isArray(changed) !== Array.isArray(this.first.body ?? changed))
+        throw wrongType(field, 'what the body is, an object or an array', changed, page);
       step[part] = changed as JsonObject;
     }
     return step;
@@ -186,8 +167,8 @@ export async function paginate(
 ): Promise<List> {
   const maxPages = templates.maxPages === undefined ? Infinity : await context.evaluate(templates.maxPages);
   if (typeof maxPages !== 'number' || maxPages < 1) throw wrongType('maxPages', 'a number above 0', maxPages);
-  if (templates.nextBody !== undefined && !isObject(first.body ?? {}))
-    throw new FanfoldError('EXPRESSION', 'paginate.nextBody needs a body that is an object', {
+  if (templates.nextBody !== undefined && !isChange(first.body ?? {}))
+    throw new FanfoldError('EXPRESSION', 'paginate.nextBody needs a body that is an object or an array', {
       noEffect: true,
     });
   const pager = new Pager(first, templates, context);
@@ -207,11 +188,16 @@ export async function paginate(
         Promise.reject(page > 1 ? withNoEffect(error, false) : error),
       );
       const response = responseVariable(reply);
-      const items = await context.evaluate(templates.items, { response, page, count: cursor.count ?? 0 });
+      const read = (watcher: Watcher): Awaitable<Value> =>
+        context.evaluate(templates.items, { response, page, count: cursor.count ?? 0 }, { watcher });
+      const found = await (page === 1 ? read(refuseNearMisses) : laterItems(reply, page, read));
+      const isPastEnd = page > 1 && found === null;
+      const items = isPastEnd ? [] : found;
       if (!isList(items)) throw wrongType('items', 'an array', items, page);
 
       const count = (cursor.count ?? 0) + items.length;
-      const next = page < maxPages ? await pager.step({ response, page, count }, reply.url) : null;
+      const next =
+        page < maxPages && !isPastEnd ? await pager.step({ response, page, count }, reply.url) : null;
       cursor = { pages: page, count, next };
       if (next === null) cursor.metadata = { status: reply.status, headers: reply.headers, pages: page };
       yield { items: (await materialize(items)) as Value[], cursor };

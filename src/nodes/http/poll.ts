@@ -45,7 +45,7 @@ export async function poll(
     if (await isDone(response)) return response;
     if (everyMs > DURABLE_ABOVE_MS) {
       context.runAgainIn(everyMs);
-      return { ...response, headers: {}, body: null };
+      return { ...response, headers: {}, body: null, original: undefined };
     }
     await pause(context, everyMs);
     await nextTurn(context);

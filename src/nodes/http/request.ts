@@ -4,12 +4,13 @@ import { FanfoldError, messageOf, withNoEffect } from '../../platform/values/err
 import type { NumberPolicy } from '../../platform/values/numbers';
 import { setOwn, type Json, type JsonObject, type ValueObject } from '../../platform/values/value';
 import type { Connection } from '../connection';
+import type { Original } from '../define';
 import { readBody, readFailure, type Reader } from './content';
 import { Delivery, type Sender } from './deliver';
 import { badResponse, header, retryAfterMs, type Incoming } from './incoming';
 import { isHarmless, parseUrl, toOutgoing, type Message, type Outgoing } from './outgoing';
 
-export type Caller = Sender & Reader;
+export type Caller = Sender & Pick<Reader, 'storeBytes'>;
 
 /** A condition over `$response`. */
 export type Condition = (response: HttpResponse) => Promise<boolean>;
@@ -20,6 +21,10 @@ export interface HttpRequest extends Message {
   numbers?: NumberPolicy;
   /** The body of a success is left unread, and given as null. */
   ignoresBody?: boolean;
+  /** It changes nothing, whatever its method. */
+  isRead?: boolean;
+  /** Its caller finds out from a 207 which parts failed. */
+  readsMultiStatus?: boolean;
   /** By default, a status below 400. */
   successIf?: Condition;
   /** By default 408, 429 and 5xx. */
@@ -34,9 +39,12 @@ export interface HttpResponse {
   body: Json;
   /** Where the response came from, after any redirects. */
   url: URL;
+  /** What a body of JSON or text was read from. */
+  original?: Original;
 }
 
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
 export const DEFAULT_REDIRECTS = 5;
 
 /** Sends a request on the worker's shared connections. A reply that is no success is thrown, as `HTTP_<status>`. */
@@ -50,7 +58,8 @@ export async function sendRequest(caller: Caller, request: HttpRequest): Promise
       const incoming = await delivery.deliver(outgoing);
       const { status, headers } = incoming;
       const location = redirects > 0 && REDIRECTS.has(status) && header(headers, 'location');
-      if (!location) return await conclude(caller, request, outgoing, incoming);
+      const doubt = doubtOf(request, outgoing, incoming);
+      if (!location || doubt) return await conclude(caller, request, outgoing, incoming, doubt);
       if (followed === redirects) {
         const message = `HTTP ${status}: more than ${redirects} redirects, the last to ${location}`;
         throw new FanfoldError(`HTTP_${status}`, message, { status, body: null });
@@ -62,6 +71,20 @@ export async function sendRequest(caller: Caller, request: HttpRequest): Promise
   } catch (error) {
     throw hasActed || delivery.isInDoubt ? withNoEffect(error, false) : error;
   }
+}
+
+/** Why a status below 400 does not show that a change was made, if it does not. */
+function doubtOf(
+  request: HttpRequest,
+  { method }: Outgoing,
+  { status, headers }: Incoming,
+): string | undefined {
+  if (request.isRead || READS.has(method)) return undefined;
+  if (status === 207 && !request.readsMultiStatus)
+    return ', so parts of it may have failed. Read the reply with bulk.error or successIf';
+  if ((status !== 301 && status !== 302) || request.redirects === 0) return undefined;
+  const location = header(headers, 'location') ?? 'no location';
+  return `, to ${location}. A ${method} is not sent on: use that URL, or accept the reply with successIf`;
 }
 
 /** The request that follows a redirect, by the Fetch standard's rules for methods. */
@@ -83,6 +106,7 @@ async function conclude(
   request: HttpRequest,
   outgoing: Outgoing,
   incoming: Incoming,
+  doubt: string | undefined,
 ): Promise<HttpResponse> {
   const { successIf, transientIf, numbers } = request;
   const { status } = incoming;
@@ -92,24 +116,29 @@ async function conclude(
     body: null,
     url: outgoing.url,
   };
-  if (status < 400) {
-    if (!request.ignoresBody) response.body = await readBody(incoming, outgoing, caller, numbers);
+  const reader: Reader = {
+    storeBytes: (chunks, label) => caller.storeBytes(chunks, label),
+    setOriginal: (original) => (response.original = original),
+  };
+  const looksGood = status < 400 && !doubt;
+  if (looksGood) {
+    if (!request.ignoresBody) response.body = await readBody(incoming, outgoing, reader, numbers);
     if (!successIf || (await successIf(response))) return response;
   }
 
   const { excerpt, body } = await readFailure(incoming, outgoing, numbers);
-  let remark = status < 400 ? ', and successIf does not hold' : '';
+  let remark = looksGood ? ', and successIf does not hold' : (doubt ?? '');
   // A gateway's error page is not the reply that a condition was written for. Its status then decides.
   const ask = async (condition: Condition): Promise<boolean | undefined> =>
     condition(response).catch((error: unknown) => {
-      if (status < 400) throw error;
-      remark = ` (${messageOf(error)})`;
+      if (looksGood) throw error;
+      remark = `${doubt ?? ''} (${messageOf(error)})`;
       return undefined;
     });
-  if (status >= 400 && (successIf || transientIf)) {
+  if (!looksGood && (successIf || transientIf)) {
     let unreadable: unknown;
     try {
-      response.body = await readBody(incoming, outgoing, caller, numbers);
+      response.body = await readBody(incoming, outgoing, reader, numbers);
     } catch (error) {
       unreadable = error;
       response.body = body;

@@ -1,15 +1,12 @@
 import { z } from 'zod';
-import { Bytes } from '../../platform/values/bytes';
-import { isObject, materialize } from '../../platform/values/collection';
+import { isObject } from '../../platform/values/collection';
 import { withNoEffect } from '../../platform/values/errors';
-import type { JsonObject, Value } from '../../platform/values/value';
 import { bothTargets, connectionName, type Target } from '../connection';
 import { defineNode, type Batch, type NodeContext } from '../define';
 import { anyJson } from '../fields';
-import { readColumns, withBytesRead, type Column } from './columns';
 import { urlField } from './connect';
 import type { Session } from './database';
-import { insertStatements, type Insert } from './inserts';
+import { Inserter } from './insert-rows';
 import { runTransaction, type Transaction } from './transaction';
 
 const config = z.strictObject({
@@ -54,7 +51,7 @@ export const bulkInsertNode = defineNode({
       if (transaction) {
         const { signal } = context;
         return {
-          count: await transaction.use(signal, (session) => insertAll(session, batch.pages(), signal)),
+          count: await transaction.use(signal, (session) => insertAll(session, batch, () => true, signal)),
         };
       }
       let count = 0;
@@ -86,54 +83,28 @@ async function commitOnce(
   context: NodeContext,
 ): Promise<number> {
   const { signal } = context;
-  const pages = (async function* () {
-    for await (const page of batch.pages())
-      yield page.filter((row) => row.url === url && row.connection === connection);
-  })();
+  const includes = (row: Config): boolean => row.url === url && row.connection === connection;
+  let wasRead = false;
   const receipt = await runTransaction(context, { url, connection, key }, async (transaction) => {
-    const count = await transaction.use(signal, (session) => insertAll(session, pages, signal));
+    const count = await transaction.use(signal, (session) => insertAll(session, batch, includes, signal));
+    wasRead = true;
     return { commit: count > 0, receipt: JSON.stringify({ count, note: batch.note?.text }) };
   });
   // The host learns which items are committed as their rows are read, also if an earlier attempt inserted them.
-  while (!(await pages.next()).done) signal.throwIfAborted();
+  const pages = batch.pages()[Symbol.asyncIterator]();
+  while (!wasRead && !(await pages.next()).done) signal.throwIfAborted();
   const { count, note } = JSON.parse(receipt) as { count: number; note?: string };
   if (note !== undefined) batch.note?.found(note);
   return count;
 }
 
-/** Reads each page while the database inserts the one before. */
-async function insertAll(
+function insertAll(
   session: Session,
-  pages: AsyncIterable<Config[]>,
+  batch: Batch<Config>,
+  includes: (row: Config) => boolean,
   signal: AbortSignal,
 ): Promise<number> {
-  let count = 0;
-  let inserting: Promise<void> | undefined;
-  const tables = new Map<string, Map<string, Column>>();
-  try {
-    for await (const page of pages) {
-      // A cell may be a large array, which is still in the value store.
-      const configs = (await materialize(page as Value)) as Config[];
-      const inserts: Insert[] = [];
-      for (const { table, onConflict, row } of configs) {
-        if (!tables.has(table) && (onConflict || session.dialect === 'postgres')) {
-          await inserting;
-          tables.set(table, await readColumns(session, table, signal));
-        }
-        const known = tables.get(table);
-        for (const each of (Array.isArray(row) ? row : [row]) as JsonObject[]) {
-          const hasBytes = known && Object.values(each).some((value) => value instanceof Bytes);
-          inserts.push({ table, known, onConflict, row: hasBytes ? await withBytesRead(each, known) : each });
-        }
-      }
-      const statements = insertStatements(session.dialect, inserts);
-      await inserting;
-      inserting = session.execute(statements, signal);
-      inserting.catch(() => {}); // It is awaited later.
-      count += inserts.length;
-    }
-  } finally {
-    await inserting;
-  }
-  return count;
+  const nameOf = async (position: number): Promise<string> =>
+    (await batch.itemOf?.(position)) ?? `row ${position}`;
+  return new Inserter(session, { pages: () => batch.pages(), includes, nameOf }, signal).insertAll();
 }

@@ -1,81 +1,77 @@
-import { buffer } from 'node:stream/consumers';
-import { Bytes } from '../../platform/values/bytes';
-import { FanfoldError } from '../../platform/values/errors';
-import { plainText, stringifyJson } from '../../platform/values/json';
-import type { Json, JsonObject } from '../../platform/values/value';
-import { allRows, quoteTable, toParameter, type Parameter, type Session } from './database';
+import { allRows, quoteTable, type Session } from './database';
+
+export interface ValueType {
+  /** PostgreSQL's name for it, or for the type of its elements. In SQLite: `text`, `blob`, `any` or `numeric`. */
+  type: string;
+  isArray?: boolean;
+  /** Empty text is a value of it. */
+  isText: boolean;
+}
 
 /** What an insert must know of a column. */
-export interface Column {
+export interface Column extends ValueType {
   name: string;
-  /** PostgreSQL's name for its type, or for that of its elements. SQLite takes any value as it is. */
-  type?: string;
-  isArray?: boolean;
   /** It can be neither null nor left out. */
   isRequired: boolean;
+  /** It is `generated always as identity`. */
+  isIdentity?: boolean;
 }
 
-/** Follows each column's type through domains, and into an array, to the type at the bottom. */
-const POSTGRES_COLUMNS = `with recursive chain as (
-  select attname, atttypid as id, false as is_array,
-    attnotnull and not atthasdef and attidentity = '' as is_required
-  from pg_attribute where attrelid = to_regclass($1) and attnum > 0 and not attisdropped
-  union all
-  select attname, case when typbasetype <> 0 then typbasetype else typelem end, is_array or typbasetype = 0, is_required
-  from chain join pg_type on oid = id where typbasetype <> 0 or typcategory = 'A')
-select attname as name, typname as type, is_array as "isArray", is_required as "isRequired"
-from chain join pg_type on oid = id where typbasetype = 0 and typcategory <> 'A'`;
+/** Follows the type `id` of each row of a query through domains, and into an array, to the type at the bottom. */
+export function withBottomTypes(query: string): string {
+  return `with recursive given as (${query}), chain as (
+    select distinct id as start, id, false as is_array from given
+    union all
+    select start, case when typbasetype <> 0 then typbasetype else typelem end, is_array or typbasetype = 0
+    from chain join pg_type on oid = id where typbasetype <> 0 or typcategory = 'A')
+  select given.*, typname as type, is_array as "isArray",
+    not is_array and (typcategory = 'S' or typname = 'char') as "isText"
+  from given join chain on start = given.id join pg_type on oid = chain.id
+  where typbasetype = 0 and typcategory <> 'A'`;
+}
 
-const SQLITE_COLUMNS = `select name, "notnull" and dflt_value is null and not (pk and type like 'integer') as isRequired
+const POSTGRES_COLUMNS =
+  withBottomTypes(`select attname as name, atttypid as id, attidentity = 'a' as "isIdentity",
+    attnotnull and not atthasdef and attidentity = '' as "isRequired"
+  from pg_attribute where attrelid = to_regclass($1) and attnum > 0 and not attisdropped`);
+
+const SQLITE_COLUMNS = `select name, type, "notnull" and dflt_value is null and not (pk and type like 'integer') as isRequired
 from pragma_table_info(?1, ?2)`;
 
-const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
-
-/** By name. There are none if there is no such table, which the insert then reports. */
-export async function readColumns(
-  session: Session,
-  table: string,
-  signal: AbortSignal,
-): Promise<Map<string, Column>> {
-  const [name, schema = null] = table.split('.').reverse();
-  const statement =
-    session.dialect === 'postgres'
-      ? { text: POSTGRES_COLUMNS, params: [quoteTable(table)] }
-      : { text: SQLITE_COLUMNS, params: [name, schema] };
-  const columns = (await allRows(session.query(statement, signal))) as unknown as Column[];
-  return new Map(columns.map((column) => [column.name, column]));
+/** What a type that is declared in SQLite stands for, much as its affinity does. */
+export function sqliteType(declared: string | null): ValueType {
+  if (!declared || /^any$/i.test(declared)) return { type: 'any', isText: true };
+  if (/char|clob|text|string/i.test(declared)) return { type: 'text', isText: true };
+  return { type: /blob|binary|bytea/i.test(declared) ? 'blob' : 'numeric', isText: false };
 }
 
-/** The row with any bytes in a `bytea` column read from the store, as base64. */
-export async function withBytesRead(row: JsonObject, columns: Map<string, Column>): Promise<JsonObject> {
-  for (const [name, value] of Object.entries(row)) {
-    if (value instanceof Bytes && columns.get(name)?.type === 'bytea')
-      row = { ...row, [name]: (await buffer(value.chunks())).toString('base64') };
+/** A table's columns. There are none if there is no such table, which the insert then reports. */
+export class Columns {
+  private readonly byName: Map<string, Column>;
+
+  private constructor(
+    readonly all: Column[],
+    private readonly ignoresCase: boolean,
+  ) {
+    this.byName = new Map(
+      all.map((column) => [ignoresCase ? column.name.toLowerCase() : column.name, column]),
+    );
   }
-  return row;
-}
 
-/** A cell as its column takes it, so that what a query gave goes back in unchanged. */
-export function toCell(value: Json, column: Column | undefined): Parameter {
-  if (value === null || column?.type === undefined) return toParameter(value);
-  if (!column.isArray) return toScalar(value, column);
-  return Array.isArray(value) ? toArray(value, column) : toParameter(value);
-}
+  static async read(session: Session, table: string, signal: AbortSignal): Promise<Columns> {
+    const isSqlite = session.dialect === 'sqlite';
+    const [name, schema = null] = table.split('.').reverse();
+    const statement = isSqlite
+      ? { text: SQLITE_COLUMNS, params: [name, schema] }
+      : { text: POSTGRES_COLUMNS, params: [quoteTable(table)] };
+    const found = (await allRows(session.query(statement, signal))) as unknown as Column[];
+    return new Columns(
+      isSqlite ? found.map((column) => ({ ...column, ...sqliteType(column.type) })) : found,
+      isSqlite,
+    );
+  }
 
-function toScalar(value: Json, { name, type }: Column): Parameter {
-  if (type === 'json' || type === 'jsonb') return stringifyJson(value);
-  if (type !== 'bytea') return toParameter(value);
-  if (typeof value === 'string' && value.startsWith('\\x')) return value;
-  if (typeof value === 'string' && value.length % 4 === 0 && BASE64.test(value))
-    return `\\x${Buffer.from(value, 'base64').toString('hex')}`;
-  throw new FanfoldError('SQL', `the column "${name}" is bytea, and takes bytes or their base64`);
-}
-
-function toArray(elements: Json[], column: Column): string {
-  const written = elements.map((element) => {
-    if (element === null) return 'NULL';
-    if (Array.isArray(element) && !/^jsonb?$/.test(column.type!)) return toArray(element, column);
-    return `"${plainText(toScalar(element, column)).replace(/["\\]/g, '\\$&')}"`;
-  });
-  return `{${written.join()}}`;
+  get(name: string): Column | undefined {
+    return this.byName.get(this.ignoresCase ? name.toLowerCase() : name);
+  }
 }

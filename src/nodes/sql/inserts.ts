@@ -1,6 +1,7 @@
 import { plainText } from '../../platform/values/json';
 import type { JsonObject } from '../../platform/values/value';
-import { toCell, type Column } from './columns';
+import { toCell } from './cells';
+import type { Columns } from './columns';
 import { placeholder, quoteName, quoteTable, type Dialect, type Parameter, type Statement } from './database';
 
 export interface OnConflict {
@@ -10,8 +11,7 @@ export interface OnConflict {
 
 export interface Insert {
   table: string;
-  /** The table's columns, where the insert needs to know them. */
-  known?: Map<string, Column>;
+  known: Columns;
   onConflict?: OnConflict;
   row: JsonObject;
 }
@@ -38,7 +38,7 @@ class Group {
     if (onConflict?.do === 'update') this.key = onConflict.columns;
     if (onConflict?.columns.every((name) => this.columns.has(name))) {
       const given = new Set([...this.columns].map((name) => this.fold(name)));
-      for (const { name, isRequired } of known?.values() ?? [])
+      for (const { name, isRequired } of known.all)
         if (isRequired && !given.has(this.fold(name))) this.borrowed.push(name);
     }
     this.add(row);
@@ -67,9 +67,11 @@ class Group {
     const names = [...this.columns];
     const params: Parameter[] = [];
     if (names.length === 0) return { text: `insert into ${target} default values`, params };
-    const cell = (row: JsonObject, name: string): string => {
+    const columns = names.map((name) => known.get(name));
+    const cell = (row: JsonObject, name: string, column = known.get(name)): string => {
       if (!Object.hasOwn(row, name)) return 'default';
-      const position = params.push(toCell(row[name], known?.get(name)));
+      const value = toCell(dialect, row, name, column);
+      const position = params.push(value);
       // SQLite looks each numbered placeholder up in a list, which takes quadratic time.
       return dialect === 'sqlite' ? '?' : placeholder(dialect, position);
     };
@@ -79,20 +81,23 @@ class Group {
     };
     const values = this.rows.map(
       (row) =>
-        `(${names.map((name) => cell(row, name)).join()}${borrowed.map((name) => `,${old(row, name)}`).join('')})`,
+        `(${names.map((name, at) => cell(row, name, columns[at])).join()}${borrowed.map((name) => `,${old(row, name)}`).join('')})`,
     );
     const listed = [...names, ...borrowed].map(quoteName).join();
+    const overriding = columns.some((column) => column?.isIdentity) ? ' overriding system value' : '';
     return {
-      text: `insert into ${target} (${listed}) values ${values.join()}${this.conflictClause}`,
+      text: `insert into ${target} (${listed})${overriding} values ${values.join()}${this.conflictClause}`,
       params,
     };
   }
 
   private get conflictClause(): string {
-    const { onConflict } = this.first;
+    const { onConflict, known } = this.first;
     if (!onConflict) return '';
     const updated = this.key
-      ? [...this.columns].filter((name) => !this.key!.includes(name)).map(quoteName)
+      ? [...this.columns]
+          .filter((name) => !this.key!.includes(name) && !known.get(name)?.isIdentity)
+          .map(quoteName)
       : [];
     const action = updated.length
       ? `update set ${updated.map((name) => `${name} = excluded.${name}`).join()}`

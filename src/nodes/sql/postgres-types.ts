@@ -1,7 +1,9 @@
 import { types, type CustomTypesConfig, type FieldDef } from 'pg';
+import type { CellType } from '../../platform/values/cell-types';
 import { parseJson } from '../../platform/values/json';
-import { exactInteger, fitsDouble } from '../../platform/values/numbers';
-import type { Json } from '../../platform/values/value';
+import { DECIMAL, readDecimal } from '../../platform/values/numbers';
+import type { Json, JsonObject } from '../../platform/values/value';
+import { toRows, type TypedCell } from './database';
 
 type Parser = (text: string) => Json;
 type Nested = string | null | Nested[];
@@ -11,12 +13,7 @@ const asText: Parser = (text) => text;
 /** NaN and the infinities are not JSON, and stay text. */
 const asFloat: Parser = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
 
-const asNumeric: Parser = (text) => {
-  const whole = /^-?\d+/.exec(text)?.[0];
-  return whole === undefined || typeof exactInteger(whole) === 'string' ? text : Number(text);
-};
-
-const asExactNumeric: Parser = (text) => (fitsDouble(text) ? asNumeric(text) : text);
+const asDecimal: Parser = (text) => (DECIMAL.test(text) ? readDecimal(text) : text);
 
 const parseBytes = types.getTypeParser(types.builtins.BYTEA) as (text: string) => Buffer;
 const TEXT_ARRAY = 1009 as number;
@@ -28,11 +25,11 @@ const TYPES: Record<string, [id: number, arrayId: number, parse: Parser]> = {
   bytea: [17, 1001, (text) => parseBytes(text).toString('base64')],
   int2: [21, 1005, Number],
   int4: [23, 1007, Number],
-  int8: [20, 1016, exactInteger],
+  int8: [20, 1016, asDecimal],
   oid: [26, 1028, Number],
   float4: [700, 1021, asFloat],
   float8: [701, 1022, asFloat],
-  numeric: [1700, 1231, asNumeric],
+  numeric: [1700, 1231, asDecimal],
   json: [114, 199, parseJson],
   jsonb: [3802, 3807, parseJson],
   name: [19, 1003, asText],
@@ -57,20 +54,48 @@ for (const [id, arrayId, parse] of Object.values(TYPES)) {
   PARSERS.set(id, parse).set(arrayId, (text) => parseElements(parseArray(text), parse));
 }
 
-const [NUMERIC, NUMERIC_ARRAY] = TYPES.numeric;
-const EXACT_PARSERS = new Map<number, Parser>([
-  [NUMERIC, asExactNumeric],
-  [NUMERIC_ARRAY, (text) => parseElements(parseArray(text), asExactNumeric)],
+/** The types that have a value which reads as null or as empty text, and is neither. */
+const CELL_TYPES = new Map<number, CellType>([
+  [TYPES.json[0], 'json'],
+  [TYPES.jsonb[0], 'json'],
+  [TYPES.bytea[0], 'bytes'],
 ]);
 
 /** Leaves results as text, without touching the parsers that `pg` shares with plugins. */
 export const textTypes = { getTypeParser: () => asText } as CustomTypesConfig;
 
-/** Parses a row to JSON. A table's own `numeric` keeps all its digits, while a computed one, such as an average, is rounded. */
-export function rowParser(fields: FieldDef[]): (row: (string | null)[]) => Json[] {
-  const parsers = fields.map(
-    ({ dataTypeID, tableID }) =>
-      (tableID ? EXACT_PARSERS.get(dataTypeID) : undefined) ?? PARSERS.get(dataTypeID) ?? asText,
-  );
-  return (row) => row.map((text, at) => (text === null ? null : parsers[at](text)));
+/** Gathers the rows of a page, as JSON. */
+export class RowReader {
+  private readonly parsers: Parser[];
+  private cells: Json[][] = [];
+  private typed: TypedCell[] = [];
+
+  constructor(private readonly fields: FieldDef[]) {
+    this.parsers = fields.map(({ dataTypeID }) => PARSERS.get(dataTypeID) ?? asText);
+  }
+
+  get length(): number {
+    return this.cells.length;
+  }
+
+  add(row: (string | null)[]): void {
+    this.cells.push(row.map((text, at) => (text === null ? null : this.parse(text, at))));
+  }
+
+  take(): JsonObject[] {
+    const { fields, cells, typed } = this;
+    [this.cells, this.typed] = [[], []];
+    return toRows(
+      fields.map(({ name }) => name),
+      cells,
+      typed,
+    );
+  }
+
+  private parse(text: string, column: number): Json {
+    const value = this.parsers[column](text);
+    const type = (value === null || value === '') && CELL_TYPES.get(this.fields[column].dataTypeID);
+    if (type) this.typed.push([this.cells.length, column, type]);
+    return value;
+  }
 }

@@ -1,27 +1,34 @@
-import net from 'node:net';
-import { Client, DatabaseError, Pool, Query, type ClientConfig, type PoolClient } from 'pg';
+import { once } from 'node:events';
+import type net from 'node:net';
+import { Client, DatabaseError, Pool, Query, type ClientConfig } from 'pg';
+import { Bytes } from '../../platform/values/bytes';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import type { Json, JsonObject } from '../../platform/values/value';
 import type { Environment } from '../environment';
+import { base64Of, toParameter, toPostgres } from './cells';
+import { withBottomTypes, type ValueType } from './columns';
 import {
+  ISOLATIONS,
   MARKER_TABLE,
   PAGE_BYTES,
   PAGE_ROWS,
   allRows,
   plain,
   quoteName,
-  toRows,
   type Database,
+  type Isolation,
   type Markers,
+  type Parameter,
   type Session,
   type Statement,
 } from './database';
-import { rowParser, textTypes } from './postgres-types';
+import { Describe, requestCancel, type Backend } from './postgres-protocol';
+import { RowReader, textTypes } from './postgres-types';
 
 const POOL_SIZE = 16;
 const CONNECT_TIMEOUT_MS = 10_000;
-const CANCEL_TIMEOUT_MS = 1000;
-const CANCEL_REQUEST_CODE = 80877102;
+/** A server says that it is ready again straight after an error, unless the connection is stuck. */
+const READY_TIMEOUT_MS = 1000;
 
 /** SQLSTATEs: a connection that failed, a server that is shutting down or starting, too many connections. */
 const CONNECTION_STATES = /^(08(?!P01)|57P0[1235]|53300)/;
@@ -29,9 +36,6 @@ const CONNECTION_STATES = /^(08(?!P01)|57P0[1235]|53300)/;
 const TRANSIENT_STATES = /^(40001|40P01|55P03|25006)/;
 /** After a failover, what was the primary answers writes with this. */
 const READ_ONLY = '25006';
-
-/** What `pg` knows of a connection and leaves out of its types. */
-type Backend = PoolClient & Client & { processID: number; secretKey: number };
 
 /** PgBouncer gives all its own errors as a protocol violation. Unlike the server, it names no routine. */
 function isPoolerBusy({ code, routine, message }: DatabaseError): boolean {
@@ -52,24 +56,15 @@ function errorOf(error: unknown, server: string): FanfoldError {
   return new FanfoldError('CONNECTION', `PostgreSQL at ${server}: ${cause}`, { transient: true });
 }
 
-/** Closing a connection does not stop its statement. This request, on a connection of its own, does. */
-function requestCancel({ host, port, processID, secretKey }: Backend): void {
-  const request = Buffer.alloc(16);
-  [request.length, CANCEL_REQUEST_CODE, processID, secretKey].forEach((n, i) =>
-    request.writeInt32BE(n, 4 * i),
-  );
-  const socket = host.startsWith('/') ? net.connect(`${host}/.s.PGSQL.${port}`) : net.connect(port, host);
-  socket.on('error', () => {}); // The statement then runs until the server notices that nobody is listening.
-  socket.setTimeout(CANCEL_TIMEOUT_MS, () => socket.destroy()).end(request);
-}
-
 class PostgresSession implements Session {
   readonly dialect = 'postgres';
   private isBroken = false;
+  private abandoned?: Promise<unknown>;
 
   constructor(
     private readonly client: Backend,
     private readonly server: string,
+    private readonly knownTypes: Map<number, ValueType>,
     private readonly onFailover: () => void,
   ) {}
 
@@ -80,12 +75,11 @@ class PostgresSession implements Session {
   /** The socket is paused while a page waits to be taken, so a result of any size needs little memory. */
   async *query({ text, params }: Statement, signal: AbortSignal): AsyncIterable<JsonObject[]> {
     signal.throwIfAborted();
+    if (this.abandoned) throw errorOf(new Error('its last statement was cancelled'), this.server);
     const stream = this.client.connection.stream as net.Socket;
     const config = { text, values: params, rowMode: 'array', queryMode: 'extended' };
     const query = new Query(config);
-    let columns: string[] | undefined;
-    let parse: ReturnType<typeof rowParser> | undefined;
-    let cells: Json[][] = [];
+    let rows: RowReader | undefined;
     let pageEnd = stream.bytesRead + PAGE_BYTES;
     let ending: { error?: unknown } | undefined;
     let wake = (): void => {};
@@ -99,9 +93,9 @@ class PostgresSession implements Session {
       end(signal.reason);
     };
     query.on('row', (row: (string | null)[], result) => {
-      columns ??= result!.fields.map(({ name }) => name);
-      parse ??= rowParser(result!.fields);
-      if (cells.push(parse(row)) < PAGE_ROWS && stream.bytesRead < pageEnd) return;
+      if (ending) return;
+      (rows ??= new RowReader(result!.fields)).add(row);
+      if (rows.length < PAGE_ROWS && stream.bytesRead < pageEnd) return;
       stream.pause();
       wake();
     });
@@ -109,11 +103,10 @@ class PostgresSession implements Session {
     signal.addEventListener('abort', abandon);
     try {
       this.client.query(query);
-      while (!ending || cells.length > 0 || ending.error) {
+      while (!ending || rows?.length || ending.error) {
         if (!ending && !stream.isPaused()) await new Promise<void>((resolve) => (wake = resolve));
         if (ending?.error) throw ending.error;
-        const page = toRows(columns ?? [], cells);
-        cells = [];
+        const page = rows?.take() ?? [];
         pageEnd = stream.bytesRead + PAGE_BYTES;
         stream.resume();
         yield page;
@@ -122,6 +115,44 @@ class PostgresSession implements Session {
       signal.removeEventListener('abort', abandon);
       abandon();
     }
+  }
+
+  /** An array, bytes and empty text each depend on the type that is wanted, which the server is asked for. */
+  async parameters(text: string, values: Json[], signal: AbortSignal): Promise<Parameter[]> {
+    const needsType = (value: Json): boolean =>
+      value === '' || Array.isArray(value) || value instanceof Bytes;
+    if (!values.some(needsType)) return values.map((value) => toParameter(this.dialect, value));
+    const types = await this.typesOf(await this.describe(text, signal), signal);
+    const convert = async (value: Json, at: number): Promise<Parameter> => {
+      const type = types[at];
+      if (value === '') return type.isText ? value : null;
+      if (value instanceof Bytes && type.type === 'bytea')
+        return toPostgres(await base64Of(value), type, 'a param');
+      return Array.isArray(value) ? toPostgres(value, type, 'a param') : toParameter(this.dialect, value);
+    };
+    return Promise.all(values.map(convert));
+  }
+
+  private describe(text: string, signal: AbortSignal): Promise<number[]> {
+    signal.throwIfAborted();
+    let abandon: () => void;
+    return new Promise<number[]>((resolve, reject) => {
+      signal.addEventListener('abort', (abandon = () => (this.abandon(), reject(signal.reason))));
+      this.client.query(new Describe(text, resolve, (error) => reject(this.failed(error))));
+    }).finally(() => signal.removeEventListener('abort', abandon));
+  }
+
+  private async typesOf(ids: number[], signal: AbortSignal): Promise<ValueType[]> {
+    const { knownTypes } = this;
+    if (!ids.every((id) => knownTypes.has(id))) {
+      const statement = {
+        text: withBottomTypes('select unnest($1::oid[]) as id'),
+        params: [`{${ids.join()}}`],
+      };
+      for (const type of await allRows(this.query(statement, signal)))
+        knownTypes.set(type.id as number, type as unknown as ValueType);
+    }
+    return ids.map((id) => knownTypes.get(id)!);
   }
 
   private failed(error: unknown): FanfoldError {
@@ -135,8 +166,7 @@ class PostgresSession implements Session {
   /** The connection is closed too, or the cancellation might arrive late and hit its next user. */
   private abandon(): void {
     this.isBroken = true;
-    requestCancel(this.client);
-    this.client.connection.stream.destroy();
+    this.abandoned ??= requestCancel(this.client).then(() => this.client.connection.stream.destroy());
   }
 
   async execute(statements: Statement[], signal: AbortSignal): Promise<void> {
@@ -155,7 +185,17 @@ class PostgresSession implements Session {
     return { table, beforeCreate: found ? undefined : [lock(MARKER_TABLE)] };
   }
 
+  isolate(key: string, level: Isolation, signal: AbortSignal): Promise<void> {
+    const begin = plain(`begin isolation level ${ISOLATIONS[level]}`);
+    return this.execute([plain('rollback'), begin, lock(`${MARKER_TABLE} ${key}`)], signal);
+  }
+
   async release(): Promise<void> {
+    await this.abandoned;
+    if (!this.isBroken && !this.client.readyForQuery) {
+      const limit = { signal: AbortSignal.timeout(READY_TIMEOUT_MS) };
+      await once(this.client.connection, 'readyForQuery', limit).catch(() => (this.isBroken = true));
+    }
     if (!this.isBroken && this.inTransaction) {
       const limit = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
       await this.execute([plain('rollback')], limit).catch(() => (this.isBroken = true));
@@ -173,6 +213,8 @@ export class PostgresDatabase implements Database {
   private readonly server: string;
   /** Those in use or idle. After a failover they all lead to the wrong server. */
   private current = new WeakSet<object>();
+  /** By id. */
+  private readonly knownTypes = new Map<number, ValueType>();
 
   constructor(environment: Environment, url: string) {
     const config: ClientConfig = {
@@ -214,7 +256,12 @@ export class PostgresDatabase implements Database {
     }
     if (signal.aborted) client.release();
     signal.throwIfAborted();
-    return new PostgresSession(client as Backend, this.server, () => (this.current = new WeakSet()));
+    return new PostgresSession(
+      client as Backend,
+      this.server,
+      this.knownTypes,
+      () => (this.current = new WeakSet()),
+    );
   }
 
   close(): Promise<void> {

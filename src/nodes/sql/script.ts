@@ -1,6 +1,6 @@
 import { FanfoldError } from '../../platform/values/errors';
 import type { Json } from '../../platform/values/value';
-import { placeholder, toParameter, type Dialect, type Statement } from './database';
+import { placeholder, type Dialect } from './database';
 
 export interface Token {
   kind: 'word' | 'quoted' | 'parameter' | 'other';
@@ -117,16 +117,34 @@ export function valueOf({ text }: Token, params: Json[]): Json {
   return params[position - 1];
 }
 
+/** `in ($1)` compares with one value, so with an array it would find nothing. */
+function checkLists(dialect: Dialect, tokens: Token[], params: Json[]): void {
+  tokens.forEach((token, at) => {
+    if (token.kind !== 'parameter' || !Array.isArray(valueOf(token, params))) return;
+    if (tokens[at - 2]?.key !== 'in' || tokens[at - 1].key !== '(') return;
+    const { text } = token;
+    const instead =
+      dialect === 'sqlite'
+        ? `in (select value from json_each(${text}))`
+        : `= any(${text}), or <> all(${text}) for "not in"`;
+    throw new FanfoldError(
+      'SQL',
+      `${text} is an array, which "in (${text})" takes as one value. Write ${instead}`,
+      { noEffect: true },
+    );
+  });
+}
+
 /** Numbers a statement's placeholders afresh, so that it is sent only the values that it uses. */
-export function bind(dialect: Dialect, tokens: Token[], params: Json[]): Statement {
-  const statement: Statement = { text: '', params: [] };
+export function bind(dialect: Dialect, tokens: Token[], params: Json[]): { text: string; values: Json[] } {
+  checkLists(dialect, tokens, params);
+  const bound = { text: '', values: [] as Json[] };
   const positions = new Map<string, number>();
   for (const token of tokens) {
-    if (token.kind === 'parameter' && !positions.has(token.text)) {
-      positions.set(token.text, statement.params.push(toParameter(valueOf(token, params))));
-    }
+    if (token.kind === 'parameter' && !positions.has(token.text))
+      positions.set(token.text, bound.values.push(valueOf(token, params)));
     const position = positions.get(token.text);
-    statement.text += token.before + (position ? placeholder(dialect, position) : token.text);
+    bound.text += token.before + (position ? placeholder(dialect, position) : token.text);
   }
-  return statement;
+  return bound;
 }

@@ -5,7 +5,7 @@ import { bothTargets, connectionName } from '../connection';
 import { defineNode, type NodeContext } from '../define';
 import { anyJson } from '../fields';
 import { urlField, withSession } from './connect';
-import { plain, type Session } from './database';
+import { plain, type Session, type Statement } from './database';
 import { bind, controlsTransaction, needsAutocommit, splitStatements } from './script';
 import { confineToRoot } from './sqlite-files';
 import type { Transaction } from './transaction';
@@ -65,14 +65,19 @@ async function runQuery(
 
   const statements = script.map((tokens) => bind(dialect, tokens, params));
   const last = statements.pop()!;
+  // The types of a statement's params may depend on what those before it have made.
+  const ready = async ({ text, values }: typeof last): Promise<Statement> => ({
+    text,
+    params: await session.parameters(text, values, signal),
+  });
   const isWrapped =
     statements.length > 0 && !inTransaction && !controlsItself && !script.some(needsAutocommit);
-  if (isWrapped) statements.unshift(plain(dialect === 'sqlite' ? 'begin immediate' : 'begin'));
 
   let rows: List;
   try {
-    if (statements.length > 0) await session.execute(statements, signal);
-    rows = await context.collect(session.query(last, signal));
+    if (isWrapped) await session.execute([plain(dialect === 'sqlite' ? 'begin immediate' : 'begin')], signal);
+    for (const statement of statements) await session.execute([await ready(statement)], signal);
+    rows = await context.collect(session.query(await ready(last), signal));
     if (isWrapped) await session.execute([plain('commit')], signal);
   } catch (error) {
     // What the database has refused is rolled back, unless a part of it had been committed by itself.

@@ -2,7 +2,9 @@ import { fork, type ChildProcess } from 'node:child_process';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FanfoldError } from '../../platform/values/errors';
-import type { JsonObject } from '../../platform/values/value';
+import { readDecimal } from '../../platform/values/numbers';
+import type { Json, JsonObject } from '../../platform/values/value';
+import { toParameter } from './cells';
 import {
   MARKER_TABLE,
   allRows,
@@ -10,6 +12,7 @@ import {
   toRows,
   type Database,
   type Markers,
+  type Parameter,
   type Session,
   type Statement,
 } from './database';
@@ -26,6 +29,7 @@ const IDLE_MS = 2000;
 /** The worker's end of sqlite-process.ts. */
 class Connection {
   inTransaction = false;
+  hasLog = false;
   isAlive = true;
   private readonly child: ChildProcess;
   private readonly ended: Promise<void>;
@@ -65,16 +69,35 @@ class Connection {
       killer = setTimeout(() => void this.kill(), GRACE_MS);
     };
     signal.addEventListener('abort', cancel);
-    const { inTransaction, page, error } = await new Promise<Reply>((resolve) => {
+    const {
+      inTransaction,
+      hasLog = false,
+      page,
+      error,
+    } = await new Promise<Reply>((resolve) => {
       this.answer = resolve;
       this.child.send(request, () => {}); // If it cannot be sent, the process has ended, which is the answer.
     });
     signal.removeEventListener('abort', cancel);
     clearTimeout(killer);
     this.inTransaction = inTransaction;
+    this.hasLog = hasLog;
     if (!error) return page;
     signal.throwIfAborted();
     throw errorOf(error);
+  }
+
+  /** If it fails, the changes are still safe in the log. */
+  async checkpoint(): Promise<void> {
+    await this.request({ type: 'checkpoint' }, new AbortController().signal).catch(() => {});
+  }
+
+  /** Ends a process that nobody is using. One who waited for it and gave up has left it a log. */
+  async end(): Promise<void> {
+    const checkpoint = this.hasLog ? this.checkpoint() : undefined;
+    this.isAlive = false;
+    await checkpoint;
+    await this.kill();
   }
 
   kill(): Promise<void> {
@@ -95,6 +118,7 @@ class SqliteSession implements Session {
 
   constructor(
     private readonly connection: Connection,
+    private readonly isAwaited: () => boolean,
     private readonly released: () => void,
   ) {}
 
@@ -106,9 +130,15 @@ class SqliteSession implements Session {
     let page = await this.connection.request({ type: 'query', statement }, signal);
     while (page) {
       this.hasUnreadRows = page.hasMore;
-      yield toRows(page.columns, page.cells);
+      const { columns, cells, typed, long } = page;
+      for (const [row, column] of long) cells[row][column] = readDecimal(cells[row][column] as string);
+      yield toRows(columns, cells, typed);
       page = page.hasMore ? await this.connection.request({ type: 'nextPage' }, signal) : undefined;
     }
+  }
+
+  async parameters(_text: string, values: Json[]): Promise<Parameter[]> {
+    return values.map((value) => toParameter(this.dialect, value));
   }
 
   async execute(statements: Statement[], signal: AbortSignal): Promise<void> {
@@ -123,12 +153,16 @@ class SqliteSession implements Session {
     return { table: `main.${MARKER_TABLE}`, beforeCreate: found.length > 0 ? undefined : [] };
   }
 
+  /** It is serializable as it is. */
+  async isolate(): Promise<void> {}
+
   async release(): Promise<void> {
     if (this.inTransaction) {
       await this.execute([plain('rollback')], new AbortController().signal).catch(() => {});
     }
     // libSQL has no way to close a statement, and one with unread rows keeps the file locked.
     if (this.inTransaction || this.hasUnreadRows) await this.connection.kill();
+    else if (this.connection.hasLog && !this.isAwaited()) await this.connection.checkpoint();
     this.released();
   }
 }
@@ -139,11 +173,13 @@ export class SqliteDatabase implements Database {
   private connection?: Connection;
   private idleTimer?: NodeJS.Timeout;
   private isClosed = false;
+  private waiting = 0;
 
   constructor(private readonly file: string) {}
 
   async acquire(signal: AbortSignal): Promise<Session> {
-    const endTurn = await this.turns.take(signal);
+    this.waiting++;
+    const endTurn = await this.turns.take(signal).finally(() => this.waiting--);
     try {
       if (this.isClosed) throw new FanfoldError('CONNECTION', 'the worker is closing', { transient: true });
       clearTimeout(this.idleTimer);
@@ -153,18 +189,23 @@ export class SqliteDatabase implements Database {
       throw error;
     }
     const { connection } = this;
-    return new SqliteSession(connection, () => {
-      if (this.file !== IN_MEMORY) this.idleTimer = setTimeout(() => void connection.kill(), IDLE_MS).unref();
-      endTurn();
-    });
+    return new SqliteSession(
+      connection,
+      () => this.waiting > 0,
+      () => {
+        if (this.file !== IN_MEMORY)
+          this.idleTimer = setTimeout(() => void connection.end(), IDLE_MS).unref();
+        endTurn();
+      },
+    );
   }
 
   /** Lets a cancelled transaction roll back first, so that it leaves no journal beside the file. */
   async close(): Promise<void> {
     this.isClosed = true;
     const limit = sleep(4 * GRACE_MS, undefined, { ref: false });
-    await Promise.race([this.turns.take().then((endTurn) => endTurn()), limit]);
+    const isFree = await Promise.race([this.turns.take().then((endTurn) => (endTurn(), true)), limit]);
     clearTimeout(this.idleTimer);
-    await this.connection?.kill();
+    await (isFree ? this.connection?.end() : this.connection?.kill());
   }
 }

@@ -1,8 +1,27 @@
+import { z } from 'zod';
 import { FanfoldError, toFailure, withNoEffect, type Failure } from '../../platform/values/errors';
 import type { Target } from '../connection';
 import { withSession, type DatabaseUser } from './connect';
-import { allRows, placeholder, plain, type Markers, type Session } from './database';
+import {
+  ISOLATIONS,
+  allRows,
+  placeholder,
+  plain,
+  type Isolation,
+  type Markers,
+  type Session,
+} from './database';
 import { Turns } from './turns';
+
+/** SQL's own spelling is taken too. */
+export const isolationField = z
+  .preprocess(
+    (given) =>
+      Object.entries(ISOLATIONS).find(([, words]) => words === String(given).toLowerCase())?.[0] ?? given,
+    z.enum(Object.keys(ISOLATIONS) as Isolation[]),
+  )
+  .optional()
+  .describe("PostgreSQL's isolation level, by default the database's own. SQLite is always serializable.");
 
 /** An open transaction, which the nodes of a body share. */
 export class Transaction {
@@ -43,6 +62,8 @@ export class Transaction {
 export interface TransactionOptions extends Target {
   /** Transactions with the same key commit once between them. */
   key: string;
+  /** By default the database's own. */
+  isolation?: Isolation;
 }
 
 /**
@@ -51,7 +72,7 @@ export interface TransactionOptions extends Target {
  */
 export function runTransaction(
   user: DatabaseUser,
-  { key, ...target }: TransactionOptions,
+  { key, isolation, ...target }: TransactionOptions,
   body: (transaction: Transaction) => Promise<{ commit: boolean; receipt: string }>,
 ): Promise<string> {
   const { signal } = user;
@@ -63,6 +84,9 @@ export function runTransaction(
       const [marker] = await allRows(session.query({ text, params: [key] }, signal));
       if (marker) return marker.receipt as string;
     }
+    // The marker is looked for first: in a snapshot from before the wait it could be missed, and under
+    // `serializable` to read that table would make all transactions conflict.
+    if (isolation) await session.isolate(key, isolation, signal);
     const transaction = new Transaction(session);
     try {
       const { commit, receipt } = await body(transaction);

@@ -8,7 +8,7 @@ import {
   type S3Client,
 } from '@aws-sdk/client-s3';
 import { LRUCache } from 'lru-cache';
-import { s3Client } from '../system/s3';
+import { contentMd5, s3Client } from '../system/s3';
 import { FanfoldError } from '../values/errors';
 import { isKey, type Driver, type StoredObject } from './driver';
 
@@ -83,7 +83,8 @@ export class S3Driver implements Driver {
       // The server is asked, since another worker may have written it just now, or a prune deleted it.
       const there = wasThrottled || this.written.has(key) ? await this.stat(key) : undefined;
       if (there && Date.now() - there.modifiedAt.getTime() < FRESH_MS) return;
-      await this.client.send(new PutObjectCommand({ ...this.at(key), Body: content }), inTime());
+      const upload = { ...this.at(key), Body: content, ContentMD5: await contentMd5([content]) };
+      await this.client.send(new PutObjectCommand(upload), inTime());
       this.written.set(key, true);
     });
   }

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { StoreBytes } from '../values/bytes';
+import { cellTypesOf, setCellTypes, type CellTypes } from '../values/cell-types';
 import { weighsMore } from '../values/check';
 import { Collection, MARKER, isObject, pagesOf, type Collect } from '../values/collection';
 import { stringifyIfFaithful } from '../values/json';
@@ -12,6 +13,7 @@ import type { Packed } from '../values/packed';
 import { setOwn, type Awaitable, type Json, type JsonObject, type Value } from '../values/value';
 import { DirectoryDriver } from './directory';
 import type { Driver } from './driver';
+import { HeldBytes, type InlineBytes } from './held-bytes';
 import { collectInto } from './list-writer';
 import { Objects, type OutageListener, type PageCodec } from './objects';
 import { PAGE_BYTES } from './paging';
@@ -35,6 +37,7 @@ export type Reference =
   | { value: string; bytes: number }
   | ListReference
   | BytesReference
+  | InlineBytes
   | LookupReference
   | { digits: string; bytes: number };
 
@@ -44,6 +47,8 @@ type LookupReference = { lookup: string; size: number; bytes: number };
 const MARK_IN_TEXT = `"${MARKER}`;
 /** In a stored object: the order of its keys, where JavaScript would lose that. */
 const ORDER = `${MARKER}.order`;
+/** In a stored row: the types of its cells, where JSON would lose those. */
+const CELLS = `${MARKER}.cells`;
 
 export function referenceIn(packed: unknown): Reference | undefined {
   return isObject(packed) && Object.hasOwn(packed, MARKER) ? (packed[MARKER] as Reference) : undefined;
@@ -134,7 +139,8 @@ export class Store {
     const referred = { bytes: 0 };
     const escaped = await this.escape(value as Value, referred);
     const text = JSON.stringify(escaped);
-    if (text.length <= inlineBytes || referenceIn(escaped)) return escaped as Packed<T>;
+    if (text.length <= inlineBytes || (referenceIn(escaped) && !(value instanceof HeldBytes)))
+      return escaped as Packed<T>;
     const bytes = Buffer.byteLength(text) + referred.bytes;
     return { [MARKER]: { value: await this.objects.put(text), bytes } } as Packed<T>;
   }
@@ -201,13 +207,15 @@ export class Store {
       return { [MARKER]: reference };
     }
     if (value instanceof StoredBytes) return { [MARKER]: value.reference };
+    if (value instanceof HeldBytes) return { [MARKER]: await value.reference(this.storeBytes) };
     if (value instanceof JsonNumber)
       return { [MARKER]: { digits: value.digits, bytes: value.digits.length } };
     if (value instanceof Collection) return this.escape(await this.collect(pagesOf(value)), referred);
     const convert = (member: Value): Promise<Json> => this.escape(member, referred);
     const escaped = await rebuild(value, convert, (key) => (key.startsWith(MARKER) ? `${key}_` : key));
     const order = orderOf(value)?.filter((key) => Object.hasOwn(value, key));
-    return order ? Object.assign(escaped, { [ORDER]: order }) : escaped;
+    const cells = cellTypesOf(value);
+    return Object.assign(escaped, order && { [ORDER]: order }, cells && { [CELLS]: cells });
   }
 
   private async writeLookup(lookup: ListLookup): Promise<LookupReference> {
@@ -233,12 +241,14 @@ export class Store {
     const reference = referenceIn(json);
     if (!reference) {
       const convert = (member: Json): Promise<Value> => this.revive(member);
-      const { [ORDER]: order, ...members } = ORDER in json ? json : {};
+      const {
+        [ORDER]: order,
+        [CELLS]: cells,
+        ...members
+      } = (ORDER in json || CELLS in json ? json : {}) as JsonObject;
       const unescape = (key: string): string => (key.startsWith(MARKER) ? key.slice(0, -1) : key);
-      return setOrder(
-        await rebuild(order ? members : json, convert, unescape),
-        order as string[] | undefined,
-      );
+      const revived = await rebuild(order || cells ? members : json, convert, unescape);
+      return setCellTypes(setOrder(revived, order as string[] | undefined), cells as CellTypes | undefined);
     }
     if ('list' in reference) return new StoredCollection(this, reference);
     if ('lookup' in reference) {
@@ -248,6 +258,7 @@ export class Store {
       return lookup as ListLookup & JsonObject;
     }
     if ('content' in reference) return new StoredBytes(this.objects, reference) as StoredBytes & JsonObject;
+    if ('base64' in reference) return HeldBytes.from(reference) as HeldBytes & JsonObject;
     if ('digits' in reference) return new JsonNumber(reference.digits) as JsonNumber & JsonObject;
     const value = await this.read<Value>(reference.value);
     if (typeof value === 'object' && value !== null) this.origins.set(value, reference);

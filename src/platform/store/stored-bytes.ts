@@ -51,7 +51,7 @@ export class StoredBytes extends Bytes {
   }
 }
 
-function mapLabel({ contentType, name }: BytesLabel, convert: (text: string) => string): BytesLabel {
+export function mapLabel({ contentType, name }: BytesLabel, convert: (text: string) => string): BytesLabel {
   return { contentType: convert(contentType), ...(name !== undefined && { name: convert(name) }) };
 }
 

@@ -1,3 +1,4 @@
+import { cellTypesOf } from '../values/cell-types';
 import { MARKER, isObject } from '../values/collection';
 import { orderOf, setOrder } from '../values/key-order';
 import type { Value, ValueObject } from '../values/value';
@@ -31,7 +32,7 @@ export class TableWriter {
 
   /** A writer for rows like this one, if it is a row. */
   static for(row: Value): TableWriter | undefined {
-    const columns = isObject(row) ? Object.keys(row) : [];
+    const columns = isObject(row) && !cellTypesOf(row) ? Object.keys(row) : [];
     const isPlain = (column: string): boolean => column !== '__proto__' && !column.startsWith(MARKER);
     return columns.length && columns.every(isPlain)
       ? new TableWriter(columns, orderOf(row as ValueObject))
@@ -40,7 +41,7 @@ export class TableWriter {
 
   /** False if the row does not fit. Then the page is as it was. */
   add(row: Value): boolean {
-    if (!isObject(row) || orderOf(row) !== this.order) return false;
+    if (!isObject(row) || orderOf(row) !== this.order || cellTypesOf(row)) return false;
     const { columns, cells } = this;
     let [count, size] = [0, 0];
     for (const column in row) {

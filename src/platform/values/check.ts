@@ -1,3 +1,4 @@
+import { cellTypesOf } from './cell-types';
 import { Collection, isObject } from './collection';
 import { FanfoldError } from './errors';
 import { orderedLike } from './key-order';
@@ -20,7 +21,7 @@ function weigh(value: unknown, depth: number, what: string): number {
   if (Array.isArray(value)) {
     for (let at = 0; at < value.length && bytes <= LIMITS.valueBytes; at++)
       bytes += weigh(value[at], depth + 1, what) + 1;
-  } else if (typeof (value as { toJSON?: unknown }).toJSON === 'function') {
+  } else if (typeof (value as { toJSON?: unknown }).toJSON === 'function' && !cellTypesOf(value)) {
     return value instanceof Collection || value instanceof Opaque ? 0 : NOT_JSON;
   } else {
     for (const key in value) {

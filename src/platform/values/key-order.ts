@@ -1,3 +1,5 @@
+import { cellTypesOf, setCellTypes } from './cell-types';
+
 // JavaScript lists keys such as "2024" before all others, whatever their order was. An object that has such keys
 // carries its true order in a hidden property, which the store keeps and the writers follow.
 
@@ -30,9 +32,9 @@ export function inOrder<T extends object>(object: T, keys: readonly string[]): T
   return needsOrder(keys) ? setOrder(object, keys) : object;
 }
 
-/** Gives a copy the order of its original. */
+/** Gives a copy the order of its original, and the types of its cells. */
 export function orderedLike<T extends object>(original: object, copy: T): T {
-  return setOrder(copy, orderOf(original));
+  return setCellTypes(setOrder(copy, orderOf(original)), cellTypesOf(original));
 }
 
 export function orderOf(object: object): readonly string[] | undefined {

@@ -14,9 +14,14 @@ export abstract class Opaque {
   abstract mapText(convert: (text: string) => string): Opaque | string;
 
   toJSON(): unknown {
-    serialized++;
+    noteUnplain();
     return this.shown();
   }
+}
+
+/** To be called by the `toJSON` of a value that is more than its JSON. */
+export function noteUnplain(): void {
+  serialized++;
 }
 
 /** The value as JSON, or undefined if there is an Opaque in it. This is much quicker than walking it to look. */

@@ -137,6 +137,30 @@ test('redirects says how many are followed', async () => {
   expect(api.calls).toHaveLength(3);
 });
 
+test('a 207 to a change is a success only by successIf', async () => {
+  await expect(answer(json([], 207), { method: 'POST' })).rejects.toMatchObject({
+    code: 'HTTP_207',
+    noEffect: false,
+  });
+  expect(await answer(json([], 207), { method: 'POST', successIf: true })).toEqual([]);
+});
+
+test.each([
+  [{ a: '{{ x }}' }, { a: null }],
+  [{ a: ['{{ x }}'] }, { a: [null] }],
+  [{ a: '{{ x }}' }, { a: [] }],
+  ['{{ x }}', { b: 1, a: null }],
+])('a DELETE whose query %j gives %j is not sent', async (written, query) => {
+  const context = { written: { query: written } };
+  await expect(call({ method: 'DELETE', query }, context)).rejects.toMatchObject({
+    message: expect.stringContaining('query.a'),
+    noEffect: true,
+  });
+  await call({ query }, context);
+  await call({ method: 'DELETE', query });
+  expect(api.calls).toHaveLength(2);
+});
+
 describe('pages', () => {
   const items = '{{ [$page] }}';
   const bodies = () => api.calls.map(({ body }) => JSON.parse(body));
@@ -175,6 +199,60 @@ describe('pages', () => {
     await expect(call(config)).rejects.toMatchObject({ code: 'BAD_RESPONSE' });
     expect(api.calls).toHaveLength(1);
   });
+
+  test('nextBody goes into arrays element by element, and takes a cursor that is an array whole', async () => {
+    const paginate = { items, nextBody: [null, { after: '{{ $response.body }}' }] };
+    const body = ['list', { after: [0, 0, 0], size: 5 }, 'more'];
+    await answer(inTurn(json([7, null]), json(null)), {
+      method: 'POST',
+      body,
+      paginate: { ...paginate, maxPages: 2 },
+    });
+    expect(bodies()[1]).toEqual(['list', { after: [7, null], size: 5 }, 'more']);
+  });
+
+  describe.each(['{{ $response.body.data.users }}', '{{ map($response.body.data.users, #) }}'])(
+    'a later page, for %s,',
+    (items) => {
+      const ending = (last: Route) => {
+        api.routes['*'] = inTurn(json({ data: { users: [1] } }), last);
+        return call({ paginate: { items, nextQuery: { page: '{{ $page + 1 }}' } } });
+      };
+
+      test('ends the paging if it has no list', async () => {
+        for (const last of [
+          reply('', {}, 204),
+          json({ data: null }),
+          json({ data: { users: null }, errors: [], error: '' }),
+        ])
+          expect(await ending(last)).toEqual([1]);
+      });
+
+      test('fails if it has an error in its place', async () => {
+        for (const last of [json({ data: null, errors: [{}] }), json({ error: 'expired' }), reply('<form>')])
+          await expect(ending(last)).rejects.toMatchObject({ code: 'BAD_RESPONSE' });
+      });
+    },
+  );
+
+  test.each<[object, RegExp?]>([
+    [{ next: '{{ $response.body.meta.next_url }}' }, /"next_url".*"nextUrl"/],
+    [{ nextQuery: { after: '{{ last($response.body.rows).Id }}' } }, /"Id".*"id"/],
+    [{ next: '{{ $response.headers["Content-Type"] }}' }, /"content-type"/],
+    [{ next: '{{ null }}', until: '{{ $response.body.row == 1 }}' }, /"rows"/],
+    [{ next: '{{ $response.body.meta.next_url ?? null }}' }],
+    [{ next: '{{ null == $response.body.meta.next_url ? null : "x" }}' }],
+    [{ next: '{{ $response.body.meta?.next_url }}' }],
+    [{ next: '{{ $response.body.meta.cursor }}' }],
+  ])(
+    'a near miss on the first page is refused, unless it is allowed for: %j',
+    async (paginate, error = undefined) => {
+      const paging = answer(json({ rows: [{ id: 1 }], meta: { nextUrl: '/2' } }), {
+        paginate: { items, ...paginate },
+      });
+      await (error ? expect(paging).rejects.toThrow(error) : expect(paging).resolves.toEqual([1]));
+    },
+  );
 
   test('a malformed Link header fails only the paging that reads it', async () => {
     const route = reply('', { link: 'nonsense' });

@@ -180,13 +180,36 @@ describe('a redirect', () => {
   const headers = { authorization: 'Bearer t', 'x-api-key': 'k', accept: 'text/csv' };
 
   test.each([
-    [302, 'GET', ''],
     [303, 'GET', ''],
     [307, 'POST', '1'],
   ])('%d turns a POST into a %s', async (status, method, body) => {
     await answer(reply('', { location: 'next' }, status), { method: 'POST', body: 1, headers });
     expect(api.calls[1]).toMatchObject({ url: '/next', method, body, headers });
   });
+
+  test.each([301, 302])(
+    '%d fails a change, unless the node accepts it, and is followed by a read',
+    async (status) => {
+      api.routes['/'] = reply('<a>', { location: '/sign-in' }, status);
+      for (const config of [
+        { method: 'POST' },
+        { method: 'PUT' },
+        { method: 'DELETE', successIf: '{{ $response.headers.a.b }}' },
+      ]) {
+        const message = expect.stringContaining('/sign-in');
+        await expect(call(config)).rejects.toMatchObject({
+          code: `HTTP_${status}`,
+          message,
+          noEffect: false,
+        });
+      }
+      expect(await call({ method: 'POST', redirects: 0 })).toBe('<a>');
+      expect(await call({ method: 'POST', successIf: '{{ $response.status < 400 }}' })).toBe('<a>');
+      expect(api.calls).toHaveLength(5);
+      await call({ method: 'POST' }, { kind: 'read' });
+      expect(api.calls[6].url).toBe('/sign-in');
+    },
+  );
 
   test('to another origin carries no credentials', async () => {
     await answer(reply('', { location: other.url }, 302), { headers });
@@ -252,7 +275,7 @@ describe('paginate', () => {
 
   test.each([
     [{ items: [], next: '/?page=1' }, /\/\?page=1 came twice/],
-    [{ next: null }, /paginate.items must give an array, but on page 2 .* null/],
+    [{ items: 1, next: null }, /paginate.items must give an array, but on page 2 .* number/],
     [{ items: [], next: 3 }, /paginate.next must give a URL or null, but on page 2 .* number/],
   ])('names what is wrong with the page %j', async (page, message) => {
     api.routes['/?page=2'] = json(page);

@@ -1,9 +1,11 @@
 import { createHash, createHmac } from 'node:crypto';
 import { Bytes } from '../../../platform/values/bytes';
 import { numberText } from '../../../platform/values/numbers';
-import type { Awaitable, Value } from '../../../platform/values/value';
+import { andThen, type Awaitable, type Value } from '../../../platform/values/value';
 import type { Evaluation } from '../evaluation';
 import { encode } from '../url';
+import { textOf } from '../text';
+import { escapeXml } from '../xml-escape';
 import { unary, type Builtin } from './builtin';
 import { readString } from './strings';
 
@@ -14,6 +16,14 @@ function urlEncode(run: Evaluation, value: Value): string {
   const encoded = encode(typeof value === 'number' ? numberText(value) : readString(run, value));
   run.spendOnText(encoded.length);
   return encoded;
+}
+
+function xmlEscape(run: Evaluation, value: Value): Awaitable<string> {
+  return andThen(textOf(run, value), (text) => {
+    const escaped = escapeXml(text);
+    run.spendOnText(escaped.length);
+    return escaped;
+  });
 }
 
 function sha256(run: Evaluation, value: Value): string {
@@ -35,6 +45,7 @@ function hmacSha256(run: Evaluation, key: Value, [value]: Value[]): Awaitable<st
 
 export const ENCODINGS: Record<string, Builtin> = {
   urlEncode: unary(urlEncode),
+  xmlEscape: unary(xmlEscape),
   sha256: unary(sha256),
   hmacSha256: { arity: [2, 2], call: hmacSha256 },
 };

@@ -1,3 +1,4 @@
+import { typedLike } from '../../../platform/values/cell-types';
 import { inOrder, keysOf } from '../../../platform/values/key-order';
 import { andThen, setOwn, type Value, type ValueObject } from '../../../platform/values/value';
 import { keyOf } from '../access';
@@ -19,7 +20,7 @@ function merge(run: Evaluation, first: Value, rest: Value[]): ValueObject {
     copy(run, object, own, merged);
     return own;
   });
-  return inOrder(merged, keys);
+  return typedLike([first, ...rest], inOrder(merged, keys));
 }
 
 /** `choose` gives the keys to keep. */
@@ -31,7 +32,7 @@ function selection(choose: (object: ValueObject, named: string[]) => string[]): 
         const object = asObject(value);
         run.spend(named.length * COST.keep);
         const kept = choose(object, named.map(keyOf));
-        return inOrder(copy(run, object, kept), kept);
+        return typedLike([object], inOrder(copy(run, object, kept), kept));
       }),
   };
 }

@@ -1,0 +1,87 @@
+import fc from 'fast-check';
+import { compileTemplate } from '../../../src/language/expressions/template';
+import { bulkCall, rowReader } from '../../../src/nodes/http/bulk';
+
+const BY_POSITION = {
+  result: '{{ $response.body.results[$rowIndex].id }}',
+  error: '{{ $response.body.results[$rowIndex]?.error }}',
+};
+
+/** Each row's result, or the code of its error. */
+async function outcomes(rows: any[], body: object, templates: object = BY_POSITION) {
+  const evaluate = (template, variables, options) =>
+    compileTemplate(template).evaluate(
+      { get: (name) => ({ rows, ...variables })[name] } as any,
+      options?.watcher,
+    );
+  const bulk = bulkCall.parse({ size: 10, row: 0, ...templates });
+  const read = await rowReader(bulk, { status: 200, headers: {}, body } as any, { evaluate } as any);
+  return Promise.all(
+    rows.map(async (row, at) => read(row, at)).map((each) => each.catch(({ code }) => code)),
+  );
+}
+
+const people = ['a', 'b', 'c', 'd', 'e'].map((name) => ({
+  team: 'red',
+  fields: { email: `${name}@Example.com` },
+}));
+
+test('results that name their rows go to those, and a row that has none fails', async () => {
+  const answered = fc.shuffledSubarray([0, 1, 2, 3, 4], { minLength: 1 });
+  const property = fc.asyncProperty(answered, async (ids) => {
+    const results = ids.map((id) => ({ id, team: 'red', email: people[id].fields.email.toLowerCase() }));
+    expect(await outcomes(people, { results })).toEqual(
+      people.map((_, id) => (ids.includes(id) ? id : 'BAD_RESPONSE')),
+    );
+  });
+  await fc.assert(property, { seed: 1 });
+});
+
+const two = [
+  { id: '1', sku: 'a' },
+  { id: '2', sku: 'b' },
+];
+const FAILED = ['BAD_RESPONSE', 'BAD_RESPONSE'];
+
+test.each<[string, object, unknown[], object?]>([
+  ['by position', { results: [{ id: 7 }, { error: 'taken' }] }, [7, 'REJECTED']],
+  ['too few', { results: [{ id: 7 }] }, FAILED],
+  ['too many', { results: [{ id: 7 }, { id: 8 }, { id: 9 }] }, FAILED],
+  ['too few, read only for errors', { results: [{}] }, FAILED, { error: BY_POSITION.error }],
+  ['one row named twice', { results: [7, 8].map((id) => ({ id, sku: 'b' })) }, [7, 8]],
+  [
+    "by a name before the server's own ids",
+    {
+      results: [
+        { id: '1', sku: 'b' },
+        { id: '2', sku: 'a' },
+      ],
+    },
+    ['2', '1'],
+  ],
+  [
+    'under another name',
+    {
+      results: [
+        { id: 8, ref: 'b' },
+        { id: 7, ref: 'a' },
+      ],
+    },
+    [7, 8],
+  ],
+  ['with no errors', { errors: [] }, [null, null], { error: '{{ $response.body.errors[$rowIndex] }}' }],
+  [
+    'with errors that name their rows',
+    { errors: [{ sku: 'b' }] },
+    [null, 'REJECTED'],
+    { error: '{{ $response.body.errors[$rowIndex] }}' },
+  ],
+  [
+    'with a parallel list',
+    { results: [{ sku: 'b' }, { id: 7, sku: 'a' }], errors: ['taken', null] },
+    [7, 'REJECTED'],
+    { ...BY_POSITION, error: '{{ $response.body.errors[$rowIndex] }}' },
+  ],
+])('results: %s', async (_, body, expected, templates = BY_POSITION) => {
+  expect(await outcomes(two, body, templates)).toEqual(expected);
+});
