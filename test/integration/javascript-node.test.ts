@@ -29,6 +29,9 @@ describe('results', () => {
       [null, null, '1970-01-01T00:00:00.000Z', `${2n ** 64n}`],
     ],
     ['return await Promise.resolve("later");', 'later'],
+    ['return Promise.resolve("later");', 'later'],
+    ['return globalThis["Prom" + "ise"].resolve("later");', 'later'],
+    ['const all = []; Promise.resolve(1).then((one) => all.push(one)); return all;', [1]],
     ['return [typeof process, typeof require, typeof fetch, typeof $secret];', Array(4).fill('undefined')],
     ['const error = new Error(); error.name = "Mine"; return error.name;', 'Mine'],
   ])('%s', async (code, expected) => {
@@ -77,6 +80,20 @@ describe('isolation', () => {
     for (let round = 0; round < 3; round++) expect(await run(code)).toBe(1);
   });
 
+  test('scripts that take turns, more than stay compiled, each start as they did first', async () => {
+    const codes = Array.from(
+      { length: 40 },
+      (_, n) => `const mine = [${'1,'.repeat(n * 50)}]; $script.calls = ($script.calls ?? 0) + 1;
+        globalThis.litter = Array(1e4).fill("${n}"); return [mine.length, $script.calls];`,
+    );
+    for (const n of [...codes.keys(), 39, 10, 39, 0, 10]) expect(await run(codes[n])).toEqual([n * 50, 1]);
+  });
+
+  test('a script too large to stay compiled runs all the same', async () => {
+    const code = `globalThis.n = (globalThis.n ?? 0) + 1; return n + "${'x'.repeat(5e6)}".length;`;
+    for (let round = 0; round < 2; round++) expect(await run(code)).toBe(5e6 + 1);
+  });
+
   test('the variables of one call are gone in the next', async () => {
     await run('return $order;', { order: 1 });
     expect(await run('return [typeof $order, typeof order];')).toEqual(['undefined', 'undefined']);
@@ -93,6 +110,7 @@ describe('failures', () => {
     ['\n\nreturn null.a;', /^TypeError: .*\(line 3\)$/],
     ['\nreturn missing;', /^ReferenceError: .*missing.*\(line 2\)$/],
     ['let a;\nlet b = ;', /^SyntaxError: .*\(line 2\)$/],
+    ['return 1; }', /^SyntaxError/],
     ['if (true) {', /^SyntaxError: .*\(at the end of the code\)$/],
     ['throw "text";', /^text$/],
     ['throw { status: 3 };', /^{"status":3}$/],

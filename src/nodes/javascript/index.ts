@@ -1,11 +1,22 @@
 import { z } from 'zod';
+import { andThen } from '../../platform/values/value';
 import { defineNode } from '../define';
-import type { Resource } from '../environment';
+import type { Environment } from '../environment';
 import { ScriptPool } from './pool';
 
 export { scriptReferences } from './references';
 
-const POOL: Resource<ScriptPool> = { open: () => new ScriptPool(), close: (pool) => pool.close() };
+/** Waiting for a shared resource would be a measurable part of a short script. */
+const pools = new WeakMap<Environment, ScriptPool>();
+
+function poolOf(environment: Environment): ScriptPool {
+  if (!pools.has(environment)) {
+    const pool = new ScriptPool();
+    pools.set(environment, pool);
+    void environment.shared('javascript', { open: () => pool, close: () => pool.close() });
+  }
+  return pools.get(environment)!;
+}
 
 export const javascriptNode = defineNode({
   type: 'javascript',
@@ -19,8 +30,6 @@ export const javascriptNode = defineNode({
   slow: true,
   timesItself: true,
   defaultTimeoutMs: () => 5000,
-  async run({ code }, context) {
-    const pool = await context.environment.shared('javascript', POOL);
-    return pool.run(code, await context.variables(), context);
-  },
+  run: ({ code }, context) =>
+    andThen(context.variables(), (variables) => poolOf(context.environment).run(code, variables, context)),
 });

@@ -14,6 +14,12 @@ export type ScriptOutcome =
   | { kind: 'timeout' }
   | { kind: 'memory' };
 
+/** The outcomes of the first so many calls of a batch, and how long those took. */
+export interface Answer {
+  outcomes: ScriptOutcome[];
+  ms: number;
+}
+
 /** How long a thread works on one batch of calls before it answers, leaving the rest undone. */
 export const SLICE_MS = 10;
 

@@ -1,4 +1,5 @@
 import variant from '@jitl/quickjs-singlefile-cjs-release-sync';
+import { LRUCache } from 'lru-cache';
 import {
   newQuickJSWASMModuleFromVariant,
   newVariant,
@@ -9,7 +10,7 @@ import { messageOf } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
 import { PUT_LOOKUPS, answerFrom, type SharedLookup } from './lookups';
 import type { ScriptCall, ScriptOutcome } from './messages';
-import { takeSnapshot } from './snapshot';
+import { Snapshots, type Snapshot } from './snapshot';
 
 /** TypeScript declares WebAssembly only together with the DOM. */
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => Memory };
@@ -22,6 +23,15 @@ const WASM_PAGE_BYTES = 65_536;
 const STACK_BYTES = 1024 * 1024;
 const FILE = 'script';
 const LINE = new RegExp(`[( ]${FILE}:(\\d+)`);
+/** Code with none of these words is run as a plain function, which is much quicker. */
+const MAY_WAIT = /\b(await|async|then|Promise|import)\b/;
+const COMPILED_SCRIPTS = 32;
+
+interface Compiled {
+  /** The script's function, or else why there is none. */
+  value: QuickJSHandle;
+  isScript: boolean;
+}
 
 /** The part that runs inside. It holds on to what it needs, since a script may replace any built-in. */
 const DRIVER = `(() => {
@@ -30,20 +40,24 @@ const DRIVER = `(() => {
   const NEVER_BARE = ['node', 'input', 'trigger', 'vars', 'execution'];
   const digits = (key, value) => (typeof value === 'bigint' ? text(value) : value);
   const putLookups = ${PUT_LOOKUPS};
+  const toJson = (result) => {
+    try {
+      return stringify(result) ?? 'null';
+    } catch {
+      return stringify(result, digits);
+    }
+  };
+  const later = async (result) => toJson(await result);
   return {
-    async run(script, json, paths, ask) {
+    run(script, json, paths, ask) {
       const variables = parse(json);
       if (paths) putLookups(variables, parse(paths), ask);
       for (const name in variables) {
         globalThis['$' + name] = variables[name];
         if (!NEVER_BARE.includes(name) && !(name in globalThis)) globalThis[name] = variables[name];
       }
-      const result = await script();
-      try {
-        return stringify(result) ?? 'null';
-      } catch {
-        return stringify(result, digits);
-      }
+      const result = script();
+      return typeof result?.then === 'function' ? later(result) : toJson(result);
     },
     describe(error) {
       const isObject = typeof error === 'object' && error !== null;
@@ -55,9 +69,9 @@ const DRIVER = `(() => {
 })()`;
 
 /**
- * One QuickJS context, whose memory is put back after every call to how it was before the first. Nothing that a
- * script did survives that (globals, prototypes, pending jobs, garbage), and it costs a small copy where a new
- * context would build every built-in again. For the same reason no handle is ever disposed of.
+ * One QuickJS context, whose memory is put back before every call to how it was when the script had just been
+ * compiled. Nothing that a script did survives that (globals, prototypes, pending jobs, garbage), and it costs a small
+ * copy where a new context would build every built-in again. For the same reason no handle is ever disposed of.
  */
 export class Sandbox {
   /** False once the module's state outside its memory cannot be trusted, or its memory is worth giving back. */
@@ -68,7 +82,10 @@ export class Sandbox {
   private lookups: SharedLookup[] = [];
   private readonly ask: QuickJSHandle;
   private readonly driver: { run: QuickJSHandle; describe: QuickJSHandle };
-  private readonly restore: () => void;
+  private readonly snapshots: Snapshots;
+  private readonly scripts = new LRUCache<string, Compiled & { restore: Snapshot }>({
+    max: COMPILED_SCRIPTS,
+  });
 
   static async open(): Promise<Sandbox> {
     // QuickJS's own limit does not count all that it allocates. Pages take no room until they are written.
@@ -102,7 +119,7 @@ export class Sandbox {
     );
     const driver = context.unwrapResult(context.evalCode(DRIVER, 'driver', { type: 'global' }));
     this.driver = { run: context.getProp(driver, 'run'), describe: context.getProp(driver, 'describe') };
-    this.restore = takeSnapshot(memory.buffer);
+    this.snapshots = new Snapshots(memory.buffer);
   }
 
   run(call: ScriptCall): ScriptOutcome {
@@ -116,19 +133,38 @@ export class Sandbox {
       this.reusable = false;
       outcome = threw(error instanceof RangeError ? 'stack overflow' : messageOf(error));
     }
-    this.restore();
     this.lookups = [];
     if (this.exhausted) this.reusable = false;
     if (this.exhausted && outcome.kind !== 'returned') return { kind: 'memory' };
     return this.timedOut || performance.now() > this.deadline ? { kind: 'timeout' } : outcome;
   }
 
+  /** Puts the memory in the state in which the code has been compiled, and nothing has run. */
+  private load(code: string): Compiled {
+    const known = this.scripts.get(code);
+    if (known) {
+      known.restore();
+      return known;
+    }
+    const { context } = this;
+    let value!: QuickJSHandle;
+    let isScript = false;
+    const restore = this.snapshots.after(() => {
+      // The declaration is hoisted above the `throw`, so nothing runs here even if the code closes its function early.
+      // The code starts on the first line, so that line numbers are the user's.
+      const source = `{ throw $script; ${MAY_WAIT.test(code) ? 'async' : ''} function $script() {${code}\n} }`;
+      value = context.evalCode(source, FILE, { type: 'global' }).error!;
+      isScript = context.typeof(value) === 'function';
+    });
+    if (restore && isScript) this.scripts.set(code, { value, isScript, restore });
+    return { value, isScript };
+  }
+
   private execute({ code, variables, lookups = [] }: ScriptCall): ScriptOutcome {
     const { context, driver } = this;
     this.lookups = lookups;
-    // The code starts on the first line, so that line numbers are the user's.
-    const script = context.evalCode(`(async function () {${code}\n})`, FILE, { type: 'global' });
-    if (script.error) return this.failure(script.error, code);
+    const script = this.load(code);
+    if (!script.isScript) return this.failure(script.value, code);
     const started = context.callFunction(
       driver.run,
       context.undefined,
@@ -139,8 +175,8 @@ export class Sandbox {
         : []),
     );
     if (started.error) return this.failure(started.error, code);
-    const jobs = context.runtime.executePendingJobs();
-    if (jobs.error) return this.failure(jobs.error, code);
+    const jobs = context.runtime.hasPendingJob() ? context.runtime.executePendingJobs() : undefined;
+    if (jobs?.error) return this.failure(jobs.error, code);
     const state = context.getPromiseState(started.value);
     if (state.type === 'rejected') return this.failure(state.error, code);
     if (state.type === 'pending') return threw('the script waits for a promise that nothing will settle');

@@ -1,5 +1,5 @@
 import { parentPort, workerData } from 'node:worker_threads';
-import { Progress, SLICE_MS, type ScriptCall, type ScriptOutcome } from './messages';
+import { Progress, SLICE_MS, type Answer, type ScriptCall, type ScriptOutcome } from './messages';
 import { Sandbox } from './sandbox';
 
 /* The entry of a script thread. It answers each batch of calls with the outcomes of the first so many. */
@@ -10,13 +10,13 @@ let sandbox: Sandbox | undefined;
 async function answer(calls: ScriptCall[]): Promise<void> {
   if (!sandbox?.reusable) sandbox = await Sandbox.open();
   const outcomes: ScriptOutcome[] = [];
-  const sliceEnd = performance.now() + SLICE_MS;
+  const startedAt = performance.now();
   do {
     progress.begin(outcomes.length);
     outcomes.push(sandbox.run(calls[outcomes.length]));
-  } while (outcomes.length < calls.length && sandbox.reusable && performance.now() < sliceEnd);
+  } while (outcomes.length < calls.length && sandbox.reusable && performance.now() - startedAt < SLICE_MS);
   progress.clear();
-  parentPort!.postMessage(outcomes);
+  parentPort!.postMessage({ outcomes, ms: performance.now() - startedAt } satisfies Answer);
 }
 
 // A rejection ends the thread, which the pool reports as the failure of the call.
