@@ -163,10 +163,12 @@ function readRun(run: StoredRun): NodeRun {
 }
 
 export function readRecord([index, durationMs, runs, rest]: StoredRecord): ItemRecord {
-  const record = { index, durationMs, attempts: 1, runs: runs.map(readRun) };
-  return rest
-    ? { ...record, ...rest, attempts: rest.attempts ?? 1, item: rest.item && { index, ...rest.item } }
-    : record;
+  const record: ItemRecord = { index, durationMs, attempts: 1, runs: runs.map(readRun) };
+  if (!rest) return record;
+  Object.assign(record, rest);
+  record.attempts ??= 1;
+  if (rest.item) record.item = { index, ...rest.item };
+  return record;
 }
 
 /** Of an item's records, the one that ranks highest counts. */

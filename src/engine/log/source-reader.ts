@@ -1,7 +1,7 @@
 import type { Source } from '../loop/loop-record';
 import type { Item } from '../run';
 import { pagesOf } from '../../platform/values/collection';
-import type { Value } from '../../platform/values/value';
+import type { Awaitable, Value } from '../../platform/values/value';
 
 /** Further than this, reading on costs more than finding the page anew. */
 const LONGEST_SKIP = 2000;
@@ -23,10 +23,16 @@ export class SourceReader {
 
   constructor(private readonly source: Source) {}
 
-  async at(index: number): Promise<Item | undefined> {
+  at(index: number): Awaitable<Item | undefined> {
     const { items } = this.source;
     if (index < 0 || index >= items.length) return undefined;
     if (Array.isArray(items)) return itemFrom(this.source, index, items[index]);
+    const isAtHand = index >= this.start && index < this.start + this.page.length;
+    return isAtHand ? itemFrom(this.source, index, this.page[index - this.start]) : this.readOn(index);
+  }
+
+  private async readOn(index: number): Promise<Item> {
+    const { items } = this.source;
     if (!this.pages || index < this.start || index > this.start + this.page.length + LONGEST_SKIP) {
       const pages = pagesOf(items, index);
       this.pages = Symbol.asyncIterator in pages ? pages[Symbol.asyncIterator]() : pages[Symbol.iterator]();

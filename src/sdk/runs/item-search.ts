@@ -3,7 +3,7 @@ import { isTruthy } from '../../language/expressions/logic';
 import { compileTemplate } from '../../language/expressions/template';
 import { materialize, type Collect } from '../../platform/values/collection';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
-import type { Json, Value } from '../../platform/values/value';
+import { andThen, type Awaitable, type Json, type Value } from '../../platform/values/value';
 
 const VARIABLES = ['item', 'index', 'key'];
 
@@ -14,25 +14,29 @@ const collect: Collect = async (pages) => {
   return all;
 };
 
-/** Compiles the `where` of an item filter. `path` names the item in an error. */
-export function itemTest(where: string): (item: Item, path: number[]) => Promise<boolean> {
+/** Compiles the `where` of an item filter. `outer` has the indexes of the items around it, for an error. */
+export function itemTest(where: string): (item: Item, outer: number[]) => Awaitable<boolean> {
   const refusal = (reason: string): FanfoldError => new FanfoldError('USAGE', `where: ${reason}`);
   const template = compileTemplate(where.trimStart().startsWith('{{') ? where.trim() : `{{ ${where} }}`);
   for (const { message } of template.problems) throw refusal(message);
   for (const { variable } of template.references) {
     if (!VARIABLES.includes(variable)) throw refusal(`it can read item, index and key, but not ${variable}.`);
   }
-  return async ({ value, index, key = '' }, path) => {
-    const variables: Record<string, Value> = { item: value, index, key };
-    try {
-      return isTruthy(
-        await materialize(
-          await template.evaluate({ get: (name) => variables[name], secret: () => '', collect }),
-        ),
-      );
-    } catch (error) {
+  const secret = (): string => '';
+  return ({ value, index, key = '' }, outer) => {
+    const get = (name: string): Value => (name === 'item' ? value : name === 'index' ? index : key);
+    const fail = (error: unknown): never => {
       if (!(error instanceof FanfoldError) || error.code === 'STORE') throw error;
-      throw new FanfoldError(error.code, `where, at item ${path.join('.')}: ${messageOf(error)}`);
+      throw new FanfoldError(
+        error.code,
+        `where, at item ${[...outer, index].join('.')}: ${messageOf(error)}`,
+      );
+    };
+    try {
+      const holds = andThen(andThen(template.evaluate({ get, secret, collect }), materialize), isTruthy);
+      return holds instanceof Promise ? holds.catch(fail) : holds;
+    } catch (error) {
+      return fail(error);
     }
   };
 }

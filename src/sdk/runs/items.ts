@@ -59,6 +59,13 @@ export async function* itemLines(
     key !== undefined &&
     (await record.manifest())!.plan.sources[nodes[innermost].name].perItem?.itemKey !== undefined;
 
+  const filtersRuns = filter.status || filter.resent || code !== undefined || cause !== undefined;
+  const isWanted = ({ status, resent, error }: NodeRun): boolean =>
+    (!filter.status || status === filter.status) &&
+    (!filter.resent || resent === true) &&
+    (code === undefined || error?.code === code) &&
+    (cause === undefined || (error !== undefined && hasCause(name, error, cause)));
+
   function journalFilter(depth: number, { path }: Position): JournalFilter {
     const { from = 0, through = Infinity } = path.length ? {} : filter;
     if (depth < innermost) return { from, through, unfinished: true };
@@ -86,32 +93,38 @@ export async function* itemLines(
     if (node.kind !== 'loop' || !run?.trail) return;
     const { journal, total, source, stoppedAt = Infinity } = run.trail;
     const reader = readsSource && source ? new SourceReader(source) : undefined;
+    const inside = nodes.slice(depth + 1);
+    const positionOf = (item: ItemRecord): Position => ({
+      path: [...at.path, item.index],
+      afterStop: at.afterStop || item.index > stoppedAt,
+      undone: at.undone || nodes.some((each) => isUndone(each, item)),
+    });
     for await (const items of readJournal(record.store, journal, journalFilter(depth, at))) {
+      // A search turns down nearly every item, so for those this awaits nothing and builds little.
       for (const item of items) {
-        const position = {
-          path: [...at.path, item.index],
-          afterStop: at.afterStop || item.index > stoppedAt,
-          undone: at.undone || nodes.some((each) => isUndone(each, item)),
-        };
         if (depth < innermost) {
           const inner = nodes[depth + 1];
           const run = item.progress
             ? { trail: item.steps?.[inner.name]?.items?.trail }
             : runInside(node, item.runs, inner);
-          yield* walk(depth + 1, run, position);
+          yield* walk(depth + 1, run, positionOf(item));
           continue;
         }
         if (item.progress && !item.progress.hasBegun) continue;
-        const itemRun = runFor(node, nodes.slice(depth + 1), item, total);
-        if (filter.status && itemRun.status !== filter.status) continue;
-        if (filter.resent && !itemRun.resent) continue;
-        if (code !== undefined && itemRun.error?.code !== code) continue;
-        if (cause !== undefined && !(itemRun.error && hasCause(name, itemRun.error, cause))) continue;
-        const found = keyed(item, item.item ?? (await reader?.at(item.index)));
+        if (filtersRuns && !isWanted(runFor(node, inside, item, total))) continue;
+        const read = item.item ?? reader?.at(item.index);
+        const found = keyed(item, read instanceof Promise ? await read : read);
         if (key !== undefined && (item.key ?? found?.key) !== key) continue;
         if (isSearch && !found) throw sourceNotKept(node);
-        if (satisfies && !(await satisfies(found!, position.path))) continue;
-        const line = await lineOf({ ...item, item: found }, itemRun, position, historyDetail === 'full');
+        const holds = satisfies?.(found!, at.path) ?? true;
+        if (!(holds instanceof Promise ? await holds : holds)) continue;
+        const itemRun = runFor(node, inside, item, total);
+        const line = await lineOf(
+          { ...item, item: found },
+          itemRun,
+          positionOf(item),
+          historyDetail === 'full',
+        );
         if (text === undefined || holdsText([line.key, line.error, line.reason, line.item] as Json[], text))
           yield line;
       }
@@ -126,7 +139,7 @@ function isUndone({ undo = [] }: PlanNode, { undone }: ItemRecord): boolean {
 }
 
 function keyed({ key }: ItemRecord, item: Item | undefined): Item | undefined {
-  return item && key !== undefined ? { ...item, key } : item;
+  return item && key !== undefined ? { index: item.index, value: item.value, key } : item;
 }
 
 function sourceNotKept({ name }: LoopNode): FanfoldError {
