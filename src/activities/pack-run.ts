@@ -19,6 +19,7 @@ export async function packRun(store: Store, run: NodeRun, inlineBytes: number): 
     trail: await pack(run.trail),
     body: await pack(run.body),
   };
+  if (run.request) packed.request = (await store.packValue(run.request, inlineBytes)) as NodeRun['request'];
   packed.inserted = await pack(run.inserted);
   if (run.error?.body !== undefined) packed.error = { ...run.error, body: await pack(run.error.body) };
   if (run.output) packed.output = await packOutput(run.output);

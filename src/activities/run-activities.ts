@@ -1,9 +1,8 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { allNodes, type Plan } from '../engine/plan';
+import { type Plan } from '../engine/plan';
 import type { Report } from '../engine/report';
 import type { NodeRun, Steps } from '../engine/run';
-import type { Registry } from '../nodes/registry';
 import { compile, summarizeFindings } from '../language/pipeline';
 import type { Answered } from '../protocol/approval';
 import type { Compiled, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
@@ -16,6 +15,7 @@ import { acceptInput } from '../language/schemas/input';
 import { Job } from '../engine/item/job';
 import type { Services } from '../engine/item/services';
 import type { Packed } from '../platform/values/packed';
+import { readyPlan } from '../engine/item/ready-plan';
 
 /** The activities that begin and end a run. */
 export function runActivities(services: Services) {
@@ -48,7 +48,7 @@ export function runActivities(services: Services) {
       if (!plan) {
         throw invalid(summarizeFindings('The pipeline is not enabled.', findings));
       }
-      exportCommits(plan, registry);
+      readyPlan(plan, registry, { isDry: argument.dryRunOf !== undefined });
 
       const lineage = repair?.lineage ?? run.execution;
       const paged = await store.page(await acceptInput(plan.inputSchema, input));
@@ -96,17 +96,4 @@ export function runActivities(services: Services) {
 
 function invalid(message: string): ApplicationFailure {
   return Object.assign(ApplicationFailure.nonRetryable(message, 'INVALID'), { stack: '' });
-}
-
-/** A report shows what each consumer committed, so the loops context one must carry its output out. */
-function exportCommits({ outline }: Plan, registry: Registry): void {
-  for (const loop of allNodes(outline.graph)) {
-    if (loop.kind !== 'loop') continue;
-    const inside = [...allNodes(loop.body)];
-    const committed = inside.flatMap((node) => {
-      if (node.kind === 'loop') return node.commits;
-      return node.kind === 'step' && !node.batch && 'batch' in registry.get(node.type)! ? [node.name] : [];
-    });
-    loop.exports = [...new Set([...loop.exports, ...committed])];
-  }
 }

@@ -1,4 +1,4 @@
-import { ALREADY_DONE, UNKNOWN_OUTCOME, type Failure } from '../platform/values/errors';
+import { ALREADY_DONE, HELD_BACK, UNKNOWN_OUTCOME, type Failure } from '../platform/values/errors';
 import type { ValueObject } from '../platform/values/value';
 import { orderOf } from './graph';
 import { outputName, type Graph, type LoopNode, type StepNode } from './plan';
@@ -84,6 +84,8 @@ export function unstartedOutcome(
   { code, message }: Failure,
 ): Outcome {
   const error = { code, message: `${name}: ${message}` };
+  if (code === HELD_BACK)
+    return { index, attempts: 1, durationMs: 0, runs: body.map(() => SKIPPED), skipped: error.message };
   return { index, attempts: 1, durationMs: 0, runs: body.map(() => SKIPPED), error, fatal: error };
 }
 

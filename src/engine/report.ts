@@ -5,6 +5,7 @@ import { allNodes, outputName, type Dispatch, type Outline, type PlanNode } from
 import { SKIPPED, type ItemCounts, type NodeRun, type NodeStatus } from './run';
 import { statusOf } from './loop/tally';
 import { interruptionFailure, type Interruption } from './loop/verdict';
+import type { DryCounts } from './dry-counts';
 
 export type RunStatus = 'running' | 'completed' | 'completed_with_errors' | 'failed' | 'cancelled';
 
@@ -30,6 +31,9 @@ export interface NodeReport<Output = Value> {
   /** A retry took it over from the run that it repairs. */
   reused?: true;
   durationMs?: number;
+  /** Outside loops: what it sent, if it failed or the history is full. */
+  request?: Record<string, Output>;
+  dryRun?: DryCounts;
 }
 
 export interface Report<Output = Value> {
@@ -68,6 +72,7 @@ export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeRe
       resent,
       settled,
       reused,
+      dryRun: run.dryRun,
     },
   };
   if (node.kind === 'loop') reports[node.end] = { status: output ? 'completed' : 'skipped' };
@@ -78,6 +83,7 @@ export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeRe
     for (const name of new Set([inside.name, outputName(inside)])) {
       const tally = inner?.[name];
       reports[name] = { ...statusOf(tally), count: tally?.ran ?? 0, failedCount: tally?.failed ?? 0 };
+      if (tally?.dryRun) reports[name].dryRun = tally.dryRun;
       if (tally?.dispatch) reports[name].dispatch = tally.dispatch;
       if (exports?.[name]) reports[name].output = exports[name].result;
     }

@@ -4,6 +4,7 @@ import type { LoopRecord, Origin } from './loop/loop-record';
 import type { CallKind, Dispatch, PlanNode } from './plan';
 import type { NodeStatus, RunEnding } from './status';
 import type { Tallies } from './loop/tally';
+import type { DryCounts } from './dry-counts';
 
 // The engine moves values without looking into them. So the same code serves an activity, where they
 // are the values themselves, and a workflow, where the large ones are references into the store.
@@ -29,6 +30,9 @@ export interface NodeRun {
   attempts?: number;
   error?: Failure;
   output?: Output;
+  /** What it sent, if it failed or the history is full. One that many rows shared is a key in the store. */
+  request?: ValueObject | string;
+  dryRun?: DryCounts;
   warnings?: string[];
   branch?: string;
   /** Skipped by its own `when`, so that the nodes after it still run. */

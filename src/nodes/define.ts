@@ -6,6 +6,7 @@ import type { Collect } from '../platform/values/collection';
 import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../platform/values/value';
 import type { ConnectionUser } from './connection';
 import type { Environment } from './environment';
+import type { Message } from './http/outgoing';
 import type { Conflict } from './fields';
 import type { CallKind, Repeat } from '../engine/plan';
 
@@ -98,6 +99,10 @@ export interface NodeContext extends ConnectionUser {
   runAgainIn(ms: number): void;
   /** It is running because of `runAgainIn`. */
   readonly isAgain: boolean;
+  /** The run is a dry one. Only a read, or a node that makes no call, is run in one. */
+  readonly isDryRun?: boolean;
+  /** In a dry run: ends the item, if the value holds a placeholder for a result that was held back. */
+  requireReal?(value: Value): void;
 }
 
 export type { LogLevel };
@@ -183,6 +188,8 @@ interface Declaration<Schema extends z.ZodObject> {
 export interface StepDefinition<Schema extends z.ZodObject = z.ZodObject> extends Declaration<Schema> {
   /** Gives the node's result. A thrown error's `code`, `transient` and `retryAfterMs` are honoured. */
   run(config: z.output<Schema>, context: NodeContext): Awaitable<Value | undefined>;
+  /** For a node that is one HTTP request: that request. It is recorded in place of the config, and mocked by a reply. */
+  httpRequest?(config: z.output<Schema>, context: NodeContext): Promise<Message>;
   /**
    * Takes the place of `run` if the config has `bulk: {size, row, maxWait}`, a deferred field. It makes one call
    * for the rows of many items, which its other fields read as `$rows`. It gives the function that gives one

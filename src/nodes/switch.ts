@@ -56,6 +56,7 @@ export const switchNode = defineNode({
       const { name, if: condition, then } = config.branches[at];
       return andThen(context.evaluate(condition), (holds) => {
         if (typeof holds === 'boolean') return holds ? take(name, then) : tryFrom(at + 1);
+        context.requireReal?.(holds);
         throw new FanfoldError(
           'EXPRESSION',
           `the "if" of branch "${name}" must give true or false, but its value is of type ${typeOf(holds)}`,

@@ -7,6 +7,7 @@ import { print, printJson, say } from './output';
 import { showProgress } from './progress';
 import { showQuestions } from './questions';
 import { causesOf, hintsFor, summaryOf } from './summary';
+import { dryRunSummary } from './dry-run';
 
 export function stopOnInterrupt(run: Execution, interrupts: Interrupts): void {
   interrupts.onNext(() => {
@@ -31,6 +32,7 @@ export async function follow(run: Run, interrupts: Interrupts, { json }: JsonFla
   if (json) return printJson(report);
   const causes = await causesOf(run, report);
   print(summaryOf(report, causes));
+  if (report.dryRun) return print(`\n${await dryRunSummary(run, report)}`);
   const hints = hintsFor(report, causes);
   if (hints.length) say(['', ...hints].join('\n'));
 }

@@ -15,10 +15,12 @@ import {
 } from './options';
 import { print, printJson, say } from './output';
 import { check } from './validate';
+import { realCommand } from './dry-run';
 
 interface Flags extends JsonFlag, WorkerFlags, InputFlags, DataflowFlags {
   id?: string;
   limit?: number;
+  dryRun?: boolean;
   detach?: boolean;
 }
 
@@ -27,6 +29,7 @@ export function runCommand(program: Command): void {
     'run pipeline.yaml',
     `run pipeline.yaml --input '{"since": "2026-01-01"}' --json`,
     'run pipeline.yaml --set region=eu --set days=3',
+    'run pipeline.yaml --dry-run           # shows what it would send',
     'run pipeline.yaml --limit 10          # a trial on the first items',
     'run pipeline.yaml --id nightly-0412   # again after a crash, to resume it',
     'run workflows.json --message message.json --trace --plugin ./handlers.cjs',
@@ -34,6 +37,7 @@ export function runCommand(program: Command): void {
   withInputFlags(run)
     .option('--id <id>', "the run's id. If that run exists, the command attaches to it")
     .option('--limit <n>', 'try only the first n items of each outermost loop', wholeNumber)
+    .option('--dry-run', 'make the reads, and show the writes without sending them')
     .option('--detach', "print the run's id and leave it running")
     .option('--json', 'print the report as JSON');
   withDataflowFlags(withWorkerFlags(run)).action(runFile);
@@ -42,7 +46,7 @@ export function runCommand(program: Command): void {
 async function runFile(file: string, flags: Flags, self: Command): Promise<void> {
   const { NotEnabledError, holdsDataflow } = await import('../../sdk/client/validate.js');
   const { formatFinding } = await import('../../language/pipeline/index.js');
-  const { id, limit, detach, json } = flags;
+  const { id, limit, dryRun, detach, json } = flags;
   const isDataflow = existsSync(file) && holdsDataflow(file);
   const settings = isDataflow ? settingsOf(flags) : undefined;
   const input = inputOptions(flags);
@@ -58,10 +62,11 @@ async function runFile(file: string, flags: Flags, self: Command): Promise<void>
   const start = async (client: Client, interrupts: Interrupts): Promise<void> => {
     const run = settings
       ? await client.startDataflow(file, { ...settings, id, detach })
-      : await client.start(file, { ...input, id, limit, detach });
+      : await client.start(file, { ...input, id, limit, dryRun, detach });
     if (detach) return json ? printJson({ id: run.id, status: (await run.report()).status }) : print(run.id);
     say(`Run ${run.id}`);
     await followAny(run, interrupts, flags);
+    if (dryRun && !json) print(`\nTo run it for real: ${realCommand(process.argv.slice(2))}`);
   };
   await withClient(flags, start, { willRun: true });
 }

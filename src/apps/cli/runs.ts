@@ -32,5 +32,12 @@ export function runsCommand(program: Command): void {
 function rowOf(run: RunSummary): string[] {
   const { id, pipeline, startedAt, durationMs, items } = run;
   const counts = items ? [items.total, items.succeeded, items.failed].map((number) => count(number)) : [];
-  return [id, pipeline, statusText(run), startedAt.replace(/\.\d+/, ''), duration(durationMs), ...counts];
+  return [
+    id,
+    pipeline,
+    `${statusText(run)}${run.dryRun ? ' (dry run)' : ''}`,
+    startedAt.replace(/\.\d+/, ''),
+    duration(durationMs),
+    ...counts,
+  ];
 }

@@ -5,6 +5,7 @@ import { dataflowSummary } from './dataflow';
 import { command, type JsonFlag } from './options';
 import { print, printJson, quoted, say } from './output';
 import { causesOf, summaryOf } from './summary';
+import { dryRunSummary } from './dry-run';
 
 export function showCommand(program: Command): void {
   command(program, 'show <id>', "Show a run's report", [
@@ -23,6 +24,8 @@ export function showCommand(program: Command): void {
               ? summaryOf(report, await causesOf(run as Run, report))
               : dataflowSummary(report),
           );
+        if (!json && 'nodes' in report && report.dryRun && report.status !== 'running')
+          print(`\n${await dryRunSummary(run as Run, report)}`);
         if (report.noWorker && !json)
           say(
             client.temporalUiUrl

@@ -118,7 +118,7 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
   ]);
   const blocks = [
     [
-      `${id}${report.trial ? ' (a trial)' : ''}: ${statusText(report)}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`,
+      `${id}${report.dryRun ? ' (a dry run)' : report.trial ? ' (a trial)' : ''}: ${statusText(report)}${durationMs === undefined ? '' : ` after ${duration(durationMs)}`}`,
     ],
     [table(rows, '  ')],
     causeLines(id, causes),

@@ -67,7 +67,9 @@ async function send(rows: Row[]): Promise<Row[]> {
   const failed: Row[] = [];
 
   async function settleRows(call: Call): Promise<NodeRun> {
-    const config = parseConfig(definition.config, await prepared.config(call.scopeVariables));
+    for (const each of [call, ...calls]) each.carrier = call;
+    call.config = await prepared.config(call.scopeVariables);
+    const config = parseConfig(definition.config, call.config);
     await call.waitFor(announce(calls, group));
     if (!definition.notesSending) call.noteSending();
     const read = await definition.runBulk!(config, call);

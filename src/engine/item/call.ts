@@ -29,7 +29,11 @@ import { awaitTurn, type RunContext } from './context';
 import { mustNotRepeat } from '../decide';
 import { after } from './clock';
 import { FunctionSteps } from './function-steps';
+import { describeRequest, withRequest } from './recorded-request';
+import type { Message } from '../../nodes/http/outgoing';
 import type { StepAttempt } from './step-attempt';
+import { wouldWait } from '../../platform/values/placeholders';
+import type { StandInContext } from './transport';
 
 const LONGEST_MESSAGE = 1000;
 const MOST_WARNINGS = 10;
@@ -45,7 +49,7 @@ interface SharedRequest {
 }
 
 /** One attempt at one node: the context that it is given, and the timeout and interruption that end it. */
-export class Call implements NodeContext {
+export class Call implements StandInContext {
   readonly prepared: PreparedNode;
   readonly scopeVariables: ScopeVariables;
   /** A commit that adds to one which was made already takes the next round, and so another key. */
@@ -55,6 +59,13 @@ export class Call implements NodeContext {
   renewals?: number;
   /** Set if the node has a record. */
   attempt?: StepAttempt;
+  /** Its config, once that is evaluated. */
+  config?: ValueObject;
+  firstRequest?: Message;
+  latestRequest?: Message;
+  carrier?: Call;
+  held?: number;
+  reply?: StandInContext['reply'];
   /** Its config, once its schema has passed it. */
   parsed?: Record<string, unknown>;
   private hasSent = false;
@@ -114,14 +125,17 @@ export class Call implements NodeContext {
     shared?: SharedRequest,
   ): Awaitable<NodeRun> {
     const startedAt = performance.now();
-    const timed = (run: NodeRun): NodeRun => {
-      if (!Object.isFrozen(run)) run.durationMs = Math.round(performance.now() - startedAt);
-      return run;
+    let call: Call | undefined;
+    const timed = (run: NodeRun): Awaitable<NodeRun> => {
+      if (Object.isFrozen(run)) return run;
+      run.durationMs = Math.round(performance.now() - startedAt);
+      const isRecorded = run.error ?? (context.job.plan.outline.historyDetail === 'full' && !run.request);
+      return call && isRecorded ? withRequest(call, run) : run;
     };
     try {
       // A loop's timeout is for its items, and is kept by whatever runs those. A bulk node's is for its requests.
       const isTimed = node.kind === 'step' ? !node.bulk || shared : node.kind !== 'loop';
-      const call = new Call(context, node, scope, isTimed ? node.timeoutMs : undefined, shared);
+      call = new Call(context, node, scope, isTimed ? node.timeoutMs : undefined, shared);
       const run = work(call);
       return run instanceof Promise ? call.supervise(run, timed) : timed(run);
     } catch (error) {
@@ -130,7 +144,7 @@ export class Call implements NodeContext {
   }
 
   /** Settles at the timeout or the interruption, even if the work ignores its signal. */
-  private supervise(work: Promise<NodeRun>, timed: (run: NodeRun) => NodeRun): Promise<NodeRun> {
+  private supervise(work: Promise<NodeRun>, timed: (run: NodeRun) => Awaitable<NodeRun>): Promise<NodeRun> {
     const { timeoutMs, context } = this;
     return new Promise((resolve, reject) => {
       let unlisten: (() => void) | undefined = undefined;
@@ -183,6 +197,23 @@ export class Call implements NodeContext {
     for (const row of this.shared?.rows ?? []) row.noteSending(isRepeat);
   }
 
+  noteRequest(message: Message): void {
+    this.firstRequest ??= message;
+    this.latestRequest = message;
+  }
+
+  describeRequest(given?: Parameters<StandInContext['describeRequest']>[0]): Promise<ValueObject> {
+    return describeRequest(this, this.latestRequest, given);
+  }
+
+  get isDryRun(): boolean {
+    return this.context.job.manifest.dryRun === true;
+  }
+
+  requireReal(value: Value): void {
+    this.scopeVariables.placeholders?.refuse(value);
+  }
+
   /** A wait before the call. It is no part of the timeout, and nothing follows it once the work is interrupted. */
   waitFor(wait: Awaitable<void>): Awaitable<void> {
     const goOn = (): Awaitable<void> =>
@@ -198,8 +229,10 @@ export class Call implements NodeContext {
 
   /** The run of a node that gave this result. */
   completed(result: unknown): NodeRun {
-    this.hasResult = true;
     const { secrets } = this.prepared;
+    // Of the rows that share a request, only the first counts it.
+    const held = this.hasResult ? undefined : this.held;
+    this.hasResult = true;
     const value = checkValue(result ?? null, 'its result');
     const output = secrets
       ? { result: secrets.hide(value), metadata: this.metadata && secrets.hide(this.metadata) }
@@ -212,6 +245,7 @@ export class Call implements NodeContext {
       durationMs: 0,
     };
     if (this.isPassedOn) run.output!.original = this.originalFor(result as Value);
+    if (held !== undefined) run.dryRun = { held };
     if (this.again) run.again = true;
     if (this.warnings) run.warnings = this.warnings;
     if (this.skips !== undefined) run.skips = this.skips;
@@ -412,10 +446,11 @@ export class Call implements NodeContext {
   }
 
   holdFor(ms: number): void {
-    this.holdMs = ms;
+    if (!this.isDryRun) this.holdMs = ms;
   }
 
   runAgainIn(ms: number): void {
+    if (this.isDryRun) throw wouldWait();
     this.holdMs = ms;
     this.again = true;
   }

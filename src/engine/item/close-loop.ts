@@ -13,6 +13,7 @@ import type { Store } from '../../platform/store/store';
 import { commitBatch, handedUp } from './batch';
 import { loopResult } from './loop-result';
 import type { RunContext } from './context';
+import { addTallies } from '../loop/tally';
 
 export interface Closing {
   interruption?: Interruption;
@@ -145,7 +146,9 @@ async function endBatches(context: RunContext, loop: LoopNode, scope: Scope, run
       const error = { code, message: `${name} could not commit: ${message}` };
       return { ...run, status: 'failed', error, inner: { ...run.inner, [name]: tally } };
     }
-    run.exports![name] = commit.output!;
+    if (commit.dryRun)
+      addTallies(run.inner!, { [name]: { ran: 0, failed: 0, last: 0, dryRun: commit.dryRun } });
+    if (commit.output) run.exports![name] = commit.output;
   }
   return { ...run, staged: await handedUp(store, loop, trail) };
 }

@@ -7,7 +7,7 @@ import type { Connection } from '../../nodes/connection';
 import { materialize } from '../../platform/values/collection';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { didYouMean } from '../../platform/values/suggest';
-import type { Json, JsonObject } from '../../platform/values/value';
+import type { Json, JsonObject, Value } from '../../platform/values/value';
 import type { Services } from './services';
 
 /** The connections of one run's document, each opened on first use. */
@@ -35,6 +35,17 @@ export class Connections {
     return compileTemplate(this.written.get(field as string) ?? [...this.written.values()]).references;
   }
 
+  /** The connection that a config field names, if any: as it is evaluated, and again with its secrets masked. */
+  async realAndMasked(name: Value | undefined): Promise<Json[][]> {
+    const written = this.written.get(name as string);
+    if (!written) return [];
+    // One that cannot be evaluated has sent nothing.
+    return Promise.all([this.evaluate(written), this.evaluate(written, () => '***')]).then(
+      (pair) => [pair],
+      () => [],
+    );
+  }
+
   private async open(name: string): Promise<Connection> {
     const { environment, secrets } = this.services;
     const refuse = (why: string): never => {
@@ -55,11 +66,11 @@ export class Connections {
     return openConnection(environment, name, settings, secrets.learn);
   }
 
-  private async evaluate({ url, ...rest }: JsonObject): Promise<Json> {
+  private async evaluate({ url, ...rest }: JsonObject, secret?: Variables['secret']): Promise<Json> {
     const { store, secrets } = this.services;
     const variables: Variables = {
       get: (name) => (name === 'vars' ? this.plan.vars : name === '*' ? { vars: this.plan.vars } : null),
-      secret: (name) => secrets.get(name),
+      secret: secret ?? ((name) => secrets.get(name)),
       collect: (pages) => store.collect(pages),
     };
     return materialize({

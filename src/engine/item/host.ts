@@ -1,6 +1,6 @@
 import { runGraph, type GraphHost } from '../graph';
 import { outcomeOf, type Undone } from '../outcome';
-import { isForeign, type LoopNode, type PlanNode } from '../plan';
+import { type LoopNode, type PlanNode } from '../plan';
 import { retryDelay } from '../retry';
 import { INTERRUPTED, type Item, type NodeRun, type Outcome, type Scope } from '../run';
 import { hasInnerFailure, rememberRun, rewind } from '../steps';
@@ -104,7 +104,7 @@ export class DirectHost implements GraphHost, ItemRunner {
   private runNode(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
     if (node.kind === 'loop') return this.runLoop(node, scope);
     // The retries of a user's own activity or workflow are part of its call.
-    return node.retry && !isForeign(node)
+    return node.retry && !this.context.job.callsForeign(node)
       ? this.retrying(node, () => this.attempt(node, scope))
       : this.attempt(node, scope);
   }

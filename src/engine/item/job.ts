@@ -5,6 +5,7 @@ import {
   MOST_SLOTS,
   PLAN_VERSION,
   allNodes,
+  isForeign,
   type Graph,
   type LoopNode,
   type Plan,
@@ -18,6 +19,8 @@ import { FanfoldError } from '../../platform/values/errors';
 import { Connections } from './connections';
 import { PreparedNode } from './prepared-node';
 import type { Services } from './services';
+import { DryRun } from './dry-run';
+import type { Transport } from './transport';
 
 // Temporal takes at most 4 MB of commands from one workflow task, and 50 MB of events for one run.
 const MOST_INLINE_BYTES = 16 * 1024;
@@ -31,6 +34,8 @@ const UNTIL_UNDONE = { onFail: true, onTimeout: true } as RetryPolicy;
 export class Job {
   readonly plan: Plan;
   readonly connections: Connections;
+  /** Absent where calls are really made. */
+  readonly transport?: Transport;
   private readonly nodes: Map<string, PlanNode>;
   private readonly prepared = new Map<string, PreparedNode>();
   private readonly keyStems = new Map<string, string>();
@@ -53,6 +58,11 @@ export class Job {
     this.connections = new Connections(this.plan, services);
     const nodes = [...allNodes(this.plan.outline.graph)];
     this.nodes = new Map(nodes.map((node) => [node.name, node]));
+    const mayBeHeld = ({ callKind, type }: PlanNode): boolean =>
+      callKind !== undefined || services.registry.get(type)?.role === 'approval';
+    this.transport = manifest.dryRun
+      ? new DryRun(nodes.filter(mayBeHeld).map(({ name }) => name))
+      : services.transport;
     this.notePolicies(this.plan.outline.graph, []);
     this.mostAtOnce = Math.max(
       1,
@@ -83,10 +93,21 @@ export class Job {
   prepare(node: PlanNode): PreparedNode {
     let prepared = this.prepared.get(node.name);
     if (!prepared) {
-      prepared = new PreparedNode(node, this.plan.sources[node.name], this.services, this.connections);
+      prepared = new PreparedNode(
+        node,
+        this.plan.sources[node.name],
+        this.services,
+        this.connections,
+        this.transport,
+      );
       this.prepared.set(node.name, prepared);
     }
     return prepared;
+  }
+
+  /** Whether it calls a user's own activity or workflow, and nothing stands in for that. */
+  callsForeign(node: PlanNode): boolean {
+    return isForeign(node) && (!this.transport || this.prepare(node).definition!.foreign !== undefined);
   }
 
   recording(loop: LoopNode): Recording {

@@ -14,6 +14,7 @@ import { parseConfig } from './prepared-node';
 import { reopen, type Reopened } from './reopen';
 import { sourceOf } from './source';
 import type { RunContext } from './context';
+import { dryLimits } from './dry-run';
 
 export interface Opening extends Reopened {
   limits: LoopLimits;
@@ -36,7 +37,10 @@ export async function openLoop(
   let opening: Opening | undefined;
 
   async function readSource(call: Call): Promise<Source> {
-    const config = parseConfig(sourceConfigSchema, await call.prepared.config(call.scopeVariables));
+    const { sourceArray, ...rest } = await call.prepared.config(call.scopeVariables);
+    // Its items may hold placeholders, as long as it is known which they are.
+    call.requireReal([rest, typeof sourceArray === 'string' && sourceArray]);
+    const config = parseConfig(sourceConfigSchema, { sourceArray, ...rest });
     const source = await sourceOf(config as SourceConfig<Value>, store.collect, carried ? undefined : limit);
     // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
     if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
@@ -56,7 +60,8 @@ export async function openLoop(
   }
 
   const run = await Call.make(context, loop, scope, async (call) => {
-    const limits = await readLimits(call, loop);
+    const given = await readLimits(call, loop);
+    const limits = call.isDryRun ? dryLimits(loop, given) : given;
     opening = { ...(await settleDuplicates(job, loop, scope, await open(call), call.signal)), limits };
     return { status: 'completed' };
   });
@@ -66,7 +71,9 @@ export async function openLoop(
 async function readLimits(call: Call, { policy }: LoopNode): Promise<LoopLimits> {
   const { limits: templates } = call.prepared.source;
   if (!templates) return limitsIn(policy);
-  const limits = limitsFrom(parseConfig(loopLimitsSchema, (await call.evaluate(templates)) as ValueObject));
+  const evaluated = (await call.evaluate(templates)) as ValueObject;
+  call.requireReal(evaluated);
+  const limits = limitsFrom(parseConfig(loopLimitsSchema, evaluated));
   const [field, reason] = conflictIn(limits, policy) ?? [];
   if (field) throw new FanfoldError('EXPRESSION', `config.${field}: ${reason}`);
   return call.transaction ? { ...limits, concurrency: 1 } : limits;

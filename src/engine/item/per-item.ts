@@ -10,7 +10,7 @@ import { copyOfSteps, type ItemRecord } from '../log/records';
 import { SourceReader, itemFrom } from '../log/source-reader';
 import { StoreError } from '../../platform/store/objects';
 import { materialize, pagesOf, sliceList, typeOf } from '../../platform/values/collection';
-import { FanfoldError, toFailure, type Failure } from '../../platform/values/errors';
+import { FanfoldError, HELD_BACK, toFailure, type Failure } from '../../platform/values/errors';
 import { plainText } from '../../platform/values/json';
 import { JsonNumber } from '../../platform/values/numbers';
 import { andThen, isBlank, type Awaitable, type Json, type Value } from '../../platform/values/value';
@@ -26,9 +26,10 @@ type Field = 'itemKey' | 'inOrderBy' | 'cost';
 function evaluate(job: Job, loop: LoopNode, field: Field, scope: Scope): Awaitable<Value> {
   const prepared = job.prepare(loop);
   const perItem = prepared.source.perItem!;
-  return prepared
-    .template(perItem[field]!)
-    .evaluate(new ScopeVariables(job, scope, perItem, perItem.reads, job.services.store));
+  const variables = new ScopeVariables(job, scope, perItem, perItem.reads, job.services.store);
+  const value = prepared.template(perItem[field]!).evaluate(variables);
+  const { placeholders } = variables;
+  return placeholders ? andThen(value, (ready) => (placeholders.refuse(ready), ready)) : value;
 }
 
 function faultIn(field: string, error: unknown): Failure {
@@ -80,6 +81,7 @@ export async function withCost(job: Job, loop: LoopNode, scope: Scope, outcome: 
     throw new FanfoldError('EXPRESSION', `it must give a number, but it gave ${typeOf(cost)}`);
   } catch (error) {
     const fault = faultIn(`${loop.name}: budget.cost`, error);
+    if (fault.code === HELD_BACK) return outcome;
     return {
       ...outcome,
       error: outcome.error ?? fault,

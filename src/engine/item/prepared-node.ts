@@ -20,6 +20,7 @@ import { withOriginal } from './originals';
 import type { Secrets } from './secrets';
 import type { Services } from './services';
 import { StoreError } from '../../platform/store/objects';
+import type { Transport } from './transport';
 
 interface Field {
   name: string;
@@ -46,6 +47,7 @@ export class PreparedNode {
     readonly source: NodeSource,
     { registry, secrets }: Services,
     connections: Connections,
+    transport?: Transport,
   ) {
     if (node.kind === 'step') {
       this.definition = registry.get(node.type);
@@ -55,6 +57,7 @@ export class PreparedNode {
           `this worker has no node type "${node.type}": start it with its --plugin`,
         );
       }
+      if (transport) this.definition = transport.standIn(node, this.definition);
     }
     if (source.when !== undefined) this.when = compileTemplate(source.when);
 
@@ -87,6 +90,7 @@ export class PreparedNode {
     if (!this.when) return true;
     return andThen(this.when.evaluate(variables), (holds) => {
       if (typeof holds === 'boolean') return holds;
+      variables.placeholders?.refuse(holds);
       throw new FanfoldError(
         'EXPRESSION',
         `"when" must give true or false, but its value is of type ${typeOf(holds)}`,

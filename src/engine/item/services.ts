@@ -3,6 +3,7 @@ import type { Environment } from '../../nodes/environment';
 import type { Registry } from '../../nodes/registry';
 import type { Store } from '../../platform/store/store';
 import type { Secrets } from './secrets';
+import type { Transport } from './transport';
 
 /** What a worker gives its activities. */
 export interface Services {
@@ -10,6 +11,8 @@ export interface Services {
   registry: Registry;
   environment: Environment;
   secrets: Secrets;
+  /** Only in a simulation. */
+  transport?: Transport;
   log(level: LogLevel, message: string, fields: Record<string, unknown>): void;
   /** Counts a finished item in the worker's metrics. */
   countItem?(loop: string, failed: boolean): void;

@@ -77,7 +77,11 @@ export class StepAttempt {
       Object.assign(step, before, hadEffect === undefined && { resent: step.resent });
     } else if (error && mustNotRepeat(rules) && !this.hasLeave(error)) {
       step.state = 'unknown';
-      return this.marked({ ...unknownOutcome(error.message), durationMs: run.durationMs });
+      return this.marked({
+        ...unknownOutcome(error.message),
+        durationMs: run.durationMs,
+        request: run.request,
+      });
     }
     return this.marked(run);
   }

@@ -22,12 +22,19 @@ export function attemptStep(context: RunContext, node: StepNode, scope: Scope): 
   if (node.batch) return Call.make(context, node, scope, stage);
   const run = node.quick
     ? Call.make(context, node, scope, compute)
-    : attemptCall(context, node, scope, node.bulk ? joinRequest : isForeign(node) ? callForeign : perform);
+    : attemptCall(
+        context,
+        node,
+        scope,
+        node.bulk ? joinRequest : context.job.callsForeign(node) ? callForeign : perform,
+      );
   return node.waits && context.log ? andThen(run, (ran) => withWait(context.log!.step(node.name), ran)) : run;
 }
 
 function compute(call: Call): Awaitable<NodeRun> {
-  return andThen(call.prepared.config(call.scopeVariables), (config) => perform(call, config));
+  return andThen(call.prepared.config(call.scopeVariables), (config) =>
+    perform(call, (call.config = config)),
+  );
 }
 
 /** One attempt at a node that does more than compute, as its record allows: it may be replayed, refused or sent. */
@@ -53,9 +60,12 @@ export function attemptCall(
   });
 }
 
-function configOf({ prepared, scopeVariables }: Call): Awaitable<ValueObject> {
+function configOf(call: Call): Awaitable<ValueObject> {
+  const { prepared, scopeVariables } = call;
   // The fields of a bulk node are evaluated for each request.
-  return (prepared.node as StepNode).bulk ? {} : prepared.config(scopeVariables);
+  return (prepared.node as StepNode).bulk
+    ? {}
+    : andThen(prepared.config(scopeVariables), (config) => (call.config = config));
 }
 
 function takeStep(call: Call, config: ValueObject, send: Send): Awaitable<NodeRun> {
@@ -162,7 +172,7 @@ function stage(call: Call): Awaitable<NodeRun> {
   const { staged } = (prepared.node as StepNode).batch!;
   const fields = prepared.config(call.scopeVariables, (field) => staged.includes(field));
   return andThen(andThen(fields, materialize), (row): NodeRun => {
-    parseConfig(prepared.stagedSchema, row as ValueObject);
+    parseConfig(prepared.stagedSchema, (call.config = row as ValueObject));
     return {
       status: 'completed',
       output: { result: null },

@@ -36,15 +36,23 @@ export function attemptTransaction(
     if (signal.aborted) return INTERRUPTED;
     signal.addEventListener('abort', () => interrupt.fire());
 
-    const receipt = await runTransaction(call, { ...target, key }, async (transaction) => {
-      const inner: Scope = { parent: scope, outputs: {} };
-      const run = conclude(
-        node,
-        inner,
-        await runGraph(node.body, inner, hostAt({ ...context, interrupt, transaction, bookmark: undefined })),
-      );
-      return { commit: run.status === 'completed', receipt: await store.write(run) };
-    });
+    const receipt = await (context.job.transport?.runTransaction ?? runTransaction)(
+      call,
+      { ...target, key },
+      async (transaction) => {
+        const inner: Scope = { parent: scope, outputs: {} };
+        const run = conclude(
+          node,
+          inner,
+          await runGraph(
+            node.body,
+            inner,
+            hostAt({ ...context, interrupt, transaction, bookmark: undefined }),
+          ),
+        );
+        return { commit: run.status === 'completed', receipt: await store.write(run) };
+      },
+    );
     return { ...(await store.read<NodeRun>(receipt)), receipt };
   });
 }
@@ -64,8 +72,9 @@ function conclude(node: TransactionNode, { outputs }: Scope, body: NodeRun[]): N
 
   const staged = Object.assign({}, ...body.map((run) => run.staged)) as NodeRun['staged'];
   const output = outputs[outputName(node.body.at(-1)!)] ?? { result: null };
+  const { skips } = body.find((run) => run.dryRun?.ended) ?? {};
   const resent = body.some((run) => run.resent) || undefined;
-  return { status: 'completed', output, inner, body, exports: outputs, staged, resent };
+  return { status: 'completed', output, inner, body, exports: outputs, staged, resent, skips };
 }
 
 /** Any failure rolls back, even one that a loop's error mode went past. */

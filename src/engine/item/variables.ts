@@ -12,9 +12,16 @@ import {
 } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { LIMITS } from '../../platform/values/limits';
-import type { Awaitable, JsonObject, Value, ValueObject } from '../../platform/values/value';
+import {
+  andThen,
+  type Awaitable,
+  type JsonObject,
+  type Value,
+  type ValueObject,
+} from '../../platform/values/value';
 import type { Job } from './job';
 import { ORIGINAL } from './originals';
+import type { Placeholders } from '../../platform/values/placeholders';
 
 const NO_METADATA: ValueObject = Object.freeze({});
 
@@ -96,6 +103,10 @@ export class ScopeVariables implements Variables {
     return this.host.collect;
   }
 
+  get placeholders(): Placeholders | undefined {
+    return this.job.transport?.placeholders;
+  }
+
   now(): number {
     return this.host.now?.() ?? Date.now();
   }
@@ -164,7 +175,10 @@ export class ScopeVariables implements Variables {
         `the lists that the script names are larger than its ${limit}. Loop over them instead`,
       );
     }
-    return materializeLists(variables) as Awaitable<JsonObject>;
+    return andThen(materializeLists(variables), (whole) => {
+      this.placeholders?.refuse(whole);
+      return whole as JsonObject;
+    });
   }
 
   private names(): string[] {

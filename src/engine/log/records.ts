@@ -103,11 +103,12 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
 
   const isTerse = loop.body.map((node) => node.kind === 'step' && !exported.has(node.name));
   function storeRun(run: NodeRun, position: number): StoredRun {
-    if (run.status === 'skipped') return null;
+    if (run.status === 'skipped' && !run.dryRun) return null;
     if (
       !isTerse[position] ||
       run.status !== 'completed' ||
       run.attempts ||
+      run.request ||
       run.staged ||
       run.warnings ||
       run.branch ||

@@ -1,4 +1,5 @@
 import type { Failure } from '../../platform/values/errors';
+import { type DryCounts, addDryCounts } from '../dry-counts';
 import type { Dispatch, Graph } from '../plan';
 import type { NodeStatus, RunEnding } from '../status';
 
@@ -18,6 +19,7 @@ export interface Tally {
   commitError?: string;
   /** It is a loop, and this was its latest dispatch. */
   dispatch?: Dispatch;
+  dryRun?: DryCounts;
 }
 
 export type Tallies = Record<string, Tally>;
@@ -31,6 +33,7 @@ export interface Mark {
   emitted?: true;
   dispatch?: Dispatch;
   warnings?: string[];
+  dryRun?: DryCounts;
 }
 
 const MOST_WARNINGS = 3;
@@ -43,9 +46,10 @@ export function markOf({
   output,
   dispatch,
   warnings,
+  dryRun,
 }: Mark & { output?: { loop?: true } }): Mark {
-  if (status === 'completed' && !inner && !warnings) return COMPLETED;
-  return { status, error, inner, emitted: output?.loop, dispatch, warnings };
+  if (status === 'completed' && !inner && !warnings && !dryRun) return COMPLETED;
+  return { status, error, inner, emitted: output?.loop, dispatch, warnings, dryRun };
 }
 
 function tallyFor(tallies: Tallies, name: string, index = 0): Tally {
@@ -59,6 +63,12 @@ export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: 
   for (let position = 0; position < graph.length; position++) {
     const node = graph[position];
     const mark = marks[position];
+    if (mark.dryRun)
+      addTallies(
+        tallies,
+        { [node.name]: { ran: 0, failed: 0, last: 0, dryRun: mark.dryRun } },
+        mark.status === 'skipped' ? 0 : index,
+      );
     if (mark.status === 'skipped') continue;
     if (mark === COMPLETED) {
       tallyFor(tallies, node.name, index).ran++;
@@ -77,7 +87,7 @@ export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: 
 export function addTallies(tallies: Tallies, more: Tallies, index?: number): void {
   for (const [
     name,
-    { ran, failed, last, first, tolerated, commitError, dispatch, warnings },
+    { ran, failed, last, first, tolerated, commitError, dispatch, warnings, dryRun },
   ] of Object.entries(more)) {
     const into = tallyFor(tallies, name, index ?? last);
     into.ran += ran;
@@ -86,6 +96,7 @@ export function addTallies(tallies: Tallies, more: Tallies, index?: number): voi
     if (first && (!into.first || (at ?? -1) < (into.first.at ?? -1)))
       into.first = { index: first.index ?? index, at, message: first.message };
     if (dispatch && (!into.dispatch || into.last === (index ?? last))) into.dispatch = dispatch;
+    if (dryRun) into.dryRun = addDryCounts(into.dryRun, dryRun);
     if (tolerated) into.tolerated = true;
     if (commitError) into.commitError ??= commitError;
     if (warnings)

@@ -35,6 +35,10 @@ export function member(run: Evaluation, target: Value, key: Value): Awaitable<Va
   if (target instanceof JsonNumber) return member(run, target.digits, key);
   if (typeof target === 'object' && !isList(target)) return field(target, keyOf(key));
   if (typeof target !== 'object' && typeof target !== 'string') return null;
+  const { placeholders } = run.variables;
+  if (placeholders?.is(target))
+    return placeholders.member(target, typeof key === 'number' ? key : keyOf(key));
+  placeholders?.refuseText(target);
   if (typeof key !== 'number') {
     // A null here would pass for a count.
     if (keyOf(key) === 'length')

@@ -9,6 +9,7 @@ import { Fault, rethrowAt } from './fault';
 import { FUNCTIONS } from './functions';
 import type { Builtin, Predicate } from './functions/builtin';
 import { comparedWithNull, constantName, guardedOperands, isGuarded, testedMember } from './guards';
+import { onRealArguments, onRealOperands, onRealValue, realOperand } from './held-back';
 import { BINARY, UNARY } from './operators';
 import { compilePattern } from './patterns';
 import type { Chain, Expression, Step } from './syntax';
@@ -102,6 +103,9 @@ export class Compiler {
   private inPredicate = false;
   /** The steps that one evaluation of the predicate being compiled takes, apart from its inner passes. */
   private cost = 0;
+
+  /** `isDry` is for variables that may hold placeholders. */
+  constructor(private readonly isDry = false) {}
 
   compile(expression: Expression): Code {
     this.cost++;
@@ -211,7 +215,7 @@ export class Compiler {
             isGuarded([steps[place], steps[place + 1] ?? later[0]]) ||
               (place === steps.length - 1 && this.tested.has(chain)),
           );
-      return { apply, at: step.at, onNull };
+      return { apply: this.isDry ? onRealValue(step, apply) : apply, at: step.at, onNull };
     });
     const tested = testedMember(chain);
     if (tested && !NO_ITEMS.has(tested.variable)) {
@@ -230,9 +234,9 @@ export class Compiler {
   private step(step: Step, guarded: boolean): Link['apply'] {
     switch (step.kind) {
       case 'member':
-        return this.withOperand(watchedMember(step.key, guarded), step.key);
+        return this.withOperand('.', watchedMember(step.key, guarded), step.key);
       case 'slice': {
-        const bounds = [this.compile(step.start ?? NULL), this.compile(step.end ?? NULL)];
+        const bounds = [this.operand(step.start ?? NULL), this.operand(step.end ?? NULL)];
         return (value, run, element, index) =>
           andThen(evaluateAll(bounds, run, element, index), ([start, end]) => slice(run, value, start, end));
       }
@@ -250,7 +254,12 @@ export class Compiler {
     }
   }
 
-  private withOperand(operate: (typeof BINARY)[string], operand: Expression): Link['apply'] {
+  private operand(expression: Expression): Code {
+    return this.isDry ? realOperand(this.compile(expression)) : this.compile(expression);
+  }
+
+  private withOperand(symbol: string, plain: (typeof BINARY)[string], operand: Expression): Link['apply'] {
+    const operate = this.isDry ? onRealOperands(symbol, plain) : plain;
     const code = this.compile(operand);
     if (operand.kind === 'literal') return (left, run) => operate(run, left, operand.value);
     const later = (run: Evaluation, left: Value, right: Promise<Value>): Promise<Value> =>
@@ -274,8 +283,8 @@ export class Compiler {
 
   private binary({ operator, right, at }: StepOf<'binary'>): Link['apply'] {
     if (operator === 'matches') this.checkText(right, compilePattern, at);
-    if (operator in BINARY) return this.withOperand(BINARY[operator], right);
-    const code = this.compile(right);
+    if (operator in BINARY) return this.withOperand(operator, BINARY[operator], right);
+    const code = operator === '??' ? this.compile(right) : this.operand(right);
     if (operator === '??') return (left, run, element, index) => left ?? code(run, element, index);
     const decisive = operator === '||';
     return (left, run, element, index) =>
@@ -299,7 +308,8 @@ export class Compiler {
     const named = this.references.length;
     const bind = builtin.takesPredicate && rest.length ? this.predicate(rest[0]) : undefined;
     const codes = rest.slice(bind ? 1 : 0).map((argument) => this.compile(argument));
-    const call = callOf(builtin, this.references.length === named);
+    const plain = callOf(builtin, this.references.length === named);
+    const call = this.isDry ? onRealArguments(name, builtin, plain) : plain;
     if (!codes.length) return (first, run) => call(run, first, NO_ARGUMENTS, bind?.(run) ?? itself);
     return (first, run, element, index) =>
       andThen(evaluateAll(codes, run, element, index), (values) =>

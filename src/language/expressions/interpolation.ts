@@ -48,7 +48,10 @@ function refusingBlanks(code: Code): Code {
 }
 
 /** Compiles a string that has `{{` in it. */
-export function compileString(template: string, { url = false, noBlanks, xml }: TemplateOptions): Leaf {
+export function compileString(
+  template: string,
+  { url = false, noBlanks, xml, isDry }: TemplateOptions,
+): Leaf {
   const leaf: Leaf = { code: () => null, references: [], problems: [] };
   const texts: string[] = [];
   const holes: Hole[] = [];
@@ -56,7 +59,7 @@ export function compileString(template: string, { url = false, noBlanks, xml }: 
   for (let open; (open = rest.indexOf('{{')) >= 0;) {
     texts.push(rest.slice(0, open));
     rest = rest.slice(open + 2).trimStart();
-    const compiler = new Compiler();
+    const compiler = new Compiler(isDry);
     let end: number | undefined;
     let code = leaf.code;
     try {

@@ -1,6 +1,7 @@
 import { Collection, hasCollection, materialize } from '../../platform/values/collection';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
+import type { Placeholders } from '../../platform/values/placeholders';
 import {
   Lookup,
   andThen,
@@ -27,13 +28,20 @@ function select(selection: Selection | undefined, path: string[], depth = 0): Se
 }
 
 /** Drops what the rule does not read, so that reading a loop's count does not load its results. */
-function prune(value: Value, selection: Selection): Value {
+function prune(value: Value, selection: Selection, placeholders?: Placeholders): Value {
+  if (selection !== true && placeholders?.is(value)) {
+    const members = [...selection].map(([key, inner]) => [
+      key,
+      prune(placeholders.member(value, key), inner, placeholders),
+    ]);
+    return Object.fromEntries(members) as ValueObject;
+  }
   if (selection === true || typeof value !== 'object' || value === null) return value;
   if (value instanceof Collection || value instanceof Lookup) return value;
   const source = value as ValueObject;
   const pruned = (Array.isArray(value) ? new Array(value.length) : {}) as ValueObject;
   for (const [key, inner] of selection) {
-    if (Object.hasOwn(source, key)) setOwn(pruned, key, prune(source[key], inner));
+    if (Object.hasOwn(source, key)) setOwn(pruned, key, prune(source[key], inner, placeholders));
   }
   return pruned;
 }
@@ -42,10 +50,18 @@ function dataOf(run: Evaluation, selection: Selection, secrets: string[]): Value
   const { variables } = run;
   const data: ValueObject = selection === true ? { ...(variables.get('*') as ValueObject) } : {};
   if (selection !== true) {
-    for (const [name, inner] of selection) setOwn(data, name, prune(variables.get(name), inner));
+    for (const [name, inner] of selection)
+      setOwn(data, name, prune(variables.get(name), inner, variables.placeholders));
   }
   if (secrets.length) data.secret = Object.fromEntries(secrets.map((name) => [name, variables.secret(name)]));
   return data;
+}
+
+/** Whether it gives what it reads, as it is or as a part of a text. */
+function onlyPassesOn(rule: Json): boolean {
+  if (typeof rule !== 'object' || rule === null) return true;
+  const [[operator, operands] = []] = Object.entries(rule);
+  return operator === 'var' || (operator === 'cat' && [operands!].flat().every(onlyPassesOn));
 }
 
 /** Compiles the rule of a `{"$logic": rule}`. */
@@ -85,6 +101,7 @@ export function compileRule(rule: Json): Leaf {
     throw new FanfoldError(isLimit ? 'LIMIT' : 'EXPRESSION', describe(error));
   };
   const evaluate = (data: Json, variables: Variables): Value => {
+    if (!onlyPassesOn(rule)) variables.placeholders?.refuse(data);
     current = variables;
     try {
       return apply(data) ?? null;

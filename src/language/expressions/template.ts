@@ -88,11 +88,14 @@ export function compileTemplate(source: Json, options: TemplateOptions = {}): Te
   } else {
     code = compile(source, []);
   }
+  let dry: Template | undefined;
   return {
     references,
     problems,
     evaluate(variables, watcher) {
       if (problems.length) throw new FanfoldError('EXPRESSION', problems[0].message);
+      if (variables.placeholders && !options.isDry)
+        return (dry ??= compileTemplate(source, { ...options, isDry: true })).evaluate(variables, watcher);
       return code ? code(new Evaluation(variables, watcher), null, 0) : source;
     },
   };

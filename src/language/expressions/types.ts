@@ -1,4 +1,5 @@
 import type { Collect } from '../../platform/values/collection';
+import type { Placeholders } from '../../platform/values/placeholders';
 import type { Awaitable, Value } from '../../platform/values/value';
 
 /** What a template is evaluated against. */
@@ -10,6 +11,8 @@ export interface Variables {
   /** What `now()` gives, in ms since 1970. By default the clock's time. */
   now?(): number;
   readonly collect: Collect;
+  /** Only in a dry run. */
+  readonly placeholders?: Placeholders;
 }
 
 /** One reading of a member, as in `target.key` or `target[key]`. */
@@ -59,6 +62,8 @@ export interface TemplateOptions {
   url?: boolean;
   /** A value that is put into text must not be null or empty, as where the text is to tell things apart. */
   noBlanks?: boolean;
+  /** With the checks for placeholders. A template compiles itself so when it first meets a dry run. */
+  isDry?: boolean;
   /** Values that are put into XML stay text. */
   xml?: boolean;
 }

@@ -3,7 +3,7 @@ import type { Environment } from '../environment';
 import { sharedAgents } from './agents';
 import { StaleConnection, exchange } from './exchange';
 import { retryAfterMs, type Incoming } from './incoming';
-import { portOf, type Outgoing } from './outgoing';
+import { portOf, type Message, type Outgoing } from './outgoing';
 
 /** How long a 409 is waited out, and how soon it is first asked about again. */
 const UNDER_WAY_MS = 60_000;
@@ -21,6 +21,10 @@ export interface Sender extends Waiter {
   readonly repeat?: 'always' | 'untilDone' | 'never';
   readonly mayBeUnderWay?: boolean;
   turn?(): unknown;
+  /** Is told of each request, for the record. */
+  noteRequest?(message: Message): void;
+  /** Answers in place of the network. */
+  readonly reply?: (outgoing: Outgoing) => Promise<Incoming>;
 }
 
 /** Rejects if the node is aborted meanwhile. */
@@ -54,7 +58,7 @@ export class Delivery {
   async deliver(outgoing: Outgoing): Promise<Incoming> {
     const { sender, connection } = this;
     sender.environment.checkHost(outgoing.url.hostname, portOf(outgoing.url));
-    const agents = await sender.environment.shared('http', sharedAgents);
+    const agents = sender.reply ? undefined : await sender.environment.shared('http', sharedAgents);
     const needsToken = outgoing.isTrusted && connection!.authorize && !outgoing.headers.has('authorization');
 
     for (; ; await nextTurn(sender)) {
@@ -69,7 +73,7 @@ export class Delivery {
           ? { ...outgoing, headers: new Map(outgoing.headers).set('authorization', credential.authorization) }
           : outgoing;
         sender.noteSending?.(this.isAfterStale);
-        const answer = exchange(agents, sent, sender, this.isAfterStale);
+        const answer = sender.reply ? sender.reply(sent) : exchange(agents!, sent, sender, this.isAfterStale);
         if (this.underWay) await this.excuse(answer);
         incoming = await answer;
         const holdMs = incoming.status === 429 && outgoing.isTrusted && retryAfterMs(incoming);

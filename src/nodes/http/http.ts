@@ -136,6 +136,7 @@ export const httpNode = defineNode({
     paginate || poll ? 'read' : (typeof method === 'string' && KINDS.get(method.toUpperCase())) || 'write',
   result: 'The body: JSON, text or bytes, and null if it is empty. `_metadata` has `status` and `headers`.',
   example: { method: 'POST', url: 'https://api.example.com/orders', body: '{{ $trigger.result }}' },
+  httpRequest: requestOf,
   async run(config, context) {
     const request = await requestOf(config, context);
     if (config.paginate) return paginate(request, config.paginate, context);

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { parseDuration } from '../../platform/values/duration';
 import { FanfoldError, withNoEffect } from '../../platform/values/errors';
+import { wouldWait } from '../../platform/values/placeholders';
 import type { Json, JsonObject } from '../../platform/values/value';
 import type { NodeContext } from '../define';
 import { duration } from '../fields';
@@ -12,6 +13,7 @@ import { sendRequest, type HttpRequest, type HttpResponse } from './request';
 
 /** A longer wait than this is a timer in the workflow, and keeps no worker. */
 const DURABLE_ABOVE_MS = 60_000;
+const DRY_RUN_MS = 2000;
 
 export const polling = z.strictObject({
   until: writtenCondition.describe('A condition over `$response` that ends the polling.'),
@@ -40,9 +42,11 @@ export async function poll(
     });
   }
   const isDone = overResponse(context, 'poll.until', until)!;
-  for (let isAgain = context.isAgain; ; isAgain = true) {
+  for (let isAgain = context.isAgain, waitedMs = 0; ; isAgain = true) {
     const response = await (isAgain ? askAgain(request, context) : sendRequest(context, request));
     if (await isDone(response)) return response;
+    // What it waits for may be the effect of a write that was held back.
+    if (context.isDryRun && (waitedMs += everyMs) > DRY_RUN_MS) throw wouldWait();
     if (everyMs > DURABLE_ABOVE_MS) {
       context.runAgainIn(everyMs);
       return { ...response, headers: {}, body: null, original: undefined };

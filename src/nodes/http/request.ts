@@ -51,6 +51,7 @@ export const DEFAULT_REDIRECTS = 5;
 export async function sendRequest(caller: Caller, request: HttpRequest): Promise<HttpResponse> {
   const { redirects = DEFAULT_REDIRECTS, connection } = request;
   let outgoing = toOutgoing(request);
+  caller.noteRequest?.(request);
   const delivery = new Delivery(caller, connection);
   let hasActed = false;
   try {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
 import { FanfoldError, withNoEffect } from '../../platform/values/errors';
@@ -14,7 +15,7 @@ export const urlField = z
 
 const close = (database: Database): Promise<void> => database.close();
 
-async function databaseAt(environment: Environment, url: string): Promise<Database> {
+async function databaseAt({ environment, isDryRun }: DatabaseUser, url: string): Promise<Database> {
   if (/^postgres(ql)?:\/\//i.test(url)) {
     const open = async (): Promise<Database> =>
       new (await import('./postgres.js')).PostgresDatabase(environment, url);
@@ -23,7 +24,9 @@ async function databaseAt(environment: Environment, url: string): Promise<Databa
   const path = /^sqlite:(?:\/\/)?(.+)$/is.exec(url)?.[1];
   // The URL is not quoted, since it may hold a password.
   if (!path) throw new FanfoldError('SQL', 'url must be postgres://… or sqlite:<path>');
-  const file = path === IN_MEMORY ? path : await resolveInRoot(environment.root, unescape(path));
+  let file = path === IN_MEMORY ? path : await resolveInRoot(environment.root, unescape(path));
+  // Even a read would make the file.
+  if (isDryRun && !existsSync(file)) file = IN_MEMORY;
   return environment.shared(`sql ${file}`, { open: () => new SqliteDatabase(file), close });
 }
 
@@ -31,6 +34,7 @@ async function databaseAt(environment: Environment, url: string): Promise<Databa
 export type DatabaseUser = ConnectionUser & {
   readonly environment: Environment;
   readonly signal: AbortSignal;
+  readonly isDryRun?: boolean;
 };
 
 /** Holds a connection for as long as `work` takes. What it has not committed by then is rolled back. */
@@ -40,7 +44,7 @@ export function withSession<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   return withTarget(user, target, async (url) => {
-    const session = await databaseAt(user.environment, url)
+    const session = await databaseAt(user, url)
       .then((database) => database.acquire(user.signal))
       .catch((error: unknown) => Promise.reject(withNoEffect(error, true)));
     try {

@@ -6,6 +6,9 @@ export const UNKNOWN_OUTCOME = 'UNKNOWN_OUTCOME';
 /** The code of a write that has succeeded, and would now be sent with another request. */
 export const ALREADY_DONE = 'ALREADY_DONE';
 
+/** In a dry run: the work cannot go on without what was held back. Its item is then skipped, and has not failed. */
+export const HELD_BACK = 'HELD_BACK';
+
 /** An error as it is recorded and passed between processes. */
 export interface Failure {
   code: string;

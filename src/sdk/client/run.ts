@@ -34,10 +34,12 @@ import type {
   RunReport,
   TuneOptions,
   WatchOptions,
+  NodeCalls,
 } from '../runs/types';
 import { tuneSignal } from '../runs/tuning';
 import { valuesOf } from '../runs/values';
 import { watchRun } from '../runs/watch';
+import { callsOf } from '../runs/calls';
 
 /** A larger input goes to an approval through the store. */
 const INLINE_ANSWER_BYTES = 1024;
@@ -127,6 +129,14 @@ export class Run<Result = Json> extends Execution {
   /** The failures of its items, grouped by cause, the most frequent first. With a node, those in it. */
   async errors(node?: string): Promise<ErrorGroup[]> {
     return errorGroups(await this.record.fork(), node);
+  }
+
+  /** Of a dry run that has ended: how many calls each node would make, and the first of them. */
+  async calls(): Promise<NodeCalls[]> {
+    if (!this.isDry)
+      throw new FanfoldError('USAGE', `"${this.id}" is not a dry run. Its requests are in its items.`);
+    const record = await this.record.fork();
+    return callsOf(record, await reportOf(record), await this.session.registry(this.taskQueue));
   }
 
   /** Live frames, until the run ends. */

@@ -12,6 +12,7 @@ import { hasCause } from './errors';
 import type { RunRecord } from './history/record';
 import { holdsText, itemTest } from './item-search';
 import type { ItemFilter, ItemLine } from './types';
+import { shownRequest } from './requests';
 
 /** Where in nested loops a walk has come to. */
 interface Position {
@@ -125,6 +126,8 @@ export async function* itemLines(
           positionOf(item),
           historyDetail === 'full',
         );
+        if (itemRun.request)
+          line.request = await shownRequest(record.store, itemRun.request, { run: record.id, node: name });
         if (text === undefined || holdsText([line.key, line.error, line.reason, line.item] as Json[], text))
           yield line;
       }

@@ -1,13 +1,14 @@
 import { OWN_ITEMS, SKIPPED_ITEMS } from '../../engine/loop/live';
 import { allNodes, keepsResults, type LoopNode } from '../../engine/plan';
 import { nodeReports, type Report } from '../../engine/report';
-import type { ItemCounts } from '../../engine/run';
+import type { ItemCounts, NodeRun } from '../../engine/run';
 import { isList, materialize, pagesOf } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
 import type { Json, Value, ValueObject } from '../../platform/values/value';
 import type { LoopView } from './history/loop-history';
 import type { RunRecord } from './history/record';
+import { requestsIn, shownRequest } from './requests';
 import { shownOutput } from './shown';
 import type { RunReport, WaitingFor } from './types';
 
@@ -19,10 +20,15 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
   const ends = new Set(loops.map(({ end }) => end));
 
   const nodes: RunReport['nodes'] = {};
-  for (const [node, { output, ...rest }] of Object.entries(packed.nodes)) {
+  for (const [node, { output, request: _, ...rest }] of Object.entries(packed.nodes)) {
     nodes[node] = compiled?.reused[node] ? { ...rest, reused: true } : rest;
     if (output !== undefined)
       nodes[node].output = await shownOutput(store, output, { run: id, node }, ends.has(node));
+  }
+  for (const node of packed.code === 'STORE' ? [] : (compiled?.outline.graph ?? [])) {
+    const { status = 'skipped', request, body } = history.ended.get(node.name) ?? {};
+    for (const [name, sent] of requestsIn(node, await store.unpack<NodeRun>({ status, request, body })))
+      nodes[name].request = await shownRequest(store, sent, { run: id, node: name });
   }
   // The report matters most when the store is what failed.
   const { repair, limit, dryRun } = (packed.code === 'STORE' ? undefined : await record.manifest()) ?? {};

@@ -218,6 +218,20 @@ export interface ItemLine {
   item?: Json;
   /** Under `historyDetail: full`. */
   output?: Json;
+  /** What a step sent, if it failed or under `historyDetail: full`. A dry run adds `sent: false` to what it held back. */
+  request?: JsonObject;
+}
+
+/** The calls of one node, in a dry run. */
+export interface NodeCalls {
+  node: string;
+  /** How often it read. */
+  reads: number;
+  /** The calls that were held back, or for a commit the rows. Absent if there was none. */
+  held?: number;
+  isCommit: boolean;
+  /** The first that was held back, or else the first read. */
+  first?: JsonObject;
 }
 
 export interface WatchOptions {

@@ -37,6 +37,7 @@ const listing = z.object({
 const start = z.object({
   text: z.string(),
   input: z.unknown().optional(),
+  dryRun: z.boolean().optional(),
   limit: z.custom<number>().optional(),
 });
 const retry = ofRun.extend({

@@ -54,7 +54,7 @@ function Designer({ session }: { session: Session }): ReactNode {
 
   const tabs: Tab[] = runId ? ['Canvas', 'Source', 'Test run'] : ['Canvas', 'Source'];
   const whenEnabled = design.findings.length ? 'completed_with_errors' : 'completed';
-  const testLabel = test.limit === undefined ? 'Test all items' : `Test the first ${String(test.limit)}`;
+  const testLabel = `${test.dryRun ? 'Dry-run' : 'Test'} ${test.limit === undefined ? 'all items' : `the first ${String(test.limit)}`}`;
   return (
     <div className="screen">
       <header className="bar">

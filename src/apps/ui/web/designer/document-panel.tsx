@@ -50,6 +50,7 @@ function testSchema(input: JsonSchema): JsonSchema {
     properties: {
       input: { title: 'test input', description: 'What the pipeline reads as `$trigger.result`.', ...input },
       limit: { type: 'integer', description: 'Tries only the first so many items of each outermost loop.' },
+      dryRun: { type: 'boolean', description: 'Makes the reads, and shows the writes without sending them.' },
     },
   };
 }

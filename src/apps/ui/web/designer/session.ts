@@ -11,6 +11,7 @@ const MOST_UNDOS = 100;
 export interface TestOptions {
   input?: Json;
   limit?: Json;
+  dryRun?: Json;
 }
 
 /** What has been typed into a field, and is not in the text yet. */

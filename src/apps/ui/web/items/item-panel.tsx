@@ -97,7 +97,7 @@ function Step({
   isLoop: boolean;
   path: number[];
 }): ReactNode {
-  const { node, status, branch, durationMs, output } = step;
+  const { node, status, branch, durationMs, output, request } = step;
   return (
     <div className="stack" role="group" aria-label={`Step ${node}`}>
       <div className="item-step">
@@ -119,6 +119,7 @@ function Step({
         </span>
       </div>
       <ErrorText error={step.error} />
+      {request && <Value label={`Request of ${node}`} value={request} />}
       {output !== undefined && !isLoop && <Value label={`Output of ${node}`} value={output} />}
     </div>
   );

@@ -22,6 +22,7 @@ export function Inspector({
 }): ReactNode {
   const own = run.stateOf(node);
   const { status, count, items, durationMs, dispatch } = own;
+  const request = run.report.nodes[node.id]?.request;
   const isInLoop = run.loopsOf(node).length > (node.kind === 'end' && !node.generated ? 1 : 0);
   const hasEnded = ['completed', 'completed_with_errors', 'failed'].includes(status);
   return (
@@ -44,6 +45,7 @@ export function Inspector({
       <ErrorText {...own} />
       {node.type === 'orphan' && <p className="note">It has no path to its loop’s End, so it never runs.</p>}
       {own.items && run.report.nodes[node.id].status === 'running' && <Tuning run={run} loop={node.id} />}
+      {request && <Value label="Request" value={request} />}
       {isInLoop && node.kind === 'step' && <Captures run={run} node={node.id} count={count ?? 0} />}
       {hasEnded && node.kind !== 'loop' && !node.generated && (
         <Output id={run.report.id} node={node.id} label={isInLoop ? 'Output after the loop' : 'Output'} />

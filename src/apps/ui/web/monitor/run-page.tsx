@@ -61,6 +61,11 @@ function Run({
         <span role="status" aria-label="Run status">
           <StatusBadge status={status} />
         </span>
+        {run?.report.dryRun && (
+          <span className="badge pending" title="It makes the reads, and sends no write">
+            Dry run
+          </span>
+        )}
         {run?.report.trial && (
           <span
             className="badge pending"
