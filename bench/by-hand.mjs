@@ -11,16 +11,23 @@ const BY_HAND = {
   activityLoop: 'hand-written, an activity an item',
   childLoop: 'hand-written, a child an item',
 };
+const OWN = { dispatch: 'own', title: 'Your own activity', against: 'activityLoop', least: 0.85 };
 const LINES = [
   { dispatch: 'chunk', against: 'activityLoop', least: 15 },
   { dispatch: 'activity', against: 'activityLoop', least: 0.8 },
-  { dispatch: 'own', title: 'Your own activity', against: 'activityLoop', least: 0.5 },
   { dispatch: 'child', against: 'childLoop', least: 0.8 },
 ];
 
-export function benchDispatch({ folder, rounds, sized }) {
+/** A process has only one. */
+let runtime;
+
+export const benchDispatch = (settings) => besideByHand(settings, LINES);
+
+export const benchOwn = (settings) => besideByHand(settings, [OWN]);
+
+function besideByHand({ folder, rounds, sized }, lines) {
   return withRig({ home: folder }, async ({ client, runLoop, runPosts, post }) => {
-    Runtime.install({ logger: new DefaultLogger('ERROR') });
+    runtime ??= Runtime.install({ logger: new DefaultLogger('ERROR') });
     const connection = await NativeConnection.connect({ address: client.address });
     const workflowsPath = path.join(import.meta.dirname, 'baseline-workflows.cjs');
     const worker = await Worker.create({
@@ -53,8 +60,10 @@ export function benchDispatch({ folder, rounds, sized }) {
       child: [sized(128), ours('child')],
       childLoop: [sized(128), byHand('childLoop')],
     };
-    const rates = await worker.runUntil(ratesOf(rounds, contenders)).finally(() => connection.close());
-    for (const { dispatch, title = `\`${dispatch}\``, against, least } of LINES) {
+    const names = lines.flatMap(({ dispatch, against }) => [dispatch, against]);
+    const needed = Object.fromEntries(names.map((name) => [name, contenders[name]]));
+    const rates = await worker.runUntil(ratesOf(rounds, needed)).finally(() => connection.close());
+    for (const { dispatch, title = `\`${dispatch}\``, against, least } of lines) {
       const work = `${title}, 32 in flight, instant API`;
       printRow({
         work,

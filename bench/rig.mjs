@@ -1,18 +1,19 @@
 // What the groups that run loops share: the API and the workers, each in a process of its own, and a client.
 import assert from 'node:assert/strict';
 import { Pool } from 'undici';
-import { connect } from '../dist/index.js';
+import { PROJECT, sdkOf } from './builds.mjs';
 import { start } from './measure.mjs';
 
 /** `options` are those of `connect` and `createWorker`. */
-export async function withRig(options, work, { workers = 1 } = {}) {
+export async function withRig(options, work, { workers = 1, build = PROJECT } = {}) {
   const api = await start('api.mjs');
   const fleet = [];
-  while (fleet.length < workers) fleet.push(await start('worker.mjs', [JSON.stringify(options)]));
-  const client = await connect(options);
+  while (fleet.length < workers) fleet.push(await start('worker.mjs', [JSON.stringify(options), build]));
+  const client = await sdkOf(build).connect(options);
   const pool = new Pool(api.message);
 
-  async function runLoop(items, config, node, more) {
+  /** `body` is a node, or several in a row. */
+  async function runLoop(items, config, body, more) {
     const loop = {
       name: 'Each',
       type: 'forEach',
@@ -21,7 +22,7 @@ export async function withRig(options, work, { workers = 1 } = {}) {
     const run = await client.start({
       name: 'bench',
       ...more,
-      nodes: [{ ...loop, body: [{ name: 'Work', ...node }] }],
+      nodes: [{ ...loop, body: [body].flat().map((node, at) => ({ name: `Work${at || ''}`, ...node })) }],
     });
     const { output, error } = await run.result();
     assert.equal(output?.successCount, items, error);
@@ -32,12 +33,16 @@ export async function withRig(options, work, { workers = 1 } = {}) {
       client,
       api: api.message,
       runLoop,
-      /** A loop that sends one POST for each item. */
-      runPosts: (items, route, config) =>
-        runLoop(items, config, {
-          type: 'http',
-          config: { method: 'POST', url: `${api.message}/${route}`, body: { id: '{{ $item }}' } },
-        }),
+      /** A loop that sends so many POSTs for each item, one after the other. */
+      runPosts: (items, route, config, posts = 1) =>
+        runLoop(
+          items,
+          config,
+          Array(posts).fill({
+            type: 'http',
+            config: { method: 'POST', url: `${api.message}/${route}`, body: { id: '{{ $item }}' } },
+          }),
+        ),
       /** The same POST by the quickest means that Node has, on connections that stay open. */
       async post(route, id) {
         const { statusCode, body } = await pool.request({

@@ -4,9 +4,10 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import Database from 'libsql';
 import Papa from 'papaparse';
+import { sdkOf } from './builds.mjs';
 import { median, secondsOf } from './measure.mjs';
 
-const [job, file, rowsText] = process.argv.slice(2);
+const [job, file, rowsText, build] = process.argv.slice(2);
 const rows = Number(rowsText);
 const TABLE = 'create table people (id text, label text)';
 const mapped = { id: '{{ $item.id }}', label: '{{ upper($item.name) }} <{{ $item.email }}>' };
@@ -24,14 +25,16 @@ function parse(onRows) {
   );
 }
 
+/** Starts the worker, whose start-up the cold start measures. */
+async function warmUp(client) {
+  const nodes = [{ name: 'One', type: 'set', config: { value: 1 } }];
+  await (await client.start({ name: 'warm-up', nodes })).result();
+}
+
 async function fanfold(node, config, failures = 0) {
-  const { connect } = await import('../dist/index.js');
-  const client = await connect({ home: 'home' });
+  const client = await sdkOf(build).connect({ home: 'home' });
   try {
-    // This starts the worker, whose start-up the cold start measures.
-    await (
-      await client.start({ name: 'warm-up', nodes: [{ name: 'One', type: 'set', config: { value: 1 } }] })
-    ).result();
+    await warmUp(client);
     const nodes = [
       { name: 'Rows', type: 'readFile', config: { path: file } },
       {
@@ -66,11 +69,11 @@ async function fanfold(node, config, failures = 0) {
   }
 }
 
-/** Reads the run that `keyed` left. */
-async function reading(read) {
-  const { connect } = await import('../dist/index.js');
-  const client = await connect({ home: 'home' });
+/** Does something with the run that an earlier job left. */
+async function reading(read, prepare) {
+  const client = await sdkOf(build).connect({ home: 'home' });
   try {
+    await prepare?.(client);
     const seconds = await secondsOf(async () => read(await client.run('rows')));
     return { seconds, maxRSS: process.resourceUsage().maxRSS };
   } finally {
@@ -94,6 +97,15 @@ const JOBS = {
     const node = { type: 'fail', config: { message: 'no {{ $key }}' }, when: '{{ $index % 100 == 0 }}' };
     return fanfold(node, { itemKey, errorMode: 'continue' }, FAILURES);
   },
+  oneFails() {
+    const node = { type: 'fail', config: { message: 'no' }, when: `{{ $index == ${Math.floor(rows / 2)} }}` };
+    return fanfold(node, { errorMode: 'continue' }, 1);
+  },
+  retry: () =>
+    reading(async (run) => {
+      const { output, error } = await (await run.retry()).result();
+      assert.deepEqual([output?.successCount, output?.errorCount], [rows - 1, 1], error);
+    }, warmUp),
   key: () => findingTheLast({ key: `${rows - 1}` }),
   where: () => findingTheLast({ where: `item.email == "n${rows - 1}@example.com"` }),
   errors: () => reading(async (run) => assert.equal((await run.errors())[0].count, FAILURES)),

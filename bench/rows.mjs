@@ -1,6 +1,7 @@
 // Large CSV files through loops that call nothing, beside plain scripts that do the same.
 import fs from 'node:fs';
 import path from 'node:path';
+import { PROJECT, RELEASE, releaseBuild } from './builds.mjs';
 import { inTurns, median, printRow, start } from './measure.mjs';
 
 const MILLION = 1_000_000;
@@ -16,7 +17,7 @@ function writeCsv(file, rows) {
 }
 
 /** Runs a job in a scratch folder, on a file of so many rows, and then each of the jobs that read its run. */
-async function runJob({ folder, sized }, name, size, readers = []) {
+async function runJob({ folder, sized, build = PROJECT }, name, size, readers = []) {
   const rows = sized(size);
   const file = path.join(folder, `${rows}.csv`);
   if (!fs.existsSync(file)) writeCsv(file, rows);
@@ -24,7 +25,7 @@ async function runJob({ folder, sized }, name, size, readers = []) {
   fs.linkSync(file, path.join(cwd, 'rows.csv'));
   const results = {};
   for (const job of [name, ...readers]) {
-    const { message, exited } = await start('rows-job.mjs', [job, 'rows.csv', rows], { cwd });
+    const { message, exited } = await start('rows-job.mjs', [job, 'rows.csv', rows, build], { cwd });
     await exited;
     results[job] = message;
   }
@@ -51,7 +52,7 @@ export async function benchRows(settings) {
     rows: MILLION,
     ours: 'set',
     plain: 'plainMap',
-    least: 0.25,
+    least: 0.3,
     more: { tenth: () => runJob(settings, 'set', MILLION / 10) },
   });
   printRow({
@@ -76,9 +77,43 @@ export async function benchRows(settings) {
   });
 }
 
-export function benchScripts(settings) {
-  const work = '100,000 CSV rows through `javascript`, 32 in flight';
-  return beside(settings, { work, rows: MILLION / 10, ours: 'javascript', plain: 'plainMap' });
+/** The results of a job, and of its readers, with this build and with the release. */
+function withBothBuilds(settings, ...job) {
+  return inTurns(settings.rounds, {
+    ours: () => runJob(settings, ...job),
+    theirs: () => runJob({ ...settings, build: releaseBuild() }, ...job),
+  });
+}
+
+export async function benchScripts(settings) {
+  const { ours, theirs } = await withBothBuilds(settings, 'javascript', MILLION / 10);
+  printRow({
+    work: '100,000 CSV rows through `javascript`, 32 in flight',
+    ours: typical(ours, 'rate'),
+    unit: 'rows/s',
+    against: [RELEASE, typical(theirs, 'rate')],
+    least: 5,
+  });
+}
+
+export async function benchWhere(settings) {
+  const { ours, theirs } = await withBothBuilds(settings, 'keyed', MILLION, ['where']);
+  const seconds = (results) => median(results.map(({ where }) => where.seconds));
+  const work = '`items --where` among a million items';
+  printRow({ work, ours: seconds(ours), unit: 's', against: [RELEASE, seconds(theirs)], most: 0.33 });
+}
+
+export async function benchRetry(settings) {
+  const { ours } = await inTurns(settings.rounds, {
+    ours: () => runJob(settings, 'oneFails', 400_000, ['retry']),
+  });
+  printRow({
+    work: 'A retry of one item among 400,000',
+    ours: median(ours.map(({ retry }) => retry.seconds)),
+    unit: 's',
+    against: ['its run', typical(ours, 'seconds')],
+    most: 0.25,
+  });
 }
 
 export function benchInserts(settings) {

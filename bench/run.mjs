@@ -1,18 +1,34 @@
-// Usage: npm run bench -- [--rounds 3] [--scale 1] [group…]
+// Usage: npm run bench -- [--rounds 3] [--scale 1] [group[:scale]…]
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { benchActions } from './actions.mjs';
-import { benchDispatch } from './by-hand.mjs';
+import { benchDispatch, benchOwn } from './by-hand.mjs';
 import { benchBytes } from './bytes.mjs';
-import { benchInstant, benchLatency, benchSerial, benchStragglers } from './calls.mjs';
+import {
+  benchInstant,
+  benchLatency,
+  benchSerial,
+  benchSerialDefault,
+  benchSmall,
+  benchStragglers,
+  benchTwoPosts,
+} from './calls.mjs';
 import { benchColdStart } from './cold-start.mjs';
 import { benchBulk, benchLimited } from './connections.mjs';
 import { benchFolders } from './folders.mjs';
 import { benchForEach } from './for-each.mjs';
-import { printHeader } from './measure.mjs';
-import { benchInserts, benchMemory, benchRows, benchScripts, benchSearch } from './rows.mjs';
+import { printHeader, secondsOf } from './measure.mjs';
+import {
+  benchInserts,
+  benchMemory,
+  benchRetry,
+  benchRows,
+  benchScripts,
+  benchSearch,
+  benchWhere,
+} from './rows.mjs';
 import { benchWebhooks } from './webhooks.mjs';
 import { benchWorkers } from './workers.mjs';
 
@@ -21,9 +37,13 @@ const GROUPS = {
   start: benchColdStart,
   instant: benchInstant,
   latency: benchLatency,
+  twoPosts: benchTwoPosts,
   serial: benchSerial,
+  serialDefault: benchSerialDefault,
+  small: benchSmall,
   stragglers: benchStragglers,
   dispatch: benchDispatch,
+  own: benchOwn,
   workers: benchWorkers,
   bulk: benchBulk,
   limited: benchLimited,
@@ -34,6 +54,8 @@ const GROUPS = {
   scripts: benchScripts,
   inserts: benchInserts,
   search: benchSearch,
+  where: benchWhere,
+  retry: benchRetry,
   memory: benchMemory,
   bytes: benchBytes,
   folders: benchFolders,
@@ -44,14 +66,18 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
 });
 const [rounds, scale] = [Number(values.rounds), Number(values.scale)];
-const names = positionals.length ? positionals : Object.keys(GROUPS);
+const groups = (positionals.length ? positionals : Object.keys(GROUPS)).map((given) => {
+  const [name, own = scale] = given.split(':');
+  return { name, share: Number(own) };
+});
 if (
   !Number.isInteger(rounds) ||
   rounds < 1 ||
-  !(scale > 0) ||
-  names.some((name) => !Object.hasOwn(GROUPS, name))
+  groups.some(({ name, share }) => !Object.hasOwn(GROUPS, name) || !(share > 0))
 ) {
-  console.error(`Usage: npm run bench -- [--rounds 3] [--scale 1] [${Object.keys(GROUPS).join(' | ')}]…`);
+  console.error(
+    `Usage: npm run bench -- [--rounds 3] [--scale 1] [group[:scale]]…\nGroups: ${Object.keys(GROUPS).join(', ')}`,
+  );
   process.exit(2);
 }
 
@@ -64,10 +90,14 @@ console.log(
   `Medians of ${rounds}${scale === 1 ? '' : `, at ${scale} times the stated sizes`}, on ${machine}\n`,
 );
 printHeader();
-for (const name of names) {
+for (const { name, share } of groups) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'fanfold-bench-'));
   try {
-    await GROUPS[name]({ folder, rounds, sized: (items) => Math.ceil(items * scale) });
+    const sized = (items) => Math.ceil(items * share);
+    const seconds = await secondsOf(() => GROUPS[name]({ folder, rounds, sized }));
+    console.error(
+      `${name}${share === 1 ? '' : `, at ${share} times its sizes,`} took ${Math.round(seconds)} s`,
+    );
   } finally {
     fs.rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   }

@@ -1,6 +1,8 @@
-// A Fanfold worker in a process of its own, until its parent lets go. Its argument is its options, as JSON.
-import { createWorker } from '../dist/index.js';
+// A Fanfold worker in a process of its own, until its parent lets go. Its arguments are its options, as JSON,
+// and its build.
+import { sdkOf } from './builds.mjs';
 
+const { createWorker } = sdkOf(process.argv[3]);
 const worker = await createWorker({ ...JSON.parse(process.argv[2]), temporalLogLevel: 'ERROR' });
 process.on('disconnect', () => worker.shutdown());
 process.send('ready');
