@@ -1,11 +1,12 @@
 import { listenAddress } from './platform/hosting/address';
 import { jsonLog, type Log } from './platform/hosting/logging';
-import { announceWorker } from './platform/hosting/presence';
+import { announceSecrets, announceWorker } from './platform/hosting/presence';
 import { installRuntime } from './platform/hosting/runtime';
 import { openTarget } from './platform/hosting/target';
 import type { OutageListener } from './platform/store/objects';
 import { assemble } from './platform/hosting/worker/assemble';
 import type { ExecutionOptions, Worker, WorkerOptions } from './platform/hosting/worker/options';
+import { Secrets } from './engine/item/secrets';
 
 export type { ExecutionOptions, Worker, WorkerOptions };
 
@@ -20,7 +21,10 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Worker>
   const target = await openTarget({ notify: (line) => log('info', line), ...options });
   try {
     // Commands then leave their runs to this worker. It may be that another has told them so already.
-    await target.server?.claimDev().catch(() => {});
+    await target.server?.claimDev().then(
+      () => announceSecrets(target, Secrets.fromEnvironment(process.env, options.secrets).names),
+      () => {},
+    );
     const worker = await assemble(target, { ...options, log }, runtime, outageLogger(log));
     const presence = target.server && (await announceWorker(target));
     const leave = async (): Promise<void> => {

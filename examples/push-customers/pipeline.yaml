@@ -15,7 +15,6 @@ nodes:
       concurrency: 8
       errorMode: continueWithRetry
       itemRetryConfig: { maxAttempts: 4, initialDelayMs: 100 }
-      resultMode: errorsOnly # keeps every error, and not only the first 100
     body:
       - name: Upsert
         type: http
@@ -26,7 +25,6 @@ nodes:
 
   - name: Rejects
     type: writeFile
-    after: { node: Each customer, on: success } # a stopped loop knows only some of its rejects
     config:
       path: rejects.csv
       value: '{{ map($node["End Each customer"].errors ?? [], merge(.item, {index: .index, error: .error})) }}'

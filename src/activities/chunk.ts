@@ -23,6 +23,7 @@ import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
 import { Steering } from './steering';
 import type { LogKeeper } from '../engine/item/step-log';
+import { SecretGate } from './secret-gate';
 
 const LOOK_EVERY_MS = 50;
 /** A new lane looks out for its first slots, which other lanes must let go of first, for this long. */
@@ -59,6 +60,8 @@ export async function runChunk(job: Job, input: LaneInput): Promise<Progress> {
   const first: Progress = { kind: 'progress', checkpoint: firstCheckpoint(), inFlight: 0, reached: 0 };
   const heartbeat = new Heartbeat<Progress>(activity, first);
   try {
+    const gate = SecretGate.of(job);
+    if (gate.isShut({ inItem: true })) return await gate.wait().then(() => first);
     const { store } = job.services;
     const loop = job.node<LoopNode>(input.node);
     const [scope, source] = [

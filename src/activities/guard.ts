@@ -22,6 +22,7 @@ import { Steering } from './steering';
 import { StepLog } from '../engine/item/step-log';
 import { effectsIn } from '../engine/steps';
 import { persistently } from './keepers';
+import { SecretGate } from './secret-gate';
 
 const HANDED_OVER: Failure = {
   code: 'WORKER_STOPPED',
@@ -123,7 +124,9 @@ export async function guard<Result extends object>(
     const letGo = (): void => interrupt.fire();
     shutdown.addEventListener('abort', letGo);
     cleanUp.push(() => shutdown.removeEventListener('abort', letGo));
-    await work.before?.(context);
+    const gate = SecretGate.of(job);
+    if (gate.isShut(work)) await gate.wait().then(letGo);
+    else await work.before?.(context);
     await steering?.refresh();
     if (work.start) await awaitTurn(context, tries.made ? 'retry' : work.start);
     shutdown.removeEventListener('abort', letGo);

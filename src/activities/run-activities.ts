@@ -55,7 +55,8 @@ export function runActivities(services: Services) {
       const state = await stateAtStart(plan, repair);
       const manifest: Manifest = { ...run, lineage, pipeline, plan, state, input: paged, limit, repair };
       if (argument.dryRunOf) manifest.dryRun = true;
-      const inlineBytes = new Job(services, manifest).inlineBytes('top');
+      const job = new Job(services, manifest);
+      const inlineBytes = job.inlineBytes('top');
       const reused: Compiled['reused'] = {};
       for (const [name, nodeRun] of Object.entries(repair?.reused ?? {}))
         reused[name] = await packRun(store, nodeRun, inlineBytes);
@@ -66,6 +67,7 @@ export function runActivities(services: Services) {
         reused,
         steps: await packSteps(store, repair?.steps, inlineBytes),
         dryRun: manifest.dryRun,
+        trialFolder: job.divertsFiles ? services.environment.trialFolder(run.id) : undefined,
         lostAfterMs: services.lostAfterMs,
         searchable: await services.isSearchable(),
       };

@@ -3,6 +3,7 @@ import type { Failure } from '../platform/values/errors';
 import { andThen, type Awaitable } from '../platform/values/value';
 import { outputName, type Edge, type Graph, type PlanNode } from './plan';
 import { INTERRUPTED, SKIPPED, isFatal, type NodeRun, type Output, type Scope } from './run';
+import { Shortfalls, hasFallenShort, holdsBack, reportsOnFailures } from './shortfall';
 
 const NODES_AT_ONCE = 4;
 /** Each round adds about a dozen events to a history, which Temporal ends at 51,200. */
@@ -55,7 +56,7 @@ export function timeoutFailure(ms: number): Failure {
 export function leads({ branch, orderOnly, on }: Edge, node: PlanNode, run: NodeRun): boolean {
   if (orderOnly || run.status === 'interrupted' || run.skips !== undefined) return false;
   if (run.status === 'skipped') return run.leads === true && on !== 'failure';
-  const hasFailed = run.status === 'failed' || run.partial === true;
+  const hasFailed = hasFallenShort(run);
   if (on === 'failure') return hasFailed;
   if (on === 'always') return true;
   if (node.kind === 'loop' && on === 'success') return !hasFailed;
@@ -79,6 +80,8 @@ class Walk {
   private readonly atOnce: { position: number; run: NodeRun; rescued: boolean }[] = [];
   /** Nodes in a long wait. What follows them stays open, and the other branches go on. */
   private suspended?: Map<number, NodeRun>;
+  /** Set once a node has ended that may hold writes back. */
+  private shortfalls?: Shortfalls;
   private firstOpen = 0;
   private running = 0;
   private halted = false;
@@ -149,10 +152,13 @@ class Walk {
       return this.end(position, this.host.outlivesInterruption ? SKIPPED : INTERRUPTED, false);
     }
     if (this.halted && !rescued) return this.end(position, SKIPPED, false);
+    const heldBack = this.shortfalls?.before(position);
+    if (heldBack) return this.end(position, { status: 'skipped', leads: true, heldBack }, rescued);
 
     const { parent, item, total, outputs } = this.scope;
     const input = isRoot ? undefined : leading.map((edge) => this.runs[edge.from].output ?? NO_OUTPUT);
-    const scope = { parent, item, total, outputs, input };
+    const scope: Scope = { parent, item, total, outputs, input };
+    if (node.reportsIfFailed && reportsOnFailures(node, this.graph, this.runs)) scope.reports = true;
     const started = this.host.run(node, scope);
     const run = andThen(started, (ran) => (ran.holdMs === undefined ? ran : this.hold(node, scope, ran)));
     this.running++;
@@ -204,6 +210,8 @@ class Walk {
     if (output) this.scope.outputs[outputName(node)] = output;
     if (run.exports) Object.assign(this.scope.outputs, run.exports);
     if (run.status === 'interrupted' || isFatal(node, run) || run.skips !== undefined) this.halted = true;
+    if (node.kind !== 'step' && holdsBack(node, run))
+      this.shortfalls ??= new Shortfalls(this.graph, this.runs, (edge) => this.leads(edge));
     if (rescued && this.blocks(position)) this.rescueHasFailed = true;
     const cutShort = node.kind === 'loop' && run.output && (isFatal(node, run) || this.host.interrupted());
     if (cutShort || rescued) (this.rescuers ??= new Set()).add(position);

@@ -29,6 +29,8 @@ export interface Outline {
   timeoutMs?: number;
   historyDetail: HistoryDetail;
   graph: Graph;
+  /** The nodes that run when the run has ended. */
+  finally?: Graph;
   /** Every node, End nodes and orphans included, in the order of the document. */
   names: string[];
   /** The node whose output is the run's. For a loop it is the End. */
@@ -79,8 +81,10 @@ interface NodeBase {
   callKind?: CallKind;
   /** Absent means `always`. */
   repeat?: Exclude<Repeat, 'always'>;
-  /** It only tells how a loop went, so it is sent again when that loop is repaired. */
-  reports?: true;
+  /** It only tells how these loops went. So it runs if one falls short, and is sent again when one is repaired. */
+  reports?: string[];
+  /** The same for the loops that only its `when` reads, provided that an item of theirs has failed. */
+  reportsIfFailed?: string[];
   /** Steps that take back its effect, each after the one before. */
   undo?: Graph;
 }
@@ -116,6 +120,8 @@ export interface LoopNode extends NodeBase {
   kind: 'loop';
   /** The End node's name, under which the LoopResult is read. */
   end: string;
+  /** It has a `body`, or an End that its author wrote. Absent for a run of an earlier release, where it holds nothing back. */
+  spelling?: 'body' | 'paired';
   body: Graph;
   policy: LoopPolicy;
   /** The nodes inside, at any depth, whose outputs are read after the loop. */
@@ -225,6 +231,11 @@ export function* allNodes(graph: Graph): Generator<PlanNode> {
   }
 }
 
+/** The nodes that run once: those of the graph, and those of `finally`. */
+export function topLevelOf(outline: Outline): Graph {
+  return [...outline.graph, ...(outline.finally ?? [])];
+}
+
 /** The name under which a node's output is read. */
 export function outputName(node: PlanNode): string {
   return node.kind === 'loop' ? node.end : node.name;
@@ -251,9 +262,4 @@ export function limitsIn({ concurrency, workers = 1, ratePerSecond, budget }: Lo
 
 export function keepsResults({ policy }: LoopNode): boolean {
   return policy.resultMode === 'all' || policy.resultMode === 'last';
-}
-
-/** The result modes that promise constant memory list only the first errors. */
-export function mostErrorsUnder(resultMode: LoopPolicy['resultMode']): number {
-  return resultMode === 'none' || resultMode === 'last' ? 100 : Infinity;
 }

@@ -1,11 +1,15 @@
-import type { Value } from '../platform/values/value';
+import type { Value, ValueObject } from '../platform/values/value';
 import type { FoldState } from './loop/fold';
 import { failuresOf } from './outcome';
 import { allNodes, outputName, type Dispatch, type Outline, type PlanNode } from './plan';
 import { SKIPPED, type ItemCounts, type NodeRun, type NodeStatus } from './run';
+import { reasonFor } from './shortfall';
 import { statusOf } from './loop/tally';
 import { interruptionFailure, type Interruption } from './loop/verdict';
 import type { DryCounts } from './dry-counts';
+
+/** How long the nodes of `finally` get, in all. */
+export const FINALLY_MS = 60_000;
 
 export type RunStatus = 'running' | 'completed' | 'completed_with_errors' | 'failed' | 'cancelled';
 
@@ -15,6 +19,8 @@ export interface NodeReport<Output = Value> {
   output?: Output;
   error?: string;
   code?: string;
+  /** Why it was skipped, if it is a write that was held back because of a loop before it. */
+  reason?: string;
   /** How a For-Each's items were mapped to Temporal. */
   dispatch?: Dispatch;
   /** For an outermost For-Each. */
@@ -65,6 +71,7 @@ export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeRe
       status,
       error: error?.message,
       code: error?.code,
+      reason: run.heldBack && reasonFor(run.heldBack),
       dispatch,
       items,
       spent,
@@ -84,6 +91,7 @@ export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeRe
       const tally = inner?.[name];
       reports[name] = { ...statusOf(tally), count: tally?.ran ?? 0, failedCount: tally?.failed ?? 0 };
       if (tally?.dryRun) reports[name].dryRun = tally.dryRun;
+      if (tally?.heldBack && name === inside.name) reports[name].reason = reasonFor(tally.heldBack);
       if (tally?.dispatch) reports[name].dispatch = tally.dispatch;
       if (exports?.[name]) reports[name].output = exports[name].result;
     }
@@ -140,6 +148,30 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
     error: failure?.message,
     code: failure?.code,
     nodes,
+    ...(warnings.length > 0 && { warnings }),
+  };
+}
+
+/** `$run`. */
+export function runVariable(report: Report): ValueObject {
+  const { id, status, error = null, code = null } = report;
+  const { total = 0, succeeded = 0, failed = 0 } = itemsIn(report) ?? {};
+  return { id, status, error, code, items: { total, succeeded, failed } };
+}
+
+/** Adds the runs of `finally`, which can make a run look worse, and never better. */
+export function withFinally(report: Report, outline: Outline, runs: NodeRun[]): Report {
+  const late = { code: 'TIMEOUT', message: `finally has only ${FINALLY_MS / 1000} s, and those were up` };
+  const ended = runs.map((run): NodeRun =>
+    run.status === 'interrupted' ? { status: 'failed', error: late } : run,
+  );
+  const last = reportOf(report.id, { ...outline, graph: outline.finally!, names: [] }, ended);
+  const warnings = [...(report.warnings ?? []), ...(last.warnings ?? [])];
+  return {
+    ...report,
+    status:
+      report.status === 'completed' && last.status !== 'completed' ? 'completed_with_errors' : report.status,
+    nodes: { ...report.nodes, ...last.nodes },
     ...(warnings.length > 0 && { warnings }),
   };
 }

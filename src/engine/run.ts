@@ -2,7 +2,7 @@ import type { Failure } from '../platform/values/errors';
 import type { List, Value, ValueObject } from '../platform/values/value';
 import type { LoopRecord, Origin } from './loop/loop-record';
 import type { CallKind, Dispatch, PlanNode } from './plan';
-import type { NodeStatus, RunEnding } from './status';
+import type { NodeStatus, RunEnding, Shortfall } from './status';
 import type { Tallies } from './loop/tally';
 import type { DryCounts } from './dry-counts';
 
@@ -20,7 +20,7 @@ export interface Output {
   error?: Failure;
 }
 
-export type { NodeStatus };
+export type { NodeStatus, Shortfall };
 
 /** What came of running one node once: at the top level, or for one item. */
 export interface NodeRun {
@@ -37,6 +37,8 @@ export interface NodeRun {
   branch?: string;
   /** Skipped by its own `when`, so that the nodes after it still run. */
   leads?: true;
+  /** It is a write, or holds one, that was skipped because of a loop before it. It `leads` too. */
+  heldBack?: Shortfall;
   /** It ends its item without an error, for this reason. */
   skips?: string;
   /** The result is not due for this long. */
@@ -64,6 +66,10 @@ export interface NodeRun {
   trail?: LoopRecord;
   /** It is a loop that ended with items left. */
   partial?: true;
+  /** For a loop with failed items. A loop with no `spelling` does not say. */
+  itemsFailed?: 'some' | 'all';
+  /** The name of this loop, or of one in this transaction, if a trial left some of its items out. */
+  cutByTrial?: string;
   /** Only for an outermost loop. */
   items?: ItemCounts;
   /** For a loop with a budget. */
@@ -118,6 +124,8 @@ export interface Step extends Settlement {
   isDue?: true;
   /** It was done before its item last failed. */
   isFromBefore?: true;
+  /** It is done, and a loop that its `when` reads has been repaired since. */
+  isStale?: true;
   resent?: true;
   /** How often it has had a new key. */
   renewals?: number;
@@ -214,6 +222,10 @@ export interface Scope {
   input?: Output[];
   /** The node has run before in this attempt, and asked to run again. */
   isAgain?: true;
+  /** An item has failed in a loop that is among the node's `reportsIfFailed`. */
+  reports?: true;
+  /** In `finally`: `$run`. */
+  run?: ValueObject;
 }
 
 /** What came of an item that was not interrupted. */

@@ -81,6 +81,15 @@ export function renew(step: Step): void {
   step.state = step.run = step.request = step.group = step.isDue = step.isFromBefore = undefined;
 }
 
+/** A step that reports on a repaired loop only by its `when` tells of it anew if items have failed again. */
+export function renewIfStale(step: Step, { reports }: Scope): void {
+  if (!step.isStale) return;
+  step.isStale = undefined;
+  if (!reports) return;
+  renew(step);
+  step.now = step.execution = undefined;
+}
+
 /** Notes what a later attempt, a retry or an undo needs of a node that has just run for an item. */
 export function rememberRun(
   node: PlanNode,
@@ -131,10 +140,14 @@ export function isUndoing({ steps }: Item): boolean {
   return steps !== undefined && Object.values(steps).some((step) => step.isUndoing);
 }
 
-/** Whether an item of an inner loop failed, at any depth. A retry then runs this one again, even if it succeeded. */
+/**
+ * Whether an item of an inner loop failed, at any depth, or a write was held back for that. A retry then runs this
+ * one again, even if it succeeded.
+ */
 export function hasInnerFailure({ runs }: Pick<Outcome, 'runs'>): boolean {
   return runs.some(
-    ({ status, inner }) =>
+    ({ status, inner, heldBack }) =>
+      heldBack !== undefined ||
       status === 'completed_with_errors' ||
       (inner !== undefined && Object.values(inner).some(({ tolerated }) => tolerated)),
   );

@@ -57,6 +57,8 @@ export interface NodeContext extends ConnectionUser {
   /** The result of the first node that led here. The declaration must say `usesInput`. */
   readonly input: Value;
   readonly environment: Environment;
+  /** Set in a trial, which replaces no file: the folder for what it would write. */
+  readonly trialFolder?: string;
   /** The enclosing `transaction` node's connection. */
   readonly transaction: unknown;
   /** For a `state` node in a retry: the values that must stay as the repaired run staged them. */
@@ -141,6 +143,8 @@ interface Declaration<Schema extends z.ZodObject> {
   fields?: { [Field in keyof z.input<Schema>]?: FieldMode };
   /** What is wrong with the config as written, beyond what its schema can say of each field. */
   conflict?(config: JsonObject): Conflict | undefined;
+  /** By field, as it is written: why it can never work, whatever any templates in it give. */
+  literals?: { [Field in keyof z.input<Schema>]?: (written: Json, config: JsonObject) => string | undefined };
   /** It reaches something outside its run. Only such nodes can read `$secret`. A plugin's node does, unless it says `false`. */
   callsOut?: boolean;
   /** It has no side effects but may take long, so it needs an activity that can be interrupted. */

@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
 import type { Keepers } from '../keepers/kinds';
 import { FanfoldError } from '../platform/values/errors';
 import type { List, Value } from '../platform/values/value';
@@ -9,6 +11,8 @@ export interface EnvironmentOptions {
   allowedHosts?: string[];
   /** The S3 buckets that files may be read from and written to. By default, none. */
   allowedBuckets?: string[];
+  /** The folder for the files that trials write. */
+  trials?: string;
   accumulators?: Accumulators;
   keepers?: Keepers;
 }
@@ -50,14 +54,30 @@ export class Environment {
   readonly accumulators: Accumulators;
   readonly keepers: Keepers;
   readonly allowedHosts?: string[];
+  private readonly trials?: string;
   private readonly resources = new Map<string, { opened: Promise<unknown>; close(): Promise<unknown> }>();
 
-  constructor({ root, allowedHosts, allowedBuckets = [], accumulators, keepers }: EnvironmentOptions) {
+  constructor({
+    root,
+    allowedHosts,
+    allowedBuckets = [],
+    trials,
+    accumulators,
+    keepers,
+  }: EnvironmentOptions) {
     this.root = root;
+    this.trials = trials;
     this.allowedBuckets = allowedBuckets;
     this.accumulators = accumulators ?? { add: cannotKeep };
     this.keepers = keepers ?? { get: cannotKeep };
     this.allowedHosts = allowedHosts?.map((host) => host.toLowerCase());
+  }
+
+  /** Where a trial's files go, in the place of the real ones. */
+  trialFolder(runId: string): string {
+    const name = runId.replace(/[^\w-]/g, '_').slice(0, 100);
+    const mark = name === runId ? '' : `-${createHash('sha256').update(runId).digest('hex').slice(0, 8)}`;
+    return join(this.trials ?? join(this.root, '.fanfold', 'trials'), name + mark);
   }
 
   /** The resource under `key`, opened on first use. One that failed to open is tried again by the next caller. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Schema } from '../language/schemas/schema';
 import { parseDuration } from '../platform/values/duration';
-import type { Json, Value } from '../platform/values/value';
+import type { Json, JsonObject, Value } from '../platform/values/value';
 
 /** Any JSON. It is not walked, since it has come from JSON and may be large. */
 export const anyJson = z.unknown().nonoptional() as unknown as z.ZodType<Json, Json>;
@@ -38,3 +38,17 @@ export interface Conflict {
 }
 
 export const repeatSchema = z.enum(['auto', 'always', 'untilDone', 'never']).optional();
+
+/** For `literals`: a `url` must start with one of these, unless it is relative to a connection's. */
+export function urlStartsWith(...starts: string[]): (url: Json, config: JsonObject) => string | undefined {
+  return (url, { connection }) => {
+    if (typeof url !== 'string' || connection !== undefined) return undefined;
+    const [fixed, ...templates] = url.trimStart().toLowerCase().split('{{');
+    if (starts.some((start) => fixed.startsWith(start) || (templates.length && start.startsWith(fixed))))
+      return undefined;
+    // The URL is not quoted, since it may hold a password.
+    return `it must start with ${starts.join(' or ')}, or else the node needs a connection`;
+  };
+}
+
+export const databaseUrl = urlStartsWith('postgres://', 'postgresql://', 'sqlite:');

@@ -6,7 +6,7 @@ import { stringifyJson } from '../platform/values/json';
 import { bothTargets, connectionName, noTarget, withTarget } from './connection';
 import { defineNode } from './define';
 import type { Environment } from './environment';
-import { anyJson } from './fields';
+import { anyJson, urlStartsWith } from './fields';
 import { Broker } from './mqtt-broker';
 
 const DEFAULT_PORTS: Record<string, number> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
@@ -39,6 +39,7 @@ export const mqttPublishNode = defineNode({
   result: '`{topic}`',
   example: { url: 'mqtt://localhost', topic: 'plant/boiler/temperature', value: 71.5, qos: 1 },
   fields: { url: 'url', connection: 'connection' },
+  literals: { url: urlStartsWith(...Object.keys(DEFAULT_PORTS).map((scheme) => `${scheme}://`)) },
   conflict: (config) => noTarget(config) ?? bothTargets(config),
   callsOut: true,
   notesSending: true,

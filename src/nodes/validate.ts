@@ -22,6 +22,7 @@ export const validateNode = defineNode({
       properties: { email: { type: 'string', format: 'email' } },
     },
   },
+  literals: { schema: (schema) => (hasTemplate(schema) ? undefined : Schema.of(schema).mistyped) },
   idleSettings: ({ schema }) => (hasTemplate(schema) ? [] : Schema.of(schema).ignored),
   run({ value, schema }) {
     const breaches = Schema.of(schema).breaches(value);

@@ -47,3 +47,12 @@ export interface Inherited {
   /** A worker that has been silent for this long is taken to be lost. */
   lostAfterMs?: number;
 }
+
+/** From a worker that cannot do a run's work. Only readers of the history heed it. */
+export const MISSING_SECRETS_SIGNAL = 'missingSecrets';
+
+export interface MissingSecrets {
+  names: string[];
+  /** When the work is offered to the workers again. */
+  until: number;
+}

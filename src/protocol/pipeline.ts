@@ -103,6 +103,8 @@ export interface Compiled {
   reused: Record<string, NodeRun>;
   steps?: Steps;
   dryRun?: true;
+  /** For a trial that writes files: where they go. */
+  trialFolder?: string;
   /** The cluster has the search attributes. */
   searchable?: boolean;
   lostAfterMs?: number;

@@ -11,6 +11,7 @@ import { local, timing } from './proxies';
 import { Approvals } from './approvals';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { causeOf, workflowFailure } from './failures';
+import { runFinally } from './finally';
 import { TemporalHost } from './host';
 import { label } from './label';
 import { withStateCommit } from './state';
@@ -107,8 +108,10 @@ export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
 
   const log = { steps: compiled.steps };
   const host = new RunHost(compiled, control, startedAt, log);
-  const runs = await runGraph(outline.graph, { outputs: {} }, host);
-  const report = await withStateCommit(compiled, reportOf(id, outline, runs, host.interruption), runs);
+  const outputs: Scope['outputs'] = {};
+  const runs = await runGraph(outline.graph, { outputs }, host);
+  const ended = await withStateCommit(compiled, reportOf(id, outline, runs, host.interruption), runs);
+  const report = outline.finally ? await runFinally(compiled, control, ended, outputs) : ended;
   await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs, log.steps));
   label({ status: report.status, items: itemsIn(report) }, searchable);
 

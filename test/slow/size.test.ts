@@ -37,12 +37,12 @@ test('a 10 MB input, as rows and as one text', async () => {
   expect(report.output).toEqual([49_999, 5_000_000]);
 });
 
-test('a great many failures are counted exactly, and listed up to a hundred', async () => {
+test('a great many failures are counted exactly, and all listed', async () => {
   const { run, report } = await engine.run([
     each('{{ 1..30000 }}', { errorMode: 'continue' }, [step('No', 'fail', { message: 'no {{ $item }}' })]),
   ]);
-  expect(report.output).toMatchObject({ errorCount: 30_000, errorsTruncated: true });
-  expect(report.output.errors).toHaveLength(100);
+  expect(report.output).toMatchObject({ errorCount: 30_000 });
+  expect(report.output.errors).toMatchObject({ length: 30_000 });
   expect(await run.item('No', 29_999)).toMatchObject({ error: 'no 30000', item: 30_000 });
 });
 

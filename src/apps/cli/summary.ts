@@ -4,6 +4,7 @@ import { isObject } from '../../platform/values/collection';
 import { ALREADY_DONE, UNKNOWN_OUTCOME } from '../../platform/values/errors';
 import { count, quoted, table } from './output';
 import { budgetLines, questionLines } from './questions';
+import { describeSecrets } from '../../engine/item/needed-secrets';
 
 const MOST_OUTPUT_LINES = 20;
 const LONGEST_LINE = 160;
@@ -72,6 +73,14 @@ function resentLines({ id, nodes }: RunReport): string[] {
   });
 }
 
+function heldBackLines({ nodes }: RunReport): string[] {
+  return Object.entries(nodes).flatMap(([name, { reason, status }]) =>
+    reason
+      ? `${name} was skipped${status === 'skipped' ? '' : ' for some items'}, since it writes and ${reason}.`
+      : [],
+  );
+}
+
 function outputLines(output: RunReport['output']): string[] {
   const compact = JSON.stringify(output);
   if (compact.length <= LONGEST_LINE / 2) return [`Output: ${compact}`];
@@ -123,6 +132,11 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
     [table(rows, '  ')],
     causeLines(id, causes),
     resentLines(report),
+    heldBackLines(report),
+    report.trialFolder ? [`A trial replaces no file. What it writes goes to ${report.trialFolder}`] : [],
+    report.missingSecrets
+      ? [`It waits for a worker that has ${describeSecrets(report.missingSecrets)}.`]
+      : [],
     nodes.flatMap(([name, node]) =>
       node.error && !isExplained(name, node) ? [`${name}: ${node.error}`] : [],
     ),

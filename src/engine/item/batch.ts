@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { LoopRecord } from '../loop/loop-record';
 import { Coverage, type Covered } from '../coverage';
 import { reachesEnd } from '../outcome';
 import { hasInnerFailure } from '../steps';
-import { allNodes, type LoopNode, type StepNode } from '../plan';
+import { allNodes, type LoopNode, type RetryPolicy, type StepNode } from '../plan';
 import { itemsOf, type NodeRun, type Scope } from '../run';
 import type { Batch, ConsumerDefinition } from '../../nodes/define';
 import { readJournal } from '../log/journal';
@@ -13,9 +14,23 @@ import type { Value, ValueObject } from '../../platform/values/value';
 import { parseConfig } from './prepared-node';
 import { Call } from './call';
 import type { RunContext } from './context';
+import { StoreError } from '../../platform/store/objects';
+import { toFailure } from '../../platform/values/errors';
+import { retryDelay } from '../retry';
 
 /** On a row that an inner loop hands up: the indexes from that loop down to the item that staged it. */
 const PATH = '$path';
+
+/** A commit has its effect once however often it is tried, so a passing cause needs nobody's leave. */
+const COMMIT_RETRY: RetryPolicy = {
+  maxAttempts: 5,
+  initialDelayMs: 500,
+  maxDelayMs: 4000,
+  multiplier: 2,
+  jitterFactor: 0.1,
+  onFail: true,
+  onTimeout: false,
+};
 
 /** Says whether a row is wanted, and in what form. `path` begins with the index of `item`. */
 type Picker = (row: ValueObject, path: number[], item: ItemRecord) => Value | undefined;
@@ -50,7 +65,18 @@ export async function commitRows(
         yield page.map((row) => parseConfig(schema, Object.assign({}, shared, row)));
     },
   };
-  return call.completed(await consumer.commit(batch, call));
+  // A statement that fails takes its whole transaction with it.
+  const policy = call.transaction ? undefined : COMMIT_RETRY;
+  for (let attempts = 1; ; attempts++) {
+    try {
+      return call.completed(await consumer.commit(batch, call));
+    } catch (error) {
+      const delay =
+        error instanceof StoreError ? undefined : retryDelay(policy, toFailure(error), attempts, Math.random);
+      if (delay === undefined) throw error;
+      await sleep(delay, undefined, { signal: call.signal });
+    }
+  }
 }
 
 /** What the items that reached the End staged for one consumer, in index order. */

@@ -348,6 +348,11 @@ export class Call implements StandInContext {
     return this.context.job.services.environment;
   }
 
+  get trialFolder(): string | undefined {
+    const { job } = this.context;
+    return job.divertsFiles ? this.environment.trialFolder(job.manifest.id) : undefined;
+  }
+
   get stagedBefore(): JsonObject | undefined {
     return this.context.job.manifest.state?.staged?.[this.node];
   }

@@ -84,9 +84,11 @@ export async function carryInto(
       yield page.filter(({ index }) => !moved.has(index)).map(elementOf);
   }
 
-  const items = await store.collect(pagesOf(sliceList(await store.collect(elements()), 0, limit)));
+  const all = await store.collect(elements());
+  const items = await store.collect(pagesOf(sliceList(all, 0, limit)));
+  const isCut = limit < all.length || undefined;
   return {
-    source: { items, keyed, carried: { origins: await store.collect([origins]), committed } },
+    source: { items, keyed, isCut, carried: { origins: await store.collect([origins]), committed } },
     checkpoint: await writer.checkpoint(start.fold, start.pace, { final: true }),
   };
 }

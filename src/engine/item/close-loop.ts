@@ -6,6 +6,7 @@ import { outputName, type LoopNode, type StepNode } from '../plan';
 import { countIn, includes, union, type Range } from '../loop/ranges';
 import { itemCounts } from '../report';
 import { itemsOf, type NodeRun, type Output, type Scope } from '../run';
+import { hasFallenShort } from '../shortfall';
 import { verdictOf, type Interruption } from '../loop/verdict';
 import { compactJournal, findRecord, readJournal } from '../log/journal';
 import type { ConsumerDefinition } from '../../nodes/define';
@@ -13,7 +14,8 @@ import type { Store } from '../../platform/store/store';
 import { commitBatch, handedUp } from './batch';
 import { loopResult } from './loop-result';
 import type { RunContext } from './context';
-import { addTallies } from '../loop/tally';
+import { addTallies, type Tally } from '../loop/tally';
+import type { Job } from './job';
 
 export interface Closing {
   interruption?: Interruption;
@@ -68,7 +70,9 @@ export async function closeLoop(
       : undefined,
     spent: loop.policy.budget === undefined ? undefined : (checkpoint.fold.spent ?? 0),
   };
-  return verdict.partial || verdict.status === 'failed' ? run : endBatches(context, loop, scope, run);
+  if (loop.spelling && fold.errorCount) run.itemsFailed = fold.errorCount === total ? 'all' : 'some';
+  if (loop.spelling && source.isCut) run.cutByTrial = loop.name;
+  return hasFallenShort(run) ? run : endBatches(context, loop, scope, run);
 }
 
 /** The fold of all that have finished, and how many items began without finishing. */
@@ -138,6 +142,11 @@ async function endBatches(context: RunContext, loop: LoopNode, scope: Scope, run
   };
   for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
     const { name } = consumer;
+    if (waitsForRealFiles(context.job, consumer, consumers)) {
+      const tally: Tally = { ran: 0, failed: 0, last: 0, heldBack: { loop: loop.name, cause: 'trialFiles' } };
+      run.inner = { ...run.inner, [name]: tally };
+      continue;
+    }
     const commit = await commitBatch(context, consumer, scope, trail);
     if (commit.status === 'interrupted') return { ...commit, trail };
     if (commit.error) {
@@ -151,4 +160,10 @@ async function endBatches(context: RunContext, loop: LoopNode, scope: Scope, run
     if (commit.output) run.exports![name] = commit.output;
   }
   return { ...run, staged: await handedUp(store, loop, trail) };
+}
+
+/** A file is not moved away while the rows that were made of it are only in a trial's folder. */
+function waitsForRealFiles(job: Job, consumer: StepNode, batch: StepNode[]): boolean {
+  const { goesLast = false } = (job.prepare(consumer).definition as ConsumerDefinition).batch;
+  return goesLast && job.divertsFiles && batch.some((node) => job.replacesFiles(node));
 }

@@ -6,6 +6,7 @@ import {
   PLAN_VERSION,
   allNodes,
   isForeign,
+  topLevelOf,
   type Graph,
   type LoopNode,
   type Plan,
@@ -21,6 +22,7 @@ import { PreparedNode } from './prepared-node';
 import type { Services } from './services';
 import { DryRun } from './dry-run';
 import type { Transport } from './transport';
+import type { ConsumerDefinition } from '../../nodes/define';
 
 // Temporal takes at most 4 MB of commands from one workflow task, and 50 MB of events for one run.
 const MOST_INLINE_BYTES = 16 * 1024;
@@ -56,17 +58,31 @@ export class Job {
       );
     }
     this.connections = new Connections(this.plan, services);
-    const nodes = [...allNodes(this.plan.outline.graph)];
+    const nodes = [...allNodes(topLevelOf(this.plan.outline))];
     this.nodes = new Map(nodes.map((node) => [node.name, node]));
     const mayBeHeld = ({ callKind, type }: PlanNode): boolean =>
       callKind !== undefined || services.registry.get(type)?.role === 'approval';
     this.transport = manifest.dryRun
       ? new DryRun(nodes.filter(mayBeHeld).map(({ name }) => name))
       : services.transport;
-    this.notePolicies(this.plan.outline.graph, []);
+    this.notePolicies(topLevelOf(this.plan.outline), []);
     this.mostAtOnce = Math.max(
       1,
       ...nodes.map((node) => (node.kind === 'loop' ? Math.min(node.policy.concurrency, MOST_SLOTS) : 1)),
+    );
+  }
+
+  /** It is a trial that writes files, which go to a folder of their own. Those of an earlier release did not. */
+  get divertsFiles(): boolean {
+    if (this.manifest.limit === undefined || this.transport || this.plan.defaultRepeat !== 'auto')
+      return false;
+    return [...this.nodes.values()].some((node) => this.replacesFiles(node));
+  }
+
+  replacesFiles({ type }: PlanNode): boolean {
+    return (
+      (this.services.registry.get(type) as Partial<ConsumerDefinition> | undefined)?.batch?.replaces !==
+      undefined
     );
   }
 

@@ -1,7 +1,7 @@
 import type { LoopRecord } from '../loop/loop-record';
 import type { FoldState } from '../loop/fold';
 import { entryNames, errorEntryOf } from '../outcome';
-import { mostErrorsUnder, type LoopNode } from '../plan';
+import { type LoopNode } from '../plan';
 import type { Verdict } from '../loop/verdict';
 import { readJournal } from '../log/journal';
 import type { Store } from '../../platform/store/store';
@@ -23,11 +23,7 @@ export async function loopResult(
   const result: ValueObject = { results, count: trail.total, successCount, errorCount, partial };
   if (skippedCount) result.skippedCount = skippedCount;
   if (stopReason) result.stopReason = stopReason;
-  if (errorCount) {
-    const most = mostErrorsUnder(loop.policy.resultMode);
-    result.errors = await store.collect(errorPages(store, trail, most));
-    if (errorCount > most) result.errorsTruncated = true;
-  }
+  if (errorCount) result.errors = await store.collect(errorPages(store, trail));
   return result;
 }
 
@@ -65,14 +61,7 @@ async function leaveInJournal(store: Store, entries: Entries, length: number): P
   }
 }
 
-async function* errorPages(
-  store: Store,
-  { journal, stoppedAt }: LoopRecord,
-  most: number,
-): AsyncIterable<Value[]> {
-  let left = most;
-  for await (const records of readJournal(store, journal, { through: stoppedAt, failedOnly: true })) {
-    yield records.slice(0, left).map((record) => errorEntryOf(record, record.item!));
-    if ((left -= records.length) <= 0) return;
-  }
+async function* errorPages(store: Store, { journal, stoppedAt }: LoopRecord): AsyncIterable<Value[]> {
+  for await (const records of readJournal(store, journal, { through: stoppedAt, failedOnly: true }))
+    yield records.map((record) => errorEntryOf(record, record.item!));
 }

@@ -58,6 +58,14 @@ export class Secrets {
     return this.values.has(name);
   }
 
+  get names(): string[] {
+    return [...this.values.keys()];
+  }
+
+  lacking(names: string[]): string[] {
+    return names.filter((name) => !this.has(name));
+  }
+
   get(name: string): string {
     const value = this.values.get(name);
     if (value !== undefined) return value;

@@ -46,7 +46,7 @@ export async function sourceOf(
   // What is in the store already was checked on its way there.
   if (!(items instanceof StoredCollection))
     items = mapList(items, (item, index) => checkItem(item, `item ${index}`));
-  return { ...whole, items };
+  return { ...whole, items, ...(start + limit < Math.min(end, whole.items.length) && { isCut: true }) };
 }
 
 async function select(

@@ -13,6 +13,7 @@ import { commitAlone } from './unbatched';
 import { callKindOf, type StepDefinition } from '../../nodes/define';
 import type { Rules } from '../decide';
 import { requestOf, requestHashV2 } from './request';
+import { renewIfStale } from '../steps';
 import { StepAttempt } from './step-attempt';
 
 type Send = (call: Call, config: ValueObject) => Awaitable<NodeRun>;
@@ -50,6 +51,7 @@ export function attemptCall(
     const step = context.log?.item.steps?.[node.name];
     if (step?.wait?.again && !scope.isAgain && Date.now() < step.wait.until)
       return { status: 'completed', again: true };
+    if (step) renewIfStale(step, scope);
     // A read that is made again sees the time as it is now.
     if (step && node.callKind === 'read' && !step.run) step.now = step.execution = undefined;
     return andThen(configOf(call), (config) => takeStep(call, config, send));
@@ -107,7 +109,11 @@ function takeStep(call: Call, config: ValueObject, send: Send): Awaitable<NodeRu
   });
 }
 
-function rulesOf({ context, prepared: { node, definition } }: Call, config: ValueObject, step: Step): Rules {
+function rulesOf(
+  { context, scope, prepared: { node, definition } }: Call,
+  config: ValueObject,
+  step: Step,
+): Rules {
   // A function that has steps of its own changes nothing but through those.
   if (step.steps) return { kind: 'read', repeat: 'auto', mayResend: true };
   const declared =
@@ -118,7 +124,7 @@ function rulesOf({ context, prepared: { node, definition } }: Call, config: Valu
   return {
     kind,
     repeat: node.repeat,
-    reports: node.reports,
+    reports: node.reports !== undefined || scope.reports,
     mayResend: context.job.policiesOver(node).length > 0,
   };
 }

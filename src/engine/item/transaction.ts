@@ -74,7 +74,8 @@ function conclude(node: TransactionNode, { outputs }: Scope, body: NodeRun[]): N
   const output = outputs[outputName(node.body.at(-1)!)] ?? { result: null };
   const { skips } = body.find((run) => run.dryRun?.ended) ?? {};
   const resent = body.some((run) => run.resent) || undefined;
-  return { status: 'completed', output, inner, body, exports: outputs, staged, resent, skips };
+  const cutByTrial = body.find((run) => run.cutByTrial)?.cutByTrial;
+  return { status: 'completed', output, inner, body, exports: outputs, staged, resent, skips, cutByTrial };
 }
 
 /** Any failure rolls back, even one that a loop's error mode went past. */

@@ -1,6 +1,7 @@
 import type { NodeSource } from '../plan';
 import { itemsOf, type Item, type Output, type Scope } from '../run';
 import type { Reference, Variables } from '../../language/expressions/types';
+import { RUN_VARIABLE } from '../../language/pipeline/finally';
 import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE } from '../../language/pipeline/placement';
 import { StoredCollection } from '../../platform/store/stored-collection';
 import {
@@ -153,6 +154,7 @@ export class ScopeVariables implements Variables {
         return Object.fromEntries(this.names().map((each) => [each, this.get(each)]));
     }
     for (const extra of this.extras) if (Object.hasOwn(extra, name)) return extra[name];
+    if (name === RUN_VARIABLE && this.endedRun()) return this.endedRun()!;
     if (!Object.hasOwn(this.source.variables, name))
       return (name === STATE_VARIABLE && manifest.state?.values) || null;
     const { depth, of } = this.source.variables[name];
@@ -186,10 +188,15 @@ export class ScopeVariables implements Variables {
     return [
       ...GLOBAL_VARIABLES,
       ...(this.job.manifest.state ? [STATE_VARIABLE] : []),
+      ...(this.endedRun() ? [RUN_VARIABLE] : []),
       ...inLoop,
       ...Object.keys(this.source.variables),
       ...this.extras.flatMap((extra) => Object.keys(extra)),
     ];
+  }
+
+  private endedRun(): ValueObject | undefined {
+    return this.scope.run ?? this.scope.parent?.run;
   }
 
   private innermost(): Item | undefined {

@@ -103,7 +103,7 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
 
   const isTerse = loop.body.map((node) => node.kind === 'step' && !exported.has(node.name));
   function storeRun(run: NodeRun, position: number): StoredRun {
-    if (run.status === 'skipped' && !run.dryRun) return null;
+    if (run.status === 'skipped' && !run.dryRun && !run.heldBack) return null;
     if (
       !isTerse[position] ||
       run.status !== 'completed' ||

@@ -40,6 +40,8 @@ export interface Source {
   items: List;
   /** Each element is `[key, value]`, since the source was an object. */
   keyed?: true;
+  /** A trial has left out the items after these. */
+  isCut?: true;
   /** It begins with items that earlier runs have left. */
   carried?: {
     /** An `Origin` or null for each of its first items. */

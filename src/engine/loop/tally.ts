@@ -1,7 +1,7 @@
 import type { Failure } from '../../platform/values/errors';
 import { type DryCounts, addDryCounts } from '../dry-counts';
 import type { Dispatch, Graph } from '../plan';
-import type { NodeStatus, RunEnding } from '../status';
+import type { NodeStatus, RunEnding, Shortfall } from '../status';
 
 /** How one node inside a loop fared over the items that were folded. */
 export interface Tally {
@@ -15,6 +15,8 @@ export interface Tally {
   warnings?: string[];
   /** It is a loop that ended `completed_with_errors` at least once. */
   tolerated?: true;
+  /** It is a write that was held back at least once. */
+  heldBack?: Shortfall;
   /** It is a consumer whose commit failed. */
   commitError?: string;
   /** It is a loop, and this was its latest dispatch. */
@@ -31,6 +33,7 @@ export interface Mark {
   inner?: Tallies;
   /** A loop's End emitted. */
   emitted?: true;
+  heldBack?: Shortfall;
   dispatch?: Dispatch;
   warnings?: string[];
   dryRun?: DryCounts;
@@ -46,16 +49,23 @@ export function markOf({
   output,
   dispatch,
   warnings,
+  heldBack,
   dryRun,
 }: Mark & { output?: { loop?: true } }): Mark {
   if (status === 'completed' && !inner && !warnings && !dryRun) return COMPLETED;
-  return { status, error, inner, emitted: output?.loop, dispatch, warnings, dryRun };
+  return { status, error, inner, emitted: output?.loop, dispatch, warnings, dryRun, heldBack };
 }
 
 function tallyFor(tallies: Tallies, name: string, index = 0): Tally {
   const tally = (tallies[name] ??= { ran: 0, failed: 0, last: 0 });
   if (index > tally.last) tally.last = index;
   return tally;
+}
+
+/** Of several causes one is kept, and the order in which items end has no say in which. */
+function noteHeldBack(tally: Tally, shortfall: Shortfall): void {
+  const textOf = ({ cause, loop }: Shortfall): string => `${cause} ${loop}`;
+  if (!tally.heldBack || textOf(shortfall) < textOf(tally.heldBack)) tally.heldBack = shortfall;
 }
 
 /** Adds one pass over a graph. `index` is the item's, and is absent for the body of a transaction. */
@@ -69,6 +79,7 @@ export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: 
         { [node.name]: { ran: 0, failed: 0, last: 0, dryRun: mark.dryRun } },
         mark.status === 'skipped' ? 0 : index,
       );
+    if (mark.heldBack) noteHeldBack(tallyFor(tallies, node.name), mark.heldBack);
     if (mark.status === 'skipped') continue;
     if (mark === COMPLETED) {
       tallyFor(tallies, node.name, index).ran++;
@@ -87,7 +98,7 @@ export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: 
 export function addTallies(tallies: Tallies, more: Tallies, index?: number): void {
   for (const [
     name,
-    { ran, failed, last, first, tolerated, commitError, dispatch, warnings, dryRun },
+    { ran, failed, last, first, tolerated, commitError, dispatch, warnings, dryRun, heldBack },
   ] of Object.entries(more)) {
     const into = tallyFor(tallies, name, index ?? last);
     into.ran += ran;
@@ -98,6 +109,7 @@ export function addTallies(tallies: Tallies, more: Tallies, index?: number): voi
     if (dispatch && (!into.dispatch || into.last === (index ?? last))) into.dispatch = dispatch;
     if (dryRun) into.dryRun = addDryCounts(into.dryRun, dryRun);
     if (tolerated) into.tolerated = true;
+    if (heldBack) noteHeldBack(into, heldBack);
     if (commitError) into.commitError ??= commitError;
     if (warnings)
       into.warnings = [...new Set([...(into.warnings ?? []), ...warnings])].sort().slice(0, MOST_WARNINGS);

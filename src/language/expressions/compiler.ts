@@ -143,6 +143,7 @@ export class Compiler {
         variable: name,
         ...(bare && { bare }),
         ...(member !== undefined && { member, ...(name === 'node' && readsOf(steps.slice(1))) }),
+        ...(name === 'input' && steps[0]?.kind === 'member' && readsOf(steps.slice(1))),
         ...(isOptional && { optional: true }),
       });
     }

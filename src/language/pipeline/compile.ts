@@ -7,8 +7,10 @@ import { checkBulk } from './bulk';
 import { checkConnections } from './connections';
 import type { Draft } from './draft';
 import { emitPlan, type Analysis } from './emit';
+import { checkFinally } from './finally';
+import { refuseFutile } from './futile';
 import { Findings, finding, type Finding } from './findings';
-import { warnOfIdleSchemas } from './idle-schemas';
+import { refuseMistypedInput, warnOfIdleSchemas } from './idle-schemas';
 import { placeEdges, readLinks } from './links';
 import { checkLoopConfig } from './loop-config';
 import { pairLoops } from './pairing';
@@ -40,6 +42,8 @@ export function compile(
   const parsed = typeof source === 'string' ? parseWithPositions(source, 'jsonNumber') : asJson(source);
   if (parsed.value === undefined) return { enabled: false, findings: parsed.findings };
 
+  // A run that an earlier release began goes on as it was, also where today's would be refused.
+  const isFromBefore = defaultRepeat !== 'auto';
   const found = new Findings(parsed.locate);
   const drafts = readDocument(parsed.value, registry, found);
   const links = readLinks(drafts, found);
@@ -48,16 +52,19 @@ export function compile(
   checkConnections(parsed.value, drafts.all, found);
   checkTriggers(parsed.value, found);
   warnOfIdleSchemas(parsed.value, drafts, found);
+  if (!isFromBefore) refuseMistypedInput(parsed.value, found);
 
   const usageReader = new UsageReader(drafts, found);
   const analyses = new Map<Draft, Analysis>();
   for (const draft of drafts.all) {
     checkPlacement(draft, found);
+    checkFinally(draft, found);
     checkBulk(draft, drafts, found);
     const usages = usageReader.read(draft);
     const staging = stagingOf(draft, usages, found);
     checkSteps(draft, staging !== undefined, found);
     if (draft.kind === 'loop') checkLoopConfig(draft, found);
+    if (!isFromBefore) refuseFutile(draft, usages, drafts, found);
     analyses.set(draft, { usages, staging });
   }
 
@@ -66,7 +73,7 @@ export function compile(
     return { enabled: false, findings: findings() };
   const document = parsed.value as unknown as PipelineDocument;
   const plan = emitPlan(document, drafts, analyses, defaultRepeat);
-  warnOfTraps(plan.outline.graph, drafts, found);
+  warnOfTraps(plan.outline, drafts, found);
   return { enabled: true, findings: findings(), plan, document };
 }
 

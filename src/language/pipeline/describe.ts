@@ -57,6 +57,7 @@ export function pipelineJsonSchema(registry: Registry): JsonSchema {
     title: 'Fanfold pipeline',
     ...refine(jsonSchemaOf(documentSchema), {
       nodes: { items: NODE },
+      finally: { items: NODE },
       connections: { additionalProperties: asWritten(jsonSchemaOf(connectionSchema), true) },
     }),
     definitions: { template, node: { ...node, allOf: types.map(rulesOf) } },

@@ -43,6 +43,7 @@ export interface Drafts {
   /** In the order of the document, generated Ends included. */
   all: Draft[];
   top: Draft[];
+  finally: Draft[];
   byName: Map<string, Draft>;
 }
 

@@ -15,6 +15,7 @@ import { ancestorsOf, isLeftOut, type Draft, type Drafts } from './draft';
 import { STATE_VARIABLE, variablesOf } from './placement';
 import { perItemTemplates, standIn, writtenLimits } from './loop-config';
 import { callOf, loopPolicyOf, settingsOf } from './policy';
+import { Reporting } from './reporting';
 import type { PipelineDocument } from './schema';
 import { sourceConfigSchema } from './structural-types';
 import type { Usage } from './usage';
@@ -40,6 +41,7 @@ export function emitPlan(
     ...(timeoutMs !== undefined && { timeoutMs }),
     historyDetail: settings?.historyDetail ?? 'standard',
     graph: emitter.graph(drafts.top),
+    ...(drafts.finally.length > 0 && { finally: emitter.graph(drafts.finally) }),
     names: drafts.all.map((draft) => draft.name!),
     output: outputs.reduce((last, draft) => (draft.index > last.index ? draft : last)).name!,
   };
@@ -81,12 +83,15 @@ class Emitter {
   private readonly exports = new Relation();
   private readonly commits = new Relation();
   private readonly handled = new Set<Draft>();
+  /** Absent for a run that an earlier release began, whose loops hold nothing back. */
+  private readonly reporting?: Reporting;
 
   constructor(
     private readonly document: PipelineDocument,
     private readonly analyses: Map<Draft, Analysis>,
     private readonly defaultRepeat: Repeat,
   ) {
+    if (defaultRepeat === 'auto') this.reporting = new Reporting((draft) => analyses.get(draft)!.usages);
     for (const [draft, { usages, staging }] of analyses) {
       if (isLeftOut(draft)) continue;
       if (staging) this.commits.add(staging.owner, draft);
@@ -143,6 +148,7 @@ class Emitter {
       after: draft.edges.map(({ from, ...edge }) => ({ from: positions.get(from)!, ...edge })),
       ...settingsOf(draft, this.document.settings),
       ...callOf(draft, this.document, this.defaultRepeat),
+      ...this.reporting?.of(draft),
       reads: this.reads.namesOf(draft),
       ...bulkPlanOf(draft),
       ...(this.handled.has(draft) && { handled: true as const }),
@@ -159,6 +165,7 @@ class Emitter {
           body.some((node) => node.callsOut || node.undo) ||
           this.commits.of(draft).some((each) => each.type!.callsOut),
         end: draft.end!.name!,
+        ...(this.reporting && { spelling: draft.end!.type ? 'paired' : 'body' }),
         body,
         policy: loopPolicyOf(draft, body),
         exports: this.exports.namesOf(draft),

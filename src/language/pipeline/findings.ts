@@ -9,7 +9,6 @@ const SEVERITIES = {
   ORPHAN_IN_LOOP: 'warning',
   NO_EFFECT: 'warning',
   RUNS_AFTER_FAILED_LOOP: 'warning',
-  ERRORS_TRUNCATED: 'warning',
 } as const;
 
 export type FindingCode = keyof typeof SEVERITIES;

@@ -13,3 +13,9 @@ export function warnOfIdleSchemas(document: Json, drafts: Drafts, findings: Find
       findings.add('NO_EFFECT', placeOf(draft, 'config'), `config: ${reason}.`);
   }
 }
+
+export function refuseMistypedInput(document: Json, findings: Findings): void {
+  const input = isJsonObject(document) ? document.input : undefined;
+  const reason = input !== undefined && ask(() => Schema.of(input).mistyped);
+  if (reason) findings.add('INVALID', { path: ['input'] }, `input: ${reason}.`);
+}

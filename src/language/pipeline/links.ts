@@ -9,6 +9,7 @@ import {
   type DraftEdge,
   type Drafts,
 } from './draft';
+import { isInFinally } from './finally';
 import type { Findings, Place } from './findings';
 import { edgeSchema } from './schema';
 
@@ -27,7 +28,7 @@ export interface Link {
 /** Resolves every `after`. The links that it gives have no cycle: one that would close a cycle is left out. */
 export function readLinks(drafts: Drafts, findings: Findings): Link[] {
   const links: Link[] = [];
-  for (const list of [drafts.top, ...drafts.all.map(({ body }) => body)]) {
+  for (const list of [drafts.top, drafts.finally, ...drafts.all.map(({ body }) => body)]) {
     list.forEach((to, at) => {
       const written = to.after === undefined ? undefined : writtenLinks(to, drafts, findings);
       for (const link of written ?? []) links.push(link);
@@ -68,6 +69,8 @@ function writtenLinks(to: Draft, { byName }: Drafts, findings: Findings): Link[]
 }
 
 function whyNotWaitFor(from: Draft, to: Draft): string | undefined {
+  if (isInFinally(from) !== isInFinally(to))
+    return `after: finally begins when all other nodes have ended, so "${to.name}" cannot wait for "${from.name}".`;
   const node = from.parent?.end === from ? from.parent : from;
   if (node === to || (node !== from && isInside(to, node))) {
     return `after: "${to.name}" cannot wait for "${from.name}", since that is a cycle.`;

@@ -13,6 +13,7 @@ import { parseDuration } from '../../platform/values/duration';
 import { isTemplate } from '../expressions/template';
 import { bulkSizeOf } from './bulk';
 import { ask, type Draft } from './draft';
+import { isInFinally } from './finally';
 import { highestLimits } from './loop-config';
 import { transactionAround } from './placement';
 import { retrySchema, type NodeSettings, type PipelineDocument } from './schema';
@@ -26,14 +27,17 @@ const STRICTEST_FIRST: Repeat[] = ['never', 'untilDone', 'auto', 'always'];
 
 /** A node's settings, over the defaults of the document and of its type. */
 export function settingsOf(
-  { settings = {}, type, config }: Draft,
+  draft: Draft,
   defaults: NodeSettings = {},
 ): Pick<PlanNode, 'onError' | 'timeoutMs' | 'retry'> {
+  const { settings = {}, type, config } = draft;
+  // An alert that fails must not keep a lock from being released.
+  const goesOn: NodeSettings = isInFinally(draft) && !draft.parent ? { onError: 'continueExecution' } : {};
   const {
     onError = 'stopPipeline',
     retryOnFail = false,
     retryOnTimeout = false,
-  } = { ...defaults, ...settings };
+  } = { ...defaults, ...goesOn, ...settings };
   const timeoutMs =
     parseDuration(settings.timeout) ??
     (type!.defaultTimeoutMs ? type!.defaultTimeoutMs(config) : DEFAULT_TIMEOUT_MS);

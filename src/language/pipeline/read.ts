@@ -48,7 +48,7 @@ function isReserved(name: string): boolean {
 }
 
 class DocumentReader {
-  readonly drafts: Drafts = { all: [], top: [], byName: new Map() };
+  readonly drafts: Drafts = { all: [], top: [], finally: [], byName: new Map() };
 
   constructor(
     private readonly registry: Registry,
@@ -60,9 +60,10 @@ class DocumentReader {
       { path: [] },
       mismatches(documentSchema.extend({ connections: anyObject.optional() }), document),
     );
-    const count = countNodes(document.nodes);
+    const count = countNodes(document.nodes) + countNodes(document.finally);
     if (count <= LIMITS.pipelineNodes) {
       this.drafts.top = this.list(document.nodes, ['nodes']);
+      this.drafts.finally = this.list(document.finally, ['finally']);
       return;
     }
     const [has, most] = [count, LIMITS.pipelineNodes].map((number) => number.toLocaleString('en'));

@@ -113,6 +113,9 @@ export const documentSchema = z.strictObject({
     ),
   settings: documentSettingsSchema.optional().describe("The run's settings, and defaults for the nodes'."),
   nodes: nodeList.describe('The nodes, each of which follows the one before unless it has `after`.'),
+  finally: nodeList
+    .optional()
+    .describe('Nodes that run when the run ends, however it ends. They read `$run`.'),
 });
 
 export type NodeSettings = z.input<typeof nodeSettingsSchema>;
@@ -126,10 +129,11 @@ export interface PipelineNode extends Omit<z.input<typeof nodeSchema>, 'config' 
 
 export interface PipelineDocument extends Omit<
   z.input<typeof documentSchema>,
-  'vars' | 'state' | 'connections' | 'nodes'
+  'vars' | 'state' | 'connections' | 'nodes' | 'finally'
 > {
   vars?: JsonObject;
   state?: JsonObject;
   connections?: Record<string, JsonObject>;
   nodes: PipelineNode[];
+  finally?: PipelineNode[];
 }

@@ -4,7 +4,7 @@ import { isolationField } from '../../nodes/sql/transaction';
 import { MOST_CONCURRENCY, MOST_WORKERS } from '../../engine/loop/limits';
 import type { LoopLimits } from '../../engine/plan';
 import type { NodeDefinition } from '../../nodes/define';
-import { anyJson, anyValue } from '../../nodes/fields';
+import { anyJson, anyValue, databaseUrl } from '../../nodes/fields';
 import { writtenTemplate } from '../../nodes/references';
 import type { Registry } from '../../nodes/registry';
 import { retrySchema } from './schema';
@@ -209,6 +209,7 @@ export const TRANSACTION: NodeType = {
     isolation: isolationField,
   }),
   fields: { connection: 'connection' },
+  literals: { url: databaseUrl },
   conflict: (config) => noTarget(config) ?? bothTargets(config),
   callsOut: true,
   kind: 'overwrite',

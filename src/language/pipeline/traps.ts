@@ -1,13 +1,23 @@
-import { allNodes, type Graph, type LoopNode, type PlanNode } from '../../engine/plan';
+import {
+  allNodes,
+  topLevelOf,
+  type Graph,
+  type Outline,
+  type LoopNode,
+  type PlanNode,
+} from '../../engine/plan';
 import { placeOf, type Draft, type Drafts } from './draft';
 import type { Findings } from './findings';
 import { transactionAround } from './placement';
 
 /** Warns of what is valid, but seldom what its writer meant. */
-export function warnOfTraps(graph: Graph, { byName }: Drafts, findings: Findings): void {
+export function warnOfTraps(outline: Outline, { byName }: Drafts, findings: Findings): void {
   const draftOf = ({ name }: PlanNode): Draft => byName.get(name)!;
-  const nodes = [...allNodes(graph)];
-  for (const scope of [graph, ...nodes.flatMap((node) => (node.kind === 'step' ? [] : [node.body]))]) {
+  const nodes = [...allNodes(topLevelOf(outline))];
+  for (const scope of [
+    outline.graph,
+    ...nodes.flatMap((node) => (node.kind === 'step' ? [] : [node.body])),
+  ]) {
     for (const [node, loop] of callsAfterFailedLoops(scope)) {
       const message = `It runs even if "${loop.name}" has failed. To prevent that, follow the loop with after: {node: ${JSON.stringify(loop.name)}, on: success}. If you mean it, say on: always.`;
       findings.add('RUNS_AFTER_FAILED_LOOP', placeOf(draftOf(node), 'name'), message);
@@ -23,14 +33,14 @@ export function warnOfTraps(graph: Graph, { byName }: Drafts, findings: Findings
   }
 }
 
-/** The first node that calls out on each path of plain edges from a loop that errors can stop. */
+/** The first node that calls out on each path of plain edges from an End that its author wrote, if errors can stop its loop. */
 function* callsAfterFailedLoops(scope: Graph): Generator<[PlanNode, LoopNode]> {
   const followers = scope.map((): number[] => []);
   scope.forEach(({ after }, position) => {
     for (const { from, on, orderOnly } of after) if (!on && !orderOnly) followers[from].push(position);
   });
   for (const [position, loop] of scope.entries()) {
-    if (loop.kind !== 'loop') continue;
+    if (loop.kind !== 'loop' || loop.spelling === 'body') continue;
     const { stopOnFirst, maxErrorCount, errorThresholdPercent } = loop.policy;
     if (!stopOnFirst && !maxErrorCount && !errorThresholdPercent) continue;
     const reached = new Set(followers[position]);

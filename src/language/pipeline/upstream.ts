@@ -1,4 +1,5 @@
 import { siblingsOf, type Draft } from './draft';
+import { isInFinally } from './finally';
 
 /** Answers which nodes have ended by the time that a node starts. */
 export class Upstream {
@@ -9,6 +10,8 @@ export class Upstream {
 
   /** That takes in what is upstream of the loops around `reader`, and what is inside an upstream loop. */
   has(reader: Draft, target: Draft): boolean {
+    // All the run has ended before `finally` begins.
+    if (isInFinally(reader) !== isInFinally(target)) return isInFinally(reader);
     const [near, far] = siblingsOf(reader, target) ?? [];
     return near !== undefined && far!.index >= 0 && ((this.maskOf(near) >> BigInt(far!.index)) & 1n) === 1n;
   }

@@ -6,8 +6,8 @@ import { didYouMean } from '../../platform/values/suggest';
 import type { Json } from '../../platform/values/value';
 import { bulkOf } from './bulk';
 import { isInside, isLeftOut, loopsAround, placeOf, type Draft, type Drafts } from './draft';
-import { misreadingOf } from './end-reads';
-import { formatPath, type FindingCode, type Findings } from './findings';
+import { RUN_VARIABLE, isInFinally } from './finally';
+import { formatPath, type Findings } from './findings';
 import { GLOBAL_VARIABLES, LOOP_VARIABLES, STATE_VARIABLE, declaredBy, variablesOf } from './placement';
 import { PER_ITEM_FIELDS, standIn } from './loop-config';
 import { Upstream } from './upstream';
@@ -18,6 +18,7 @@ export interface Usage {
   field?: string;
   variables: Set<string>;
   nodes: Set<Draft>;
+  references: Reference[];
   /** Where it is evaluated, if not at its own node. */
   reader?: Draft;
 }
@@ -46,15 +47,15 @@ export class UsageReader {
   }
 
   private part(draft: Draft, value: Json, field?: string): Usage {
-    const usage: Usage = { field, variables: new Set(), nodes: new Set() };
     const { references, problems } =
       field === undefined
         ? compileTemplate(value)
         : fieldReferences(draft.type as NodeDefinition, field, value);
+    const usage: Usage = { field, variables: new Set(), nodes: new Set(), references };
     const isScript = field !== undefined && draft.type!.fields?.[field] === 'script';
-    const report = ({ path, message }: Problem, code: FindingCode = 'BAD_EXPRESSION'): void => {
+    const report = ({ path, message }: Problem): void => {
       const whole: Path = field === undefined ? ['when', ...path] : ['config', field, ...path];
-      this.findings.add(code, placeOf(draft, ...whole), `${formatPath(whole)}: ${message}`);
+      this.findings.add('BAD_EXPRESSION', placeOf(draft, ...whole), `${formatPath(whole)}: ${message}`);
     };
     for (const problem of problems) report(problem);
     if (!references.length) return usage;
@@ -65,7 +66,10 @@ export class UsageReader {
     let readsAnyNode = false;
     for (const reference of references) {
       const { variable, member, bare, logic, path } = reference;
-      const isGlobal = GLOBAL_VARIABLES.includes(variable) || variable === STATE_VARIABLE;
+      const isGlobal =
+        GLOBAL_VARIABLES.includes(variable) ||
+        variable === STATE_VARIABLE ||
+        (variable === RUN_VARIABLE && isInFinally(draft));
       const isKnown = loopNames.includes(variable) || (!bare && isGlobal);
       if (variable === 'rows' && !bare && field !== undefined && bulkOf(draft)) continue;
       let refusal: string | undefined;
@@ -84,8 +88,6 @@ export class UsageReader {
       }
       // A script is only searched for names, which may stand in a comment or be its own.
       if (refusal && !isScript) report({ path, message: refusal });
-      const misreading = variable === 'node' && !refusal && misreadingOf(reference, this.drafts);
-      if (misreading) report({ path, message: misreading.message }, misreading.code);
     }
     if (readsAnyNode) for (const node of this.upstream.of(draft)) usage.nodes.add(node);
     return usage;
@@ -117,6 +119,7 @@ export class UsageReader {
       (draft) => draft.kind === 'loop' && declaredBy(draft).some(({ name }) => name === variable),
     );
     if (owner) return `${written} is out of scope: it exists only in the body of "${owner.name}".`;
+    if (variable === RUN_VARIABLE) return `${written} is out of scope: it exists only in finally, as $run.`;
     const known = [...loopNames, ...GLOBAL_VARIABLES, STATE_VARIABLE, 'secret'].map((name) => `$${name}`);
     return `Unknown variable ${written}.${didYouMean(`$${variable}`, known)}`;
   }

@@ -6,6 +6,7 @@ import addFormats from 'ajv-formats';
 import Big from 'big.js';
 import { RE2JS } from 're2js';
 import { messageOf } from '../../platform/values/errors';
+import { nearMiss } from '../../platform/values/suggest';
 import { isJsonObject, type Json } from '../../platform/values/value';
 
 type Dialect = typeof Ajv07 | typeof Ajv2019 | typeof Ajv2020;
@@ -25,8 +26,10 @@ const inspectors = new Map<Dialect, InstanceType<Dialect>>();
 
 export interface Checker {
   validate: ValidateFunction;
-  /** The parts of the schema that check nothing, such as a mistyped keyword. */
+  /** The parts of the schema that check nothing, such as an unknown keyword. */
   ignored: string[];
+  /** What to say of a keyword that is a near miss of one that checks. */
+  mistyped?: string;
 }
 
 /** Throws an Error that says what is wrong with the schema. */
@@ -42,9 +45,13 @@ export function compileChecker(written: Json, { useDefaults }: Pick<Options, 'us
   if (!inspector.validateSchema(rules)) throw new Error(firstMistake(inspector.errors![0]));
 
   const ignored = new Set<string>();
+  let mistyped: string | undefined;
   const warn = (message: unknown): void => {
     const keyword = /unknown keyword: "(.*)"$/s.exec(String(message))?.[1];
-    if (!ANNOTATION.test(keyword ?? '')) ignored.add(String(message).replace(/^strict mode: /, ''));
+    if (ANNOTATION.test(keyword ?? '')) return;
+    const meant = keyword && nearMiss(keyword, Object.keys(ajv.RULES.all));
+    if (meant) mistyped ??= `the keyword "${keyword}" would check nothing. Write "${meant}"`;
+    else ignored.add(String(message).replace(/^strict mode: /, ''));
   };
   // One Ajv for each schema, so that the `$id`s of two pipelines cannot meet.
   const ajv = new dialect({
@@ -71,7 +78,7 @@ export function compileChecker(written: Json, { useDefaults }: Pick<Options, 'us
     validate: (step: number, value: number) => new Big(value).mod(step).eq(0),
   });
   try {
-    return { validate: ajv.compile(rules), ignored: [...ignored] };
+    return { validate: ajv.compile(rules), ignored: [...ignored], mistyped };
   } catch (error) {
     throw new Error(messageOf(error).replace(' ignored in schema', ''), { cause: error });
   }

@@ -2,7 +2,7 @@ import { checkInput } from '../../platform/values/check';
 import { isObject, materialize } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { parseJson } from '../../platform/values/json';
-import { didYouMean } from '../../platform/values/suggest';
+import { didYouMean, nearMiss } from '../../platform/values/suggest';
 import { isJsonObject, type Json, type JsonObject, type Value } from '../../platform/values/value';
 import { Schema, explainBreaches } from './schema';
 
@@ -40,13 +40,22 @@ export async function acceptInput(
   );
 }
 
-/** A word on each setting that the schema's `properties` lack, which is most likely mistyped. */
+/** A word on each setting that the schema's `properties` lack. It throws if one is mistyped, since a default would stand in. */
 export function unknownSettings(source: Json | undefined, settings: InputSettings = {}): string[] {
   if (!isJsonObject(source) || !isJsonObject(source.properties)) return [];
   const known = Object.keys(source.properties);
-  return Object.keys(settings)
-    .filter((name) => !known.includes(name))
-    .map((name) => `warning: the pipeline's input has no property "${name}".${didYouMean(name, known)}`);
+  const unknown = Object.keys(settings).filter((name) => !known.includes(name));
+  for (const name of unknown) {
+    const meant = nearMiss(name, known);
+    if (meant)
+      throw new FanfoldError(
+        'USAGE',
+        `The pipeline's input has no property "${name}". Did you mean "${meant}"?`,
+      );
+  }
+  return unknown.map(
+    (name) => `warning: the pipeline's input has no property "${name}".${didYouMean(name, known)}`,
+  );
 }
 
 /** What stands for an input that was not given. */

@@ -58,9 +58,13 @@ export class Schema {
     }
   }
 
-  /** The parts that check nothing, such as a mistyped keyword. */
+  /** The parts that check nothing, such as an unknown keyword. */
   get ignored(): string[] {
     return this.checker.ignored;
+  }
+
+  get mistyped(): string | undefined {
+    return this.checker.mistyped;
   }
 
   breaches(value: Json): Breach[] {

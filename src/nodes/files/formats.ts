@@ -1,6 +1,9 @@
 import { extname } from 'node:path';
 import { fileError } from './errors';
 import { withoutGzip } from './gzip';
+import { isTemplate } from '../../language/expressions/template';
+import { messageOf } from '../../platform/values/errors';
+import type { Json } from '../../platform/values/value';
 
 /** The format that a path's extension names, in any case. `aliases` are the extensions that are no format's name. */
 export function formatOf<Format extends string>(
@@ -20,4 +23,17 @@ export function formatOf<Format extends string>(
 export async function contentTypeOf(path: string): Promise<string> {
   const { lookup } = await import('mime-types');
   return lookup(extname(path)) || 'application/octet-stream';
+}
+
+/** For `literals`: why a path that is no template names no format. */
+export function whyNoFormat(
+  path: Json,
+  formats: readonly string[],
+  aliases: Record<string, string>,
+): string | undefined {
+  try {
+    if (typeof path === 'string' && !isTemplate(path)) formatOf(path, formats, aliases);
+  } catch (error) {
+    return messageOf(error);
+  }
 }

@@ -7,7 +7,7 @@ import { defineNode, type NodeContext } from '../define';
 import { numbersField } from '../fields';
 import { explain, fileError } from './errors';
 import { columnNames } from './fields';
-import { contentTypeOf, formatOf } from './formats';
+import { contentTypeOf, formatOf, whyNoFormat } from './formats';
 import { OpenedFile } from './read/opened-file';
 import type { Source } from './read/source';
 
@@ -113,6 +113,13 @@ export const readFileNode = defineNode({
   example: { path: 'customers.csv', types: { age: 'number' } },
   callsOut: true,
   readsOnly: true,
+  literals: {
+    // What is in an archive has a name of its own, and a folder or a pattern gets better advice in the run.
+    path: (path, { format }) =>
+      format === undefined && /\.(?!zip$)\w+$/i.test(path as string)
+        ? whyNoFormat(path, FORMATS, ALIASES)
+        : undefined,
+  },
 
   async run(config, context) {
     const { path } = config;

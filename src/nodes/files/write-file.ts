@@ -5,10 +5,11 @@ import { defineNode, type Batch, type NodeContext } from '../define';
 import { anyValue } from '../fields';
 import { explain, fileError, quote } from './errors';
 import { columnNames } from './fields';
-import { formatOf } from './formats';
+import { formatOf, whyNoFormat } from './formats';
 import { forEachFile } from './several';
 import { FORMATS, type Format } from './write/layouts';
 import { Outputs, type Output } from './write/outputs';
+import { isTemplate } from '../../language/expressions/template';
 
 const ALIASES: Record<string, Format> = { ndjson: 'jsonl' };
 
@@ -43,6 +44,11 @@ export const writeFileNode = defineNode({
   example: { path: 'out/customers.csv', value: { id: 1, name: 'Ana' } },
   fields: { value: 'paged' },
   passesOn: ({ format }) => (format === 'binary' ? 'value' : undefined),
+  // Only a template can give bytes, which need no extension.
+  literals: {
+    path: (path, { format, value }) =>
+      format !== undefined || isTemplate(value) ? undefined : whyNoFormat(path, FORMATS, ALIASES),
+  },
   callsOut: true,
 
   batch: {
@@ -52,6 +58,7 @@ export const writeFileNode = defineNode({
       const outputs = new Outputs(batch.lineage, context);
       try {
         await sortByFile(batch, outputs, context.signal);
+        for (const { target } of outputs.all) target.checkColumns();
         await commitOnce(outputs.all, batch.note, context);
       } finally {
         await outputs.spool.close();

@@ -3,7 +3,7 @@ import { isObject, materialize } from '../../platform/values/collection';
 import type { JsonObject } from '../../platform/values/value';
 import { connectionName, noTarget } from '../connection';
 import { defineNode, type NodeContext } from '../define';
-import { anyValue, numbersField, type Conflict } from '../fields';
+import { anyValue, numbersField, urlStartsWith, type Conflict } from '../fields';
 import { bulkCall, rowReader } from './bulk';
 import { overResponse, writtenCondition } from './conditions';
 import { bodyOf, checkFilters, contentTypeIn } from './fields';
@@ -129,6 +129,7 @@ export const httpNode = defineNode({
   },
   conflict,
   passesOn: () => 'body',
+  literals: { url: urlStartsWith('http://', 'https://') },
   longestHoldMs: (written) => longestPauseMs(written.poll),
   callsOut: true,
   notesSending: true,

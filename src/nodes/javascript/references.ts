@@ -18,11 +18,13 @@ export function scriptReferences(code: string): Reference[] {
     if (name === '$node') {
       MEMBER.lastIndex = index + name.length;
       const member = MEMBER.exec(code);
+      const field = member && MEMBER.exec(code);
       if (member) reference.member = member[1] ?? member[2] ?? member[3];
+      if (field) reference.fields = [field[1] ?? field[2] ?? field[3]];
     }
     // Scripts have no secrets, and a reference to one would make the worker fetch it.
     if (reference.variable && reference.variable !== 'secret')
-      found.set(JSON.stringify([name, reference.member]), reference);
+      found.set(JSON.stringify([name, reference.member, reference.fields]), reference);
   }
   return [...found.values()];
 }

@@ -3,7 +3,7 @@ import { isObject } from '../../platform/values/collection';
 import { withNoEffect } from '../../platform/values/errors';
 import { bothTargets, connectionName, type Target } from '../connection';
 import { defineNode, type Batch, type NodeContext } from '../define';
-import { anyJson } from '../fields';
+import { anyJson, databaseUrl } from '../fields';
 import { urlField } from './connect';
 import type { Session } from './database';
 import { Inserter } from './insert-rows';
@@ -42,6 +42,7 @@ export const bulkInsertNode = defineNode({
   conflict: bothTargets,
   callsOut: true,
   connectionField: 'url',
+  literals: { url: databaseUrl },
   batch: {
     row: 'row',
     cumulative: true,

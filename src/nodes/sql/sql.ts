@@ -3,7 +3,7 @@ import { FanfoldError, toFailure, withNoEffect } from '../../platform/values/err
 import type { Json, List } from '../../platform/values/value';
 import { bothTargets, connectionName } from '../connection';
 import { defineNode, type NodeContext } from '../define';
-import { anyJson } from '../fields';
+import { anyJson, databaseUrl } from '../fields';
 import { urlField, withSession } from './connect';
 import { plain, type Session, type Statement } from './database';
 import { bind, controlsTransaction, needsAutocommit, splitStatements } from './script';
@@ -31,6 +31,7 @@ export const sqlNode = defineNode({
   notesSending: true,
   kind: ({ query }) => (changesNothing(query as string) ? 'read' : 'write'),
   connectionField: 'url',
+  literals: { url: databaseUrl },
   run({ query, params, ...target }, context) {
     const work = (session: Session): Promise<List> => runQuery(session, query, params, context);
     const transaction = context.transaction as Transaction | undefined;

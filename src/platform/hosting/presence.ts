@@ -1,8 +1,10 @@
 import { existsSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import type { Client } from '@temporalio/client';
 import { FileLock } from '../system/lock';
 import type { Target } from './target';
+import { orMissing } from '../system/files';
 
 /** Temporal's `TaskQueueType`. */
 const TASKS = { workflow: 1, activity: 2 };
@@ -24,6 +26,19 @@ export async function announceWorker({ home, taskQueue }: Target): Promise<FileL
   const lock = new FileLock(workersFile(home, taskQueue));
   await lock.acquire({ shared: true });
   return lock;
+}
+
+const devSecretsFile = (home: string): string => path.join(home, 'dev-secret-names.json');
+
+/** Tells the commands that leave their runs to this worker which secrets it has, by name alone. */
+export function announceSecrets({ home }: Target, names: string[]): Promise<void> {
+  return writeFile(devSecretsFile(home), JSON.stringify(names));
+}
+
+/** Undefined if it has not said yet. */
+export async function secretsOfDev({ home }: Target): Promise<string[] | undefined> {
+  const text = await readFile(devSecretsFile(home), 'utf8').catch(orMissing);
+  return text ? (JSON.parse(text) as string[]) : undefined;
 }
 
 function isLocked(file: string, ask: (lock: FileLock) => boolean): boolean {

@@ -23,6 +23,7 @@ import type {
 } from '../runs/types';
 import { planOf } from './validate';
 import type { PipelineInput } from '../../protocol/pipeline';
+import { requireSecrets } from './secrets';
 
 /** On a cluster the workers have their own execution options, and `plugins` serves only to check pipelines. */
 export type ConnectOptions = TargetOptions & ExecutionOptions;
@@ -71,10 +72,15 @@ export class Client {
       throw new FanfoldError('USAGE', `The limit must be a whole number of items, not ${limit}.`);
     }
     const existing = givenId ? await Run.find(session, givenId) : undefined;
+    if (limit === undefined && existing?.isTrial) {
+      const message = `"${givenId}" was a trial, which tried only the first items. Give the whole run an id of its own.`;
+      throw new FanfoldError('USAGE', message);
+    }
     if (existing) return this.attach(ofSameKind(existing, dryRun), detach);
 
     const source = textOf(pipeline);
     const plan = planOf(source, await session.registry());
+    await requireSecrets(session, plan);
     const { name } = plan.outline;
     const id = givenId ?? newRunId(name);
     const request = await session.pipelineInput({

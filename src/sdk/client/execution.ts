@@ -43,7 +43,8 @@ export abstract class Execution {
   }
 
   /** Goes on after a pause. */
-  resume(): Promise<void> {
+  async resume(): Promise<void> {
+    await this.checkCanGoOn();
     return this.tell((handle) => handle.signal(RESUME_SIGNAL));
   }
 
@@ -52,9 +53,13 @@ export abstract class Execution {
     const { session, taskQueue } = this;
     if (!(session.workers ?? session.workersFor(taskQueue)) || !(await this.isOpen())) return false;
     await this.requireCodec();
+    if (!(await session.hasWorker(taskQueue))) await this.checkCanGoOn();
     if (isFunctionQueue(taskQueue) && !session.workersFor(taskQueue)) await this.doWithoutFunction();
     return session.pickUp(taskQueue, this.id);
   }
+
+  /** Throws if the worker that would go on with it must not. */
+  protected async checkCanGoOn(): Promise<void> {}
 
   /** Only its own program can go on with a `forEach`. But any process can wind one up that has been stopped. */
   private async doWithoutFunction(): Promise<void> {

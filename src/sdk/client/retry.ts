@@ -11,6 +11,7 @@ import { correctItems } from '../runs/repair/corrections';
 import { pastOf } from '../runs/repair/past';
 import { planRepair } from '../runs/repair/plan';
 import { refusal } from '../runs/repair/refusal';
+import type { Plan } from '../../engine/plan';
 
 function* retryIds(id: string, isRetry: boolean): Generator<string, never> {
   const [, stem = id, number = '0'] = (isRetry && /^(.*)-retry-(\d+)$/s.exec(id)) || [];
@@ -37,6 +38,8 @@ export interface Line {
   /** Only this one knows all that has succeeded. */
   latest: RunRecord;
   nextId: string;
+  /** All its runs that Temporal still has, the latest first. */
+  rounds(): AsyncIterable<RunRecord>;
 }
 
 /** The ids follow from each other, so that Temporal itself refuses a second retry of the same run. */
@@ -48,11 +51,22 @@ export async function lineOf(
   for (let latest = first; ;) {
     const nextId = ids.next().value;
     const taken = await find(nextId);
-    if (!taken) return { named: first, latest, nextId };
+    if (!taken) return { named: first, latest, nextId, rounds: () => roundsBack(latest, find) };
     const manifest = await taken.manifest();
     if (!manifest && !taken.history.endedAt)
       throw refusal(first.id, `its retry "${nextId}" is waiting for a worker.`);
     if (manifest?.lineage === (await first.manifest())?.lineage) latest = taken;
+  }
+}
+
+async function* roundsBack(
+  latest: RunRecord,
+  find: (id: string) => Promise<RunRecord | undefined>,
+): AsyncIterable<RunRecord> {
+  for (let round: RunRecord | undefined = latest; round;) {
+    yield round;
+    const repaired: string | undefined = (await round.manifest())?.repair?.of;
+    round = repaired === undefined ? undefined : await find(repaired);
   }
 }
 
@@ -62,7 +76,7 @@ export async function repairRequest(
   registry: Registry,
   options: RetryOptions,
   fromFile: Record<string, Json> = {},
-): Promise<Request & { pipeline: string; name: string }> {
+): Promise<Request & { pipeline: string; name: string; plan: Plan }> {
   const { pipeline, setItems = {} } = options;
   const past = await pastOf(record);
   const { input, limit, pipeline: given } = past.manifest;
@@ -79,10 +93,10 @@ export async function repairRequest(
     runOf: (name: string) => past.nodes.get(name)?.run,
   };
   repair.state = await stateForRetry(repaired, plan, Object.keys(repair.reused));
-  for (const corrections of [fromFile, setItems]) await correctItems(record.store, past, corrections);
+  await correctItems(record.store, past, [fromFile, setItems].flatMap(Object.entries<Json>));
   for (const [name, { loop }] of past.nodes) {
     if (loop?.repair.values && !repair.loops[name])
       throw refusal(record.id, `"${name}" does not go on from its items, so they cannot be corrected.`);
   }
-  return { name: plan.outline.name, pipeline: source.text, input, limit, repair };
+  return { name: plan.outline.name, plan, pipeline: source.text, input, limit, repair };
 }

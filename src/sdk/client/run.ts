@@ -40,6 +40,7 @@ import { tuneSignal } from '../runs/tuning';
 import { valuesOf } from '../runs/values';
 import { watchRun } from '../runs/watch';
 import { callsOf } from '../runs/calls';
+import { tellOfMissingSecrets, requireSecrets } from './secrets';
 
 /** A larger input goes to an approval through the store. */
 const INLINE_ANSWER_BYTES = 1024;
@@ -50,11 +51,14 @@ const LONGEST_REASON = 1000;
 export class Run<Result = Json> extends Execution {
   /** It is a dry run. */
   readonly isDry: boolean;
+  /** It was started with a limit. */
+  readonly isTrial: boolean;
   private readonly record: RunRecord;
 
   constructor(session: Session, description: Description) {
     super(session, description);
     const { temporal, store } = session;
+    this.isTrial = 'trial' in (description.workflowExecutionInfo!.memo?.fields ?? {});
     this.isDry = description.workflowExecutionInfo!.memo?.fields?.dryRun !== undefined;
     this.record = new RunRecord(temporal, store, new RunHistory(temporal, this.id, this.runId));
   }
@@ -71,6 +75,7 @@ export class Run<Result = Json> extends Execution {
   async result(): Promise<RunReport> {
     const ended = new AbortController();
     void tellOfUnserved(this.session, this, ended.signal);
+    void tellOfMissingSecrets(this.session.target, this.record, ended.signal);
     await this.end().finally(() => ended.abort());
     return this.report();
   }
@@ -174,19 +179,29 @@ export class Run<Result = Json> extends Execution {
     const { session } = this;
     if (this.isDry)
       throw refusal(this.id, 'it was a dry run, so it has sent nothing. Start a run without --dry-run.');
-    const { named, latest, nextId: id } = await this.line();
+    const { latest, nextId: id, ...line } = await this.line();
     if (latest.id !== this.id)
       session.target.notify(`"${this.id}" has been retried before: going on from "${latest.id}".`);
 
-    const fromFile =
-      options.items === undefined ? undefined : await correctionsIn(options.items, named, latest);
+    const { corrections: fromFile, passedOver } =
+      options.items === undefined ? {} : await correctionsIn(options.items, { ...line, latest });
     const registry = await session.registry(this.taskQueue);
-    const { name, ...request } = await repairRequest(latest, registry, options, fromFile);
+    const { name, plan, ...request } = await repairRequest(latest, registry, options, fromFile);
     if (fromFile) session.target.notify(`Items that the file corrects: ${Object.keys(fromFile).length}.`);
+    if (passedOver)
+      session.target.notify(`Rows passed over, since their items have succeeded by now: ${passedOver}.`);
+    await requireSecrets(session, plan);
     await new States(session).checkRetry(latest, request.repair!);
     const argument = await session.pipelineInput(request, this.taskQueue);
     if (
-      !(await session.launch({ workflowType: 'runPipeline', id, name, argument, repairs: this.taskQueue }))
+      !(await session.launch({
+        workflowType: 'runPipeline',
+        id,
+        name,
+        argument,
+        repairs: this.taskQueue,
+        trial: request.limit !== undefined || undefined,
+      }))
     ) {
       throw refusal(this.id, `another retry, "${id}", has just started.`);
     }
@@ -195,8 +210,21 @@ export class Run<Result = Json> extends Execution {
 
   /** The items that a file of corrections changes, in the form of `setItems`. It starts nothing. */
   async corrections(file: ItemsFile): Promise<Record<string, Json>> {
-    const { named, latest } = await this.line();
-    return correctionsIn(file, named, latest);
+    return (await correctionsIn(file, await this.line())).corrections;
+  }
+
+  protected override async checkCanGoOn(): Promise<void> {
+    const { session, taskQueue } = this;
+    // Another command's worker has secrets of its own.
+    if (
+      !session.target.server ||
+      (taskQueue !== session.target.taskQueue && (await session.hasWorker(taskQueue)))
+    )
+      return;
+    const record = await this.record.fork();
+    const { stopping, endedAt } = record.history;
+    const manifest = stopping || endedAt ? undefined : await record.manifest();
+    if (manifest) await requireSecrets(session, manifest.plan, taskQueue);
   }
 
   private async line(): Promise<Line> {

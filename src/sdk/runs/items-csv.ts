@@ -15,6 +15,7 @@ export const OWN_COLUMNS = [
   'afterStop',
   'undone',
   'key',
+  'itemRef',
   'output',
 ] as const;
 

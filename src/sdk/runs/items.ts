@@ -1,6 +1,7 @@
 import { entryNames, entryOf, reachesEnd } from '../../engine/outcome';
 import type { LoopNode, PlanNode } from '../../engine/plan';
 import { INTERRUPTED, SKIPPED, type Item, type NodeRun } from '../../engine/run';
+import { reasonFor } from '../../engine/shortfall';
 import { readJournal, type JournalFilter } from '../../engine/log/journal';
 import type { ItemRecord } from '../../engine/log/records';
 import { SourceReader } from '../../engine/log/source-reader';
@@ -13,6 +14,7 @@ import type { RunRecord } from './history/record';
 import { holdsText, itemTest } from './item-search';
 import type { ItemFilter, ItemLine } from './types';
 import { shownRequest } from './requests';
+import { itemRef } from './item-ref';
 
 /** Where in nested loops a walk has come to. */
 interface Position {
@@ -128,6 +130,8 @@ export async function* itemLines(
         );
         if (itemRun.request)
           line.request = await shownRequest(record.store, itemRun.request, { run: record.id, node: name });
+        if (item.error ?? itemRun.error)
+          line.itemRef = itemRef(record.history.runId, node.name, [...at.path, item.index].join('.'));
         if (text === undefined || holdsText([line.key, line.error, line.reason, line.item] as Json[], text))
           yield line;
       }
@@ -197,6 +201,7 @@ async function lineOf(
     ...(run.reused && { reused: true }),
     ...(undone && run.status === 'completed' && { undone }),
     ...(run.branch !== undefined && { branch: run.branch }),
+    ...(run.heldBack && { reason: reasonFor(run.heldBack) }),
     ...(run.skips !== undefined && { reason: run.skips }),
     ...(key !== undefined && { key }),
     ...(item && { item: asShown(await materialize(item.value)) }),

@@ -1,5 +1,5 @@
 import { OWN_ITEMS, SKIPPED_ITEMS } from '../../engine/loop/live';
-import { allNodes, keepsResults, type LoopNode } from '../../engine/plan';
+import { allNodes, keepsResults, topLevelOf, type LoopNode } from '../../engine/plan';
 import { nodeReports, type Report } from '../../engine/report';
 import type { ItemCounts, NodeRun } from '../../engine/run';
 import { isList, materialize, pagesOf } from '../../platform/values/collection';
@@ -45,6 +45,8 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
     ...(!endedAt && history.stopping && { stopping: true }),
     ...(limit !== undefined && { trial: true }),
     ...(dryRun && { dryRun }),
+    ...(compiled?.trialFolder && { trialFolder: compiled.trialFolder }),
+    ...(history.missingSecrets && { missingSecrets: history.missingSecrets }),
     ...(repair && { retryOf: repair.of }),
   };
 }
@@ -61,12 +63,12 @@ export async function awaitedApproval({ id, history, store }: RunRecord): Promis
 async function packedReport(record: RunRecord): Promise<Report> {
   const { compiled, recorded, failure, begun, ended } = record.history;
   if (recorded) return recorded.report;
-  const { graph = [], names = [], name: pipeline = '' } = compiled?.outline ?? {};
+  const { names = [], name: pipeline = '' } = compiled?.outline ?? {};
   const nodes: Report['nodes'] = Object.fromEntries(
     names.map((name) => [name, { status: failure ? 'skipped' : 'pending' }]),
   );
   const open = failure ? 'failed' : 'running';
-  for (const node of graph) {
+  for (const node of compiled ? topLevelOf(compiled.outline) : []) {
     const run = ended.get(node.name);
     if (run) Object.assign(nodes, nodeReports(node, run));
     else if (begun.has(node.name)) {

@@ -71,6 +71,10 @@ export interface RunReport extends Report<Json> {
   pausedBy?: 'budget';
   /** It was started with a limit. */
   trial?: true;
+  /** For a trial that writes files: the folder that has them, on its worker. */
+  trialFolder?: string;
+  /** It waits for a worker that has these secrets. */
+  missingSecrets?: string[];
   /** It held back every write. */
   dryRun?: true;
   /** The run that repairs this one. */
@@ -214,6 +218,8 @@ export interface ItemLine {
   /** The branch that a `condition` or a `switch` took. */
   branch?: string;
   key?: string;
+  /** For a failed item: names it and its run, so that `retry --items` corrects no other. */
+  itemRef?: string;
   /** For a failed item, under `historyDetail: full`, and where the filter asks for it. */
   item?: Json;
   /** Under `historyDetail: full`. */

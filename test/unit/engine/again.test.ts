@@ -3,7 +3,7 @@ import { node, planOf } from '../pipeline/documents';
 
 /** Runs a node that asks to run again after two minutes, so many times. */
 async function polled(times: number, timeout: string) {
-  const config = { url: 'a', poll: { until: true, every: '2m' } };
+  const config = { url: 'http://a', poll: { until: true, every: '2m' } };
   const { graph } = planOf([node('Poll', 'http', config, { settings: { timeout } })]).outline;
   const rounds: boolean[] = [];
   const slept: number[] = [];

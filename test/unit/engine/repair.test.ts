@@ -335,3 +335,28 @@ describe('what a retry runs', () => {
     expect([api.effects, api.bodies[2]]).toEqual([['Hold a', 'Pay a', 'Free a', 'Hold a', 'Ship a'], 1]);
   });
 });
+
+test.each([
+  [true, 'completed', 2],
+  [false, 'failed', 1],
+])(
+  'a commit is tried again by itself only if its error is transient (%s)',
+  async (transient, status, tries) => {
+    const keys: string[] = [];
+    const insert = defineNode({
+      type: 'insert',
+      description: 'Fails once.',
+      config: z.object({ row: z.any() }),
+      batch: {
+        row: 'row',
+        async commit(_, { idempotencyKey }) {
+          if (keys.push(idempotencyKey) === 1) throw Object.assign(new Error('deadlock'), { transient });
+          return null;
+        },
+      },
+    });
+    const chain = new Chain(store, new Registry([insert]));
+    await chain.start(pipeline([1], {}, [step('Insert', 'insert', { row: 1 })]));
+    expect([chain.run.status, keys.length, new Set(keys).size]).toEqual([status, tries, 1]);
+  },
+);

@@ -29,7 +29,9 @@ test.each<[string, unknown[], object, string]>([
   expect([folder.text(path), folder.warnings]).toEqual([text, []]);
 });
 
-test('a column that no row has is warned of', async () => {
+test('a column that no row has is warned of, and refused if it is mistyped', async () => {
+  const mistyped = folder.write('b.csv', [{ email: 1 }], { config: { columns: ['emial'] } });
+  await expect(mistyped).rejects.toThrow('Did you mean "email"');
   await folder.write('a.csv', [{ name: 1 }], { config: { columns: ['name', 'emial'] } });
   expect(folder.warnings).toEqual([expect.stringMatching(/"emial", which no row has/)]);
 });

@@ -16,23 +16,31 @@ test.each<[string, object[], ...RegExp[]]>([
     [node('T', 'transaction', { connection: 'crm' }, { body: [sql({ connection: 'crm' })] })],
     /connection must be left out/,
   ],
-  ['pages with no next', [http({ url: 'a', paginate: { items } })], /paginate.next: it is required/],
-  ['pages with two', [http({ url: 'a', paginate: { items, next: items, nextQuery: {} } })], /not both/],
+  ['pages with no next', [http({ url: 'http://a', paginate: { items } })], /paginate.next: it is required/],
+  [
+    'pages with two',
+    [http({ url: 'http://a', paginate: { items, next: items, nextQuery: {} } })],
+    /not both/,
+  ],
   [
     'pages and polling',
-    [http({ url: 'a', paginate: { items, next: items }, poll: { until: true, every: 1 } })],
+    [http({ url: 'http://a', paginate: { items, next: items }, poll: { until: true, every: 1 } })],
     /poll cannot be used together/,
   ],
-  ['a condition that is text', [http({ url: 'a', successIf: '$response.ok' })], /successIf: expected a/],
+  [
+    'a condition that is text',
+    [http({ url: 'http://a', successIf: '$response.ok' })],
+    /successIf: expected a/,
+  ],
 ])('%s', (_, nodes, ...expected) => {
   expect(findingsOf(nodes, { connections })).toEqual(expected.map((each) => expect.stringMatching(each)));
 });
 
 test.each([
   [{}, /connections.crm.url is required/],
-  [{ url: 'a', auth: { type: 'oauth' } }, /Did you mean "oauth2"/],
-  [{ url: 'a', auth: { type: 'bearer', tokn: 't' } }, /Did you mean "token"/],
-  [{ url: 'a', rateLimit: { perSecond: 1, perHour: 1 } }, /give one of/],
+  [{ url: 'http://a', auth: { type: 'oauth' } }, /Did you mean "oauth2"/],
+  [{ url: 'http://a', auth: { type: 'bearer', tokn: 't' } }, /Did you mean "token"/],
+  [{ url: 'http://a', rateLimit: { perSecond: 1, perHour: 1 } }, /give one of/],
   [{ url: '{{ $item }}' }, /only \$vars and \$secret/],
   ['https://crm.test', /expected an object/],
 ])('the connection %j is refused', (crm, message) => {
@@ -44,7 +52,7 @@ test.each([
 describe('bulk', () => {
   const bulk = (settings = {}, config = {}) =>
     http({
-      url: 'a',
+      url: 'http://a',
       body: '{{ $rows }}',
       bulk: { size: 10, row: '{{ [$item, $idempotencyKey] }}', ...settings },
       ...config,
@@ -63,7 +71,7 @@ describe('bulk', () => {
         loop('O', [loop('L', [bulk({}, { url: '{{ $shop }}', query: read('A') })])], { itemName: 'shop' }),
       ],
     ],
-    ['the item in a URL', [loop('L', [bulk({}, { url: 'a/{{ $item }}' })])], ONLY_ROW],
+    ['the item in a URL', [loop('L', [bulk({}, { url: 'http://a/{{ $item }}' })])], ONLY_ROW],
     ['the index in a result', [loop('L', [bulk({ result: '{{ $index }}' })])], ONLY_ROW],
     [
       "the item's name in a condition",
@@ -76,7 +84,11 @@ describe('bulk', () => {
       ONLY_ROW,
     ],
     ['the response in a row', [loop('L', [bulk({ row: '{{ $response }}' })])], /not known yet/],
-    ['$rows without it', [loop('L', [http({ url: 'a', body: '{{ $rows }}' })])], /Unknown variable \$rows/],
+    [
+      '$rows without it',
+      [loop('L', [http({ url: 'http://a', body: '{{ $rows }}' })])],
+      /Unknown variable \$rows/,
+    ],
     ['no loop', [bulk({ row: 1 })], /directly in a loop's body/],
     ['a transaction', [transaction('T', [loop('L', [bulk()])])], /in no transaction/],
     ['another dispatch', [loop('L', [bulk()], { dispatch: 'child' })], /^NO_EFFECT.*takes chunk/],

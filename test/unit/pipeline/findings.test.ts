@@ -24,7 +24,11 @@ describe('shape', () =>
       [set('A', 1, { settings: { retry: { maxAttemps: 1 } } })],
       /in settings.retry.*"maxAttempts"/,
     ],
-    ['a key in a union', [loop('L', [A], { iterate: { by: 'keys', onli: [] } })], /Did you mean "only"/],
+    [
+      'a key in a union',
+      [loop('L', [A], { sourceArray: {}, iterate: { by: 'keys', onli: [] } })],
+      /Did you mean "only"/,
+    ],
     ['a key in an edge', [A, set('B', 1, { after: [{ node: 'A', brunch: 'x' }] })], /Did you mean "branch"/],
     ['a mistyped choice', [loop('L', [A], { errorMode: 'contniue' })], /one of .*Did you mean "continue"/],
     ['a mistyped discriminator', [loop('L', [A], { iterate: { by: 'group' } })], /Did you mean "groups"/],

@@ -55,9 +55,10 @@ describe('edges', () => {
 });
 
 test('an output is exported by each loop that it leaves, and read by each node that it enters', () => {
+  const kept = { resultMode: 'all' };
   const { Outer, Inner, Next, B } = nodesOf([
     set('Top'),
-    loop('Outer', [loop('Inner', [set('A', read('Top'))]), set('Unread')]),
+    loop('Outer', [loop('Inner', [set('A', read('Top'))], kept), set('Unread')], kept),
     loop('Next', [set('B', [read('A'), read('End Inner'), read('End Outer')])]),
   ]);
   expect(Outer).toMatchObject({ reads: ['Top'], exports: ['A', 'End Inner'] });

@@ -24,19 +24,27 @@ function spell(scope, isPaired, parent?) {
     const after = isPaired && parent && !before.length ? [parent] : before;
     const value = before.map(read);
     if (!body) return [set(name, value, { after })];
-    if (!isPaired) return [loop(name, spell(body, false, name), { sourceArray: value }, { after })];
+    if (!isPaired)
+      return [loop(name, spell(body, false, name), { resultMode: 'all', sourceArray: value }, { after })];
     const inside = spell(body, true, name);
     const leaves = inside.filter((each) => !inside.some((other) => other.after.includes(each.name)));
     const id = hasId ? { loopId: name } : {};
     const end = close(`End ${name}`, { config: id, after: leaves.map((each) => each.name) });
-    return [open(name, { sourceArray: value, ...id }, { after }), ...inside, end];
+    return [open(name, { resultMode: 'all', sourceArray: value, ...id }, { after }), ...inside, end];
   });
 }
 
-test('both spellings of a loop give one plan', () => {
+test('both spellings of a loop give one plan, but for the note of the spelling', () => {
   fc.assert(
     fc.property(scopeOf(3), (scope) => {
-      expect(planOf(spell(scope, true))).toEqual(planOf(spell(scope, false)));
+      const [paired, nested] = [true, false].map((isPaired) =>
+        JSON.parse(
+          JSON.stringify(planOf(spell(scope, isPaired)), (key, value) =>
+            key === 'spelling' ? undefined : value,
+          ),
+        ),
+      );
+      expect(paired).toEqual(nested);
     }),
     { seed: 1, numRuns: 100 },
   );
@@ -66,7 +74,11 @@ describe('compile never throws', () => {
     settings: { retry: { maxAttempts: 2 } },
     nodes: [
       node('Route', 'switch', { branches: [{ name: 'a', if: true }] }),
-      open('L', { itemName: 'o', iterate: { by: 'keys' } }, { after: [{ node: 'Route', branch: 'a' }] }),
+      open(
+        'L',
+        { sourceArray: {}, itemName: 'o', iterate: { by: 'keys' } },
+        { after: [{ node: 'Route', branch: 'a' }] },
+      ),
       transaction('T', [loop('M', [node('Insert', 'bulkInsert', { table: 't', row: '{{ $o }}' })])]),
       node('Wait', 'wait', { duration: 1 }, { when: true, settings: { timeout: 1 } }),
       close('E'),

@@ -1,7 +1,8 @@
-import { call, compileNodes, findingsOf, loop, node, set, transaction } from './documents';
+import { call, close, compileNodes, findingsOf, loop, node, open, set, transaction } from './documents';
 
 const A = set('A');
 const TOLERANT = { errorMode: 'continue' };
+const paired = (config = {}) => [open('L', config), A, close('End L')];
 const after = (name, on) => ({ after: { node: name, on } });
 const reading = (expression, config = {}) => [loop('L', [A], config), set('R', `{{ ${expression} }}`)];
 const END = '$node["End L"]';
@@ -11,32 +12,20 @@ describe.each([
   [
     'RUNS_AFTER_FAILED_LOOP',
     {
-      'a call after a loop': [loop('L', [A]), call('C')],
-      'a call further on, once': [loop('L', [A]), set('B'), call('C'), call('D')],
-      'a loop that calls': [loop('L', [A]), loop('M', [call('C')], TOLERANT)],
-      'a call after an inner loop': [loop('O', [loop('L', [A]), call('C')])],
-      'a count threshold': [loop('L', [A], { ...TOLERANT, maxErrorCount: 3 }), call('C')],
-      'a share threshold': [loop('L', [A], { ...TOLERANT, errorThresholdPercent: 3 }), call('C')],
+      'a call after a loop': [...paired(), call('C')],
+      'a call further on, once': [...paired(), set('B'), call('C'), call('D')],
+      'a loop that calls': [...paired(), loop('M', [call('C')], TOLERANT)],
+      'a call after an inner loop': [loop('O', [...paired(), call('C')])],
+      'a count threshold': [...paired({ ...TOLERANT, maxErrorCount: 3 }), call('C')],
+      'a share threshold': [...paired({ ...TOLERANT, errorThresholdPercent: 3 }), call('C')],
     },
     {
-      'a loop that errors cannot stop': [loop('L', [A], TOLERANT), call('C')],
-      'nothing that calls': [loop('L', [A]), set('B')],
-      'a success edge': [loop('L', [A]), set('B', 1, after('L', 'success')), call('C')],
-      'an always edge': [loop('L', [A]), { ...call('C'), ...after('End L', 'always') }],
-      'a call beside the loop': [loop('L', [A]), { ...call('C'), after: [] }],
-    },
-  ],
-  [
-    'ERRORS_TRUNCATED',
-    {
-      errors: reading(`${END}.errors`),
-      'the errors of _metadata': reading(`len(${END}?._metadata["errors"])`, { resultMode: 'last' }),
-      'a rule': [loop('L', [A]), set('R', { $logic: { var: 'node.End L.errors' } })],
-    },
-    {
-      errorsOnly: reading(`${END}.errors`, { resultMode: 'errorsOnly' }),
-      all: reading(`${END}.errors`, { resultMode: 'all' }),
-      'a count': reading(`${END}.errorCount`),
+      'a loop that errors cannot stop': [...paired(TOLERANT), call('C')],
+      'a loop with a body': [loop('L', [A]), call('C')],
+      'nothing that calls': [...paired(), set('B')],
+      'a success edge': [...paired(), set('B', 1, after('End L', 'success')), call('C')],
+      'an always edge': [...paired(), { ...call('C'), ...after('End L', 'always') }],
+      'a call beside the loop': [...paired(), { ...call('C'), after: [] }],
     },
   ],
   [
@@ -48,10 +37,7 @@ describe.each([
       'a window without chunks': [loop('L', [A], { dispatch: 'child', crashWindow: 8 })],
       'concurrency in a transaction': [transaction('T', [loop('L', [A], { concurrency: 4 })])],
       'node retries that are off': [set('A', 1, { settings: { retry: { maxAttempts: 2 } } })],
-      'an unknown field': reading(`${END}.succeeded`),
-      'an unknown field of _metadata': reading(`${END}._metadata.results`),
-      'a pluck of another name': reading(`pluck(${END}.results, "B")`, { resultMode: 'all' }),
-      'a piped pluck': reading(`${END}.results | pluck("B") | sum()`, { resultMode: 'all' }),
+      'a field of an earlier release': reading(`${END}.errorsTruncated`),
     },
     {
       'item retries': [

@@ -58,7 +58,8 @@ describe('validate', () => {
     [{ pattern: '(?=a)' }, /^INVALID .*RE2/],
     [{ format: 'emial' }, /^INVALID .*unknown format "emial"/],
     [{ $ref: 'https://example.com/other.json' }, /^INVALID .*resolve/],
-    [{ requird: ['a'], 'x-note': 1 }, /^NO_EFFECT .*"requird"/],
+    [{ requird: ['a'], 'x-note': 1 }, /^INVALID .*"requird"/],
+    [{ mandatory: ['a'] }, /^NO_EFFECT .*"mandatory"/],
   ])('the schema %j has a finding', (schema, finding) => {
     expect(findingsOf([node('Check', 'validate', { value: 1, schema })])).toEqual([
       expect.stringMatching(finding),
@@ -110,9 +111,8 @@ describe("a run's input", () => {
     expect(await acceptInput(schema, { limit: 1 }, settings)).toEqual({
       ...{ limit: 3, zip: '10115', level: 2, count: 4, until: null, tags: ['a'], dry: false, other: '1' },
     });
-    expect(unknownSettings(schema, { limt: '3', zip: '1' })).toEqual([
-      expect.stringContaining('Did you mean "limit"'),
-    ]);
+    expect(unknownSettings(schema, { other: '3', zip: '1' })).toEqual([expect.stringContaining('"other"')]);
+    expect(() => unknownSettings(schema, { limt: '3' })).toThrow('Did you mean "limit"');
   });
 
   test.each(['', 'three', '1.5', '0x10', '1e999'])('refuses %j for a whole number', async (limit) => {

@@ -197,7 +197,8 @@ describe('the graph', () => {
       '{{ $node.X }} $node.Xylophone',
       { $logic: { var: 'node.End L.results' } },
     ];
-    const text = pipeline(loop('L', [set('X')]), set('Z', { after: 'End L', config: { value } }));
+    const kept = { ...loop('L', [set('X')]), config: { sourceArray: [1], resultMode: 'all' } };
+    const text = pipeline(kept, set('Z', { after: 'End L', config: { value } }));
     const renamed = edit(
       text,
       { op: 'rename', id: 'L', name: 'M' },

@@ -7,9 +7,10 @@ function exitOf(node: PlanNode): string {
   return node.kind === 'loop' ? node.end : commitOf(node.name).id;
 }
 
-export function diagramOf({ graph, names }: Outline): Diagram {
+export function diagramOf({ graph, names, finally: last = [] }: Outline): Diagram {
   const diagram: Diagram = { nodes: [], edges: [] };
   draw(diagram, graph);
+  draw(diagram, last);
   const drawn = new Set(diagram.nodes.map(({ id }) => id));
   // The plan keeps nothing of an orphan but its name.
   for (const name of names) {

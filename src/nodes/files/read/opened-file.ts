@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import { orMissing } from '../../../platform/system/files';
 import { FanfoldError } from '../../../platform/values/errors';
@@ -6,6 +7,7 @@ import { copiedTo, drain, localContent, openScratch, type Content } from '../con
 import { LIST_ADVICE, fileError } from '../errors';
 import { gzipContent, hasGzipName, withoutGzip } from '../gzip';
 import { isPattern, isS3, resolveInRoot } from '../paths';
+import { standInFor } from '../trial';
 
 /** A file that is being read, or what is packed in it. */
 export class OpenedFile {
@@ -63,6 +65,9 @@ export class OpenedFile {
 
 /** Undefined for a pattern. Any other path that leads nowhere is an error. */
 async function contentAt(path: string, context: NodeContext): Promise<Content | undefined> {
+  // A trial reads back what it has written.
+  const standIn = context.trialFolder && (await standInFor(path, context));
+  if (standIn && existsSync(standIn)) return localContent(path, standIn, context.signal);
   if (isS3(path)) {
     const object = await (await import('../s3-object.js')).S3Object.at(path, context);
     return isPattern(path) ? object.look() : object.open();

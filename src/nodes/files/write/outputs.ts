@@ -8,6 +8,7 @@ import type { Format } from './layouts';
 import { Ledger } from './ledger';
 import { Spool } from './spool';
 import { Target } from './target';
+import { standInFor } from '../trial';
 
 export interface Output {
   target: Target;
@@ -37,7 +38,8 @@ export class Outputs {
   }
 
   async open(path: string, format: Format, escapeFormulas: boolean): Promise<Target> {
-    const [place, destination] = isS3(path) ? await this.inBucket(path) : await this.inRoot(path);
+    const [place, destination] =
+      isS3(path) && !this.context.trialFolder ? await this.inBucket(path) : await this.onDisk(path);
     if (!this.byPlace.has(place)) {
       this.byPlace.set(place, { target: new Target(path, format, escapeFormulas, this.spool), destination });
     }
@@ -51,10 +53,11 @@ export class Outputs {
     return [path.replace(/^S/, 's'), await S3Destination.at(path, this.lineage, this.context)];
   }
 
-  private async inRoot(path: string): Promise<[string, Destination]> {
-    const { root } = this.context.environment;
+  private async onDisk(path: string): Promise<[string, Destination]> {
+    const { trialFolder } = this.context;
+    const root = trialFolder ?? this.context.environment.root;
     const ledger = (this.ledger ??= await Ledger.open(root, this.lineage));
-    const file = await resolveInRoot(root, path);
+    const file = await (trialFolder ? standInFor(path, this.context) : resolveInRoot(root, path));
     if (ledger.reserves(file))
       throw fileError(path, "that folder holds Fanfold's own state. Write elsewhere.");
     return [file, { notes: ledger, commit: (target) => commitFile(file, target, ledger, this.context) }];

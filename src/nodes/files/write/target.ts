@@ -7,7 +7,10 @@ import { JsonNumber, fitsDouble } from '../../../platform/values/numbers';
 import type { Json, JsonObject } from '../../../platform/values/value';
 import { fileError } from '../errors';
 import { LONE_COLUMN, type Contents, type Format } from './layouts';
+import { nearMiss } from '../../../platform/values/suggest';
 import type { Lane, Spool } from './spool';
+
+const MOST_KEYS = 1000;
 
 /** One file, and the rows of a batch that go to it. */
 export class Target implements Contents {
@@ -19,6 +22,8 @@ export class Target implements Contents {
   private readonly names = new Set<string>();
   /** The names in `columns` that no row has had. */
   private readonly unused = new Set<string>();
+  /** While there are such names: some keys of the rows, which they may have been meant for. */
+  private readonly keys = new Set<string>();
 
   constructor(
     /** As the user wrote it. */
@@ -36,6 +41,16 @@ export class Target implements Contents {
 
   get unusedColumns(): string[] {
     return this.count ? [...this.unused] : [];
+  }
+
+  /** A mistyped name would leave an empty column in the place of the real one. */
+  checkColumns(): void {
+    const dropped = [...this.keys].filter((key) => !this.names.has(key));
+    for (const name of this.unused) {
+      const meant = nearMiss(name, dropped);
+      if (meant)
+        throw fileError(this.path, `\`columns\` names "${name}", which no row has. Did you mean "${meant}"?`);
+    }
   }
 
   private get isTable(): boolean {
@@ -113,6 +128,7 @@ export class Target implements Contents {
     const object = isObject(row) ? (row as JsonObject) : { [columns[0]]: row };
     const present = columns.filter((name) => Object.hasOwn(object, name));
     if (this.unused.size) for (const name of present) this.unused.delete(name);
+    if (this.unused.size && this.keys.size < MOST_KEYS) for (const key in object) this.keys.add(key);
     // An object would put names such as 2024 first, so the text is put together here.
     const memberOf = (name: string): string =>
       `${JSON.stringify(name)}:${this.isTable ? JSON.stringify(this.cellOf(object[name])) : stringifyJson(object[name])}`;

@@ -30,7 +30,7 @@ export function guestServices(owners: DataflowServices, folder: string): Dataflo
   const store = new Store(ownValuesOnly(driver, folder), { codec, onOutage, derivedPages: entryPages });
   const { keepers, allowedHosts } = owners.environment;
   const accumulators = new KeptAccumulators(keepers, store);
-  const environment = new GuestEnvironment({ root: '', allowedHosts, keepers, accumulators });
+  const environment = new GuestEnvironment({ root: '', trials: '', allowedHosts, keepers, accumulators });
   const builtIn = new Registry().all();
   const plugged = owners.registry.all().filter((node) => !builtIn.includes(node));
   return {
@@ -54,6 +54,8 @@ function withheld(node: NodeDefinition): NodeDefinition {
 
 class NoSecrets extends Secrets {
   override get = (): never => refuse('secrets');
+  /** No wait would get it one, so the node that needs one fails. */
+  override lacking = (): string[] => [];
   override only = (): Secrets => this;
 }
 

@@ -56,7 +56,12 @@ export async function readSettings(options: ExecutionOptions): Promise<Settings>
 export function createServices({ bounds, ...settings }: Settings, parts: Parts): DataflowServices {
   const { target, runtime, client, store, log, shutdown, keepers } = parts;
   const accumulators = new KeptAccumulators(keepers, store);
-  const environment = new Environment({ ...bounds, accumulators, keepers });
+  const environment = new Environment({
+    ...bounds,
+    trials: path.join(target.home, 'trials'),
+    accumulators,
+    keepers,
+  });
   return {
     ...settings,
     store,

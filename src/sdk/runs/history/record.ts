@@ -1,6 +1,13 @@
 import type { Client } from '@temporalio/client';
 import type { LoopRecord } from '../../../engine/loop/loop-record';
-import { allNodes, outputName, type LoopNode, type Outline, type PlanNode } from '../../../engine/plan';
+import {
+  allNodes,
+  outputName,
+  topLevelOf,
+  type LoopNode,
+  type Outline,
+  type PlanNode,
+} from '../../../engine/plan';
 import type { NodeRun } from '../../../engine/run';
 import { recordingFor } from '../../../engine/log/records';
 import { childId } from '../../../protocol/ids';
@@ -48,10 +55,10 @@ export class RunRecord {
 
   /** The nodes from the top level down to this one. An End node's name leads to its For-Each. */
   pathTo(name: string): PlanNode[] {
-    const { graph, names } = this.outline;
+    const { names } = this.outline;
     const isIt = (node: PlanNode): boolean => node.name === name || outputName(node) === name;
     const path: PlanNode[] = [];
-    for (let nodes = graph; ;) {
+    for (let nodes = topLevelOf(this.outline); ;) {
       const next = nodes.find((node) => [...allNodes([node])].some(isIt));
       if (!next) break;
       if (next.undo?.some(isIt)) {

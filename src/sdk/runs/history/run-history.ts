@@ -7,10 +7,12 @@ import type { Calls } from '../../../protocol/foreign';
 import type { LoopInput, NodeTask } from '../../../protocol/loop';
 import {
   BUDGET_SIGNAL,
+  MISSING_SECRETS_SIGNAL,
   PAUSE_SIGNAL,
   RESUME_SIGNAL,
   TUNE_SIGNAL,
   type BudgetMessage,
+  type MissingSecrets,
   type Tune,
 } from '../../../protocol/control';
 import type { Compiled, NodeResult, Recorded } from '../../../protocol/pipeline';
@@ -18,6 +20,8 @@ import { FanfoldError, type Failure } from '../../../platform/values/errors';
 import { ApprovalLog } from './approvals';
 import { describe, throughOutage } from './describe';
 import { EventReader, argumentOf, decode, resultOf, type HistoryEvent } from './events';
+
+const MISSING_FOR_MS = 4000;
 
 /** What a run's own event log says so far. It needs no worker. */
 export class RunHistory {
@@ -35,6 +39,7 @@ export class RunHistory {
   readonly approvals = new ApprovalLog();
   /** By outermost loop. */
   readonly tuning = new Map<string, Tuning>();
+  private lastMissing?: MissingSecrets;
   private isAskedToPause = false;
   private readonly budgets = new Map<string, BudgetMessage>();
   private readonly reader: EventReader;
@@ -56,6 +61,12 @@ export class RunHistory {
     return [...this.budgets.values()].some(({ loop, isSpent }) => isSpent && !this.ended.has(loop));
   }
 
+  /** The secrets for which the run waits. A worker that still lacks them says so again before long. */
+  get missingSecrets(): string[] | undefined {
+    const { names, until = 0 } = this.lastMissing ?? {};
+    return !this.endedAt && Date.now() < until + MISSING_FOR_MS ? names : undefined;
+  }
+
   update(): Promise<this> {
     const update = this.updating.then(() => throughOutage(() => this.readOn()));
     this.updating = update.catch(() => {});
@@ -73,6 +84,7 @@ export class RunHistory {
   private takeSignal({ workflowExecutionSignaledEventAttributes: signal }: HistoryEvent): void {
     const name = signal?.signalName;
     if (name === PAUSE_SIGNAL || name === RESUME_SIGNAL) this.isAskedToPause = name === PAUSE_SIGNAL;
+    if (name === MISSING_SECRETS_SIGNAL) this.lastMissing = decode<MissingSecrets>(signal!.input);
     if (name === TUNE_SIGNAL) {
       const { loop, ...change } = decode<Tune>(signal!.input)!;
       this.tuning.set(loop, { ...this.tuning.get(loop), ...change });

@@ -12,11 +12,14 @@ import { didYouMean } from '../../../platform/values/suggest';
 import type { Json } from '../../../platform/values/value';
 import type { Past, PastNode } from './past';
 import { refusal } from './refusal';
+import type { Source } from '../../../engine/loop/loop-record';
+import { type Correction, disagreementIn } from './agreement';
 
 /** An item that a path may mean. */
 interface Candidate {
   outermost: PastNode;
   loop: string;
+  source?: Source;
   /** Why it does not run again, if it does not. */
   obstacle?: string;
 }
@@ -25,10 +28,12 @@ interface Candidate {
 export async function correctItems(
   store: Store,
   past: Past,
-  corrections: Record<string, Json>,
+  corrections: [place: string, item: Json][],
 ): Promise<void> {
-  for (const [place, given] of Object.entries(corrections)) {
-    const { outermost, loop, path } = await locate(store, past, place);
+  const nested: Correction[] = [];
+  const isNested = corrections.some(([place]) => /\d\.\d+$/.test(place));
+  for (const [place, given] of corrections) {
+    const { outermost, loop, path, source } = await locate(store, past, place);
     const prior = outermost.loop!;
     const value = checkItem(given, `item ${path}`);
     if (showsBytes(given))
@@ -38,14 +43,27 @@ export async function correctItems(
       );
     if (past.manifest.plan.version > 1) {
       (prior.repair.values ??= {})[`${path}:${loop}`] = value;
+      if (isNested && source) {
+        const was = (await new SourceReader(source).at(Number(path.split('.').at(-1))))!.value;
+        nested.push({
+          within: outermost.node.name,
+          path,
+          was: await materialize(was),
+          value: await materialize(value),
+        });
+      }
       continue;
     }
     // Version 1 has no record of its requests, so every step of a corrected item gets a new key.
-    const source = prior.trail.source!;
-    const current = (await new SourceReader(source).at(Number(path)))!.value;
+    const current = (await new SourceReader(source!).at(Number(path)))!.value;
     if (isDeepStrictEqual(await materialize(current), value)) continue;
     const salt = createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 12);
-    prior.trail.source = { ...source, replaced: { ...source.replaced, [path]: { value, salt } } };
+    prior.trail.source = { ...source!, replaced: { ...source!.replaced, [path]: { value, salt } } };
+  }
+  const [outer, inner] = disagreementIn(nested) ?? [];
+  if (outer) {
+    const reason = `the corrections of item ${outer.path} and of its inner item ${inner!.path} disagree. Correct only one of them, or both alike.`;
+    throw refusal(past.manifest.id, reason);
   }
 }
 
@@ -76,7 +94,8 @@ async function locate(store: Store, past: Past, place: string): Promise<Candidat
   ): Promise<void> {
     const index = indexes[depth];
     const [so, loop] = [indexes.slice(0, depth + 1).join('.'), node.name];
-    const stop = (obstacle?: string): void => void found.push({ outermost, loop, obstacle });
+    const stop = (obstacle?: string): void =>
+      void found.push({ outermost, loop, source: trail.source, obstacle });
     if (index >= trail.total)
       return stop(`"${loop}" has no item ${so}: it has ${trail.total}, counted from 0.`);
     const record = await findRecord(store, trail.journal, index, { unfinished: true });

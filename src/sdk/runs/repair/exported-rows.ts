@@ -10,6 +10,8 @@ export interface ExportedRow {
   /** The item's index, or its path such as `8.3`. */
   place: string;
   error?: string;
+  /** Its `itemRef`. A row that was written by hand, or by an earlier release, has none. */
+  ref?: string;
   /** The item that the row stands for. What the row has as it was `exported` is taken from `current`. */
   itemFrom(current: Json, exported: Json): Json;
 }
@@ -17,6 +19,12 @@ export interface ExportedRow {
 /** `items` are some of the loop's own, which tell their columns from ours and give those their types. */
 export function rowsOf(file: Export, items: Json[]): ExportedRow[] {
   return file.isTable ? tableRows(file, items) : file.rows.map((row, at) => lineRow(file.name, row, at));
+}
+
+/** Items may have a field of that name too. Ours then comes last, with an underscore. */
+export function refIn(row: JsonObject): string | undefined {
+  const [, cell] = Object.entries(row).findLast(([column]) => /^_*itemRef$/i.test(column.trim())) ?? [];
+  return (typeof cell === 'string' && cell.trim()) || undefined;
 }
 
 function placeOf(where: string, index: Json | undefined, path: Json | undefined): string {
@@ -32,13 +40,15 @@ function wholeNumber(index: Json | undefined): string {
   return /^\s*(\d+)(?:[.,]0+)?\s*$/.exec(String(index))?.[1] ?? '';
 }
 
-function lineRow(name: string, { index, path, error, item }: JsonObject, at: number): ExportedRow {
+function lineRow(name: string, row: JsonObject, at: number): ExportedRow {
+  const { index, path, error, item } = row;
   const where = `${name}, row ${at + 1}`;
   const place = placeOf(where, index, path);
   if (item === undefined)
     throw fileError(where, 'it has no `item`. Use the lines that `fanfold items` prints.');
   return {
     place,
+    ref: refIn(row),
     error: typeof error === 'string' ? error : undefined,
     itemFrom(current, exported) {
       if (isDeepStrictEqual(item, exported)) return current;
@@ -86,6 +96,7 @@ function tableRows({ name, rows }: Export, items: Json[]): ExportedRow[] {
     const place = placeOf(`${name}, row ${at + 1}`, ours('index'), ours('path'));
     return {
       place,
+      ref: refIn(row),
       error: ours('error') as string | undefined,
       itemFrom(current, exported) {
         const [fields, before] = [{ ...fieldsOf(current) }, fieldsOf(exported)];

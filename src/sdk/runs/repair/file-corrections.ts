@@ -5,8 +5,9 @@ import type { Json } from '../../../platform/values/value';
 import type { RunRecord } from '../history/record';
 import { itemLines } from '../items';
 import type { ItemFilter, ItemLine, ItemsFile } from '../types';
-import { rowsOf, type ExportedRow } from './exported-rows';
+import { refIn, rowsOf, type ExportedRow } from './exported-rows';
 import { readExport, type Export } from './items-file';
+import { itemRef, refPrefix } from '../item-ref';
 
 /** So many of a loop's first items show what type a column has. */
 const SAMPLE_ITEMS = 100;
@@ -18,40 +19,79 @@ interface Match {
   loop: string;
   rows: ExportedRow[];
   failures: Lines;
-  /** Rows that name one of its failures, and again those that have its error. */
+  /** Rows that name one of its failures, again those that have its error, and most of all its `itemRef`. */
   score: number;
 }
 
-/**
- * The items that a file changes, by `<loop>:<path>`. It was exported from the run `named`, and a retry goes on
- * from `latest`, whose own corrections an unedited cell must not undo.
- */
-export async function correctionsIn(
-  file: ItemsFile,
-  named: RunRecord,
-  latest: RunRecord,
-): Promise<Record<string, Json>> {
-  const exported = await readExport(file);
-  if (!exported.rows.length) return {};
-  const { loop, rows, failures } = await matchLoop(exported, named);
-  const current = await linesAt(latest, loop, rows, latest === named ? failures : undefined);
-
-  const items = new Map<string, Json>();
-  const corrections: Record<string, Json> = {};
-  for (const { place, itemFrom } of rows) {
-    const where = `${exported.name}, item ${place}`;
-    const now = current.get(place)?.item;
-    if (now === undefined) throw fileError(where, `"${loop}" has no record of such an item.`);
-    const item = itemFrom(now, failures.has(place) ? failures.get(place)!.item! : now);
-    if (items.has(place) && !isDeepStrictEqual(items.get(place), item))
-      throw fileError(where, 'it has two rows, which differ.');
-    items.set(place, item);
-    if (!isDeepStrictEqual(item, now)) corrections[`${loop}:${place}`] = item;
-  }
-  return corrections;
+/** A run and its retries. */
+interface Rounds {
+  named: RunRecord;
+  latest: RunRecord;
+  rounds(): AsyncIterable<RunRecord>;
 }
 
-/** The file does not name its loop, so that is the one whose failures it fits best. */
+export interface FileCorrections {
+  /** The items that the file changes, by `<loop>:<path>`. */
+  corrections: Record<string, Json>;
+  /** How many rows name an item that has succeeded since. */
+  passedOver: number;
+}
+
+/** A retry goes on from the `latest` round, whose own corrections an unedited cell of an earlier one must not undo. */
+export async function correctionsIn(file: ItemsFile, line: Rounds): Promise<FileCorrections> {
+  const { latest } = line;
+  const whole = await readExport(file);
+  const items = new Map<string, Json>();
+  const found: FileCorrections = { corrections: {}, passedOver: 0 };
+  for (const [round, exported] of await byRound(whole, line)) {
+    const { loop, rows, failures } = await matchLoop(exported, round);
+    const current = await linesAt(latest, loop, rows, round.id === latest.id ? failures : undefined);
+    for (const { place, ref, itemFrom } of rows) {
+      const where = `${whole.name}, item ${place}`;
+      if (ref && ref !== itemRef(round.history.runId, loop, place))
+        throw fileError(
+          where,
+          `its \`itemRef\` is not that of this item of "${loop}". Sort or move only whole rows.`,
+        );
+      const { item: now, status } = current.get(place) ?? {};
+      if (now === undefined) throw fileError(where, `"${loop}" has no record of such an item.`);
+      if (failures.has(place) && status !== 'failed' && status !== 'interrupted') {
+        found.passedOver++;
+        continue;
+      }
+      const item = itemFrom(now, failures.has(place) ? failures.get(place)!.item! : now);
+      const name = `${loop}:${place}`;
+      if (items.has(name) && !isDeepStrictEqual(items.get(name), item))
+        throw fileError(where, 'it has two rows, which differ.');
+      items.set(name, item);
+      if (!isDeepStrictEqual(item, now)) found.corrections[name] = item;
+    }
+  }
+  return found;
+}
+
+/** The rows by the run that they were exported from. Those that do not say go with the first that does. */
+async function byRound(file: Export, line: Rounds): Promise<Map<RunRecord, Export>> {
+  const known = new Map<string, RunRecord>();
+  for await (const round of line.rounds()) known.set(refPrefix(round.history.runId), round);
+  const origins = file.rows.map((row, at) => {
+    const ref = refIn(row);
+    const round = ref === undefined ? undefined : known.get(ref.slice(0, ref.indexOf('-') + 1));
+    if (ref === undefined || round) return round;
+    const reason = `it was exported from another run, and names no item of "${line.named.id}" or of its retries.`;
+    throw fileError(`${file.name}, row ${at + 1}`, reason);
+  });
+  const usual = origins.find(Boolean) ?? line.named;
+  const parts = new Map<RunRecord, Export>();
+  for (const [at, row] of file.rows.entries()) {
+    const round = origins[at] ?? usual;
+    if (!parts.has(round)) parts.set(round, { ...file, rows: [] });
+    parts.get(round)!.rows.push(row);
+  }
+  return parts;
+}
+
+/** The loop whose failures the file fits best. */
 async function matchLoop(file: Export, record: RunRecord): Promise<Match> {
   const matches: Match[] = [];
   let fault: unknown;
@@ -63,8 +103,9 @@ async function matchLoop(file: Export, record: RunRecord): Promise<Match> {
     const items = [...failures.values(), ...first.values()].map(({ item }) => item ?? null);
     try {
       const rows = rowsOf(file, items);
-      const scores = rows.map(({ place, error }) => {
+      const scores = rows.map(({ place, error, ref }) => {
         const failure = failures.get(place);
+        if (ref && ref === failure?.itemRef) return 4;
         return failure ? (error && failure.error!.endsWith(error) ? 2 : 1) : 0;
       });
       matches.push({ loop, rows, failures, score: scores.reduce<number>((a, b) => a + b, 0) });
@@ -88,7 +129,13 @@ async function linesAt(record: RunRecord, loop: string, rows: ExportedRow[], kno
   if (!others.size) return failures;
   const outermost = [...others].map((place) => parseInt(place)).sort((a, b) => a - b);
   const bounds = { from: outermost[0], through: outermost.at(-1) };
-  return new Map([...failures, ...(await linesOf(record, loop, bounds, (place) => others.has(place)))]);
+  const wanted = (filter: ItemFilter): Promise<Lines> =>
+    linesOf(record, loop, filter, (place) => others.has(place));
+  return new Map([
+    ...failures,
+    ...(await wanted(bounds)),
+    ...(await wanted({ ...bounds, status: 'interrupted' })),
+  ]);
 }
 
 async function linesOf(

@@ -152,7 +152,8 @@ class Planner {
   }
 
   private reuse({ run, node: old }: PastNode, node: PlanNode): void {
-    if (run.status === 'skipped' && !run.leads) return;
+    // The retry finds out for itself whether a write is still to be held back.
+    if (run.status === 'skipped' && (!run.leads || run.heldBack)) return;
     const definition = (plan: Plan, of: PlanNode): unknown =>
       [...allNodes([of])].map(({ name, type }) => [
         name,
@@ -183,6 +184,8 @@ class Planner {
         : isStale && isFresh && (isAnswered || !node.repeat) && !(node as StepNode).quick
     )
       delete this.past.steps[name];
+    else if (isStale && node.reportsIfFailed && node.repeat === 'auto' && step?.state === 'done')
+      step.isStale = true;
     if (was.node.kind === 'transaction') this.checkCanRunAgain(was);
     if (!was.loop) return;
     const { hasSuccess, hasRepairs, ...prior } = was.loop;

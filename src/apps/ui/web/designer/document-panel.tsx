@@ -16,6 +16,7 @@ const TITLES: Record<string, string> = {
   connections: 'Connections',
   state: 'State between runs',
   triggers: 'Schedules and webhooks',
+  finally: 'Nodes that run when a run ends',
 };
 
 /** The pipeline's own keys: a fold for each that its schema has, and the form from which a test starts. */
