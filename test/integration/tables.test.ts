@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { useWorker } from '../support/fanfold';
-import { DISPATCHES, constant, each, range, resultOf, send, step } from '../support/pipelines';
+import { DISPATCHES, all, constant, each, range, resultOf, send, step } from '../support/pipelines';
 
 const engine = useWorker();
 const at = (name: string) => path.join(engine.sandbox.folder, name);
@@ -136,3 +136,17 @@ test.concurrent.each(DISPATCHES)(
     );
   },
 );
+
+test.concurrent('a long number is still a number as a cost, and in a row that was corrected', async () => {
+  const line = (mail: string) => `{"mail":"${mail}","2024":9007199254740993,"cost":0.10000000000000001}\n`;
+  const { run } = await engine.run([
+    reading('rejects.jsonl', line('')),
+    each(resultOf('Rows'), { budget: { cost: '{{ $item.cost }}', limit: 1 } }, [
+      step('Check', 'fail', { message: 'no mail' }, { when: '{{ $item.mail == "" }}' }),
+      step('Save', 'writeFile', { path: 'mended.jsonl', value: '{{ $item }}' }),
+    ]),
+  ]);
+  const [{ item }] = (await all(run.items('Each'))) as any[];
+  await (await run.retry({ setItems: { 0: { ...item, mail: 'a' } } })).result();
+  expect(engine.sandbox.read('mended.jsonl')).toBe(line('a'));
+});

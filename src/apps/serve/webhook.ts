@@ -9,6 +9,7 @@ import { jsonFitsHeap } from '../../platform/system/heap';
 import { typeOf } from '../../platform/values/collection';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { parseJson, plainText } from '../../platform/values/json';
+import { JsonNumber } from '../../platform/values/numbers';
 import type { Json, Value, ValueObject } from '../../platform/values/value';
 import { refusal, type Delivery, type Reply } from './listener';
 import { verifierFor, type Verifier } from './signature';
@@ -65,7 +66,8 @@ export class Webhook {
     if (!this.runId) return newRunId(outline.name, 8);
     const request = { body, headers: { ...headers } as ValueObject, query: Object.fromEntries(query) };
     const id = await this.runId.evaluate(variablesOf({ request, vars }));
-    if (typeof id === 'string' || typeof id === 'number') return checkRunId(plainText(id));
+    if (typeof id === 'string' || typeof id === 'number' || id instanceof JsonNumber)
+      return checkRunId(plainText(id as Json));
     throw new FanfoldError(
       'EXPRESSION',
       `runId must give text or a number, but its value is of type ${typeOf(id)}.`,

@@ -12,7 +12,7 @@ import { StoreError } from '../../platform/store/objects';
 import { materialize, pagesOf, sliceList, typeOf } from '../../platform/values/collection';
 import { FanfoldError, HELD_BACK, toFailure, type Failure } from '../../platform/values/errors';
 import { plainText } from '../../platform/values/json';
-import { JsonNumber } from '../../platform/values/numbers';
+import { JsonNumber, asDouble } from '../../platform/values/numbers';
 import { andThen, isBlank, type Awaitable, type Json, type Value } from '../../platform/values/value';
 import type { Job } from './job';
 import { ScopeVariables } from './variables';
@@ -76,7 +76,7 @@ export async function identify(
 /** The outcome with its cost. An item whose cost is no number fails, since the budget could not be trusted. */
 export async function withCost(job: Job, loop: LoopNode, scope: Scope, outcome: Outcome): Promise<Outcome> {
   try {
-    const cost = await andThen(evaluate(job, loop, 'cost', scope), (value) => value ?? 0);
+    const cost = await andThen(evaluate(job, loop, 'cost', scope), (value) => asDouble(value) ?? 0);
     if (typeof cost === 'number') return { ...outcome, cost };
     throw new FanfoldError('EXPRESSION', `it must give a number, but it gave ${typeOf(cost)}`);
   } catch (error) {

@@ -1,6 +1,7 @@
 import type { Source } from '../loop/loop-record';
 import type { Item } from '../run';
 import { pagesOf } from '../../platform/values/collection';
+import { correctedFrom } from '../../platform/values/corrected';
 import type { Awaitable, Value } from '../../platform/values/value';
 
 /** Further than this, reading on costs more than finding the page anew. */
@@ -12,7 +13,9 @@ export function itemFrom({ keyed, replaced, salt }: Source, index: number, eleme
     ? { index, key: (element as Value[])[0] as string, value: (element as Value[])[1] }
     : { index, value: element };
   if (salt) item.salt = salt;
-  return replaced?.[index] ? { ...item, ...replaced[index] } : item;
+  return replaced?.[index]
+    ? { ...item, ...replaced[index], value: correctedFrom(item.value, replaced[index].value) }
+    : item;
 }
 
 /** Finds a source's items by index. It reads each page once if they are asked for in order. */

@@ -4,6 +4,8 @@ import type { Builtin } from './functions/builtin';
 
 type Call = Builtin['call'];
 
+const isLookup = (value: Value): boolean => value instanceof Lookup;
+
 /** The value, and if it is a `Lookup`, as a plain object. */
 export function inMemory(run: Evaluation, value: Value): Awaitable<Value> {
   if (!(value instanceof Lookup)) return value;
@@ -16,8 +18,7 @@ export function callOf({ call, takesLookup, isKept }: Builtin, isConstant: boole
   if (isKept && isConstant) return keepingResults(call);
   if (takesLookup) return call;
   return (run, first, rest, each) => {
-    if (!(first instanceof Lookup) && !rest.some((value) => value instanceof Lookup))
-      return call(run, first, rest, each);
+    if (!isLookup(first) && !(rest.length && rest.some(isLookup))) return call(run, first, rest, each);
     const loading = [first, ...rest].map(async (value) => inMemory(run, value));
     return Promise.all(loading).then(([head, ...tail]) => call(run, head, tail, each));
   };

@@ -1,5 +1,6 @@
 import { csvLine } from '../../nodes/files/csv-writer';
 import { isObject } from '../../platform/values/collection';
+import { keysOf } from '../../platform/values/key-order';
 import type { Json, JsonObject } from '../../platform/values/value';
 import type { ItemLine } from './types';
 
@@ -37,7 +38,7 @@ export async function* itemsAsCsv(lines: () => AsyncIterable<ItemLine>): AsyncIt
   const fields = new Set<string>();
   const used = new Set(['index', 'status', 'error', 'code', 'attemptCount']);
   for await (const line of lines()) {
-    for (const field in fieldsOf(line.item)) fields.add(field);
+    for (const field of keysOf(fieldsOf(line.item))) fields.add(field);
     for (const column in line) used.add(column);
   }
   const own = OWN_COLUMNS.filter((column) => used.has(column));

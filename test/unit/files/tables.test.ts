@@ -28,6 +28,7 @@ test.each<[string, RegExp]>([
   [`${TABLE}2,Ly`, /line 3: .*cut off/],
   [`${TABLE}${'2,Lyon,1\n'.repeat(20_000)}3`, /line 20003: .*cut off/],
   [`${TABLE},Total (1 row),many\n`, /line 3: .*skipLastRows/],
+  ['```csv\n' + TABLE + '2,Lyon,1\n3,Rome,2\n```\n', /line 1: .*skipRows/],
   ['name\nSmith, John\nDoe, Jane\n', /skipRows/],
 ])('refusal %#', async (content, message) => {
   await expect(read(content, { types: { n: 'number' } })).rejects.toMatchObject(refusal(message));

@@ -4,6 +4,7 @@ import net from 'node:net';
 import { Secrets } from '../../../src/engine/item/secrets';
 import { readDeclarations } from '../../../src/apps/serve/declarations';
 import { BOUNDS, listen } from '../../../src/apps/serve/listener';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 import { findingsOf, registry, set } from '../pipeline/documents';
 
 const KEY = Buffer.from('a key that both sides have');
@@ -68,7 +69,9 @@ describe('signatures', () => {
     ])
       expect(await statusWith(bad)).toBe(401);
     expect([await statusWith(hmac(body), '{'), await statusWith(hmac('{'), '{')]).toEqual([401, 400]);
-    expect([...started.values()]).toEqual(Array(4).fill({ total: 1.5, id: '12345678901234567890' }));
+    expect([...started.values()]).toEqual(
+      Array(4).fill({ total: 1.5, id: new JsonNumber('12345678901234567890') }),
+    );
   });
 
   test('of Standard Webhooks cover the id and the time, which must be within five minutes', async () => {
@@ -93,6 +96,12 @@ describe('signatures', () => {
     const verify = { header: 'x', secret: `{{ $secret.${name} }}` };
     await expect(open({ verify })).rejects.toThrow('cannot check signatures');
   });
+});
+
+test('a long number is an id with all its digits', async () => {
+  const { post, started } = await open({ public: true, runId: '{{ $request.body.id }}' });
+  await post('{"id":9007199254740993}');
+  expect([...started.keys()]).toEqual(['9007199254740993']);
 });
 
 test('a body that cannot be a run is refused, and above all one that lacks a part of its id', async () => {

@@ -15,7 +15,9 @@ export function fromHeader(head: Row[], { skipRows, header: hasHeader }: Source,
   // A single column of names such as "Smith, John" has this shape too.
   const mayBeOneColumn =
     layout.isPadded && header.cells.length === 2 && header.line === above.at(-1)!.line + 1;
-  if (areTitles(above) && !mayBeOneColumn) return head.slice(above.length);
+  // A Markdown fence has a twin below the table, which would be read as a row.
+  const isFenced = above.some(({ cells }) => String(cells[0]).startsWith('```'));
+  if (areTitles(above) && !mayBeOneColumn && !isFenced) return head.slice(above.length);
   const title = head[0].cells.filter((cell) => !isBlank(cell)).join(' ');
   throw fileError(
     layout.place(head[0].line),
