@@ -5,6 +5,7 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { benchActions } from './actions.mjs';
 import { benchDispatch, benchOwn } from './by-hand.mjs';
+import { benchAuto, benchOutage } from './busy.mjs';
 import { benchBytes } from './bytes.mjs';
 import {
   benchInstant,
@@ -47,6 +48,8 @@ const GROUPS = {
   workers: benchWorkers,
   bulk: benchBulk,
   limited: benchLimited,
+  auto: benchAuto,
+  outage: benchOutage,
   actions: benchActions,
   webhooks: benchWebhooks,
   rows: benchRows,

@@ -16,7 +16,7 @@ import { Interrupt } from '../engine/item/interrupt';
 import type { Job } from '../engine/item/job';
 import { DirectLoop, LOOSE_WINDOW } from '../engine/item/direct-loop';
 import { readWork } from '../engine/item/per-item';
-import type { RunContext } from '../engine/item/context';
+import { isHeld, type RunContext } from '../engine/item/context';
 import type { Awaitable } from '../platform/values/value';
 import { engineFailure, expectedFailure } from './failures';
 import { Heartbeat } from './heartbeat';
@@ -31,6 +31,8 @@ const JOINING_MS = 2000;
 /** A lane that is due to end waits at most this share of its time for the items in flight. */
 const DRAIN_SHARE = 1 / 100;
 const LEAST_DRAIN_MS = 50;
+/** A lane that has its loop to itself says how its servers are this often at most, for the report and the next lane. */
+const TELL_HEALTHS_EVERY_MS = 2000;
 /** A lane that finds its worker taken tries others quickly at first, and then often enough to find a new one. */
 const SEARCH = { quickTries: 40, quickMs: 5, laterMs: 200 };
 
@@ -90,6 +92,7 @@ class Chunk {
   private readonly outermost: Steering;
   private readonly startedAt = Date.now();
   private dueAt: number;
+  private toldAt = Date.now();
   private drainUntil = 0;
   private suspicion: Orders['suspicion'];
   private alone?: number;
@@ -108,6 +111,8 @@ class Chunk {
     this.steering = Steering.of(this.activity, input.job, input.loopId);
     this.outermost = Steering.of(this.activity, input.job, input.outermost);
     this.context = { job, interrupt: new Interrupt(), holds: new Holds() };
+    if (job.mindsServers && this.hasCompany)
+      this.context.compareNotes = () => this.outermost.compareNotes(job.servers);
     this.host = new DirectHost(this.context);
     this.items = new DirectLoop(this.context, loop, {
       ...{ scope, total: opened.total, writer, pace: { ...pace }, others },
@@ -137,6 +142,7 @@ class Chunk {
     const { interrupt, holds } = context;
     activity.cancellationSignal.addEventListener('abort', () => interrupt.fire());
     if (activity.cancellationSignal.aborted) interrupt.fire();
+    const takeHold = (): void => holds.update({ until: outermost.holds.until, by: outermost.holds.by });
     const timer = setInterval(() => this.look(), LOOK_EVERY_MS);
     const cleanUp = [
       () => clearInterval(timer),
@@ -145,13 +151,14 @@ class Chunk {
         isHurried: () =>
           lane.awaitsOrders || (!items.admission.slots && Date.now() - this.startedAt < JOINING_MS),
       }),
-      outermost.listen(),
-      outermost.holds.listen(() => holds.update({ until: outermost.holds.until })),
+      outermost.listen({ servers: context.compareNotes && this.job.servers }),
+      outermost.holds.listen(() => takeHold()),
       holds.listen(() => this.shareHold()),
     ];
     try {
       await Promise.all([steering.refresh(), outermost.refresh()]);
-      holds.update({ until: outermost.holds.until });
+      takeHold();
+      this.job.servers.hear(outermost.healths);
       this.takeOrders();
       await items.run(() => lane.run());
     } finally {
@@ -173,9 +180,22 @@ class Chunk {
 
   /** A lane that has its loop to itself keeps a hold in its checkpoints, which adds nothing to the loop's history. */
   private shareHold(): void {
-    const { outermost, input, lane } = this;
-    outermost.holds.update({ until: this.context.holds.until });
-    if (input.shared || lane.isClosing || input.outermost !== input.loopId) void outermost.tellHold();
+    const { until, by } = this.context.holds;
+    this.outermost.holds.update({ until, by });
+    if (this.hasCompany || this.lane.isClosing) void this.outermost.tellHold();
+  }
+
+  /** Other activities may be running items of its outermost loop. */
+  private get hasCompany(): boolean {
+    return this.input.shared || this.input.outermost !== this.input.loopId;
+  }
+
+  /** Misses that make no outage are of no use to a later lane, and would only fill the loop's history. */
+  private tellHealths(now: number): void {
+    const { job, outermost, context } = this;
+    if (!job.mindsServers || context.compareNotes || now < this.toldAt + TELL_HEALTHS_EVERY_MS) return;
+    this.toldAt = now;
+    void outermost.tellHealths(job.servers, { onlyOutages: true });
   }
 
   private takeOrders(): void {
@@ -201,6 +221,9 @@ class Chunk {
     const { shutdown, chunkMs } = this.job.services;
     const now = Date.now();
     if (lane.isClosing) this.makeRoom();
+    this.tellHealths(now);
+    // What only waits has no reason to hold up a worker that is shutting down.
+    if (shutdown.aborted && isHeld(this.context)) this.context.interrupt.fire();
     if (shutdown.aborted || (this.context.holds.paused && !admission.running))
       return driver.close({ letsGo: true });
     if (now < this.dueAt || !driver.reached) return;

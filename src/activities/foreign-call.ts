@@ -7,7 +7,7 @@ import { callOptions, type Answer } from '../protocol/foreign';
 import { childId } from '../protocol/ids';
 import type { RunContext } from '../engine/item/context';
 import { messageOf } from '../platform/values/errors';
-import { persistently } from './keepers';
+import { persistently } from '../platform/system/outage';
 
 /**
  * Calls a user's own activity or workflow from inside an activity, as in an undo. It takes a workflow that has no

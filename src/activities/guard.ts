@@ -11,7 +11,7 @@ import type { NodeTask } from '../protocol/loop';
 import { TRIES_SIGNAL, type FailureDetails, type Tries } from '../protocol/tries';
 import { Interrupt } from '../engine/item/interrupt';
 import type { Job } from '../engine/item/job';
-import { awaitTurn, type RunContext } from '../engine/item/context';
+import { awaitTurn, isHeld, type RunContext } from '../engine/item/context';
 import type { Failure } from '../platform/values/errors';
 import { expectedFailure } from './failures';
 import { callFromActivity } from './foreign-call';
@@ -21,8 +21,8 @@ import { packSteps } from './pack-run';
 import { Steering } from './steering';
 import { StepLog } from '../engine/item/step-log';
 import { effectsIn } from '../engine/steps';
-import { persistently } from './keepers';
 import { SecretGate } from './secret-gate';
+import { persistently } from '../platform/system/outage';
 
 const HANDED_OVER: Failure = {
   code: 'WORKER_STOPPED',
@@ -98,10 +98,13 @@ export async function guard<Result extends object>(
   const steering =
     work.start && Steering.of(activity, task.job, task.outermost ?? workflowExecution!.workflowId);
   const holds = steering?.holds ?? new Holds();
-  const context = {
+  // Only a loop takes in what its workers know of their servers.
+  const loop = task.outermost && job.mindsServers ? steering : undefined;
+  const context: RunContext & { log: StepLog } = {
     job,
     interrupt,
     holds: task.outermost ? holds : new Holds(),
+    compareNotes: loop && (() => loop.compareNotes(job.servers)),
     bookmark,
     log,
     callForeign: callFromActivity,
@@ -113,6 +116,15 @@ export async function guard<Result extends object>(
     task.outermost ? void steering?.tellHold() : context.holds.update({ paused: holds.paused });
   cleanUp.push(holds.listen(share));
   share();
+  if (loop) cleanUp.push(loop.listen({ servers: job.servers }));
+  if (!task.outermost) {
+    context.holds.update(tries.hold ?? {});
+    const showHold = (): void => {
+      const { until, by } = context.holds;
+      if (until > (heartbeat.details.hold?.until ?? 0)) void save({ hold: { until, by } });
+    };
+    cleanUp.push(context.holds.listen(showHold));
+  }
 
   const alone = work.inItem && tries.lost >= LOSSES_BEFORE_SUSPICION;
   let startedAt: number | undefined;
@@ -121,7 +133,8 @@ export async function guard<Result extends object>(
   try {
     log.item.steps = copyOfSteps(await store.unpack(tries.steps));
     // What only waits has no reason to hold up a worker that is shutting down.
-    const letGo = (): void => interrupt.fire();
+    let isWaiting = (): boolean => true;
+    const letGo = (): void => void (isWaiting() && interrupt.fire());
     shutdown.addEventListener('abort', letGo);
     cleanUp.push(() => shutdown.removeEventListener('abort', letGo));
     const gate = SecretGate.of(job);
@@ -129,7 +142,8 @@ export async function guard<Result extends object>(
     else await work.before?.(context);
     await steering?.refresh();
     if (work.start) await awaitTurn(context, tries.made ? 'retry' : work.start);
-    shutdown.removeEventListener('abort', letGo);
+    isWaiting = () => isHeld(context);
+    if (loop) job.servers.hear(loop.healths);
 
     if (work.inItem) cleanUp.push(await isolate(job, alone, interrupt));
     if (alone && !interrupt.fired) await save({ alone });
@@ -155,13 +169,14 @@ export async function guard<Result extends object>(
       });
     }
     if (task.outermost) await steering?.tellHold();
+    await loop?.tellHealths(job.servers);
   } finally {
     for (const step of cleanUp) step();
   }
 
-  const { saved, lost } = heartbeat.details;
+  const { saved, lost, hold } = heartbeat.details;
   if (!done) {
-    const details: FailureDetails<Result> = { tries: { ...tries, lost, saved, steps } };
+    const details: FailureDetails<Result> = { tries: { ...tries, lost, saved, hold, steps } };
     if (steering?.isClosed) throw expectedFailure(ABANDONED, undefined);
     if (!activity.cancellationDetails?.cancelRequested) throw expectedFailure(HANDED_OVER, details);
     if (!startedAt && !tries.made && !tries.lost) details.tries.isUntouched = true;
@@ -175,6 +190,7 @@ export async function guard<Result extends object>(
     lost,
     since: tries.since ?? startedAt,
     saved,
+    hold,
     steps,
   };
   heartbeat.note(next);

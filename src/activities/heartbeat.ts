@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '@temporalio/activity';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
+import { persistently } from '../platform/system/outage';
 
 /** Cancellation travels in the replies to heartbeats, so this is part of how long a Stop takes. */
 const KEEP_ALIVE_MS = 550;
 /** The SDK times out an activity that it hears nothing from, even if the server does. */
 const TELL_SDK_EVERY_MS = 2000;
-const RESEND_AFTER_MS = 250;
 /** The SDK does not say when the server has a heartbeat of its own. One that came late would bring back older details. */
 const SDK_SENDS_WITHIN_MS = 25;
 /** Each heartbeat is a write to its workflow's one record, so many activities must share a budget. */
@@ -72,16 +72,16 @@ export class Heartbeat<Details> {
     const quietInMs = this.notedAt + SDK_SENDS_WITHIN_MS - performance.now();
     this.details = details;
     if (quietInMs > 0) await sleep(quietInMs);
-    for (const { client, info } = this.context; ; await sleep(RESEND_AFTER_MS)) {
-      try {
-        await client.activity.heartbeat(info.taskToken, details);
-        this.recordedAt = performance.now();
-        return 'recorded';
-      } catch (error) {
-        if (error instanceof ActivityCancelledError) return 'cancelled';
-        if (error instanceof ActivityNotFoundError || this.context.cancellationSignal.aborted)
-          return 'replaced';
-      }
+    const { client, info, cancellationSignal } = this.context;
+    const waitsOut = (error: unknown): boolean =>
+      !(error instanceof ActivityCancelledError || error instanceof ActivityNotFoundError) &&
+      !cancellationSignal.aborted;
+    try {
+      await persistently(() => client.activity.heartbeat(info.taskToken, details), { waitsOut });
+      this.recordedAt = performance.now();
+      return 'recorded';
+    } catch (error) {
+      return error instanceof ActivityCancelledError ? 'cancelled' : 'replaced';
     }
   }
 

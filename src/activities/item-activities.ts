@@ -127,7 +127,8 @@ async function awaitSlot(
   // Lanes that share a rate each have a part of it, which says nothing of what one worker may do.
   if (!ratePerSecond || loop.policy.workers! > 1) return;
   const options = { pace: job.paceOf(loop), allowance: { slots: Infinity, ratePerSecond } };
-  await awaitTurn(context, 'item', new Admission(new SystemClock(), holds, options));
+  context.admissions = [new Admission(new SystemClock(), holds, options)];
+  await awaitTurn(context, 'item', context.admissions[0]);
 }
 
 export async function packRuns(

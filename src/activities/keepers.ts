@@ -1,19 +1,24 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  WithStartWorkflowOperation,
-  WorkflowNotFoundError,
-  isGrpcServiceError,
-  type Client,
-} from '@temporalio/client';
+import { WithStartWorkflowOperation, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import type { AnswerFrom, Keeper, Keepers, Kind, QuestionTo, RequestTo, ViewOf } from '../keepers/kinds';
+import {
+  FAILED_PRECONDITION,
+  isOutage,
+  persistently,
+  statusCodeOf,
+  type Patience,
+} from '../platform/system/outage';
 import { ANSWER_QUERY, APPLY_UPDATE, keeperWorkflow } from '../protocol/keeper';
 
 const REQUESTS_IN_UPDATE = 100;
-const PAUSE_IN_TROUBLE_MS = 1000;
-/** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE. */
-const PASSING_TROUBLE = new Set([4, 8, 10, 14]);
 /** How long everyone waits if a worker dies in the middle of an answer. */
 const TASK_TIMEOUT = '4s';
+
+/** Temporal turns requests down while a workflow's tasks time out, as on a loaded machine, but also if they always fail. */
+const NOT_READY_MS = 120_000;
+const PATIENCE: Patience = {
+  waitsOut: (error, waitedMs) =>
+    isOutage(error) || (statusCodeOf(error) === FAILED_PRECONDITION && waitedMs < NOT_READY_MS),
+};
 
 export interface KeeperOptions {
   client: Client;
@@ -72,7 +77,7 @@ export class TemporalKeepers implements Keepers {
           const requests = wanted.map(({ request }) => request);
           const answers = requests.length ? await this.update(workflow, requests) : [];
           answers.forEach((answer, at) => wanted[at].resolve(answer));
-        });
+        }, PATIENCE);
         for (const { signal, reject } of batch) if (signal?.aborted) reject(signal.reason);
       } catch (error) {
         for (const { reject } of batch) reject(error);
@@ -107,23 +112,10 @@ export class TemporalKeepers implements Keepers {
         return this.options.client.workflow
           .getHandle(workflowId)
           .query<ViewOf<K>, [unknown]>(ANSWER_QUERY, question);
-      });
+      }, PATIENCE);
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) return undefined;
       throw error;
-    }
-  }
-}
-
-/** A server that is busy or restarting is no fault of the caller, and each call is safe to repeat. */
-export async function persistently<T>(call: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await call();
-    } catch (error) {
-      const { cause } = error as Error;
-      if (!isGrpcServiceError(cause) || !PASSING_TROUBLE.has(cause.code)) throw error;
-      await sleep(PAUSE_IN_TROUBLE_MS);
     }
   }
 }

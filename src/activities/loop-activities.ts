@@ -87,7 +87,10 @@ export function loopActivities(jobs: Jobs) {
               { ...opening.source, items: await store.page(opening.source.items) } as Source,
               inlineBytes,
             ),
-            scope: (await store.pack(forItems(scope), inlineBytes)) as unknown as Scope,
+            scope: (await store.pack(
+              { ...forItems(scope), isAuto: opening.limits.auto },
+              inlineBytes,
+            )) as unknown as Scope,
             checkpoint: opening.checkpoint,
             limits: opening.limits,
             leftOut: opening.leftOut,

@@ -4,28 +4,42 @@ import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { Holds } from '../engine/loop/admission';
 import type { Orders } from '../engine/loop/orders';
-import { HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO } from '../protocol/control';
+import {
+  HEALTH_MEMO,
+  HEALTH_SIGNAL,
+  HELD_BY_MEMO,
+  HELD_MEMO,
+  HOLD_SIGNAL,
+  ORDERS_MEMO,
+} from '../protocol/control';
 import { describeCaughtUp, isPaused } from './catch-up';
+import type { Servers } from '../engine/item/servers';
+import { type Healths, hasNews, mergeHealths } from '../engine/loop/health';
+import { persistently } from '../platform/system/outage';
 
-// Signals do not reach activities, so they learn of a pause, a hold and their orders from a workflow's memo.
+// Signals do not reach activities, so they learn of a pause, a hold, their servers' health and their orders from a workflow's memo.
 
 const READ_EVERY_MS = 300;
 const HURRIED_READ_EVERY_MS = 20;
 /** A hold is passed on only if it outlasts the one that the loop knows of by this much. */
 const HOLD_STEP_MS = 100;
-const RESEND_AFTER_MS = 250;
+/** A loop that takes longer than this to show what it was told is not waited for. */
+const ECHO_WITHIN_MS = 3000;
 
 export interface Listener {
   /** Called after each reading. */
   onRead?(): void;
   /** It is waiting for an answer. */
   isHurried?(): boolean;
+  /** What is known of these is exchanged with the other workers after each reading. */
+  servers?: Servers;
 }
 
 /** What one worker knows of one workflow's memo. All its activities that need it share the readings. */
 export class Steering {
   readonly holds = new Holds();
   orders?: Orders;
+  healths?: Healths;
   /** The workflow has ended. */
   isClosed = false;
   private readonly listeners = new Set<Listener>();
@@ -36,6 +50,9 @@ export class Steering {
   /** The latest hold that the workflow knows of. */
   private told = 0;
   private telling?: Promise<void>;
+  /** What it knows of the servers, or soon will. */
+  private toldHealths?: Healths;
+  private tellingHealths?: Promise<void>;
 
   private constructor(
     private readonly client: Client,
@@ -76,23 +93,44 @@ export class Steering {
   /** Passes on a hold that began on this worker, and resolves once the loop has it. */
   async tellHold(): Promise<void> {
     while (this.holds.until > Math.max(this.told + HOLD_STEP_MS, Date.now())) {
-      const { until } = this.holds;
-      await (this.telling ??= this.signal(HOLD_SIGNAL, until).then(() => {
+      const { until, by } = this.holds;
+      await (this.telling ??= this.signal(HOLD_SIGNAL, until, by).then(() => {
         this.told = Math.max(this.told, until);
         this.telling = undefined;
       }));
     }
   }
 
-  /** It waits out a server that is down, for as long as anything here needs the workflow. */
-  async signal(name: string, argument: unknown): Promise<void> {
-    for (; !this.isClosed && this.listeners.size; await sleep(RESEND_AFTER_MS)) {
-      try {
-        return await this.client.workflow.getHandle(this.workflowId).signal(name, argument);
-      } catch (error) {
-        if (error instanceof WorkflowNotFoundError) return;
-      }
+  /** Takes in what other workers have said of the servers, and passes on what this one can add. */
+  async tellHealths(servers: Servers, { onlyOutages = false } = {}): Promise<void> {
+    while (this.tellingHealths) await this.tellingHealths;
+    servers.hear(this.healths);
+    const mine = servers.healths({ onlyOutages });
+    if (!hasNews(this.toldHealths, mine)) return;
+    this.toldHealths = mergeHealths(this.toldHealths, mine);
+    this.tellingHealths = this.signal(HEALTH_SIGNAL, this.toldHealths);
+    await this.tellingHealths;
+    this.tellingHealths = undefined;
+  }
+
+  /** Resolves once this worker knows all that the loop had heard of the servers when it heard from this one. */
+  async compareNotes(servers: Servers): Promise<void> {
+    await this.tellHealths(servers);
+    const [told = {}, giveUpAt] = [this.toldHealths, Date.now() + ECHO_WITHIN_MS];
+    while (hasNews(this.healths, told) && !this.isClosed && Date.now() < giveUpAt) {
+      await sleep(HURRIED_READ_EVERY_MS);
+      await this.read();
     }
+    servers.hear(this.healths);
+  }
+
+  /** It waits out a server that is down, for as long as anything here needs the workflow. */
+  async signal(name: string, ...args: unknown[]): Promise<void> {
+    if (this.isClosed) return;
+    const waitsOut = (error: unknown): boolean =>
+      !(error instanceof WorkflowNotFoundError) && !this.isClosed && this.listeners.size > 0;
+    const handle = this.client.workflow.getHandle(this.workflowId);
+    await persistently(() => handle.signal(name, ...args), { waitsOut }).catch(() => {});
   }
 
   private schedule(): void {
@@ -118,12 +156,20 @@ export class Steering {
       this.isClosed = status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW';
       this.orders = memo[ORDERS_MEMO] as Orders | undefined;
       this.told = Math.max(this.told, until);
-      this.holds.update({ paused: isPaused(description), until });
+      this.healths = memo[HEALTH_MEMO] as Healths | undefined;
+      this.toldHealths = mergeHealths(this.healths, this.toldHealths);
+      this.holds.update({
+        paused: isPaused(description),
+        until,
+        by: memo[HELD_BY_MEMO] as string | undefined,
+      });
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) return;
       this.isClosed = true;
     }
     this.readAt = performance.now();
     for (const listener of this.listeners) listener.onRead?.();
+    for (const servers of new Set([...this.listeners].map((each) => each.servers)))
+      if (servers) void this.tellHealths(servers);
   }
 }

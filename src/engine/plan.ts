@@ -6,6 +6,8 @@ export const PLAN_VERSION = 3;
 /** The most items that one worker, or one workflow, has in flight for a loop. */
 export const MOST_SLOTS = 512;
 
+export const DEFAULT_OUTAGE_MS = 600_000;
+
 /** A compiled pipeline: plain JSON, frozen when the run starts. */
 export interface Plan {
   version: number;
@@ -140,6 +142,8 @@ export type Dispatch = 'activity' | 'child' | 'chunk';
 /** What may come from templates, and may be tuned while the loop runs. */
 export interface LoopLimits {
   concurrency: number;
+  /** It finds its own concurrency, up to that one. */
+  auto?: true;
   workers: number;
   ratePerSecond?: number;
   budget?: number;
@@ -182,6 +186,8 @@ export interface RetryPolicy {
   /** Transient errors other than `TIMEOUT` are retried. */
   onFail: boolean;
   onTimeout: boolean;
+  /** How long it waits for a server that is down or at its limit, using no attempt. Absent before version 3. */
+  outageMs?: number;
 }
 
 /** The parts of a node that hold templates, as they were written. */
@@ -256,8 +262,8 @@ export function changesState(node: PlanNode): boolean {
     : node.kind === 'step' && node.role === 'state';
 }
 
-export function limitsIn({ concurrency, workers = 1, ratePerSecond, budget }: LoopPolicy): LoopLimits {
-  return { concurrency, workers, ratePerSecond, budget };
+export function limitsIn({ concurrency, auto, workers = 1, ratePerSecond, budget }: LoopPolicy): LoopLimits {
+  return { concurrency, auto, workers, ratePerSecond, budget };
 }
 
 export function keepsResults({ policy }: LoopNode): boolean {

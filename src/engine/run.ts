@@ -1,5 +1,6 @@
 import type { Failure } from '../platform/values/errors';
 import type { List, Value, ValueObject } from '../platform/values/value';
+import type { Exchange } from './loop/health';
 import type { LoopRecord, Origin } from './loop/loop-record';
 import type { CallKind, Dispatch, PlanNode } from './plan';
 import type { NodeStatus, RunEnding, Shortfall } from './status';
@@ -53,6 +54,8 @@ export interface NodeRun {
   settled?: true;
   /** It is a write that had succeeded before this attempt. */
   reused?: true;
+  /** Its request was one too many under `concurrency: auto`, which its loop has yet to hear. */
+  crowded?: true;
   /** It has no result yet, and is to run again once `holdMs` has passed. */
   again?: true;
   /** By consumer: what this node, or the nodes in it, staged for an enclosing batch. */
@@ -135,6 +138,8 @@ export interface Step extends Settlement {
   now?: number;
   execution?: ValueObject;
   group?: Group;
+  /** When it first found its server down, and in which execution. */
+  missed?: Exchange & { execution: string };
   wait?: { since: number; until: number; again?: true };
   /** The steps of a function, in the order that they began. Each has its own `repeat`. */
   steps?: Steps;
@@ -226,6 +231,8 @@ export interface Scope {
   reports?: true;
   /** In `finally`: `$run`. */
   run?: ValueObject;
+  /** It is the scope of a loop that has `concurrency: auto`. */
+  isAuto?: true;
 }
 
 /** What came of an item that was not interrupted. */

@@ -2,12 +2,14 @@ import type { Kept } from './kept';
 
 /** A holder that has been silent for this long is dead, and its share is free again. */
 export const LEASE_MS = 10_000;
-/** A live holder reports more often than this. */
+/** A live holder reports more often than this, or than three of its gaps. */
 const SILENCE_MS = 3000;
-/** Ticks are dealt this far ahead, so that no holder runs out between two reports. */
+/** Ticks are dealt at least this far ahead, so that no holder runs out between two reports. */
 const HORIZON_MS = 1000;
-/** With fewer slots than holders, each has one for about this long. */
+/** With fewer slots than holders, each has one for about this long, or for four gaps. */
 const TURN_MS = 2000;
+/** Temporal lets a workflow have ten updates in flight, so the more holders there are, the less often each reports. */
+const GAP_MS = { alone: 500, least: 250, forEachHolder: 30, most: 2000 };
 const TICKS_A_SECOND = 100;
 
 export interface Limits {
@@ -84,7 +86,7 @@ export class Permits implements Kept {
     const { state } = this;
     this.forgetTheDead(now);
     const holder = this.note(usage, now);
-    const live = state.holders.filter(({ seenAt }) => now - seenAt < SILENCE_MS);
+    const live = state.holders.filter(({ seenAt }) => now - seenAt < this.silenceMs);
     // Pipelines may disagree about a connection's limits. The strictest holds.
     const concurrency = Math.min(...live.map((each) => each.concurrency ?? Infinity));
     const perSecond = Math.min(...live.map((each) => each.perSecond ?? Infinity));
@@ -94,7 +96,7 @@ export class Permits implements Kept {
       now,
       perTick: 1,
       heldUntil: state.heldUntil,
-      againInMs: live.length > 1 ? 250 : 500,
+      againInMs: live.length > 1 ? this.gapMs : GAP_MS.alone,
     };
     if (!holder) return { ...share, slots: 0 };
     if (concurrency < Infinity) share.slots = this.dealSlots(holder, live, concurrency, now);
@@ -103,12 +105,21 @@ export class Permits implements Kept {
       this.dealTicks(live, perSecond, share.perTick, now);
       share.ticks = state.ticks.filter((tick) => tick.holder === usage.holder).map(({ at }) => Math.ceil(at));
     }
-    if (Math.max(state.nextTickAt, state.heldUntil) > now + 5000) share.againInMs = 2000;
+    if (Math.max(state.nextTickAt, state.heldUntil) > now + 5000) share.againInMs = GAP_MS.most;
     return share;
   }
 
   checkpoint(): PermitsState {
     return this.state;
+  }
+
+  /** The time between one holder's reports. */
+  private get gapMs(): number {
+    return Math.min(GAP_MS.most, Math.max(GAP_MS.least, this.state.holders.length * GAP_MS.forEachHolder));
+  }
+
+  private get silenceMs(): number {
+    return Math.max(SILENCE_MS, 3 * this.gapMs);
   }
 
   /** After an outage all holders have been silent, so they are first given time to speak. */
@@ -144,7 +155,8 @@ export class Permits implements Kept {
 
   /** Its fair share, as far as the others have let go of theirs. */
   private dealSlots(holder: Holder, live: Holder[], concurrency: number, now: number): number {
-    const rank = ({ slots, since }: Holder): number => (!slots ? 1 : now - since < TURN_MS ? 0 : 2);
+    const turnMs = Math.max(TURN_MS, 4 * this.gapMs);
+    const rank = ({ slots, since }: Holder): number => (!slots ? 1 : now - since < turnMs ? 0 : 2);
     const queue = live.toSorted((a, b) => rank(a) - rank(b) || a.since - b.since);
     const shares = queue.map(() => 0);
     // What nobody wants is shared out too, so that a holder's use can grow without a report.
@@ -168,9 +180,10 @@ export class Permits implements Kept {
     // Below ten a second, one request more is over a tenth, so there must be room for one that starts late.
     const spacing = ((1000 * perTick) / perSecond) * (perSecond > 0.5 && perSecond < 10 ? 1.05 : 1);
     // A tick of the recent past stays, as its holder may yet hand it back.
-    state.ticks = state.ticks.filter(({ at }) => at >= now - SILENCE_MS);
+    state.ticks = state.ticks.filter(({ at }) => at >= now - this.silenceMs);
     state.nextTickAt = Math.max(state.nextTickAt, state.heldUntil, now);
-    for (; state.nextTickAt <= now + HORIZON_MS; state.nextTickAt += spacing)
+    const horizon = now + Math.max(HORIZON_MS, 2 * this.gapMs);
+    for (; state.nextTickAt <= horizon; state.nextTickAt += spacing)
       state.ticks.push({ at: state.nextTickAt });
 
     const weights = fairRates(live, perSecond);

@@ -43,6 +43,10 @@ export interface NodeContext extends ConnectionUser {
   readonly mayBeUnderWay: boolean;
   /** Waits out a `Retry-After` that holds the loop. A node that sends several requests calls it between them. */
   turn(): Awaitable<void>;
+  /** Holds back every request of the loop for so long, as when a reply says that none remain. */
+  holdRequests(ms: number): void;
+  /** Sends one of a read's several requests, such as a page. After a limit or an outage it goes on from that one. */
+  part<T>(request: () => Promise<T>): Promise<T>;
   /** Runs a part of the node as a step of its own, which later attempts replay. */
   step<T>(
     name: string,

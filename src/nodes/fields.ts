@@ -23,6 +23,21 @@ export const duration = z
     'expected seconds, or text such as 500ms, 30s or 1h30m',
   );
 
+export const ONE_RATE = 'must have one of perSecond, perMinute and perHour';
+
+/** A limit on how often something starts. `what` is in the plural. */
+export function rateLimitSchema(what: string) {
+  const rate = (span: string) => z.number().positive().optional().describe(`The most ${what} in ${span}.`);
+  return z
+    .strictObject({ perSecond: rate('a second'), perMinute: rate('a minute'), perHour: rate('an hour') })
+    .refine((limit) => Object.keys(limit).length === 1, ONE_RATE)
+    .optional();
+}
+
+export function perSecondIn(limit: z.output<ReturnType<typeof rateLimitSchema>>): number | undefined {
+  return limit && (limit.perSecond ?? (limit.perMinute ? limit.perMinute / 60 : limit.perHour! / 3600));
+}
+
 /** A `NumberPolicy`. */
 export const numbersField = z
   .enum(['double', 'exact'])

@@ -32,12 +32,16 @@ export interface BudgetMessage {
   isSpent: boolean;
 }
 
-/** An activity tells its outermost loop of a `Retry-After`. Takes the time at which that ends. */
+/** An activity tells its outermost loop of a server's limit. Takes the time at which that ends, and the node that met it. */
 export const HOLD_SIGNAL = 'hold';
+/** A worker tells its outermost loop what it knows of the servers that it calls. Takes `Healths`. */
+export const HEALTH_SIGNAL = 'health';
 
 /** Signals do not reach activities, so they read these fields of a workflow's memo. */
 export const PAUSED_MEMO = 'paused';
 export const HELD_MEMO = 'heldUntil';
+export const HELD_BY_MEMO = 'heldBy';
+export const HEALTH_MEMO = 'health';
 export const ORDERS_MEMO = 'orders';
 
 /** What every child workflow is given. A released version gave only `paused`. */

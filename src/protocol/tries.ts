@@ -19,6 +19,8 @@ export interface Tries {
   saved?: string;
   /** What its steps have done for the item, with their values packed. */
   steps?: Steps;
+  /** Outside loops: the limit that its server has announced. */
+  hold?: { until: number; by?: string };
   /** It was cancelled before it did anything. */
   isUntouched?: true;
 }

@@ -17,7 +17,16 @@ import type { Orders } from '../engine/loop/orders';
 import { limitsIn } from '../engine/plan';
 import { canStop } from '../engine/loop/spans';
 import { MOST_IDLE_LOSSES, WORKER_LOST } from '../engine/loop/suspicion';
-import { BUDGET_SIGNAL, HELD_MEMO, HOLD_SIGNAL, ORDERS_MEMO, type BudgetMessage } from '../protocol/control';
+import {
+  BUDGET_SIGNAL,
+  HEALTH_MEMO,
+  HEALTH_SIGNAL,
+  HELD_BY_MEMO,
+  HELD_MEMO,
+  HOLD_SIGNAL,
+  ORDERS_MEMO,
+  type BudgetMessage,
+} from '../protocol/control';
 import { childId, summaryOf } from '../protocol/ids';
 import {
   LANE_SIGNAL,
@@ -34,6 +43,7 @@ import { causeOf, workflowFailure } from './failures';
 import { ItemLane } from './item-lane';
 import type { runLane } from './lane';
 import type { LoopState } from './loop-state';
+import { type Healths, mergeHealths } from '../engine/loop/health';
 
 /**
  * A slow item keeps its workflow from continuing as new. So a loop runs items as its own activities or children
@@ -70,11 +80,15 @@ export class Coordinator {
   ) {
     this.lanes = new Lanes(state.loop.policy, state.opened, carried);
     setHandler(defineSignal<[LaneMessage]>(LANE_SIGNAL), (message) => void this.inbox.push(message));
-    setHandler(defineSignal<[number]>(HOLD_SIGNAL), (until) => {
+    setHandler(defineSignal<[number, string?]>(HOLD_SIGNAL), (until, by) => {
       const { pace } = state.opened.checkpoint;
-      pace.heldUntil = Math.max(pace.heldUntil, until);
+      if (until > pace.heldUntil) [pace.heldUntil, pace.heldBy] = [until, by];
       // The item that ends in this same task must not make room for another.
-      this.own?.items?.hold(until);
+      this.own?.items?.hold(until, by);
+      this.hasNews = true;
+    });
+    setHandler(defineSignal<[Healths]>(HEALTH_SIGNAL), (healths) => {
+      this.lanes.state.healths = mergeHealths(this.lanes.state.healths, healths);
       this.hasNews = true;
     });
   }
@@ -177,9 +191,10 @@ export class Coordinator {
 
   private give(orders: Orders, starting: string[]): void {
     const { loop, items, opened } = this.state;
-    const { open, isOutOfBudget = false } = this.lanes.state;
+    const { open, healths, isOutOfBudget = false } = this.lanes.state;
     if (orders.heldUntil && this.isNew(HELD_MEMO, orders.heldUntil))
-      upsertMemo({ [HELD_MEMO]: orders.heldUntil });
+      upsertMemo({ [HELD_MEMO]: orders.heldUntil, ...(orders.heldBy && { [HELD_BY_MEMO]: orders.heldBy }) });
+    if (healths && this.isNew(HEALTH_MEMO, healths)) upsertMemo({ [HEALTH_MEMO]: healths });
     if (opened.dispatch === 'chunk' && this.isNew(ORDERS_MEMO, orders.number))
       upsertMemo({ [ORDERS_MEMO]: orders });
     if (loop.policy.budget !== undefined && this.isNew(BUDGET_SIGNAL, isOutOfBudget)) {

@@ -113,8 +113,8 @@ export class ItemLane implements LoopHost {
     this.onOutcome();
   }
 
-  hold(until: number): void {
-    this.driver.admission.holds.update({ until });
+  hold(until: number, by?: string): void {
+    this.driver.admission.holds.update({ until, by });
   }
 
   interrupted(): boolean {

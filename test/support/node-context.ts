@@ -15,6 +15,8 @@ export function nodeContext(environment: Environment, overrides: Partial<NodeCon
     signal: new AbortController().signal,
     onAbort: (listener) => listenTo(context.signal, listener),
     untimed: (promise) => promise,
+    holdRequests() {},
+    part: (request) => request(),
     connection: unsupported,
     timeoutMs: 60_000,
     input: null,

@@ -54,7 +54,7 @@ export class Time {
       await new Promise((resolve) => process.nextTick(resolve));
       if (isDone()) return;
       const event = this.events.shift();
-      if (!event || steps > 200_000)
+      if (!event || steps > 2_000_000)
         throw new Error(`The loop ${event ? 'never ends' : 'is stuck'} at ${this.now} ms`);
       if (event.action) this.now = event.at;
       event.action?.();
@@ -182,8 +182,8 @@ export class Simulation {
         };
         if (made >= failures) return skips ? { ...outcome, skipped: 'as told' } : outcome;
         const error = { code: 'HTTP_429', message: 'no luck', transient, retryAfterMs };
-        holds.obey(error, time.now);
         if (retryAfterMs) {
+          holds.update({ until: time.now + retryAfterMs });
           const until = (attempt.holdsUntil = time.now + retryAfterMs);
           tell(() => (opened.checkpoint.pace.heldUntil = Math.max(opened.checkpoint.pace.heldUntil, until)));
         }

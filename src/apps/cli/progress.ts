@@ -2,7 +2,7 @@ import type { MultiBar, SingleBar } from 'cli-progress';
 import type { LoopFrame, Run } from '../../sdk/client';
 import { formatDuration } from '../../platform/values/duration';
 import { count, printable, say } from './output';
-import { budgetLines } from './questions';
+import { budgetLines, waitingText } from './questions';
 
 /** Without a terminal there is no bar, but a line now and then. */
 const LINE_EVERY_MS = 5000;
@@ -16,10 +16,11 @@ function finished({ succeeded, failed, skipped = 0 }: LoopFrame): number {
 class Meter {
   private readonly samples: [at: number, done: number][] = [];
   saidAt = Date.now();
+  saidReason?: string;
   bar?: SingleBar;
 
   describe(frame: LoopFrame): string {
-    const { failed, total, paused } = frame;
+    const { failed, total, paused, waiting } = frame;
     const [now, done] = [Date.now(), finished(frame)];
     this.samples.push([now, done]);
     while (this.samples.length > 2 && now - this.samples[1][0] > RATE_OVER_MS) this.samples.shift();
@@ -28,6 +29,7 @@ class Meter {
 
     const parts = [`${count(done)}/${count(total)}`];
     if (paused) parts.push('paused');
+    else if (waiting) parts.push(waitingText(waiting));
     else if (rate) {
       parts.push(`${rate < 10 ? rate.toFixed(1) : count(Math.round(rate))}/s`);
       parts.push(`ETA ${formatDuration(Math.ceil((total - done) / rate) * 1000)}`);
@@ -51,10 +53,12 @@ export async function showProgress(run: Run, signal: AbortSignal): Promise<void>
     // No more frames come while it is paused, so this cannot wait for the next line.
     const isNewPause = frame.paused && !wasPaused;
     wasPaused = frame.paused;
+    const isNewWait = frame.waiting && frame.waiting.reason !== meter.saidReason;
     if (bars) {
       meter.bar ??= bars.create(frame.total, 0);
       meter.bar.update(finished(frame), { node: printable(frame.node), figures });
-    } else if (isNewPause || Date.now() - meter.saidAt >= LINE_EVERY_MS) {
+    } else if (isNewPause || isNewWait || Date.now() - meter.saidAt >= LINE_EVERY_MS) {
+      meter.saidReason = frame.waiting?.reason;
       meter.saidAt = Date.now();
       say(`${frame.node}: ${figures}`);
     }

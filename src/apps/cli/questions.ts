@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, Run, RunReport, WaitingFor } from '../../sdk/client';
-import { quoted, say } from './output';
+import { printable, quoted, say } from './output';
+import { formatDuration } from '../../platform/values/duration';
 
 const LOOK_EVERY_MS = 250;
 const LONGEST_SHOW = 2000;
@@ -14,6 +15,11 @@ export function questionLines(id: string, { node, show }: WaitingFor, naming = t
     `  To go on:  fanfold approve ${run}`,
     `  To refuse: fanfold reject ${run} --reason <text>`,
   ];
+}
+
+export function waitingText({ reason, until }: NonNullable<RunReport['waiting']>): string {
+  const leftMs = Math.max(1, Math.ceil((Date.parse(until) - Date.now()) / 1000)) * 1000;
+  return `waiting for up to ${formatDuration(leftMs)}: ${printable(reason)}`;
 }
 
 /** How to go on with a run that its budget has paused. Nothing for any other. */

@@ -3,8 +3,8 @@ import { formatDuration } from '../../platform/values/duration';
 import { isObject } from '../../platform/values/collection';
 import { ALREADY_DONE, UNKNOWN_OUTCOME } from '../../platform/values/errors';
 import { count, quoted, table } from './output';
-import { budgetLines, questionLines } from './questions';
 import { describeSecrets } from '../../engine/item/needed-secrets';
+import { budgetLines, questionLines, waitingText } from './questions';
 
 const MOST_OUTPUT_LINES = 20;
 const LONGEST_LINE = 160;
@@ -142,6 +142,7 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
     ),
     report.waitingFor ? questionLines(id, report.waitingFor) : [],
     budgetLines(report),
+    report.waiting ? [`It is ${waitingText(report.waiting)}.`] : [],
     report.stateCommitted === undefined
       ? []
       : [`The state was ${report.stateCommitted ? '' : 'not '}committed.`],

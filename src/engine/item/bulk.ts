@@ -6,7 +6,7 @@ import { materialize } from '../../platform/values/collection';
 import { andThen, type Awaitable, type Json } from '../../platform/values/value';
 import { Call } from './call';
 import { parseConfig } from './prepared-node';
-import { awaitTurn } from './context';
+import { awaitServer } from './resend';
 import { mustNotRepeat } from '../decide';
 import { unknownOutcome } from './step-attempt';
 
@@ -70,9 +70,12 @@ async function send(rows: Row[]): Promise<Row[]> {
     for (const each of [call, ...calls]) each.carrier = call;
     call.config = await prepared.config(call.scopeVariables);
     const config = parseConfig(definition.config, call.config);
+    await call.waitFor(awaitServer(calls, call.config));
     await call.waitFor(announce(calls, group));
     if (!definition.notesSending) call.noteSending();
     const read = await definition.runBulk!(config, call);
+    // Whatever it says of each row, the server has answered.
+    void first.visit!.end(undefined);
     for (const [at, row] of rows.entries()) {
       try {
         const result = read(row.value, at);
@@ -88,7 +91,6 @@ async function send(rows: Row[]): Promise<Row[]> {
   }
 
   try {
-    await awaitTurn(context, 'request');
     const run = await Call.unconditional(context, prepared.node, scope, settleRows, request);
     if (run.status === 'completed') return failed;
     for (const row of rows) row.resolve({ ...run, error: run.error && { ...run.error } });

@@ -34,6 +34,8 @@ import type { Message } from '../../nodes/http/outgoing';
 import type { StepAttempt } from './step-attempt';
 import { wouldWait } from '../../platform/values/placeholders';
 import type { StandInContext } from './transport';
+import { sendPart } from './resend';
+import type { Visit } from './visit';
 
 const LONGEST_MESSAGE = 1000;
 const MOST_WARNINGS = 10;
@@ -66,6 +68,9 @@ export class Call implements StandInContext {
   carrier?: Call;
   held?: number;
   reply?: StandInContext['reply'];
+  /** Set once its request has asked to leave, and how often this attempt has sent that again. */
+  visit?: Visit;
+  resends = 0;
   /** Its config, once its schema has passed it. */
   parsed?: Record<string, unknown>;
   private hasSent = false;
@@ -315,6 +320,14 @@ export class Call implements StandInContext {
 
   turn(): Awaitable<void> {
     return awaitTurn(this.context, 'request');
+  }
+
+  holdRequests(ms: number): void {
+    this.context.holds.update({ until: Date.now() + ms, by: this.node });
+  }
+
+  part<T>(request: () => Promise<T>): Promise<T> {
+    return sendPart(this, request);
   }
 
   skipItem(reason: string): void {

@@ -15,6 +15,10 @@ export interface RunContext {
   interrupt: Interrupt;
   /** Those of the outermost loop, or else of the run. */
   holds: Holds;
+  /** Those of the loops around it that run in this activity, outermost first. */
+  admissions?: Admission[];
+  /** Set if other workers may have items of its loop. It resolves once they know of each other's servers. */
+  compareNotes?: () => Promise<void>;
   transaction?: unknown;
   /** Only for a node that has the activity to itself. */
   bookmark?: Bookmark;
@@ -33,11 +37,14 @@ export interface RunContext {
 
 /** The context of one item. It is spelt out, since a spread is a measurable part of a quick item. */
 export function forItem(context: RunContext, log: StepLog | undefined): RunContext {
-  const { job, interrupt, holds, transaction, groups, callForeign, ran, answer } = context;
+  const { job, interrupt, holds, admissions, compareNotes, transaction, groups, callForeign, ran, answer } =
+    context;
   return {
     job,
     interrupt,
     holds,
+    admissions,
+    compareNotes,
     transaction,
     bookmark: undefined,
     groups,
@@ -48,7 +55,12 @@ export function forItem(context: RunContext, log: StepLog | undefined): RunConte
   } satisfies Record<keyof RunContext, unknown>;
 }
 
-/** Waits until neither a pause nor a `Retry-After` holds this kind of start back, or the work is interrupted. */
+/** Whether requests are waiting for a server that is at its limit or down. */
+export function isHeld({ holds, job }: RunContext): boolean {
+  return holds.until > Date.now() || job.servers.hasOutage;
+}
+
+/** Waits until neither a pause nor a server's limit holds this kind of start back, or the work is interrupted. */
 export function awaitTurn(
   { holds, interrupt }: RunContext,
   start: Start,

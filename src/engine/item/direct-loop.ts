@@ -81,6 +81,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
     const { pace, allowance, others } = options;
     const isReady = (): boolean => this.hasYielded() && (options.isReady?.() ?? true);
     this.admission = new Admission(this.clock, context.holds, { pace, allowance, isReady });
+    context.admissions = [...(context.admissions ?? []), this.admission];
     this.driver = new LoopDriver(loop, new Fold(loop, undefined, others), this.admission, this);
     this.claimedNode = options.makesClaims ? claimedNodeOf(loop) : undefined;
     const { bulkSize } = loop.policy;
@@ -103,8 +104,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
   }
 
   checkpoint({ final = false } = {}): Promise<Checkpoint> {
-    const pace = { ...this.admission.pace, heldUntil: this.context.holds.until };
-    return this.options.writer.checkpoint(this.driver.fold.state, pace, { final });
+    return this.options.writer.checkpoint(this.driver.fold.state, this.admission.heldPace, { final });
   }
 
   attempt(item: Item): Awaitable<Outcome | undefined> {

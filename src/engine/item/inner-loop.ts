@@ -32,16 +32,19 @@ export async function runInnerLoop(
     trail: { total, journal, source } satisfies LoopRecord,
   });
 
-  const slots = Math.min(limits.concurrency, MOST_SLOTS) * (loop.policy.bulkSize ?? 1);
+  const unit = loop.policy.bulkSize ?? 1;
+  const slots = Math.min(limits.concurrency, MOST_SLOTS) * unit;
   const isSavedAsItGoes = hasWrites(loop) && !outer.transaction;
   let hasMore = true;
   const items = new DirectLoop(context, loop, {
-    scope,
+    scope: limits.auto ? { ...scope, isAuto: true } : scope,
     total,
     writer: await CheckpointWriter.open(job.services.store, loop, job.recording(loop), first),
     pace: job.paceOf(loop),
     allowance: {
       slots,
+      unit,
+      auto: limits.auto && 1,
       ratePerSecond: limits.ratePerSecond,
       window: Math.max(isSavedAsItGoes ? 0 : LOOSE_WINDOW, 2 * slots),
     },

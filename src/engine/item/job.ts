@@ -19,6 +19,7 @@ import type { Manifest } from '../../protocol/pipeline';
 import { FanfoldError } from '../../platform/values/errors';
 import { Connections } from './connections';
 import { PreparedNode } from './prepared-node';
+import { Servers } from './servers';
 import type { Services } from './services';
 import { DryRun } from './dry-run';
 import type { Transport } from './transport';
@@ -38,6 +39,9 @@ export class Job {
   readonly connections: Connections;
   /** Absent where calls are really made. */
   readonly transport?: Transport;
+  readonly servers = new Servers();
+  /** A step of it may wait out an outage, or have its loop find a server's pace. */
+  readonly mindsServers: boolean;
   private readonly nodes: Map<string, PlanNode>;
   private readonly prepared = new Map<string, PreparedNode>();
   private readonly keyStems = new Map<string, string>();
@@ -66,6 +70,12 @@ export class Job {
       ? new DryRun(nodes.filter(mayBeHeld).map(({ name }) => name))
       : services.transport;
     this.notePolicies(topLevelOf(this.plan.outline), []);
+    this.mindsServers = nodes.some(
+      (node) =>
+        this.policiesOver(node).some(({ outageMs }) => outageMs) ||
+        (node.kind === 'loop' &&
+          (node.policy.auto ?? typeof this.plan.sources[node.name].limits?.concurrency === 'string')),
+    );
     this.mostAtOnce = Math.max(
       1,
       ...nodes.map((node) => (node.kind === 'loop' ? Math.min(node.policy.concurrency, MOST_SLOTS) : 1)),

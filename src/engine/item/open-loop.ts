@@ -1,5 +1,5 @@
 import { firstCheckpoint } from '../loop/checkpoint';
-import { conflictIn } from '../loop/limits';
+import { conflictIn, withinWindow } from '../loop/limits';
 import type { Source } from '../loop/loop-record';
 import { limitsIn, type LoopLimits, type LoopNode, type SourceConfig } from '../plan';
 import { itemsOf, type NodeRun, type Scope, type Step } from '../run';
@@ -73,7 +73,7 @@ async function readLimits(call: Call, { policy }: LoopNode): Promise<LoopLimits>
   if (!templates) return limitsIn(policy);
   const evaluated = (await call.evaluate(templates)) as ValueObject;
   call.requireReal(evaluated);
-  const limits = limitsFrom(parseConfig(loopLimitsSchema, evaluated));
+  const limits = withinWindow(limitsFrom(parseConfig(loopLimitsSchema, evaluated)), policy);
   const [field, reason] = conflictIn(limits, policy) ?? [];
   if (field) throw new FanfoldError('EXPRESSION', `config.${field}: ${reason}`);
   return call.transaction ? { ...limits, concurrency: 1 } : limits;

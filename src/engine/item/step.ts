@@ -14,6 +14,7 @@ import { callKindOf, type StepDefinition } from '../../nodes/define';
 import type { Rules } from '../decide';
 import { requestOf, requestHashV2 } from './request';
 import { renewIfStale } from '../steps';
+import { awaitServer, conclude } from './resend';
 import { StepAttempt } from './step-attempt';
 
 type Send = (call: Call, config: ValueObject) => Awaitable<NodeRun>;
@@ -44,10 +45,12 @@ export function attemptCall(
   node: PlanNode,
   scope: Scope,
   send: Send,
+  resends = 0,
 ): Awaitable<NodeRun> {
   let made: Call | undefined;
   const run = Call.make(context, node, scope, (call) => {
     made = call;
+    call.resends = resends;
     const step = context.log?.item.steps?.[node.name];
     if (step?.wait?.again && !scope.isAgain && Date.now() < step.wait.until)
       return { status: 'completed', again: true };
@@ -56,10 +59,9 @@ export function attemptCall(
     if (step && node.callKind === 'read' && !step.run) step.now = step.execution = undefined;
     return andThen(configOf(call), (config) => takeStep(call, config, send));
   });
-  return andThen(run, (ran) => {
-    if (ran.error) context.holds.obey(ran.error, Date.now());
-    return made?.attempt ? made.attempt.end(ran, made.hadEffect) : ran;
-  });
+  return andThen(run, (ran) =>
+    made ? conclude(made, ran, () => attemptCall(context, node, scope, send, resends + 1)) : ran,
+  );
 }
 
 function configOf(call: Call): Awaitable<ValueObject> {
@@ -102,7 +104,7 @@ function takeStep(call: Call, config: ValueObject, send: Send): Awaitable<NodeRu
     if ((node as StepNode).bulk) return send(call, config);
     // What the schema refuses was never sent, so that comes first.
     if (definition && !('batch' in definition)) call.parsed = parseConfig(definition.config, config);
-    return andThen(call.waitFor(announce(call)), () => {
+    return andThen(call.waitFor(announce(call, config)), () => {
       if (!definition?.notesSending) call.noteSending();
       return send(call, config);
     });
@@ -130,8 +132,9 @@ function rulesOf(
 }
 
 /** Waits for the step's turn, and makes sure that no crash can hide a write. */
-function announce({ context, attempt, node }: Call): Awaitable<void> {
-  return andThen(awaitTurn(context, 'request'), () => {
+function announce(call: Call, config: ValueObject): Awaitable<void> {
+  const { context, attempt, node } = call;
+  return andThen(awaitServer([call], config), () => {
     if (context.interrupt.fired) return;
     attempt!.begin();
     const saving = attempt!.step.state && context.log!.saveSending(node);

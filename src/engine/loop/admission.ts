@@ -1,5 +1,5 @@
-import type { Failure } from '../../platform/values/errors';
 import type { Clock } from '../clock';
+import { FIRST_SEARCH, afterAttempt, afterRefusal, type Bounds, type Search } from './search';
 
 /** Timers are coarser than a fast rate's spacing, so such a rate may catch up by this much. */
 const TIMER_SLACK_MS = 10;
@@ -9,12 +9,17 @@ export interface Pace {
   nextStartAt: number;
   /** The rate by which `nextStartAt` was set. */
   ratePerSecond?: number;
-  /** From a `Retry-After`. */
+  /** From a limit that a server announced, and the node to which it did. */
   heldUntil: number;
+  heldBy?: string;
+  /** Under `concurrency: auto`. */
+  search?: Search;
 }
 
 export function laterPace(a: Pace, b: Pace): Pace {
-  return { ...(a.nextStartAt > b.nextStartAt ? a : b), heldUntil: Math.max(a.heldUntil, b.heldUntil) };
+  const { heldUntil, heldBy } = a.heldUntil > b.heldUntil ? a : b;
+  const { search } = (a.search?.at ?? -1) > (b.search?.at ?? -1) ? a : b;
+  return { ...(a.nextStartAt > b.nextStartAt ? a : b), heldUntil, heldBy, search };
 }
 
 export interface Allowance {
@@ -25,30 +30,32 @@ export interface Allowance {
   window?: number;
   /** No item starts once this much is spent. */
   budget?: number;
+  /** Under `concurrency: auto` it finds out how many of its slots to use. This is its share of the whole loop. */
+  auto?: number;
+  /** How many of the slots one request takes. */
+  unit?: number;
 }
 
 /**
  * What asks to start: an `item` that needs a slot, the `next` item in a slot that is taken already, a
- * `retry` of an item or a node, or a `request` by an item that is under way.
+ * `retry` of an item or a node, or a `request` by an item that is under way, or the `resend` of one that its server
+ * could not take.
  */
-export type Start = 'item' | 'next' | 'retry' | 'request';
+export type Start = 'item' | 'next' | 'retry' | 'request' | 'resend';
 
-/** A pause and a `Retry-After`. They hold for an outermost loop and all that is inside it. */
+/** A pause, and a limit that a server announced. They hold for an outermost loop and all that is inside it. */
 export class Holds {
   paused = false;
   until = 0;
+  /** The node to which the limit was announced. */
+  by?: string;
   private readonly listeners = new Set<() => void>();
 
-  update({ paused = this.paused, until = 0 }: { paused?: boolean; until?: number }): void {
+  update({ paused = this.paused, until = 0, by }: Partial<Pick<Holds, 'paused' | 'until' | 'by'>>): void {
     if (paused === this.paused && until <= this.until) return;
     this.paused = paused;
-    this.until = Math.max(this.until, until);
+    if (until > this.until) [this.until, this.by] = [until, by];
     for (const listener of this.listeners) listener();
-  }
-
-  /** A 429 speaks for the whole API, where another status with that header speaks for one request. */
-  obey({ code, retryAfterMs }: Failure, now: number): void {
-    if (retryAfterMs && !/^HTTP_(?!429)/.test(code)) this.update({ until: now + retryAfterMs });
   }
 
   /** Gives a function that stops the listening. */
@@ -109,11 +116,39 @@ export class Admission {
   }
 
   get slots(): number {
-    return this.allowance.slots;
+    const { slots, auto, unit = 1 } = this.allowance;
+    return auto ? Math.min(slots, (this.pace.search ?? FIRST_SEARCH).limit * unit) : slots;
   }
 
+  /** A window of twice the slots stays so, however few of them are in use. */
   get window(): number {
-    return this.allowance.window ?? Infinity;
+    const { slots, auto, window = Infinity } = this.allowance;
+    return auto && window === 2 * slots ? 2 * this.slots : window;
+  }
+
+  /** Its pace, with the hold as it is now. */
+  get heldPace(): Pace {
+    return { ...this.pace, heldUntil: this.holds.until, heldBy: this.holds.by };
+  }
+
+  /** A request was one too many for its server. False if its concurrency is fixed. */
+  noteRefusal(): boolean {
+    const { bounds, pace } = this;
+    if (bounds) pace.search = afterRefusal(pace.search ?? FIRST_SEARCH, bounds, this.clock.now());
+    return bounds !== undefined;
+  }
+
+  noteAttempt(startedAt: number): void {
+    const { bounds, pace } = this;
+    if (!bounds) return;
+    const [now, isFull] = [this.clock.now(), this.taken >= this.slots];
+    pace.search = afterAttempt(pace.search ?? FIRST_SEARCH, bounds, now - startedAt, isFull, now);
+  }
+
+  /** Undefined unless it searches for its concurrency. A lane that has no slots for now learns nothing. */
+  private get bounds(): Bounds | undefined {
+    const { slots, auto, unit = 1 } = this.allowance;
+    return auto && slots ? { most: slots / unit, unit, share: auto } : undefined;
   }
 
   /** If this holds, `claim` must follow with no `await` between. */
@@ -176,7 +211,8 @@ export class Admission {
   }
 
   private hasRoom(start: Start): boolean {
-    const { slots, window = Infinity } = this.allowance;
+    if (start === 'resend') return true;
+    const { slots, window } = this;
     // A lane that is given no slots still sees its own items through.
     if (start === 'retry') return !slots || this.running < slots;
     if (this.lacksBudget(start)) return false;

@@ -190,12 +190,15 @@ export class LoopDriver {
         }
       }
       if (resumes) item.isWaiting = undefined;
+      const startedAt = clock.now();
       admission.running++;
       try {
         outcome = await (begun ?? host.attempt(item, resumes ? 0 : admission.claim()));
       } finally {
         admission.running--;
       }
+      if (outcome?.runs.some((run) => run.crowded)) admission.noteRefusal();
+      else if (outcome) admission.noteAttempt(startedAt);
       if (!outcome && item.isWaiting) {
         host.record(item);
         continue;

@@ -110,8 +110,9 @@ export class Lane {
     }
     driver.bound = orders.bound ?? Infinity;
     driver.waitFor(busy);
-    driver.admission.holds.update({ paused: orders.paused, until: orders.heldUntil });
-    driver.admission.allow({ ...this.mine, slots: this.mine.slots * this.itemsInSlot });
+    driver.admission.holds.update({ paused: orders.paused, until: orders.heldUntil, by: orders.heldBy });
+    const unit = this.itemsInSlot;
+    driver.admission.allow({ ...this.mine, slots: this.mine.slots * unit, unit });
   }
 
   private async *work(): AsyncIterable<Work[]> {
@@ -149,7 +150,7 @@ export class Lane {
   /** It asks as it begins on the last of what it has, so that the answer is there in time. */
   private get wants(): number {
     if (!this.shared || this.isClosing || this.unread.length || !this.mine.slots) return 0;
-    return Math.max(this.lease.count, 4 * this.mine.slots * this.itemsInSlot, 16);
+    return Math.max(this.lease.count, 4 * this.driver.admission.slots, 16);
   }
 
   private get needs(): number {
@@ -197,7 +198,7 @@ export class Lane {
       wants: this.wants,
       progress: this.progress,
       isOutOfBudget: admission.isOutOfBudget,
-      pace: { ...admission.pace, heldUntil: admission.holds.until },
+      pace: admission.heldPace,
     };
     if (this.isClosing) {
       report.keeps = union(toRanges(active.keys()), fold.state.spans!);

@@ -1,6 +1,7 @@
 import { laterPace } from './admission';
 import type { Checkpoint } from './checkpoint';
 import { addCost, spansIn } from './fold';
+import type { Healths } from './health';
 import type { LaneOrders, LaneProgress, LaneReport, Orders } from './orders';
 import { MOST_SLOTS, type Dispatch, type LoopLimits, type LoopPolicy } from '../plan';
 import { countIn, lowest, subtract, union, type Range } from './ranges';
@@ -39,6 +40,8 @@ export interface LanesState {
   budget?: number;
   isOutOfBudget?: boolean;
   suspicion?: Suspicion;
+  /** What its workers have told it of the servers that they call. */
+  healths?: Healths;
 }
 
 const NO_PROGRESS: LaneProgress = { succeeded: 0, failed: 0, spent: 0, spans: [] };
@@ -122,6 +125,7 @@ export class Lanes {
     const orders = {
       paused,
       heldUntil: pace.heldUntil,
+      heldBy: pace.heldBy,
       bound: bound < Infinity ? bound : undefined,
       hasMore,
       journal,
@@ -199,7 +203,7 @@ export class Lanes {
   }
 
   /** A slot moves only when the lane that had it has let it go. The rate and the crash window go with the slots. */
-  private shareSlots({ concurrency, ratePerSecond }: LoopLimits): void {
+  private shareSlots({ concurrency, auto, ratePerSecond }: LoopLimits): void {
     const working = this.all.filter(({ closing, isPending }) => !closing && !isPending);
     const usable = Math.min(concurrency, Math.max(1, working.length) * MOST_SLOTS);
     const reserved = (lanes: LaneState[]): number => lanes.reduce((sum, lane) => sum + lane.reserved, 0);
@@ -217,6 +221,7 @@ export class Lanes {
       const slots = Math.max(1, lane.closing ? lane.reserved : lane.slots);
       const share = lane.shared || lane.closing ? Math.min(1, slots / usable) : 1;
       lane.ratePerSecond = ratePerSecond && ratePerSecond * share;
+      lane.auto = auto && !lane.isAlone ? share : undefined;
       const window = Math.max(
         2 * slots * this.itemsInSlot,
         Math.floor(((this.policy.crashWindow ?? 0) * slots) / usable),
@@ -266,10 +271,11 @@ export class Lanes {
   }
 
   private tell(lane: LaneState): LaneOrders {
-    const { slots, ratePerSecond, window, budget, heard, reserved, grant, closing } = lane;
+    const { slots, auto, ratePerSecond, window, budget, heard, reserved, grant, closing } = lane;
     const busy = this.all.flatMap((other) => (other !== lane && other.running) || []);
     return {
       slots,
+      auto,
       ratePerSecond,
       window,
       budget,

@@ -8,7 +8,18 @@ export type Tuning = Partial<LoopLimits>;
 
 export function tuned(limits: LoopLimits, tuning: Tuning = {}): LoopLimits {
   const changed = { ...limits, ...tuning };
-  return { ...changed, ratePerSecond: changed.ratePerSecond || undefined };
+  const auto = tuning.concurrency ? undefined : limits.auto;
+  return { ...changed, auto, ratePerSecond: changed.ratePerSecond || undefined };
+}
+
+/** Under `concurrency: auto`, the most that it may find is what the crash window has room for. */
+export function withinWindow(
+  limits: LoopLimits,
+  { crashWindow, bulkSize = 1 }: Pick<LoopPolicy, 'crashWindow' | 'bulkSize'>,
+): LoopLimits {
+  if (!limits.auto || !crashWindow) return limits;
+  const most = Math.max(1, Math.floor(crashWindow / 2 / bulkSize));
+  return { ...limits, concurrency: Math.min(limits.concurrency, most) };
 }
 
 /** What is wrong with limits that are each in range, if anything is: the field, and why. */

@@ -14,6 +14,7 @@ export interface Orders {
   number: number;
   paused: boolean;
   heldUntil: number;
+  heldBy?: string;
   /** The loop is certain to stop at this index or before it. */
   bound?: number;
   /** There are items that no lane has been given. */

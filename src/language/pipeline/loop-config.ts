@@ -3,6 +3,7 @@ import { MOST_SLOTS, type LoopLimits } from '../../engine/plan';
 import { compileTemplate, hasTemplate, isTemplate } from '../expressions/template';
 import { isObject } from '../../platform/values/collection';
 import type { Json, JsonObject } from '../../platform/values/value';
+import { ONE_RATE } from '../../nodes/fields';
 import { bulkSizeOf } from './bulk';
 import { loopsAround, placeOf, type Draft } from './draft';
 import type { Findings } from './findings';
@@ -59,7 +60,8 @@ export function checkLoopConfig(loop: Draft, findings: Findings): void {
   const number = (value: Json | undefined, otherwise?: number): number | undefined =>
     value === undefined ? otherwise : typeof value === 'number' ? value : undefined;
 
-  const limits = { concurrency: number(config.concurrency, 1), workers: number(config.workers, 1) };
+  const concurrency = config.concurrency === 'auto' ? 1 : number(config.concurrency, 1);
+  const limits = { concurrency, workers: number(config.workers, 1) };
   const conflict = conflictIn(limits, {
     ordered: config.inOrderBy !== undefined || undefined,
     crashWindow: number(config.crashWindow),
@@ -68,9 +70,9 @@ export function checkLoopConfig(loop: Draft, findings: Findings): void {
   if (conflict && (limits.concurrency ?? 0) <= MOST_CONCURRENCY) refuse(...conflict);
 
   const { rateLimit = null, budget = null, onDuplicate = 'run' } = config;
-  if (isObject(rateLimit) && !isTemplate(rateLimit as Json) && Object.keys(rateLimit).length !== 1) {
-    refuse('rateLimit', 'must have one of perSecond, perMinute and perHour');
-  }
+  // The schema sees this only where the limit holds no template.
+  if (isObject(rateLimit) && hasTemplate(rateLimit as Json) && Object.keys(rateLimit).length !== 1)
+    refuse('rateLimit', ONE_RATE);
   if (isTemplate(budget)) refuse('budget', 'must be an object with "cost" and "limit"');
   else if (budget !== null && (loopsAround(loop).length || transactionAround(loop))) {
     refuse('budget', 'only an outermost loop, outside any transaction, can have one');

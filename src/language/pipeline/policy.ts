@@ -8,6 +8,7 @@ import {
   type Repeat,
   type RetryPolicy,
 } from '../../engine/plan';
+import { withinWindow } from '../../engine/loop/limits';
 import { callKindOf } from '../../nodes/define';
 import { parseDuration } from '../../platform/values/duration';
 import { isTemplate } from '../expressions/template';
@@ -72,17 +73,20 @@ export function callOf(
 }
 
 function retryPolicy(written: NodeSettings['retry'], onFail: boolean, onTimeout: boolean): RetryPolicy {
-  return { ...retrySchema.parse(written ?? {}), onFail, onTimeout };
+  const { outage, ...policy } = retrySchema.parse(written ?? {});
+  return { ...policy, onFail, onTimeout, outageMs: parseDuration(outage) };
 }
 
 export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
   const config = loopPolicySchema.parse(loop.config);
-  const { concurrency, workers, ratePerSecond, budget } = highestLimits(loop);
   const bulkSize = bulkSizeOf(loop);
+  const limits = withinWindow(highestLimits(loop), { crashWindow: config.crashWindow, bulkSize });
+  const { concurrency, auto, workers, ratePerSecond, budget } = limits;
   const onlyCall = onlyCallIn(loop, body);
   const stopOnFirst = config.errorMode === 'stopOnFirst';
   return {
     concurrency: transactionAround(loop) ? 1 : concurrency,
+    ...(auto && { auto }),
     ...(workers > 1 && { workers }),
     ...(ratePerSecond && { ratePerSecond }),
     ...(budget !== undefined && { budget }),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DEFAULT_OUTAGE_MS } from '../../engine/plan';
 import { connectionSchema } from '../../nodes/connections/schema';
 import { anyJson, duration, jsonSchema, repeatSchema } from '../../nodes/fields';
 import { parseDuration } from '../../platform/values/duration';
@@ -16,6 +17,11 @@ export const retrySchema = z.strictObject({
     .describe('The longest wait, unless `Retry-After` asks for more.'),
   multiplier: z.number().min(1).default(2).describe('Each wait is this many times the one before.'),
   jitterFactor: z.number().min(0).max(1).default(0.1).describe('Each wait varies by this share, up or down.'),
+  outage: duration
+    .default(DEFAULT_OUTAGE_MS / 1000)
+    .describe(
+      'How long a server that is [down or at its limit](pace.md#limits-and-outages) is waited for, using no attempt. 0 turns that off.',
+    ),
 });
 
 const timeout = duration.refine(

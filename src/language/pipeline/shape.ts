@@ -98,7 +98,10 @@ class ShapeCheck {
       return void this.found.push({ path, message: `${this.nameOf(path)} is required.` });
     }
     if (issue.code === 'invalid_union') {
-      const near = issue.errors.filter((issues) => !issues.some(isWrongType));
+      // A member that is one word, as `auto` beside a number, is not all that the value could have been.
+      const isOneWord = ([first]: Issue[]): boolean =>
+        first.code === 'invalid_value' && first.values.length === 1 && !first.path.length;
+      const near = issue.errors.filter((issues) => !issues.some(isWrongType) && !isOneWord(issues));
       if (near.length === 1) return near[0].forEach((inner) => this.issue(inner, path));
     }
     const judgesContent = issue.code === 'custom' || issue.code === 'invalid_union';

@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { bothTargets, connectionName, noTarget } from '../../nodes/connection';
 import { isolationField } from '../../nodes/sql/transaction';
 import { MOST_CONCURRENCY, MOST_WORKERS } from '../../engine/loop/limits';
-import type { LoopLimits } from '../../engine/plan';
+import { MOST_SLOTS, type LoopLimits } from '../../engine/plan';
 import type { NodeDefinition } from '../../nodes/define';
-import { anyJson, anyValue, databaseUrl } from '../../nodes/fields';
+import { anyJson, anyValue, databaseUrl, perSecondIn, rateLimitSchema } from '../../nodes/fields';
 import { writtenTemplate } from '../../nodes/references';
 import type { Registry } from '../../nodes/registry';
 import { retrySchema } from './schema';
@@ -54,44 +54,38 @@ const variableName = z
   .optional();
 const loopId = z.string().optional();
 
-const rate = z.number().positive().optional();
-const rateLimit = z
-  .strictObject({
-    perSecond: rate.describe('The most item attempts started in a second.'),
-    perMinute: rate.describe('The same for a minute.'),
-    perHour: rate.describe('The same for an hour.'),
-  })
-  .optional()
-  .describe('One of the three. It spaces the starts evenly, over all workers.');
 const budgetLimit = z.number().min(0).describe('The run pauses once the costs add up to this.');
 
 /** The limits of a For-Each, once their templates over `$vars` and `$trigger` are evaluated. */
 export const loopLimitsSchema = z.object({
   concurrency: z
-    .int()
-    .min(1)
-    .max(MOST_CONCURRENCY)
+    .union([z.int().min(1).max(MOST_CONCURRENCY), z.literal('auto')], {
+      error: ({ input }) => `expected a number or auto, found ${JSON.stringify(input)}`,
+    })
     .default(1)
-    .describe('The most items in flight: up to 512 for each of its `workers`.'),
+    .describe(
+      'The most items in flight: up to 512 for each of its `workers`. [`auto`](pace.md#concurrency-auto) finds what the server takes.',
+    ),
   workers: z
     .int()
     .min(1)
     .max(MOST_WORKERS)
     .default(1)
     .describe('The most workers that share a chunked loop.'),
-  rateLimit,
+  rateLimit: rateLimitSchema('item attempts').describe(
+    'One of the three. It spaces the starts evenly, over all workers.',
+  ),
   budget: z.object({ limit: budgetLimit }).optional(),
 });
 
 export function limitsFrom({
   concurrency,
   workers,
-  rateLimit = {},
+  rateLimit,
   budget,
 }: z.output<typeof loopLimitsSchema>): LoopLimits {
-  const { perSecond, perMinute, perHour } = rateLimit;
-  const ratePerSecond = perSecond ?? (perMinute ? perMinute / 60 : perHour && perHour / 3600);
-  return { concurrency, workers, ratePerSecond, budget: budget?.limit };
+  const slots = concurrency === 'auto' ? { concurrency: MOST_SLOTS, auto: true as const } : { concurrency };
+  return { ...slots, workers, ratePerSecond: perSecondIn(rateLimit), budget: budget?.limit };
 }
 
 /** The templates that are evaluated for each item. */

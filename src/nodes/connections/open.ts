@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Limits } from '../../keepers/permits';
 import type { Connection } from '../connection';
 import type { Environment } from '../environment';
+import { perSecondIn } from '../fields';
 import { basicAuthorization } from '../http/outgoing';
 import { FanfoldError } from '../../platform/values/errors';
 import { setOwn, type JsonObject } from '../../platform/values/value';
@@ -60,8 +61,7 @@ function limiterFor(
   name: string,
   { url, rateLimit, concurrency }: ConnectionSettings,
 ): Promise<Limiter> {
-  const perSecond =
-    rateLimit && (rateLimit.perSecond ?? (rateLimit.perMinute ?? rateLimit.perHour! / 60) / 60);
+  const perSecond = perSecondIn(rateLimit);
   const limits: Limits = { concurrency, perSecond };
   const parsed = URL.parse(url);
   // A new password does not make it another server.

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { anyJson, repeatSchema } from '../fields';
+import { anyJson, rateLimitSchema, repeatSchema } from '../fields';
 
 const text = z.string().min(1);
 /** YAML reads an id of digits as a number. */
@@ -28,18 +28,8 @@ export const authSchema = z.discriminatedUnion('type', [
   }),
 ]);
 
-const rate = z.number().positive().optional();
-
 export const limitFields = {
-  rateLimit: z
-    .strictObject({
-      perSecond: rate.describe('The most requests in a second.'),
-      perMinute: rate.describe('The most requests in a minute.'),
-      perHour: rate.describe('The most requests in an hour.'),
-    })
-    .refine((limit) => Object.keys(limit).length === 1, 'give one of perSecond, perMinute and perHour')
-    .optional()
-    .describe('Spaces its requests evenly, over all runs and workers.'),
+  rateLimit: rateLimitSchema('requests').describe('Spaces its requests evenly, over all runs and workers.'),
   concurrency: z.int().min(1).optional().describe('The most requests in flight, over all runs and workers.'),
 };
 

@@ -184,9 +184,9 @@ export async function paginate(
 
       const page = cursor.pages + 1;
       if (page > 1) await nextTurn(context);
-      const reply = await sendRequest(context, request).catch((error: unknown) =>
-        Promise.reject(page > 1 ? withNoEffect(error, false) : error),
-      );
+      const reply = await context
+        .part(() => sendRequest(context, request))
+        .catch((error: unknown) => Promise.reject(page > 1 ? withNoEffect(error, false) : error));
       const response = responseVariable(reply);
       const read = (watcher: Watcher): Awaitable<Value> =>
         context.evaluate(templates.items, { response, page, count: cursor.count ?? 0 }, { watcher });

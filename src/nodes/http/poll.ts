@@ -43,7 +43,9 @@ export async function poll(
   }
   const isDone = overResponse(context, 'poll.until', until)!;
   for (let isAgain = context.isAgain, waitedMs = 0; ; isAgain = true) {
-    const response = await (isAgain ? askAgain(request, context) : sendRequest(context, request));
+    const response = await context.part(() =>
+      isAgain ? askAgain(request, context) : sendRequest(context, request),
+    );
     if (await isDone(response)) return response;
     // What it waits for may be the effect of a write that was held back.
     if (context.isDryRun && (waitedMs += everyMs) > DRY_RUN_MS) throw wouldWait();

@@ -5,7 +5,6 @@ import {
   type ScheduleOptions as TemporalSchedule,
 } from '@temporalio/client';
 import type { Plan } from '../../engine/plan';
-import { statusCodeOf } from '../runs/history/describe';
 import type { PipelineSource, ScheduleOptions, ScheduleSummary } from '../runs/types';
 import { proofOf } from '../../platform/hosting/trust/proof';
 import { cronMistake, temporalCrons } from '../../platform/values/cron';
@@ -15,6 +14,7 @@ import { idStem } from './ids';
 import type { Session } from './session';
 import { textOf } from './source';
 import { planOf } from './validate';
+import { statusCodeOf } from '../../platform/system/outage';
 
 /** gRPC's status code. */
 const INVALID_ARGUMENT = 3;

@@ -5,11 +5,12 @@ import { decodeInPlace } from '../../platform/codecs/messages';
 import { RUN_TYPES, WORKFLOW_TYPES } from '../../protocol/pipeline';
 import { sweep, keysIn } from '../../platform/store/sweep';
 import { FanfoldError } from '../../platform/values/errors';
-import { NOT_FOUND, describe, statusCodeOf } from './history/describe';
+import { describe } from './history/describe';
 import { EventReader } from './history/events';
 import { executions } from './listing';
 import type { Deployment } from './deployment';
 import type { PruneOptions, PruneResult } from './types';
+import { statusCodeOf, NOT_FOUND } from '../../platform/system/outage';
 
 const DEFAULT_AGE_MS = 10 * 60_000;
 /** Allows for the clocks of Temporal and of the store to differ. */

@@ -60,8 +60,9 @@ export async function awaitedApproval({ id, history, store }: RunRecord): Promis
 }
 
 /** The report that the run recorded, or else one put together from what its nodes have done so far. */
-async function packedReport(record: RunRecord): Promise<Report> {
+async function packedReport(record: RunRecord): Promise<Report & Pick<RunReport, 'waiting'>> {
   const { compiled, recorded, failure, begun, ended } = record.history;
+  let { waiting } = record.history;
   if (recorded) return recorded.report;
   const { names = [], name: pipeline = '' } = compiled?.outline ?? {};
   const nodes: Report['nodes'] = Object.fromEntries(
@@ -73,11 +74,21 @@ async function packedReport(record: RunRecord): Promise<Report> {
     if (run) Object.assign(nodes, nodeReports(node, run));
     else if (begun.has(node.name)) {
       nodes[node.name] = { status: open };
-      if (node.kind === 'loop') Object.assign(nodes, openLoopReports(node, await record.viewOf(node), open));
+      if (node.kind !== 'loop') continue;
+      const view = await record.viewOf(node);
+      Object.assign(nodes, openLoopReports(node, view, open));
+      waiting ??= view?.waiting;
     }
   }
   const ending = failure && { error: failure.message, code: failure.code };
-  return { id: record.id, pipeline, status: open, output: null, ...ending, nodes };
+  return {
+    id: record.id,
+    pipeline,
+    status: open,
+    output: null,
+    ...(ending ?? (waiting && { waiting })),
+    nodes,
+  };
 }
 
 export function itemCountsOf({ total, live }: LoopView): ItemCounts {

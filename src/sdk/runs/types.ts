@@ -67,6 +67,8 @@ export interface RunReport extends Report<Json> {
   noWorker?: true;
   /** The approval that it waits at. */
   waitingFor?: WaitingFor;
+  /** A server's limit or outage holds back its requests. */
+  waiting?: Waiting;
   /** The run is paused since a loop has spent its budget. */
   pausedBy?: 'budget';
   /** It was started with a limit. */
@@ -81,6 +83,12 @@ export interface RunReport extends Report<Json> {
   retriedBy?: string;
   /** The run that this one repairs. */
   retryOf?: string;
+}
+
+export interface Waiting {
+  reason: string;
+  /** When it goes on. In an outage, when it gives up unless the server is back. */
+  until: string;
 }
 
 export interface WaitingFor {
@@ -277,6 +285,7 @@ export interface LoopFrame extends ItemCounts {
   type: 'loop';
   node: string;
   paused: boolean;
+  waiting?: Waiting;
   ended: boolean;
 }
 

@@ -43,6 +43,7 @@ class LoopSampler {
   private readonly counted = new Map<string, number>();
   private isDone = false;
   private wasPaused = false;
+  private waitedUntil?: string;
 
   constructor(
     private readonly record: RunRecord,
@@ -56,13 +57,16 @@ class LoopSampler {
     for (const { name } of allNodes(this.loop.body)) yield* this.nodeFrames(name, view, ended);
     const counts = itemCountsOf(view);
     const { paused } = this.record.history;
+    const waiting = ended ? undefined : view.waiting;
     if (
       this.hasGrown(this.loop.name, counts.succeeded + counts.failed + (counts.skipped ?? 0)) ||
       ended ||
-      paused !== this.wasPaused
+      paused !== this.wasPaused ||
+      waiting?.until !== this.waitedUntil
     ) {
       this.wasPaused = paused;
-      yield { type: 'loop', node: this.loop.name, ...counts, paused, ended };
+      this.waitedUntil = waiting?.until;
+      yield { type: 'loop', node: this.loop.name, ...counts, paused, ...(waiting && { waiting }), ended };
     }
   }
 

@@ -82,6 +82,18 @@ test.each([
   },
 );
 
+test('64 workers keep and reach their limits, and ask the keeper no more often than eight do', async () => {
+  const world = deployment({ perSecond: 100, concurrency: 128 });
+  for (let count = 0; count < 64; count++) world.worker(2, 20);
+  await pass(6000);
+  const [from, trips] = [Date.now(), world.trips()];
+  await pass(6000);
+  expect(world.busiestSecond()).toBeLessThanOrEqual(110);
+  expect(world.since(from).length).toBeGreaterThanOrEqual(0.9 * 600);
+  expect(new Set(world.since(from).map(({ worker }) => worker)).size).toBe(64);
+  expect((world.trips() - trips) / 6).toBeLessThan(45);
+});
+
 test('concurrency is never exceeded, and every worker gets turns', async () => {
   const worker = fc.record({
     lanes: fc.integer({ min: 1, max: 6 }),

@@ -40,7 +40,7 @@ test.each([
   [{}, /connections.crm.url is required/],
   [{ url: 'http://a', auth: { type: 'oauth' } }, /Did you mean "oauth2"/],
   [{ url: 'http://a', auth: { type: 'bearer', tokn: 't' } }, /Did you mean "token"/],
-  [{ url: 'http://a', rateLimit: { perSecond: 1, perHour: 1 } }, /give one of/],
+  [{ url: 'http://a', rateLimit: { perSecond: 1, perHour: 1 } }, /must have one of/],
   [{ url: '{{ $item }}' }, /only \$vars and \$secret/],
   ['https://crm.test', /expected an object/],
 ])('the connection %j is refused', (crm, message) => {

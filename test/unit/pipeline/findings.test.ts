@@ -32,7 +32,7 @@ describe('shape', () =>
     ['a key in an edge', [A, set('B', 1, { after: [{ node: 'A', brunch: 'x' }] })], /Did you mean "branch"/],
     ['a mistyped choice', [loop('L', [A], { errorMode: 'contniue' })], /one of .*Did you mean "continue"/],
     ['a mistyped discriminator', [loop('L', [A], { iterate: { by: 'group' } })], /Did you mean "groups"/],
-    ['a wrong type', [loop('L', [A], { concurrency: '4' })], /expected a number, found "4"/],
+    ['a wrong type', [loop('L', [A], { concurrency: '4' })], /expected a number or auto, found "4"/],
     ['a bound', [loop('L', [A], { concurrency: 513 })], /concurrency.*512/],
     ['a templated policy', [loop('L', [A], { errorMode: '{{ 2 }}' })], /cannot be a template/],
     [

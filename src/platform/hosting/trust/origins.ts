@@ -2,19 +2,18 @@ import { existsSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ScheduleNotFoundError, isGrpcServiceError, type Client } from '@temporalio/client';
+import { ScheduleNotFoundError, type Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { temporal as proto } from '@temporalio/proto';
 import { LRUCache } from 'lru-cache';
 import { decodeInPlace } from '../../codecs/messages';
+import { NOT_FOUND, persistently, statusCodeOf } from '../../system/outage';
 import { writeOnce, type Owner } from '../home';
 import { isProofOf } from './proof';
 
 type Execution = proto.api.common.v1.IWorkflowExecution;
 type Started = proto.api.history.v1.IWorkflowExecutionStartedEventAttributes;
 
-/** gRPC's status code. */
-const NOT_FOUND = 5;
 const PAUSE_MS = 250;
 /** A schedule notes a run a moment after it has started it. */
 const LOOKS_AT_SCHEDULE = 20;
@@ -112,14 +111,10 @@ function valueOf(payload: Payload | undefined): unknown {
 
 /** A server that is away is waited for: its silence says nothing about a run. */
 async function unlessGone<T>(call: () => Promise<T>): Promise<T | undefined> {
-  for (; ; await sleep(PAUSE_MS, undefined, { ref: false })) {
-    try {
-      return await call();
-    } catch (error) {
-      if (error instanceof ScheduleNotFoundError) return undefined;
-      const cause = isGrpcServiceError(error) ? error : (error as Error).cause;
-      if (!isGrpcServiceError(cause)) throw error;
-      if (cause.code === NOT_FOUND) return undefined;
-    }
+  try {
+    return await persistently(call, { ref: false });
+  } catch (error) {
+    if (error instanceof ScheduleNotFoundError || statusCodeOf(error) === NOT_FOUND) return undefined;
+    throw error;
   }
 }

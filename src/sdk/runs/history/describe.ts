@@ -1,34 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isGrpcServiceError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { decodeInPlace } from '../../../platform/codecs/messages';
+import { NOT_FOUND, isOutage, persistently, statusCodeOf } from '../../../platform/system/outage';
 import type { Description } from './events';
-
-// gRPC status codes.
-const DEADLINE_EXCEEDED = 4;
-export const NOT_FOUND = 5;
-const UNAVAILABLE = 14;
 
 /** How long a server may be away, as in a restart, before a reader gives up. */
 const PATIENCE_MS = 120_000;
 
-export function statusCodeOf(error: unknown): number | undefined {
-  if (isGrpcServiceError(error)) return error.code;
-  return error instanceof Error && error.cause ? statusCodeOf(error.cause) : undefined;
-}
-
-function isOutage(error: unknown): boolean {
-  const code = statusCodeOf(error);
-  return code === UNAVAILABLE || code === DEADLINE_EXCEEDED;
-}
-
-export async function throughOutage<T>(request: () => Promise<T>): Promise<T> {
-  for (let giveUpAt: number | undefined; ; await sleep(250)) {
-    try {
-      return await request();
-    } catch (error) {
-      if (!isOutage(error) || Date.now() > (giveUpAt ??= Date.now() + PATIENCE_MS)) throw error;
-    }
-  }
+export function throughOutage<T>(request: () => Promise<T>): Promise<T> {
+  return persistently(request, { waitsOut: (error, waitedMs) => isOutage(error) && waitedMs < PATIENCE_MS });
 }
 
 /**

@@ -16,6 +16,8 @@ import type {
 import type { Store } from '../../../platform/store/store';
 import { describe } from './describe';
 import { EventReader, argumentOf, decode, resultOf, type Description, type HistoryEvent } from './events';
+import type { Waiting } from '../types';
+import { waitingIn } from './waiting';
 
 /** What the latest execution of one workflow of a loop says: the loop's own, or that of a lane. */
 export class LaneHistory {
@@ -30,6 +32,7 @@ export class LaneHistory {
   readonly recent = new Map<number, [Item, Outcome]>();
   readonly started = new Set<number>();
   isClosed = false;
+  waiting?: Waiting;
   private isLane = false;
   private reader?: EventReader;
 
@@ -59,6 +62,7 @@ export class LaneHistory {
     this.takeHeartbeat(description);
     for (const event of events) if (Number(event.eventId) > Number(historyLength)) await this.take(event);
     this.isClosed = Boolean(closeTime);
+    this.waiting = waitingIn(description);
   }
 
   /** Forgets what the loop's checkpoint has. An item is counted once, so one item tells that of a whole part. */

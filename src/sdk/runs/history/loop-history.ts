@@ -13,6 +13,7 @@ import { childId } from '../../../protocol/ids';
 import type { Store } from '../../../platform/store/store';
 import { throughOutage } from './describe';
 import { LaneHistory } from './lane-history';
+import type { Waiting } from '../types';
 
 /** Of a loop's items in flight, this many are followed into their inner loops. Each costs a request. */
 const ITEMS_FOLLOWED = 4;
@@ -26,6 +27,7 @@ export interface LoopView {
   /** While it is open: its limits before any tuning, and the sum of its items' costs. */
   limits?: LoopLimits;
   spent?: number;
+  waiting?: Waiting;
   /** By body node: no iteration below this path is still to come. */
   settled(node: string): number[];
 }
@@ -80,7 +82,8 @@ export class LoopHistory {
     const costs = [...checkpoints.map(({ fold }) => fold.spent), ...recent.map(([, { cost }]) => cost)];
     const spent =
       limits.budget === undefined ? undefined : costs.reduce<number>((sum, cost) => addCost(sum, cost), 0);
-    return { total, dispatch, inFlight, live, limits, spent, settled: (node) => bounds.get(node) ?? [next] };
+    const settled = (node: string): number[] => bounds.get(node) ?? [next];
+    return { total, dispatch, inFlight, live, limits, spent, waiting: this.own.waiting, settled };
   }
 
   /** The record of the items so far. Undefined until the loop has read its source. */

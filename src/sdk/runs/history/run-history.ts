@@ -20,6 +20,8 @@ import { FanfoldError, type Failure } from '../../../platform/values/errors';
 import { ApprovalLog } from './approvals';
 import { describe, throughOutage } from './describe';
 import { EventReader, argumentOf, decode, resultOf, type HistoryEvent } from './events';
+import type { Waiting } from '../types';
+import { waitingIn } from './waiting';
 
 const MISSING_FOR_MS = 4000;
 
@@ -28,6 +30,8 @@ export class RunHistory {
   startedAt = new Date();
   endedAt?: Date;
   stopping = false;
+  /** What holds back a node outside loops. */
+  waiting?: Waiting;
   compiled?: Compiled;
   recorded?: Recorded;
   /** Why it ended, if not with a report of its own. */
@@ -78,6 +82,7 @@ export class RunHistory {
     const description = await describe(this.temporal, this.id, this.runId);
     if (!description) throw new FanfoldError('NOT_FOUND', `Temporal no longer has the run "${this.id}".`);
     for (const event of await this.reader.next(description)) this.take(event);
+    this.waiting = waitingIn(description);
     return this;
   }
 

@@ -12,7 +12,7 @@ import { Tuning } from './tuning';
 /** What a run needs from the user, or what has taken its place. */
 export function Notices({ run }: { run: RunModel }): ReactNode {
   const { report, controls } = run;
-  const { waitingFor, pausedBy, retriedBy } = report;
+  const { waiting, waitingFor, pausedBy, retriedBy } = report;
   const overBudget = run.outermostLoops.filter(({ id }) => {
     const { status, spent } = report.nodes[id];
     return pausedBy && status === 'running' && spent !== undefined;
@@ -20,6 +20,11 @@ export function Notices({ run }: { run: RunModel }): ReactNode {
   return (
     <>
       {waitingFor && <Approval key={waitingFor.node} waitingFor={waitingFor} controls={controls} />}
+      {waiting && (
+        <Banner tone="paused">
+          Waiting, since {waiting.reason}. It goes on by {new Date(waiting.until).toLocaleTimeString()}.
+        </Banner>
+      )}
       {overBudget.map(({ id }) => (
         <Banner key={id} tone="paused" actions={<Tuning run={run} loop={id} limits={['budget']} />}>
           “{id}” has spent {report.nodes[id].spent}, which uses up its budget, so the run is paused. A higher

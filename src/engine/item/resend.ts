@@ -1,0 +1,62 @@
+import { UNKNOWN_OUTCOME, toFailure } from '../../platform/values/errors';
+import { andThen, type Awaitable, type ValueObject } from '../../platform/values/value';
+import { isForeign } from '../plan';
+import { holdIn } from '../retry';
+import { INTERRUPTED, type NodeRun } from '../run';
+import type { Call } from './call';
+import { awaitTurn } from './context';
+import { Visit, addressOf } from './visit';
+
+/** Waits until neither a limit nor an outage holds back the request that these calls share. */
+export function awaitServer(calls: Call[], config: ValueObject): Awaitable<void> {
+  const [{ context, prepared, resends }] = calls;
+  const { node } = prepared;
+  return andThen(awaitTurn(context, 'request'), () => {
+    // Temporal makes the retries of a user's own activity or workflow.
+    if (!node.callsOut || isForeign(node)) return;
+    const server = context.job.servers.at(addressOf(node, config));
+    const parties = calls.map(({ scope, attempt }) => ({ scope, step: attempt!.step }));
+    const visit = new Visit(context, node, server, parties, resends);
+    for (const call of calls) call.visit = visit;
+    return visit.begin();
+  });
+}
+
+/** Sends one of a read's several requests. If its server cannot take it, it alone goes again, and the rest is kept. */
+export async function sendPart<T>(call: Call, request: () => Promise<T>): Promise<T> {
+  for (;;) {
+    const { visit } = call;
+    try {
+      const answer = await request();
+      visit?.noteProgress();
+      return answer;
+    } catch (error) {
+      if (!visit || call.attempt!.isWrite || call.signal.aborted) throw error;
+      const failure = toFailure(error);
+      if (holdIn(failure)) call.holdRequests(holdIn(failure));
+      // Any other failure is for the node to deal with.
+      if (!failure.transient || !(await call.untimed(Promise.resolve(visit.end(failure))))) throw error;
+      await call.waitFor((call.visit = visit.next()).begin());
+    }
+  }
+}
+
+/** Ends a call in its step's record. A request that its server could not take goes `again`, within the same attempt. */
+export function conclude(call: Call, ran: NodeRun, again: () => Awaitable<NodeRun>): Awaitable<NodeRun> {
+  const { context, attempt, visit } = call;
+  const { error, status } = ran;
+  if (error && holdIn(error)) call.holdRequests(holdIn(error));
+  const run = attempt ? attempt.end(ran, call.hadEffect) : ran;
+  if (!visit) return run;
+  // A write that was redirected may be refused after it has taken effect.
+  const mayHaveActed =
+    attempt!.isWrite && !attempt!.rules.mayResend && !error?.noEffect && error?.status === 429;
+  const mayRepeat = run.error?.code !== UNKNOWN_OUTCOME && !mayHaveActed;
+  const verdict = visit.end(error, { isAnswered: status === 'completed', mayRepeat });
+  if (verdict === false) return run;
+  return andThen(verdict, (isSentAgain) => {
+    if (!isSentAgain) return run;
+    if (context.interrupt.fired) return INTERRUPTED;
+    return andThen(again(), (next) => (visit.isUnheard ? { ...next, crowded: true } : next));
+  });
+}
