@@ -24,7 +24,7 @@ import { StepLog, NO_KEEPER } from '../engine/item/step-log';
 const INLINE_BYTES = 1024;
 
 /**
- * The local activities context a workflow's call of a user's own activity or workflow. The node or item is gone
+ * The local activities around a workflow's call of a user's own activity or workflow. The node or item is gone
  * through twice, by the same code as any other: once up to the call, and once with its answer. So `when`, `repeat`
  * and keys need no rules of their own.
  */

@@ -108,7 +108,7 @@ export function itemActivities(jobs: Jobs) {
   };
 }
 
-/** The item's scope. From here on the activity's log is the item itself. */
+/** The item's scope. From here on the activity's log is that of the item. */
 export async function scopeWith(job: Job, task: NodeTask, log: StepLog, made?: number): Promise<Scope> {
   const scope = await job.services.store.unpack<Scope>(task.scope);
   const item = { ...scope.item!, made, steps: log.item.steps };
@@ -138,7 +138,8 @@ export async function packRuns(
   outcome: Outcome,
 ): Promise<NodeRun[]> {
   const isSample = item!.index < FIRST_SAMPLES || item!.index === total! - 1;
-  const keepsAll = isSample || keepsResults(loop) || job.plan.outline.historyDetail === 'full';
+  const keepsAll =
+    isSample || keepsResults(loop) || loop.policy.remember || job.plan.outline.historyDetail === 'full';
   const packed: NodeRun[] = [];
   for (const [position, run] of outcome.runs.entries()) {
     const { output } = run;

@@ -51,6 +51,8 @@ export function loopActivities(jobs: Jobs) {
             : {
                 ...work,
                 value: await store.pack(work.value, inlineBytes),
+                previous:
+                  work.previous && ((await store.pack(work.previous, inlineBytes)) as Item['previous']),
                 steps: await packSteps(store, work.steps, inlineBytes),
               };
         page.push(packed);
@@ -94,6 +96,7 @@ export function loopActivities(jobs: Jobs) {
             checkpoint: opening.checkpoint,
             limits: opening.limits,
             leftOut: opening.leftOut,
+            removedFrom: opening.source.removedFrom,
           };
           return { result };
         },

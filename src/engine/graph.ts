@@ -147,7 +147,8 @@ class Walk {
     const leading = node.after.filter((edge) => this.leads(edge));
     const isRoot = node.after.every((edge) => edge.orderOnly);
     const rescued = leading.some(({ on }) => on) || this.rescuers ? this.isRescued(node, leading) : false;
-    if (!isRoot && !leading.length) return this.end(position, SKIPPED, false);
+    const isForOthers = (node.onRemoval === true) !== (this.scope.item?.change === 'removed');
+    if (isForOthers || (!isRoot && !leading.length)) return this.end(position, SKIPPED, false);
     if (this.host.interrupted() && !(rescued && this.host.outlivesInterruption)) {
       return this.end(position, this.host.outlivesInterruption ? SKIPPED : INTERRUPTED, false);
     }

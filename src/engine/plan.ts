@@ -14,6 +14,8 @@ export interface Plan {
   /** What `repeat` is where the document says nothing. Before version 3 it was `always`. */
   defaultRepeat?: Repeat;
   outline: Outline;
+  /** The one of the document's `environments` that it was compiled for. */
+  environment?: string;
   vars: JsonObject;
   /** By name, as they were written. */
   connections?: Record<string, JsonObject>;
@@ -39,6 +41,8 @@ export interface Outline {
   output: string;
   /** It reads or changes what the pipeline keeps between runs. */
   hasState?: true;
+  /** A run that commits no state is continued by the next. */
+  isOneJob?: true;
 }
 
 /** A read changes nothing. An overwrite has the same effect however often it is sent. A write has its effect each time. */
@@ -87,6 +91,11 @@ interface NodeBase {
   reports?: string[];
   /** The same for the loops that only its `when` reads, provided that an item of theirs has failed. */
   reportsIfFailed?: string[];
+  
+  /** It is one of its loop's `onRemoved`, and runs for the keys that are gone in the place of the other nodes. */
+  onRemoval?: true;
+  /** It makes one call for each key. Its result is kept for so long, and by default for ever. */
+  once?: { forMs?: number };
   /** Steps that take back its effect, each after the one before. */
   undo?: Graph;
 }
@@ -160,6 +169,8 @@ export interface LoopPolicy extends Partial<LoopLimits> {
   onDuplicate?: 'keepFirst' | 'keepLast' | 'fail';
   /** Its failed items go ahead of the next run's source. */
   carryOver?: true;
+  /** It runs only the items that have changed since they last succeeded. */
+  remember?: true;
   stopOnFirst: boolean;
   /** Set under `continueWithRetry`. */
   itemRetry?: RetryPolicy;
@@ -195,6 +206,7 @@ export interface NodeSource {
   /** For a For-Each, a `SourceConfig`. */
   config: JsonObject;
   when?: Json;
+  onceKey?: Json;
   /** The loop variables in scope by name, other than `item`, `index` and `key`. */
   variables: Record<string, LoopVariable>;
   /** The variables that the node's own templates or script name, without the `$`. */
@@ -203,16 +215,20 @@ export interface NodeSource {
   /** For a For-Each whose limits hold templates: those fields of its config. */
   limits?: JsonObject;
   /** For a For-Each: the templates that are evaluated for each item, and the loop variables that they see. */
-  perItem?: { itemKey?: Json; inOrderBy?: Json; cost?: Json; reads: string[] } & Pick<
-    NodeSource,
-    'variables'
-  >;
+  perItem?: {
+    itemKey?: Json;
+    inOrderBy?: Json;
+    cost?: Json;
+    compare?: Json;
+    maxRemovedPercent?: Json;
+    reads: string[];
+  } & Pick<NodeSource, 'variables'>;
 }
 
 export interface LoopVariable {
   /** 0 is the outermost loop. */
   depth: number;
-  of: 'item' | 'index';
+  of: 'item' | 'index' | 'previous';
 }
 
 /** How a For-Each gets its items. Every field may hold templates. */
@@ -254,6 +270,14 @@ export function isForeign(node: PlanNode): node is StepNode & Required<Pick<Step
 /** Whether it, or a node in it, makes a write or an overwrite. */
 export function hasWrites(node: PlanNode): boolean {
   return [...allNodes([node])].some(({ callKind }) => callKind && callKind !== 'read');
+}
+
+/** The name under which a pipeline's state, memory, buffers and schedules are kept. Each environment has its own. */
+export function keptUnder({
+  outline,
+  environment,
+}: Pick<Plan, 'environment'> & { outline: { name: string } }): string {
+  return environment === undefined ? outline.name : `${outline.name}@${environment}`;
 }
 
 export function changesState(node: PlanNode): boolean {

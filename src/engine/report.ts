@@ -64,7 +64,20 @@ export interface RunWarning {
 
 /** The reports of a top-level node and of the nodes inside it. */
 export function nodeReports(node: PlanNode, run: NodeRun): Record<string, NodeReport> {
-  const { output, error, durationMs, dispatch, items, spent, inner, exports, resent, settled, reused } = run;
+  const {
+    output,
+    error,
+    durationMs,
+    dispatch,
+    items,
+    spent,
+    inner,
+    exports,
+    resent,
+    settled,
+    shared,
+    reused = shared,
+  } = run;
   const status = run.status === 'interrupted' ? 'failed' : run.status;
   const reports: Record<string, NodeReport> = {
     [node.name]: {

@@ -1,11 +1,12 @@
 import type { Failure } from '../platform/values/errors';
 import type { List, Value, ValueObject } from '../platform/values/value';
 import type { Exchange } from './loop/health';
-import type { LoopRecord, Origin } from './loop/loop-record';
+import type { Change, ItemPast, LoopRecord, Origin } from './loop/loop-record';
 import type { CallKind, Dispatch, PlanNode } from './plan';
 import type { NodeStatus, RunEnding, Shortfall } from './status';
 import type { Tallies } from './loop/tally';
 import type { DryCounts } from './dry-counts';
+import type { Covered } from './coverage';
 
 // The engine moves values without looking into them. So the same code serves an activity, where they
 // are the values themselves, and a workflow, where the large ones are references into the store.
@@ -52,10 +53,14 @@ export interface NodeRun {
   resent?: true;
   /** It got no answer, and a retry was told to take it as done. */
   settled?: true;
+  /** It has the result of the call that another step made for its key of `once`. */
+  shared?: true;
   /** It is a write that had succeeded before this attempt. */
   reused?: true;
   /** Its request was one too many under `concurrency: auto`, which its loop has yet to hear. */
   crowded?: true;
+  /** The run whose turn it is at this loop's memory. */
+  waitsFor?: string;
   /** It has no result yet, and is to run again once `holdMs` has passed. */
   again?: true;
   /** By consumer: what this node, or the nodes in it, staged for an enclosing batch. */
@@ -91,7 +96,8 @@ export interface Inserted {
   rows: List;
 }
 
-export interface ItemCounts {
+/** A loop that remembers also counts how its source has changed. */
+export interface ItemCounts extends Partial<Record<Change, number>> {
   total: number;
   succeeded: number;
   failed: number;
@@ -200,15 +206,14 @@ export interface ItemProgress {
   hasBegun?: true;
 }
 
-export interface Item extends ItemProgress {
+export interface Item extends ItemProgress, ItemPast {
   index: number;
   value: Value;
   /** From `itemKey`, or else from a source that is an object. */
   key?: string;
   /** Sets apart the idempotency keys of all its steps. */
   salt?: string;
-  /** An earlier run has left it. */
-  origin?: Origin;
+
   /** What `inOrderBy` gives for it. */
   order?: string;
   /** Why it cannot start. */
@@ -254,6 +259,21 @@ export interface Outcome {
   resent?: true;
   /** How the nodes that undid its steps fared. */
   undone?: Tallies;
+}
+
+/** An item that failed, as it waits for another run. */
+export interface CarriedItem {
+  /** From `itemKey`. */
+  key: string;
+  value: Value;
+  /** Its name in a source that is an object. */
+  member?: string;
+  origin: Origin;
+  /** Absent if only items inside it failed. */
+  error?: Failure;
+  steps?: Steps;
+  /** By cumulative consumer: which of its rows are committed already, with 0 for its own index. */
+  committed?: Record<string, Covered>;
 }
 
 export const SKIPPED: NodeRun = Object.freeze({ status: 'skipped' });

@@ -22,6 +22,11 @@ function isWrite(step: Step | undefined): boolean {
   return step?.kind === 'write' || step?.kind === 'overwrite';
 }
 
+/** Whether a step has, or may have, changed something. */
+export function mayHaveEffect(step: Step | undefined): boolean {
+  return (isWrite(step) && step!.state !== undefined) || Object.values(step?.steps ?? {}).some(mayHaveEffect);
+}
+
 type Replayed = Pick<PlanNode, 'name' | 'repeat' | 'handled' | 'callsOut'>;
 
 /** A graph's nodes in the order that they run. The steps in a transaction belong to the item around it. */

@@ -21,7 +21,7 @@ export async function accumulate(
   value: Json,
   { maxWait, ...settings }: Pick<Addition, 'type' | 'size' | 'waits'> & { maxWait?: number | string },
 ): Promise<List | null> {
-  const { environment, pipeline, node, idempotencyKey: key, signal } = context;
+  const { environment, keptUnder: pipeline, node, idempotencyKey: key, signal } = context;
   // The value is about to be recorded, and `collect` is what checks its size and hides its secrets.
   const screened = (await elementAt(await context.collect([[value]]), 0))!;
   const maxWaitMs = parseDuration(maxWait);

@@ -32,6 +32,8 @@ export interface Original extends BytesLabel {
 export interface NodeContext extends ConnectionUser {
   readonly node: string;
   readonly pipeline: string;
+  /** The pipeline's name, with its environment if the run has one. What outlives runs is kept under this. */
+  readonly keptUnder: string;
   readonly runId: string;
   /** The same for every attempt of this node and item, and different otherwise. Safe in a header. */
   readonly idempotencyKey: string;

@@ -55,6 +55,8 @@ export interface OpenedLoop {
   limits?: LoopLimits;
   /** The items that a retry of only some failures does not run. */
   leftOut?: Range[];
+  /** That of its source. */
+  removedFrom?: number;
 }
 
 /** The argument of `runLane`, and of the activity that runs a lane under `chunk`. */

@@ -1,4 +1,4 @@
-import type { Outline, Plan, Repeat } from '../engine/plan';
+import type { HistoryDetail, LoopNode, Outline, Plan, Repeat } from '../engine/plan';
 import type { Report, RunStatus } from '../engine/report';
 import type { Inserted, ItemCounts, NodeRun, PriorLoop, Steps } from '../engine/run';
 import type { Packed } from '../platform/values/packed';
@@ -26,6 +26,11 @@ export const SEARCH_ATTRIBUTES = { pipeline: 'FanfoldPipeline', status: 'Fanfold
 
 /** A run's memo, from which runs are listed. */
 export interface RunMemo {
+  environment?: string;
+  /** The same for two runs that have one pipeline, environment and input. */
+  job?: string;
+  /** The lineage of the run that it continues. */
+  continues?: string;
   pipeline?: string;
   status?: RunStatus;
   trial?: true;
@@ -43,6 +48,10 @@ export interface PipelineInput {
   limit?: number;
   /** Asks for a dry run. A worker of an earlier release finds no pipeline in this, where it would ignore a flag. */
   dryRunOf?: PipelineInput;
+  /** One of the document's `environments`. */
+  env?: string;
+  /** Sends everything anew, whatever earlier runs did. */
+  again?: boolean;
   /** The SDK's way to pass what may be too large for Temporal. Its fields take the place of those above. */
   packed?: Packed<Request>;
 }
@@ -51,7 +60,27 @@ export interface Request {
   pipeline?: Json;
   input?: Value;
   limit?: number;
+  env?: string;
+  again?: boolean;
   repair?: Repair;
+  earlier?: Earlier;
+}
+
+/** What an unfinished run did, with all that it continued. */
+export interface Earlier {
+  lineage: string;
+  /** Its `RunMemo.job`. */
+  job: string;
+  /** The new run goes on from it. Otherwise that only makes sure not to repeat it. */
+  isContinued: boolean;
+  loops: Record<string, EarlierLoop>;
+  /** Its top-level steps that are to be reused. */
+  steps: Steps;
+}
+
+export interface EarlierLoop extends PriorLoop, Pick<Manifest, 'id' | 'lineage'> {
+  loop: LoopNode;
+  historyDetail: HistoryDetail;
 }
 
 /** What a retry takes over from the run that it repairs. */
@@ -92,7 +121,9 @@ export interface Manifest {
   limit?: number;
   /** It changes nothing outside itself, and waits for nobody. */
   dryRun?: true;
+  again?: boolean;
   repair?: Repair;
+  earlier?: Earlier;
 }
 
 export interface Compiled {
@@ -105,6 +136,7 @@ export interface Compiled {
   dryRun?: true;
   /** For a trial that writes files: where they go. */
   trialFolder?: string;
+  labels?: Pick<RunMemo, 'environment' | 'job' | 'continues'>;
   /** The cluster has the search attributes. */
   searchable?: boolean;
   lostAfterMs?: number;

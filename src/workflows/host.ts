@@ -82,11 +82,13 @@ export class TemporalHost implements GraphHost {
     const caller = { control: this.control, parentId: workflowInfo().workflowId, summary };
     const isQuick = node.kind === 'step' && node.quick && !node.retry;
     const beginsItem = !this.isUnderWay;
-    const result = isForeign(node)
-      ? await runCaller(withSteps, { ...caller, node })
-      : isQuick
-        ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(withSteps))
-        : await guarded(options, (activities, tries) => activities.runNode({ ...task, beginsItem }, tries));
+    // A claim on a key of `once` has to be kept up, which takes an activity.
+    const result =
+      isForeign(node) && !node.once
+        ? await runCaller(withSteps, { ...caller, node })
+        : isQuick
+          ? await CancellationScope.nonCancellable(() => local(summary).evaluateNode(withSteps))
+          : await guarded(options, (activities, tries) => activities.runNode({ ...task, beginsItem }, tries));
     this.isUnderWay ||= !isQuick || result?.run?.holdMs !== undefined;
     const { steps } = result ?? options.tries!;
     if (log && steps) log.steps = { ...log.steps, ...steps };

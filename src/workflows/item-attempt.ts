@@ -23,10 +23,13 @@ export interface ItemContext {
   items: CancellationScope;
 }
 
-export function itemScope({ opened }: ItemContext, { index, value, key, salt, origin }: Item): Scope {
+export function itemScope(
+  { opened }: ItemContext,
+  { index, value, key, salt, origin, change, previous }: Item,
+): Scope {
   return {
     parent: opened.scope,
-    item: { index, value, key, salt, origin },
+    item: { index, value, key, salt, origin, change, previous },
     total: opened.total,
     outputs: {},
   };

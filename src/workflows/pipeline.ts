@@ -104,13 +104,16 @@ export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
   ).catch((error: unknown) => Promise.reject(workflowFailure(causeOf(error))));
   const { outline, searchable, dryRun } = compiled;
   timing.lostAfterMs = compiled.lostAfterMs ?? timing.lostAfterMs;
-  label({ pipeline: outline.name, status: 'running', ...(dryRun && { dryRun }) }, searchable);
+  label(
+    { ...compiled.labels, pipeline: outline.name, status: 'running', ...(dryRun && { dryRun }) },
+    searchable,
+  );
 
   const log = { steps: compiled.steps };
   const host = new RunHost(compiled, control, startedAt, log);
   const outputs: Scope['outputs'] = {};
   const runs = await runGraph(outline.graph, { outputs }, host);
-  const ended = await withStateCommit(compiled, reportOf(id, outline, runs, host.interruption), runs);
+  const ended = await withStateCommit(compiled, reportOf(id, outline, runs, host.interruption), runs, log.steps);
   const report = outline.finally ? await runFinally(compiled, control, ended, outputs) : ended;
   await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs, log.steps));
   label({ status: report.status, items: itemsIn(report) }, searchable);

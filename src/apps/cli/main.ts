@@ -22,6 +22,7 @@ import { tuneCommand } from './tune';
 import { validateCommand } from './validate';
 import { watchCommand } from './watch';
 import { workerCommand } from './worker';
+import { addEnvironmentFlag } from './environment';
 
 const COMMANDS = [
   runCommand,
@@ -61,6 +62,7 @@ async function main(): Promise<number> {
     );
   for (const add of COMMANDS) add(program);
   addCodecFlag(program);
+  addEnvironmentFlag(program);
 
   try {
     await program.parseAsync();

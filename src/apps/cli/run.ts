@@ -21,6 +21,8 @@ interface Flags extends JsonFlag, WorkerFlags, InputFlags, DataflowFlags {
   id?: string;
   limit?: number;
   dryRun?: boolean;
+  continue?: boolean;
+  again?: boolean;
   detach?: boolean;
 }
 
@@ -38,6 +40,11 @@ export function runCommand(program: Command): void {
     .option('--id <id>', "the run's id. If that run exists, the command attaches to it")
     .option('--limit <n>', 'try only the first n items of each outermost loop', wholeNumber)
     .option('--dry-run', 'make the reads, and show the writes without sending them')
+    .option(
+      '--continue',
+      'go on from the latest run: read the source afresh, and send only what that has not',
+    )
+    .option('--again', 'send everything anew, whatever earlier runs did')
     .option('--detach', "print the run's id and leave it running")
     .option('--json', 'print the report as JSON');
   withDataflowFlags(withWorkerFlags(run)).action(runFile);
@@ -62,7 +69,15 @@ async function runFile(file: string, flags: Flags, self: Command): Promise<void>
   const start = async (client: Client, interrupts: Interrupts): Promise<void> => {
     const run = settings
       ? await client.startDataflow(file, { ...settings, id, detach })
-      : await client.start(file, { ...input, id, limit, dryRun, detach });
+      : await client.start(file, {
+          ...input,
+          continue: flags.continue,
+          again: flags.again,
+          checkLatest: true, dryRun,
+          id,
+          limit,
+          detach,
+        });
     if (detach) return json ? printJson({ id: run.id, status: (await run.report()).status }) : print(run.id);
     say(`Run ${run.id}`);
     await followAny(run, interrupts, flags);

@@ -39,7 +39,11 @@ function detailOf({ status, items, dispatch, count: ran, failedCount, spent }: N
     resent && `${count(resent)} resent`,
   ];
   const cost = spent === undefined ? '' : `, costing ${count(spent)}`;
-  return `${count(total, 'item')}: ${parts.filter(Boolean).join(', ')}${cost} (${dispatch})`;
+  const changes = (['added', 'changed', 'unchanged', 'removed'] as const).flatMap((change) =>
+    items[change] ? `${count(items[change])} ${change}` : [],
+  );
+  const changed = changes.length ? `; ${changes.join(', ')}` : '';
+  return `${count(total, 'item')}: ${parts.filter(Boolean).join(', ')}${cost}${changed} (${dispatch})`;
 }
 
 function unfinished({ total, succeeded, failed, skipped = 0 }: NonNullable<NodeReport['items']>): number {
@@ -141,6 +145,7 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
       node.error && !isExplained(name, node) ? [`${name}: ${node.error}`] : [],
     ),
     report.waitingFor ? questionLines(id, report.waitingFor) : [],
+    report.waitingForRun ? [`It waits for the run ${report.waitingForRun}, whose turn it is.`] : [],
     budgetLines(report),
     report.waiting ? [`It is ${waitingText(report.waiting)}.`] : [],
     report.stateCommitted === undefined

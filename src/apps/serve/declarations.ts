@@ -25,12 +25,13 @@ export async function readDeclarations(
   pipelines: PipelineSource[],
   registry: Registry,
   secrets: Secrets,
+  environment?: string,
 ): Promise<Declaration[]> {
   const declarations: Declaration[] = [];
   const holders = new Map<string, string>();
   for (const [position, pipeline] of pipelines.entries()) {
     const { text, file } = textOf(pipeline);
-    const { plan, document, findings } = compile(text, registry);
+    const { plan, document, findings } = compile(text, registry, { environment });
     if (!plan) throw new NotEnabledError(findings, file);
     const { name, triggers = [] } = document!;
     const label = file ?? `pipeline ${position + 1}`;

@@ -11,6 +11,7 @@ import { readDeclarations, type Declaration } from './declarations';
 import { listen, type Routes } from './listener';
 import type { ServeOptions, Server } from './options';
 import type { StartRun } from './webhook';
+import { defaultEnvironment } from '../../sdk/client/validate';
 
 const DEFAULT_PORT = 8278;
 /** Senders commonly give up after 10 s, and an answer tells them more than silence. */
@@ -22,7 +23,12 @@ export async function serve(pipelines: PipelineSource[], options: ServeOptions):
   const { host = '127.0.0.1', port = DEFAULT_PORT, plugins = [] } = options;
   const registry = new Registry((await loadPlugins(plugins)).nodes);
   const secrets = Secrets.fromEnvironment(process.env, options.secrets);
-  const declarations = await readDeclarations(pipelines, registry, secrets);
+  const declarations = await readDeclarations(
+    pipelines,
+    registry,
+    secrets,
+    options.env ?? defaultEnvironment(),
+  );
 
   const session = await Session.open(await openTarget(options), options);
   const { notify, server: embedded } = session.target;

@@ -4,6 +4,8 @@ import type { ScheduleSummary } from '../../sdk/runs/types';
 
 /** On a cluster the workers have their own execution options, and only `plugins` and `secrets` count here. */
 export interface ServeOptions extends TargetOptions, ExecutionOptions {
+  /** One of the pipelines' `environments`. Default: `FANFOLD_ENV`. */
+  env?: string;
   /** Default: 127.0.0.1. */
   host?: string;
   /** Default: 8278. 0 takes a free one. */

@@ -1,5 +1,5 @@
 import { timeoutFailure } from '../graph';
-import { isForeign, type PlanNode } from '../plan';
+import { isForeign, keptUnder, type PlanNode } from '../plan';
 import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope, type Step } from '../run';
 import type { TemplateOptions, Watcher } from '../../language/expressions/types';
 import type { Connection } from '../../nodes/connection';
@@ -263,6 +263,10 @@ export class Call implements StandInContext {
 
   get pipeline(): string {
     return this.context.job.plan.outline.name;
+  }
+
+  get keptUnder(): string {
+    return keptUnder(this.context.job.plan);
   }
 
   get runId(): string {

@@ -16,6 +16,7 @@ import { loopResult } from './loop-result';
 import type { RunContext } from './context';
 import { addTallies, type Tally } from '../loop/tally';
 import type { Job } from './job';
+import { remember } from './memory/remember';
 
 export interface Closing {
   interruption?: Interruption;
@@ -72,7 +73,12 @@ export async function closeLoop(
   };
   if (loop.spelling && fold.errorCount) run.itemsFailed = fold.errorCount === total ? 'all' : 'some';
   if (loop.spelling && source.isCut) run.cutByTrial = loop.name;
-  return hasFallenShort(run) ? run : endBatches(context, loop, scope, run);
+  
+  if (source.changes) Object.assign(run.items!, source.changes);
+  const ended =
+    hasFallenShort(run) ? run : await endBatches(context, loop, scope, run);
+  if (loop.policy.remember && ended.status !== 'interrupted') await remember(job, loop, scope, ended);
+  return ended;
 }
 
 /** The fold of all that have finished, and how many items began without finishing. */

@@ -1,6 +1,6 @@
 import { createHash, hash } from 'node:crypto';
 import { hasCollection, Collection, pagesOf, isObject } from '../../platform/values/collection';
-import type { ValueObject, Value, Json } from '../../platform/values/value';
+import type { ValueObject, Value } from '../../platform/values/value';
 import type { RequestDigest } from '../run';
 
 const LONGEST_SHOWN = 32;
@@ -12,7 +12,7 @@ export async function digestOf(request: ValueObject): Promise<RequestDigest> {
   return shortened(await withoutCollections(request), 0) as RequestDigest;
 }
 
-async function withoutCollections(value: Value): Promise<Value> {
+export async function withoutCollections(value: Value): Promise<Value> {
   if (!hasCollection(value)) return value;
   if (value instanceof Collection) {
     const hashed = createHash('sha256');
@@ -28,9 +28,19 @@ async function withoutCollections(value: Value): Promise<Value> {
 
 /** JSON in which the order of an object's fields makes no difference. */
 export function canonical(value: Value): string {
-  return JSON.stringify(value ?? null, (_, part: Json) =>
-    isObject(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part,
-  );
+  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
+  if (!isObject(value)) return JSON.stringify(value ?? null);
+  let text = '';
+  for (const key of Object.keys(value).sort())
+    text += `${text && ','}${JSON.stringify(key)}:${canonical(value[key])}`;
+  return `{${text}}`;
+}
+
+export const ID_LENGTH = 20;
+
+/** A hash that stands for a value. */
+export function idOf(value: Value): string {
+  return hash('sha256', canonical(value), 'base64').slice(0, ID_LENGTH);
 }
 
 function shortened(value: Value, depth: number): string | RequestDigest {

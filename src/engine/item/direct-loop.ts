@@ -21,7 +21,7 @@ const YIELD_EVERY_MS = 4;
 const CLOCK_EVERY_ITEMS = 8;
 /** After an item that kept the thread for longer than this, the worker's other work gets a share of that time. */
 const LONG_BLOCK_MS = 200;
-/** Where repeating an item is invisible, saving is only a matter of log and of the live view. */
+/** Where repeating an item is invisible, saving is only a matter of memory and of the live view. */
 export const LOOSE_WINDOW = 16_384;
 const SAVE_EVERY_MS = 100;
 

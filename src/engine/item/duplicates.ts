@@ -10,8 +10,13 @@ import { findDuplicates, type Keyed } from './find-duplicates';
 import type { Job } from './job';
 import { identify } from './per-item';
 import type { Reopened } from './reopen';
+import { withSorters } from '../../platform/store/sorter';
 
 const SAVE_EVERY = 1000;
+
+export function duplicateKey(key: string, first: number, second: number): FanfoldError {
+  return new FanfoldError('DUPLICATE_KEY', `items ${first} and ${second} have the same key, "${key}"`);
+}
 
 /** Applies `onDuplicate` to a loop that is opening. A duplicate gets its final record, so the loop passes over it. */
 export async function settleDuplicates(
@@ -37,7 +42,7 @@ export async function settleDuplicates(
 
   async function* keys(): AsyncIterable<Keyed> {
     const records = new JournalCursor(store, start.journal);
-    for (let index = 0; index < total; index++) {
+    for (let index = 0; index < (source.removedFrom ?? total); index++) {
       const [{ key, fault }, record] = [await itemAt(index), await records.at(index)];
       // An item without a key is no duplicate. It fails when its turn comes.
       if (!fault) yield { index, key: key!, isSettled: record !== undefined && !record.progress };
@@ -47,19 +52,20 @@ export async function settleDuplicates(
   const writer = await CheckpointWriter.open(store, loop, job.recording(loop), start);
   let { leftOut } = opened;
   let added = 0;
-  for await (const page of findDuplicates(keys(), total, onDuplicate === 'keepLast' ? 'last' : 'first')) {
-    for (const [index, kept] of page) {
-      const item = await itemAt(index);
-      if (onDuplicate === 'fail')
-        throw new FanfoldError(
-          'DUPLICATE_KEY',
-          `items ${kept} and ${index} have the same key, "${item.key}"`,
-        );
-      writer.add(item, duplicateOutcome(loop, index, kept));
-      if (leftOut && includes(leftOut, index)) leftOut = subtract(leftOut, [[index, index + 1]]);
-      if (++added % SAVE_EVERY === 0) await writer.checkpoint(start.fold, start.pace);
+  await withSorters(store.objects.codec, async (sorter) => {
+    for await (const page of findDuplicates(keys(), onDuplicate === 'keepLast' ? 'last' : 'first', [
+      sorter(),
+      sorter(),
+    ])) {
+      for (const [index, kept] of page) {
+        const item = await itemAt(index);
+        if (onDuplicate === 'fail') throw duplicateKey(item.key!, kept, index);
+        writer.add(item, duplicateOutcome(loop, index, kept));
+        if (leftOut && includes(leftOut, index)) leftOut = subtract(leftOut, [[index, index + 1]]);
+        if (++added % SAVE_EVERY === 0) await writer.checkpoint(start.fold, start.pace);
+      }
     }
-  }
+  });
   if (!added) return opened;
   return { source, leftOut, checkpoint: await writer.checkpoint(start.fold, start.pace, { final: true }) };
 }

@@ -3,7 +3,7 @@ import { outcomeOf, type Undone } from '../outcome';
 import { type LoopNode, type PlanNode } from '../plan';
 import { retryDelay } from '../retry';
 import { INTERRUPTED, type Item, type NodeRun, type Outcome, type Scope } from '../run';
-import { hasInnerFailure, rememberRun, rewind } from '../steps';
+import { rememberRun, rewind } from '../steps';
 import { andThen, type Awaitable } from '../../platform/values/value';
 import { sleep } from './clock';
 import { runInnerLoop } from './inner-loop';
@@ -15,6 +15,7 @@ import { attemptTransaction } from './transaction';
 import { undoItem } from './undo';
 import type { ItemRunner } from './direct-loop';
 import { type LogKeeper, StepLog } from './step-log';
+import { mayRunAgain } from '../log/records';
 
 /** A longer wait suspends its item, so that it needs no worker and survives a crash. */
 const LONGEST_SLEEP_MS = 3000;
@@ -74,7 +75,7 @@ export class DirectHost implements GraphHost, ItemRunner {
   attemptItem(loop: LoopNode, scope: Scope, keeper: LogKeeper<Item>): Awaitable<Outcome | undefined> {
     const { job } = this.context;
     const item = scope.item!;
-    const { remembers, isInner } = job.recording(loop);
+    const { remembers } = job.recording(loop);
     const log = remembers ? new StepLog(item, keeper) : undefined;
     const host = (log ?? this.context.log) ? new DirectHost(forItem(this.context, log), remembers) : this;
     const startedAt = performance.now();
@@ -89,7 +90,7 @@ export class DirectHost implements GraphHost, ItemRunner {
       const costed =
         outcome && loop.policy.budget !== undefined ? withCost(job, loop, scope, outcome) : outcome;
       return andThen(costed, (ended) => {
-        if (!log || (ended && !isInner && !ended.error && !hasInnerFailure(ended))) return ended;
+        if (!log || (ended && !mayRunAgain(loop, job.recording(loop), ended))) return ended;
         if (ended?.error) rewind(loop.body, item.steps);
         if (!ended && !this.interrupted()) suspend(item, runs, performance.now() - startedAt);
         return log.complete().then(() => ended);

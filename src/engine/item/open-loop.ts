@@ -1,13 +1,12 @@
 import { firstCheckpoint } from '../loop/checkpoint';
 import { conflictIn, withinWindow } from '../loop/limits';
 import type { Source } from '../loop/loop-record';
-import { limitsIn, type LoopLimits, type LoopNode, type SourceConfig } from '../plan';
+import { hasWrites, limitsIn, type LoopLimits, type LoopNode, type SourceConfig } from '../plan';
 import { itemsOf, type NodeRun, type Scope, type Step } from '../run';
 import { limitsFrom, loopLimitsSchema, sourceConfigSchema } from '../../language/pipeline';
-import { FanfoldError } from '../../platform/values/errors';
+import { ALREADY_DONE, FanfoldError } from '../../platform/values/errors';
 import type { Value, ValueObject } from '../../platform/values/value';
 import { Call } from './call';
-import { carryInto } from './carry-over';
 import { checkFields } from './check-fields';
 import { settleDuplicates } from './duplicates';
 import { parseConfig } from './prepared-node';
@@ -15,6 +14,12 @@ import { reopen, type Reopened } from './reopen';
 import { sourceOf } from './source';
 import type { RunContext } from './context';
 import { dryLimits } from './dry-run';
+import type { Manifest } from '../../protocol/pipeline';
+import { obstacleToReuse } from '../log/repair';
+import { carriedFirst, tableOfCarried } from './memory/carry-over';
+import { goOnFrom, tableOfRun, refuseRepeats } from './memory/earlier-run';
+import { startFromMemory, takeTurn, endTurn } from './memory/remember';
+import type { LoopMemory, Holder } from './memory/turns';
 
 export interface Opening extends Reopened {
   limits: LoopLimits;
@@ -32,7 +37,8 @@ export async function openLoop(
 ): Promise<Opening | NodeRun> {
   const { job } = context;
   const { store } = job.services;
-  const { limit, repair } = itemsOf(scope).length ? {} : job.manifest;
+  const { limit, repair, earlier } = itemsOf(scope).length ? {} : job.manifest;
+  const prior = repair?.loops[loop.name];
   const carried = loop.policy.carryOver && job.manifest.state?.carried[loop.name];
   let opening: Opening | undefined;
 
@@ -45,14 +51,27 @@ export async function openLoop(
     // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
     if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
     await checkFields(job, loop, scope, source, call.scopeVariables);
-    return source;
+    return carried ? carriedFirst(call, source, carried, limit) : source;
   }
 
-  async function open(call: Call): Promise<Reopened> {
-    const prior = repair?.loops[loop.name];
-    if (prior) return reopen(job, loop, scope, { prior, repair: prior.repair ?? {} });
+  async function open(call: Call, memory?: LoopMemory): Promise<Reopened> {
+    const settled = (opened: Reopened): Promise<Reopened> =>
+      settleDuplicates(job, loop, scope, opened, call.signal);
+    if (prior) return settled(await reopen(job, loop, scope, { prior, repair: prior.repair ?? {} }));
     const source = await readSource(call);
-    if (carried) return carryInto(job, loop, scope, { fresh: source, carried, limit });
+    return memory ? startFromMemory(call, source, memory.table) : settled(await start(call, source));
+  }
+
+  async function start(call: Call, source: Source): Promise<Reopened> {
+    const before = earlier?.loops[loop.name];
+    if (before && earlier.isContinued) {
+      const obstacle = obstacleToReuse(before, loop, job.plan.outline.historyDetail);
+      if (!obstacle) return goOnFrom(call, source, await tableOfRun(call, before));
+      const message = `the items of ${before.id} that succeeded cannot be reused, since ${obstacle}. --again sends everything anew`;
+      throw new FanfoldError(ALREADY_DONE, message);
+    }
+    if (before && hasWrites(loop)) await refuseRepeats(call, source, before);
+    if (carried) return goOnFrom(call, source, await tableOfCarried(call, carried));
     if (!step?.items) return { source, checkpoint: firstCheckpoint() };
     // What a transaction's items did was rolled back.
     const isDue = context.transaction !== undefined || (step.isDue && !step.repair);
@@ -61,11 +80,25 @@ export async function openLoop(
 
   const run = await Call.make(context, loop, scope, async (call) => {
     const given = await readLimits(call, loop);
-    const limits = call.isDryRun ? dryLimits(loop, given) : given;
-    opening = { ...(await settleDuplicates(job, loop, scope, await open(call), call.signal)), limits };
+const limits = call.isDryRun ? dryLimits(loop, given) : given;
+    const memory = loop.policy.remember && (await takeTurn(job, loop));
+    if (memory?.holder) return waitFor(memory.holder, job.manifest);
+    try {
+      opening = { ...(await open(call, memory)), limits };
+    } catch (error) {
+      // A retry that has not merged its run's items must not let another run go on without them.
+      if (memory && !prior) await endTurn(job, loop);
+      throw error;
+    }
     return { status: 'completed' };
   });
-  return run.status === 'completed' ? opening! : run;
+  return run.status === 'completed' && !run.again ? opening! : run;
+}
+
+/** The run's workflow does the waiting, so that a Stop ends it. The longer it has waited, the less often it asks. */
+function waitFor({ id }: Holder, { startedAt }: Manifest): NodeRun {
+  const holdMs = Math.ceil(Math.min(Math.max((Date.now() - Date.parse(startedAt)) / 20, 1000), 300_000));
+  return { status: 'completed', again: true, holdMs, waitsFor: id };
 }
 
 async function readLimits(call: Call, { policy }: LoopNode): Promise<LoopLimits> {

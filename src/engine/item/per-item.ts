@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { summarize } from '../loop/fold';
 import type { Work } from '../loop/driver';
-import type { JournalState, Origin, Source } from '../loop/loop-record';
+import type { JournalState, Source } from '../loop/loop-record';
 import type { LoopNode } from '../plan';
 import type { Range } from '../loop/ranges';
 import type { Item, Outcome, Scope } from '../run';
 import { readJournal } from '../log/journal';
 import { copyOfSteps, type ItemRecord } from '../log/records';
-import { SourceReader, itemFrom } from '../log/source-reader';
+import { PastReader, itemFrom } from '../log/source-reader';
 import { StoreError } from '../../platform/store/objects';
 import { materialize, pagesOf, sliceList, typeOf } from '../../platform/values/collection';
 import { FanfoldError, HELD_BACK, toFailure, type Failure } from '../../platform/values/errors';
@@ -21,9 +21,9 @@ import { ScopeVariables } from './variables';
 
 const LONGEST_KEY = 1000;
 
-type Field = 'itemKey' | 'inOrderBy' | 'cost';
+type Field = 'itemKey' | 'inOrderBy' | 'cost' | 'compare' | 'maxRemovedPercent';
 
-function evaluate(job: Job, loop: LoopNode, field: Field, scope: Scope): Awaitable<Value> {
+export function evaluatePerItem(job: Job, loop: LoopNode, field: Field, scope: Scope): Awaitable<Value> {
   const prepared = job.prepare(loop);
   const perItem = prepared.source.perItem!;
   const variables = new ScopeVariables(job, scope, perItem, perItem.reads, job.services.store);
@@ -38,15 +38,18 @@ function faultIn(field: string, error: unknown): Failure {
   return { code, message: `${field}: ${message}` };
 }
 
-function keyFrom(value: Value): string {
+export function keyFrom(value: Value, subject = 'it'): string {
   if (typeof value === 'string' && isBlank(value))
-    throw new FanfoldError('EXPRESSION', 'it must give text or a number, but it gave a blank');
+    throw new FanfoldError('EXPRESSION', `${subject} must give text or a number, but it gave a blank`);
   const isScalar = typeof value === 'string' || typeof value === 'number' || value instanceof JsonNumber;
   if (!isScalar)
-    throw new FanfoldError('EXPRESSION', `it must give text or a number, but it gave ${typeOf(value)}`);
+    throw new FanfoldError(
+      'EXPRESSION',
+      `${subject} must give text or a number, but it gave ${typeOf(value)}`,
+    );
   const key = plainText(value as Json);
   if (key.length > LONGEST_KEY)
-    throw new FanfoldError('LIMIT', `it gave more than ${LONGEST_KEY} characters`);
+    throw new FanfoldError('LIMIT', `${subject} gave more than ${LONGEST_KEY} characters`);
   return key;
 }
 
@@ -62,10 +65,10 @@ export async function identify(
   const itemScope = { parent: scope, item, total, outputs: {} };
   let field: Field = 'itemKey';
   try {
-    if (itemKey !== undefined) item.key = keyFrom(await evaluate(job, loop, field, itemScope));
+    if (itemKey !== undefined) item.key = keyFrom(await evaluatePerItem(job, loop, field, itemScope));
     if (inOrderBy === undefined) return;
     const order = JSON.stringify(
-      await materialize(await evaluate(job, loop, (field = 'inOrderBy'), itemScope)),
+      await materialize(await evaluatePerItem(job, loop, (field = 'inOrderBy'), itemScope)),
     );
     item.order = order.length > 24 ? createHash('sha256').update(order).digest('base64').slice(0, 24) : order;
   } catch (error) {
@@ -76,7 +79,7 @@ export async function identify(
 /** The outcome with its cost. An item whose cost is no number fails, since the budget could not be trusted. */
 export async function withCost(job: Job, loop: LoopNode, scope: Scope, outcome: Outcome): Promise<Outcome> {
   try {
-    const cost = await andThen(evaluate(job, loop, 'cost', scope), (value) => asDouble(value) ?? 0);
+    const cost = await andThen(evaluatePerItem(job, loop, 'cost', scope), (value) => asDouble(value) ?? 0);
     if (typeof cost === 'number') return { ...outcome, cost };
     throw new FanfoldError('EXPRESSION', `it must give a number, but it gave ${typeOf(cost)}`);
   } catch (error) {
@@ -101,7 +104,7 @@ export async function* readWork(
 ): AsyncGenerator<Work[]> {
   const { itemKey, inOrderBy } = job.plan.sources[loop.name].perItem ?? {};
   const isIdentified = itemKey !== undefined || inOrderBy !== undefined;
-  const origins = source.carried && new SourceReader({ items: source.carried.origins });
+  const pasts = source.carried && new PastReader(source);
   for (const [from, to] of ranges) {
     const reader = readJournal(job.services.store, journal, { from, through: to - 1, unfinished: true });
     let records: ItemRecord[] | undefined = [];
@@ -118,8 +121,9 @@ export async function* readWork(
         }
         const item = itemFrom(source, index++, element);
         if (record) Object.assign(item, record.progress, { steps: copyOfSteps(record.steps) });
-        if (origins) item.origin = ((await origins.at(item.index))?.value as Origin | null) ?? undefined;
-        if (isIdentified) await identify(job, loop, scope, item, source.items.length);
+        if (pasts) Object.assign(item, await pasts.at(item.index));
+        if (isIdentified && item.change !== 'removed')
+          await identify(job, loop, scope, item, source.items.length);
         work.push(item);
       }
       if (work.length) yield work;

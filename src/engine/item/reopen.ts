@@ -3,7 +3,7 @@ import { firstCheckpoint, type Checkpoint } from '../loop/checkpoint';
 import type { Source } from '../loop/loop-record';
 import { isDuplicate } from '../outcome';
 import type { LoopNode } from '../plan';
-import { subtract, toRanges, union, type Range } from '../loop/ranges';
+import { append, subtract, toRanges, union, type Range } from '../loop/ranges';
 import { SKIPPED, type Item, type ItemRepair, type PriorLoop, type Scope } from '../run';
 import { CheckpointWriter } from '../log/checkpoint-writer';
 import { JournalWriter, readJournal, withoutItems } from '../log/journal';
@@ -83,7 +83,13 @@ export async function reopen(
     const isRunAgain = await runsAgain(record, isChanged);
     hasChangedRows ||= isChanged && !record.fatal && !progress;
     const { value = null, key } = (isChanged ? await after.at(index) : record.item) ?? {};
-    const item: Item = { index, value, key: key ?? record.key, steps: copyOfSteps(record.steps) };
+    const item: Item = {
+      index,
+      value,
+      key: key ?? record.key,
+      change: record.change,
+      steps: copyOfSteps(record.steps),
+    };
     if (repair && (isRunAgain || isChanged)) item.steps = repairs.stepsFor(loop, record, isChanged);
     else if (isDue) rewind(loop.body, item.steps);
     else if (!repair) Object.assign(item, progress);
@@ -103,9 +109,9 @@ export async function reopen(
   const through = source.items.length - 1;
   for await (const records of readJournal(store, trail.journal, { through, unfinished: true })) {
     for (const record of records) {
-      const { error, progress, steps, cost, skipped, runs } = record;
+      const { error, progress, steps, cost, runs } = record;
       if (!isSameBody) record.runs = positions.map((position) => runs[position] ?? SKIPPED);
-      if (fresh || !isSameBody || (error ?? progress ?? steps ?? cost ?? skipped) !== undefined)
+      if (fresh || !isSameBody || (error ?? progress ?? steps ?? cost) !== undefined || isDuplicate(record))
         await carry(record);
       else {
         writer.count(record);
@@ -128,13 +134,6 @@ export async function reopen(
     checkpoint,
     leftOut: isSelective && leftOut.length ? leftOut : undefined,
   };
-}
-
-/** For indexes that come in order. */
-function append(ranges: Range[], index: number): void {
-  const last = ranges.at(-1);
-  if (last?.[1] === index) last[1]++;
-  else ranges.push([index, index + 1]);
 }
 
 /** A correction of an inner item lasts for as long as its source gives the item that it corrected. */

@@ -20,6 +20,8 @@ export interface Services {
   isSearchable(): Promise<boolean>;
   /** The memo with which a workflow that an activity starts gets the same trust as that activity. */
   vouchFor?(workflowId: string, argument: unknown): Record<string, unknown>;
+  /** Whether another run is still open. */
+  isOpen(run: { id: string; execution: string }): Promise<boolean>;
   /** Aborted when the worker begins to shut down. */
   shutdown: AbortSignal;
   /** A chunk starts items for about this long. */

@@ -16,6 +16,7 @@ import { requestOf, requestHashV2 } from './request';
 import { renewIfStale } from '../steps';
 import { awaitServer, conclude } from './resend';
 import { StepAttempt } from './step-attempt';
+import { Once } from './memory/once';
 
 type Send = (call: Call, config: ValueObject) => Awaitable<NodeRun>;
 
@@ -48,6 +49,8 @@ export function attemptCall(
   resends = 0,
 ): Awaitable<NodeRun> {
   let made: Call | undefined;
+  // A request that is sent again holds its key already.
+  const once = node.once && !resends ? new Once(context.job) : undefined;
   const run = Call.make(context, node, scope, (call) => {
     made = call;
     call.resends = resends;
@@ -57,11 +60,13 @@ export function attemptCall(
     if (step) renewIfStale(step, scope);
     // A read that is made again sees the time as it is now.
     if (step && node.callKind === 'read' && !step.run) step.now = step.execution = undefined;
-    return andThen(configOf(call), (config) => takeStep(call, config, send));
+
+    return andThen(configOf(call), (config) => takeStep(call, config, send, once));
   });
-  return andThen(run, (ran) =>
+  const ended = andThen(run, (ran) =>
     made ? conclude(made, ran, () => attemptCall(context, node, scope, send, resends + 1)) : ran,
   );
+  return once ? once.releaseAfter(ended) : ended;
 }
 
 function configOf(call: Call): Awaitable<ValueObject> {
@@ -72,7 +77,7 @@ function configOf(call: Call): Awaitable<ValueObject> {
     : andThen(prepared.config(scopeVariables), (config) => (call.config = config));
 }
 
-function takeStep(call: Call, config: ValueObject, send: Send): Awaitable<NodeRun> {
+function takeStep(call: Call, config: ValueObject, send: Send, once?: Once): Awaitable<NodeRun> {
   const { context, prepared } = call;
   const { node, definition } = prepared;
   // What a transaction's own statements do is rolled back with it, so they leave no record.
@@ -99,7 +104,8 @@ function takeStep(call: Call, config: ValueObject, send: Send): Awaitable<NodeRu
     return context.answer;
   }
   if (!call.scope.parent) step.origin ??= call.origin;
-  return andThen(attempt.recall(), (recalled) => {
+  const recalling = once ? once.acquire(call).then((shared) => shared ?? attempt.recall()) : attempt.recall();
+  return andThen(recalling, (recalled) => {
     if (recalled) return recalled;
     if ((node as StepNode).bulk) return send(call, config);
     // What the schema refuses was never sent, so that comes first.

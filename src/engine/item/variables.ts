@@ -58,7 +58,7 @@ function wrapResults(entry: Value): Value {
   return wrapped;
 }
 
-/** The least that a value's collections would take in log. */
+/** The least that a value's collections would take in memory. */
 function pagedBytes(value: Value): number {
   if (typeof value !== 'object' || value === null) return 0;
   if (value instanceof Collection)
@@ -147,7 +147,13 @@ export class ScopeVariables implements Variables {
         return { result: manifest.input, _metadata: NO_METADATA };
       case 'execution': {
         const { id, startedAt, limit } = manifest;
-        const current = { id, pipelineName: plan.outline.name, startedAt, trial: limit !== undefined };
+        const current = {
+          id,
+          pipelineName: plan.outline.name,
+          startedAt,
+          trial: limit !== undefined,
+          environment: plan.environment ?? null,
+        };
         return this.host.execution?.(current) ?? current;
       }
       case '*':
@@ -159,10 +165,10 @@ export class ScopeVariables implements Variables {
       return (name === STATE_VARIABLE && manifest.state?.values) || null;
     const { depth, of } = this.source.variables[name];
     const item = itemsOf(this.scope)[depth];
-    return of === 'item' ? item.value : item.index;
+    return of === 'index' ? item.index : of === 'item' ? item.value : (item.previous ?? null);
   }
 
-  /** For a script: the variables that it names, and of `$node` the outputs that it names, in log. */
+  /** For a script: the variables that it names, and of `$node` the outputs that it names, in memory. */
   named(references: Reference[]): Awaitable<JsonObject> {
     const known = this.names();
     const variables: ValueObject = {};

@@ -11,6 +11,7 @@ import { SKIPPED, type Item, type ItemProgress, type NodeRun, type Outcome, type
 import { hasInnerFailure } from '../steps';
 import type { Value } from '../../platform/values/value';
 import { upgradeStep } from './upgrade';
+import type { Change } from '../loop/loop-record';
 
 /**
  * An outcome as the journal keeps it. It is terse because a chunk sends its newest records to Temporal
@@ -30,6 +31,7 @@ export interface ItemRecord extends Outcome {
   /** From `itemKey`. */
   key?: string;
 
+  change?: Change;
   /** Kept for any item that may run again. */
   steps?: Steps;
   /** Set if the item is unfinished. Its record then has no runs. */
@@ -78,12 +80,27 @@ export function unfinishedRecord(item: Item, key?: string, steps = item.steps): 
   return [item.index, 0, [], { key, steps, progress: { made, since, dueAt, isWaiting, hasBegun, revision } }];
 }
 
+/**
+ * Whether a finished item's steps are worth keeping. One that succeeded runs again only for the sake of an item inside
+ * it or around it, or if it is remembered and its rows are never committed.
+ */
+export function mayRunAgain(
+  { policy, commits }: LoopNode,
+  { isInner }: Pick<Recording, 'isInner'>,
+  outcome: Outcome,
+): boolean {
+  const mayLoseRows = policy.remember === true && commits.length > 0;
+  return (
+    isInner || mayLoseRows || (outcome.error ?? outcome.skipped) !== undefined || hasInnerFailure(outcome)
+  );
+}
+
 /** Without an outcome it gives the record of an unfinished item. */
 export type RecordWriter = (item: Item, outcome?: Outcome) => StoredRecord;
 
 export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recording): RecordWriter {
   const isFull = detail === 'full';
-  const keepsOutputs = isFull || keepsResults(loop);
+  const keepsOutputs = isFull || keepsResults(loop) || loop.policy.remember;
   const exported = new Set(loop.exports);
 
   function trim(graph: Graph, position: number, run: NodeRun): NodeRun {
@@ -114,18 +131,17 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
       run.branch ||
       run.resent ||
       run.settled ||
-      run.reused
+      run.reused ||
+      run.shared
     ) {
       return trim(loop.body, position, run);
     }
     return keepsOutputs ? [run.durationMs ?? 0, run.output?.result ?? null] : (run.durationMs ?? 0);
   }
 
-  /** An item that succeeded runs again only for the sake of one inside it, or around it. */
   function stepsToKeep({ steps }: Item, outcome?: Outcome): Steps | undefined {
-    const runsAgain =
-      steps !== undefined && (!outcome || outcome.error !== undefined || hasInnerFailure(outcome));
-    const kept = runsAgain || isInner ? copyOfSteps(steps) : undefined;
+    const kept =
+      steps && (!outcome || mayRunAgain(loop, { isInner }, outcome)) ? copyOfSteps(steps) : undefined;
     for (const step of Object.values(kept ?? {})) {
       if (step.items) step.items = { ...step.items, trail: { ...step.items.trail, live: undefined } };
     }
@@ -149,6 +165,7 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
         undone,
         resent,
         key,
+        change: item.change,
         steps,
         item: whole,
       });

@@ -1,5 +1,5 @@
 import type { JournalState } from '../loop/loop-record';
-import { type LoopNode } from '../plan';
+import { allNodes, keepsResults, type HistoryDetail, type LoopNode } from '../plan';
 import type { ItemRepair, Settlement, Step, Steps } from '../run';
 import { hasInnerFailure, rewind } from '../steps';
 import type { Store } from '../../platform/store/store';
@@ -107,4 +107,29 @@ export class Repairs {
 export function settle(step: Step, settlement: Settlement): void {
   Object.assign(step, settlement);
   for (const part of Object.values(step.steps ?? {})) settle(part, settlement);
+}
+
+/** Why the records that one loop made cannot stand for items of another, if they cannot. */
+export function obstacleToReuse(
+  before: { loop: LoopNode; historyDetail: HistoryDetail },
+  loop: LoopNode,
+  historyDetail: HistoryDetail,
+): string | undefined {
+  const { loop: old } = before;
+  if (before.historyDetail !== 'full') {
+    if (keepsResults(loop) && !keepsResults(old)) return 'their results were not kept';
+    if (historyDetail === 'full') return 'their full history was not kept';
+  }
+  const unkept = loop.exports.find((name) => !old.exports.includes(name) && !loop.commits.includes(name));
+  if (unkept) return `the output of "${unkept}" was not kept`;
+  if (innerShape(old) !== innerShape(loop)) return 'its inner loops or what it stages have changed';
+}
+
+/** What a journal's records depend on, besides the names of the body's own nodes. */
+function innerShape(loop: LoopNode): string {
+  const parts = [...allNodes(loop.body)].flatMap((node): unknown[] => {
+    if (node.kind === 'step') return node.batch ? [[node.name, node.type, node.batch]] : [];
+    return [[node.name, node.body.map(({ name }) => name)]];
+  });
+  return JSON.stringify(parts);
 }

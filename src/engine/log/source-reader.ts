@@ -1,4 +1,4 @@
-import type { Source } from '../loop/loop-record';
+import type { ItemPast, Origin, Source } from '../loop/loop-record';
 import type { Item } from '../run';
 import { pagesOf } from '../../platform/values/collection';
 import { correctedFrom } from '../../platform/values/corrected';
@@ -46,5 +46,20 @@ export class SourceReader {
       this.page = (await this.pages.next()).value as Value[];
     }
     return itemFrom(this.source, index, this.page[index - this.start]);
+  }
+}
+
+/** Finds what a source's items have taken over from earlier runs. */
+export class PastReader {
+  private readonly reader: SourceReader;
+
+  constructor({ past, carried }: Source) {
+    this.reader = new SourceReader({ items: past ?? carried?.origins ?? [] });
+  }
+
+  async at(index: number): Promise<ItemPast | undefined> {
+    const past = (await this.reader.at(index))?.value as ItemPast | Origin | null;
+    // Version 2 kept only the origins.
+    return Array.isArray(past) ? { origin: past } : (past ?? undefined);
   }
 }

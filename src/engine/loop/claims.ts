@@ -18,7 +18,9 @@ export function claimedNodeOf({ body }: LoopNode): StepNode | undefined {
   const first = orderOf(body)
     .map((position) => body[position])
     .find((node) => node.kind !== 'step' || !node.quick);
-  return first?.kind === 'step' && hasWrites({ ...first, undo: undefined }) ? first : undefined;
+  return first?.kind === 'step' && !first.once && hasWrites({ ...first, undo: undefined })
+    ? first
+    : undefined;
 }
 
 /** Whether a claim says all that a record would: the item has done nothing else, and its request reads no time. */

@@ -52,7 +52,13 @@ export class Lanes {
 
   constructor(
     private readonly policy: LoopPolicy,
-    private readonly loop: { total: number; dispatch: Dispatch; checkpoint: Checkpoint; leftOut?: Range[] },
+    private readonly loop: {
+      total: number;
+      dispatch: Dispatch;
+      checkpoint: Checkpoint;
+      leftOut?: Range[];
+      removedFrom?: number;
+    },
     readonly state: LanesState = { number: 0, started: 0, open: {} },
   ) {}
 
@@ -152,7 +158,11 @@ export class Lanes {
   }
 
   private free(bound: number): Range[] {
-    const { total, checkpoint, leftOut = [] } = this.loop;
+    const { checkpoint, leftOut = [], removedFrom = 0 } = this.loop;
+    // Nothing is removed until all the other items have ended.
+    const isBeforeRemovals =
+      subtract([[0, removedFrom]], union(spansIn(checkpoint.fold), leftOut)).length > 0;
+    const total = isBeforeRemovals ? removedFrom : this.loop.total;
     const { suspicion } = this.state;
     const innocent = runsAlone(suspicion) ? subtract([[0, total]], suspicion!.ranges) : [];
     const taken = union(spansIn(checkpoint.fold), leftOut, innocent, ...this.all.map(({ ranges }) => ranges));

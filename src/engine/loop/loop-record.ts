@@ -1,4 +1,4 @@
-import type { List, Value } from '../../platform/values/value';
+import type { List, Value, ValueObject } from '../../platform/values/value';
 import type { Covered } from '../coverage';
 import type { RunEnding } from '../status';
 
@@ -35,6 +35,19 @@ export type JournalPage = [key: string, lowest: number, highest: number, failed:
 /** Where a carried item first ran, which its idempotency keys are made of. */
 export type Origin = [lineage: string, index: number];
 
+export type Change = 'added' | 'changed' | 'unchanged' | 'removed';
+
+/** What an item takes over from earlier runs. */
+export interface ItemPast {
+  origin?: Origin;
+  /** Under `remember`. */
+  change?: Change;
+  previous?: { item: Value; results: ValueObject };
+  /** For one that is removed: its key, and whether it had never succeeded as a whole. */
+  key?: string;
+  isNew?: true;
+}
+
 /** A loop's items, fixed before the first of them starts. */
 export interface Source {
   items: List;
@@ -42,10 +55,18 @@ export interface Source {
   keyed?: true;
   /** A trial has left out the items after these. */
   isCut?: true;
-  /** It begins with items that earlier runs have left. */
+  
+  /** For each of its first items: an `ItemPast`, or null. */
+  past?: List;
+  /** The table that it was joined with, which a run that continues this one builds on. */
+  table?: string;
+  /** Under `remember`: how it differs from what was remembered, and the index from which its items are keys that are gone. */
+  changes?: Record<Change, number>;
+  removedFrom?: number;
+  /** Set if it was joined with what earlier runs did. */
   carried?: {
-    /** An `Origin` or null for each of its first items. */
-    origins: List;
+    /** What version 2 had in the place of `past`. */
+    origins?: List;
     /** By cumulative consumer: the items whose rows those runs committed. */
     committed: Record<string, Covered>;
   };

@@ -66,3 +66,10 @@ export function toRanges(indexes: Iterable<number>): Range[] {
   }
   return ranges;
 }
+
+/** For indexes that come in order. */
+export function append(ranges: Range[], index: number): void {
+  const last = ranges.at(-1);
+  if (last?.[1] === index) last[1]++;
+  else ranges.push([index, index + 1]);
+}

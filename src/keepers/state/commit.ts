@@ -9,7 +9,7 @@ import type { Store } from '../../platform/store/store';
 import { materialize } from '../../platform/values/collection';
 import type { JsonObject, Value } from '../../platform/values/value';
 import { leftoversOf } from './carried';
-import type { StateKeeper } from './keeper';
+import type { StateKeeper } from '../../engine/item/memory/state-keeper';
 
 const OVERTAKEN =
   'The state was not committed, since another run, or "fanfold state", has committed since this one began.';

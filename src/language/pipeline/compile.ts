@@ -1,7 +1,7 @@
 import type { Plan } from '../../engine/plan';
 import type { Registry } from '../../nodes/registry';
 import { asJson as copyAsJson } from '../../platform/values/check';
-import type { Json } from '../../platform/values/value';
+import type { Json, JsonObject } from '../../platform/values/value';
 import { stagingOf } from './batches';
 import { checkBulk } from './bulk';
 import { checkConnections } from './connections';
@@ -13,6 +13,7 @@ import { Findings, finding, type Finding } from './findings';
 import { refuseMistypedInput, warnOfIdleSchemas } from './idle-schemas';
 import { placeEdges, readLinks } from './links';
 import { checkLoopConfig } from './loop-config';
+import { checkMemory } from './memory';
 import { pairLoops } from './pairing';
 import { checkPlacement } from './placement';
 import { readDocument } from './read';
@@ -23,6 +24,8 @@ import { parseWithPositions } from './text';
 import { warnOfTraps } from './traps';
 import { checkTriggers } from './triggers';
 import { UsageReader } from './usage';
+
+export type CompileOptions = Pick<Plan, 'defaultRepeat' | 'environment'>;
 
 export interface Compilation {
   /** It has no findings other than warnings. */
@@ -37,7 +40,7 @@ export interface Compilation {
 export function compile(
   source: string | Json | PipelineDocument,
   registry: Registry,
-  { defaultRepeat = 'auto' }: Pick<Plan, 'defaultRepeat'> = {},
+  { defaultRepeat = 'auto', environment }: CompileOptions = {},
 ): Compilation {
   const parsed = typeof source === 'string' ? parseWithPositions(source, 'jsonNumber') : asJson(source);
   if (parsed.value === undefined) return { enabled: false, findings: parsed.findings };
@@ -51,6 +54,15 @@ export function compile(
   placeEdges(links, found);
   checkConnections(parsed.value, drafts.all, found);
   checkTriggers(parsed.value, found);
+  const known = Object.keys((parsed.value as JsonObject | null)?.environments ?? {});
+  if (environment !== undefined && !known.includes(environment)) {
+    const has = known.length ? `It has: ${known.join(', ')}.` : 'Declare it under "environments".';
+    found.add(
+      'INVALID',
+      { path: known.length ? ['environments'] : [] },
+      `The pipeline has no environment "${environment}". ${has}`,
+    );
+  }
   warnOfIdleSchemas(parsed.value, drafts, found);
   if (!isFromBefore) refuseMistypedInput(parsed.value, found);
 
@@ -63,6 +75,7 @@ export function compile(
     const usages = usageReader.read(draft);
     const staging = stagingOf(draft, usages, found);
     checkSteps(draft, staging !== undefined, found);
+    checkMemory(draft, staging !== undefined, found);
     if (draft.kind === 'loop') checkLoopConfig(draft, found);
     if (!isFromBefore) refuseFutile(draft, usages, drafts, found);
     analyses.set(draft, { usages, staging });
@@ -73,6 +86,11 @@ export function compile(
     return { enabled: false, findings: findings() };
   const document = parsed.value as unknown as PipelineDocument;
   const plan = emitPlan(document, drafts, analyses, defaultRepeat);
+  if (environment !== undefined)
+    Object.assign(plan, {
+      environment,
+      vars: { ...plan.vars, ...document.environments![environment]?.vars },
+    });
   warnOfTraps(plan.outline, drafts, found);
   return { enabled: true, findings: findings(), plan, document };
 }

@@ -24,6 +24,8 @@ export interface Draft {
   parent?: Draft;
   body: Draft[];
   undo?: Draft;
+  /** It stands in its loop's `onRemoved`, which is kept as a second part of the body. */
+  onRemoval?: true;
   /** A loop's End, which is not in its body. */
   end?: Draft;
   /** It follows its loop but has no path to the End, so it is checked and then left out. */

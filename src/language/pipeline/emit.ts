@@ -47,6 +47,7 @@ export function emitPlan(
   };
   const readsState = Object.values(emitter.sources).some(({ uses }) => uses.includes(STATE_VARIABLE));
   if (document.state || readsState || outline.graph.some(changesState)) outline.hasState = true;
+  if (outline.graph.some(changesState) && defaultRepeat === 'auto') outline.isOneJob = true;
   return {
     version: PLAN_VERSION,
     defaultRepeat,
@@ -149,6 +150,7 @@ class Emitter {
       ...settingsOf(draft, this.document.settings),
       ...callOf(draft, this.document, this.defaultRepeat),
       ...this.reporting?.of(draft),
+      ...(draft.onRemoval && { onRemoval: true as const }),
       reads: this.reads.namesOf(draft),
       ...bulkPlanOf(draft),
       ...(this.handled.has(draft) && { handled: true as const }),
@@ -197,6 +199,7 @@ function sourceOf(draft: Draft, usages: Usage[]): NodeSource {
         ? Object.fromEntries(Object.entries(config).filter(([field]) => field in sourceConfigSchema.shape))
         : config,
     ...(when !== undefined && { when }),
+    ...(draft.settings?.once && { onceKey: draft.settings.once.key }),
     variables: variablesOf(draft),
     uses: [...uses].sort(),
   };

@@ -13,7 +13,7 @@ import { limitsFrom, loopLimitsSchema } from './structural-types';
 // A For-Each's config has templates of three kinds: its source is evaluated like any config, its limits once and
 // over constants, and the rest for each item.
 
-export const PER_ITEM_FIELDS = ['itemKey', 'inOrderBy', 'budget'];
+export const PER_ITEM_FIELDS = ['itemKey', 'inOrderBy', 'budget', 'remember'];
 
 const budgetIn = ({ config: { budget = null } }: Draft): JsonObject | undefined =>
   isObject(budget) ? (budget as JsonObject) : undefined;
@@ -30,8 +30,13 @@ export function writtenLimits(loop: Draft): JsonObject {
 }
 
 export function perItemTemplates(loop: Draft): JsonObject {
-  const { itemKey, inOrderBy } = loop.config;
-  return defined({ itemKey, inOrderBy, cost: budgetIn(loop)?.cost });
+  const { itemKey, inOrderBy, remember = null } = loop.config;
+  return defined({
+    itemKey,
+    inOrderBy,
+    cost: budgetIn(loop)?.cost,
+    ...(isObject(remember) && (remember as JsonObject)),
+  });
 }
 
 /** Its limits, with the highest that a template may give in the place of each. */

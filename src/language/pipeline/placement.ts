@@ -16,8 +16,8 @@ interface Declared {
 }
 
 /** The variables that a loop adds by name. */
-export function declaredBy({ config: { itemName, indexName } }: Draft): Declared[] {
-  const declared: Declared[] = [];
+export function declaredBy({ config: { itemName, indexName, remember } }: Draft): Declared[] {
+  const declared: Declared[] = remember ? [{ name: 'previous', field: 'remember', of: 'previous' }] : [];
   if (typeof itemName === 'string') {
     declared.push({ name: itemName, field: 'itemName', of: 'item' });
     declared.push({ name: `${itemName}Index`, field: 'itemName', of: 'index' });
@@ -82,6 +82,8 @@ function checkVariableNames(loop: Draft, outer: Draft[], findings: Findings): vo
     let reason: string | undefined;
     if (TAKEN_NAMES.includes(name)) reason = 'is a built-in variable';
     else if (owner) reason = `is a variable of the outer loop "${owner.name}"`;
+    else if (field !== 'remember' && name === 'previous' && loop.config.remember)
+      reason = 'is what remember gives';
     else if (field === 'indexName' && name === loop.config.itemName) reason = 'is the itemName too';
     if (!reason || refused.has(field)) continue;
     refused.add(field);

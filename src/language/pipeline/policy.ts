@@ -55,7 +55,7 @@ export function callOf(
   draft: Draft,
   { connections = {}, settings: defaults }: PipelineDocument,
   defaultRepeat: Repeat,
-): Pick<PlanNode, 'callKind' | 'repeat'> {
+): Pick<PlanNode, 'callKind' | 'repeat' | 'once'> {
   const { type, config, settings, parent } = draft;
   if (!type!.callsOut) return {};
   const callKind = settings?.readOnly ? 'read' : (ask(() => callKindOf(type!, config)) ?? 'write');
@@ -67,9 +67,10 @@ export function callOf(
     .filter(([name]) => name === named || isTemplate(named ?? null))
     .map(([, { repeat = general }]) => repeat);
   const repeat = settings?.repeat ?? STRICTEST_FIRST.find((each) => inherited.includes(each)) ?? general;
-  if (repeat === 'always') return { callKind };
+  const once = settings?.once && { once: { forMs: parseDuration(settings.once.for) } };
+  if (repeat === 'always') return { callKind, ...once };
   // An undo has to be finished, whatever became of its last attempt.
-  return { callKind, repeat: parent?.kind === 'undo' ? 'auto' : repeat };
+  return { callKind, ...once, repeat: parent?.kind === 'undo' ? 'auto' : repeat };
 }
 
 function retryPolicy(written: NodeSettings['retry'], onFail: boolean, onTimeout: boolean): RetryPolicy {
@@ -93,6 +94,7 @@ export function loopPolicyOf(loop: Draft, body: Graph): LoopPolicy {
     ...(config.crashWindow && { crashWindow: config.crashWindow }),
     ...(bulkSize && { bulkSize }),
     ...(loop.config.inOrderBy !== undefined && { ordered: true }),
+    ...(!!loop.config.remember && { remember: true, onDuplicate: 'fail' }),
     ...(config.onDuplicate !== 'run' && { onDuplicate: config.onDuplicate }),
     ...(config.carryOver && { carryOver: true }),
     stopOnFirst,
@@ -132,7 +134,9 @@ function needsWorkflow({ kind, config: { workers = 1, dispatch = 'auto' }, body 
 
 function onlyCallIn(loop: Draft, body: Graph): string | undefined {
   const [call, ...others] = body.filter((node) => node.kind !== 'step' || !node.quick || node.retry);
-  return call && isForeign(call) && !others.length && !loop.body.some(holds) ? call.name : undefined;
+  return call && isForeign(call) && !call.once && !others.length && !loop.body.some(holds)
+    ? call.name
+    : undefined;
 }
 
 function holds({ type, config, orphan }: Draft): boolean {

@@ -38,7 +38,8 @@ export function readDocument(document: Json, registry: Registry, findings: Findi
 
 function countNodes(list: Json | undefined): number {
   if (!Array.isArray(list)) return 0;
-  const inside = (node: JsonObject | null): number => countNodes(node?.body) + countNodes(node?.undo);
+  const inside = (node: JsonObject | null): number =>
+    countNodes(node?.body) + countNodes(node?.undo) + countNodes(node?.onRemoved);
   return list.reduce<number>((count, node) => count + 1 + inside(node as JsonObject | null), 0);
 }
 
@@ -109,6 +110,8 @@ class DocumentReader {
     // Of an unknown type it cannot be said what its body would see.
     if (type?.hasBody && node.body !== undefined) {
       draft.body = this.list(node.body, [...path, 'body'], draft);
+      for (const [at, member] of this.list(node.onRemoved, [...path, 'onRemoved'], draft).entries())
+        draft.body.push(Object.assign(member, { onRemoval: true }, !at && { after: member.after ?? [] }));
       const name = draft.name === undefined ? undefined : `End ${draft.name}`;
       if (draft.kind === 'loop')
         draft.end = this.add({ name, path, kind: 'end', config: {}, after: [], parent: draft });
@@ -166,6 +169,8 @@ class DocumentReader {
       if (node[key] !== undefined) this.invalid({ ...placeOf(draft, key), atKey: true }, message);
     };
     if (!type.hasBody) refuse('body', `Only forEach and transaction have a body, and this is ${type.type}.`);
+    if (type !== FOR_EACH || node.body === undefined)
+      refuse('onRemoved', 'onRemoved belongs on a forEach that has a body.');
     if (type === END_FOR_EACH) refuse('when', '"when" belongs on the For-Each, not on its End.');
     if (type === TRANSACTION && node.body === undefined) this.invalid(placeOf(draft), 'body is required.');
   }

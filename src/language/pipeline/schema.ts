@@ -6,6 +6,7 @@ import { parseDuration } from '../../platform/values/duration';
 import { LIMITS } from '../../platform/values/limits';
 import type { Json, JsonObject } from '../../platform/values/value';
 import { triggersSchema } from './triggers';
+import { writtenTemplate } from '../../nodes/references';
 
 export const retrySchema = z.strictObject({
   maxAttempts: z.int().min(1).default(3).describe('The most attempts, the first included.'),
@@ -45,6 +46,13 @@ const nodeSettingsSchema = z.strictObject({
   repeat: repeatSchema.describe(
     'When its call may be [sent again](steps.md) for the same item. By default `auto`, which goes by the kind of call.',
   ),
+  once: z
+    .strictObject({
+      key: writtenTemplate.describe('Gives text or a number. All steps with the same key share one call.'),
+      for: timeout.optional().describe('How long a result is kept. By default for ever.'),
+    })
+    .optional()
+    .describe('Makes [one call for each key](memory.md#one-call-for-each-key), over all items and runs.'),
   readOnly: z.boolean().optional().describe('Its call changes nothing, as a search by POST.'),
 });
 
@@ -87,6 +95,11 @@ export const nodeSchema = z.strictObject({
     .describe('What it waits for. By default the node listed before it; `[]` makes it a root.'),
   when: anyJson.optional().describe('A condition. False skips this node only.'),
   body: nodeList.optional().describe('The nodes inside a `forEach` or a `transaction`.'),
+  onRemoved: nodeList
+    .optional()
+    .describe(
+      'On a `forEach` with `remember`: the nodes that run for each key that its source no longer has.',
+    ),
   undo: nodeList.optional().describe('In a loop: the nodes that take back its effect if its item fails.'),
   settings: nodeSettingsSchema.optional().describe('Its timeout, and what happens when it fails.'),
   position: z
@@ -100,6 +113,17 @@ export const documentSchema = z.strictObject({
   name: name.describe("The pipeline's name, which leads its run ids."),
   description: z.string().optional().describe('Free text.'),
   vars: anyObject.optional().describe('Constants, read as `$vars`.'),
+  environments: z
+    .record(
+      name,
+      z
+        .strictObject({
+          vars: anyObject.optional().describe("They replace the document's vars of the same name."),
+        })
+        .nullable(),
+    )
+    .optional()
+    .describe('What `--env` can name. Each has its own state, memory, buffers and schedules.'),
   input: jsonSchema.optional().describe("A JSON Schema for the run's input."),
   state: anyObject
     .refine(
@@ -126,11 +150,15 @@ export const documentSchema = z.strictObject({
 
 export type NodeSettings = z.input<typeof nodeSettingsSchema>;
 
-export interface PipelineNode extends Omit<z.input<typeof nodeSchema>, 'config' | 'when' | 'body' | 'undo'> {
+export interface PipelineNode extends Omit<
+  z.input<typeof nodeSchema>,
+  'config' | 'when' | 'body' | 'undo' | 'onRemoved'
+> {
   config?: JsonObject | null;
   when?: Json;
   body?: PipelineNode[];
   undo?: PipelineNode[];
+  onRemoved?: PipelineNode[];
 }
 
 export interface PipelineDocument extends Omit<

@@ -96,6 +96,25 @@ export const perItemFields = {
   inOrderBy: writtenTemplate
     .optional()
     .describe('Items for which it gives the same value run one at a time, in index order.'),
+  remember: z
+    .union([
+      z.boolean(),
+      z.strictObject({
+        compare: writtenTemplate
+          .optional()
+          .describe('What must differ for an item to have changed. By default the whole item.'),
+        maxRemovedPercent: z
+          .number()
+          .min(0)
+          .max(100)
+          .optional()
+          .describe('The share of the keys that the source may lose at once. By default 10.'),
+      }),
+    ])
+    .optional()
+    .describe(
+      'Runs only the items that are [new or changed](memory.md) since they last succeeded. It needs `itemKey`.',
+    ),
   budget: z
     .strictObject({
       cost: anyJson

@@ -43,10 +43,18 @@ export class UsageReader {
       const reader = standIn(draft, field);
       return { ...this.part(reader, config[field], field), reader };
     });
+    const onceKey = draft.settings?.once?.key;
+    if (onceKey !== undefined) usages.push(this.part(draft, onceKey, undefined, ['settings', 'once', 'key']));
     return when === undefined ? usages : [...usages, this.part(draft, when)];
   }
 
-  private part(draft: Draft, value: Json, field?: string): Usage {
+  private part(
+    draft: Draft,
+    value: Json,
+    field?: string,
+    place: Path = field ? ['config', field] : ['when'],
+  ): Usage {
+    
     const { references, problems } =
       field === undefined
         ? compileTemplate(value)
@@ -54,7 +62,7 @@ export class UsageReader {
     const usage: Usage = { field, variables: new Set(), nodes: new Set(), references };
     const isScript = field !== undefined && draft.type!.fields?.[field] === 'script';
     const report = ({ path, message }: Problem): void => {
-      const whole: Path = field === undefined ? ['when', ...path] : ['config', field, ...path];
+      const whole: Path = [...place, ...path];
       this.findings.add('BAD_EXPRESSION', placeOf(draft, ...whole), `${formatPath(whole)}: ${message}`);
     };
     for (const problem of problems) report(problem);

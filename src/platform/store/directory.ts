@@ -3,6 +3,7 @@ import fs from 'node:fs/promises';
 import path from 'node:path';
 import { orMissing, syncFolder } from '../system/files';
 import { isKey, type Driver, type StoredObject } from './driver';
+import type { Shelf } from './shelf';
 
 export class DirectoryDriver implements Driver {
   /**
@@ -18,26 +19,49 @@ export class DirectoryDriver implements Driver {
     return path.join(this.location, key.slice(0, 2), key);
   }
 
+  readonly shelf: Shelf = {
+    get: (name) => this.read(path.join(this.location, name)),
+    put: (name, content, options) => this.write(path.join(this.location, name), content, options?.ifAbsent),
+    delete: (name) => fs.rm(path.join(this.location, name), { force: true }),
+    list: (folder) => this.filesIn(folder),
+  };
+
   async put(key: string, content: Buffer): Promise<void> {
-    const target = this.pathOf(key);
+    await this.write(this.pathOf(key), content);
+  }
+
+  get(key: string): Promise<Buffer | undefined> {
+    return this.read(this.pathOf(key));
+  }
+
+  private async *filesIn(folder: string): AsyncIterable<string> {
+    for await (const entry of (await fs.opendir(path.join(this.location, folder)).catch(orMissing)) ?? []) {
+      if (entry.isDirectory()) yield* this.filesIn(`${folder}/${entry.name}`);
+      else if (!entry.name.endsWith('.tmp')) yield `${folder}/${entry.name}`;
+    }
+  }
+
+  private async write(target: string, content: Buffer, ifAbsent = false): Promise<boolean> {
     const folder = path.dirname(target);
     const draft = `${target}.${randomUUID()}.tmp`;
     // Temporal is told of the key next, so the content must be on the disk first.
     const write = (): Promise<void> => fs.writeFile(draft, content, { flush: true });
     try {
       await write().catch(() => this.makeFolder(folder).then(write));
-      await fs.rename(draft, target);
+      await (ifAbsent ? fs.link(draft, target).then(() => fs.rm(draft)) : fs.rename(draft, target));
     } catch (error) {
       await fs.rm(draft, { force: true });
+      if (ifAbsent && (error as NodeJS.ErrnoException).code === 'EEXIST') return false;
       throw error;
     }
     this.hasExisted = true;
     await (this.closedToOthers ??= closeToOthers(this.location));
     await syncFolder(folder);
+    return true;
   }
 
-  async get(key: string): Promise<Buffer | undefined> {
-    const read = (): Promise<Buffer | undefined> => fs.readFile(this.pathOf(key)).catch(orMissing);
+  private async read(file: string): Promise<Buffer | undefined> {
+    const read = (): Promise<Buffer | undefined> => fs.readFile(file).catch(orMissing);
     let content = await read();
     if (!content && this.hasExisted) {
       await fs.access(this.location).catch(asGone);
@@ -70,9 +94,8 @@ export class DirectoryDriver implements Driver {
   close(): void {}
 
   private async makeFolder(folder: string): Promise<void> {
-    await fs.mkdir(folder, { recursive: !this.hasExisted }).catch((error: NodeJS.ErrnoException) => {
-      if (error.code !== 'EEXIST') asGone(error);
-    });
+    if (this.hasExisted) await fs.access(this.location).catch(asGone);
+    await fs.mkdir(folder, { recursive: true });
   }
 }
 

@@ -1,3 +1,5 @@
+import type { Shelf } from './shelf';
+
 /** Where the value store keeps its bytes. A key is the SHA-256 of the bytes, in hex. */
 export interface Driver {
   /** The directory or URL, for messages. */
@@ -10,6 +12,8 @@ export interface Driver {
   stat(key: string): Promise<StoredObject | undefined>;
   delete(key: string): Promise<void>;
   close(): void;
+  /** Absent from a store that outlives no run. */
+  readonly shelf?: Shelf;
 }
 
 export interface StoredObject {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FanfoldError, messageOf } from '../values/errors';
 import type { Driver } from './driver';
+import type { Shelf } from './shelf';
 
 /** Every stored object is this line and then JSON, or a piece of bytes. The number is the version of the page format. */
 const HEADER = 'fanfold/1\n';
@@ -66,9 +67,35 @@ export class Objects {
     }
     if (keyOf(content) !== key)
       throw new StoreError(`${page} is damaged: its content does not match its hash.`);
+    return this.unwrap(key, content);
+  }
+
+  /** The same shelf, with what is on it in the form of pages, and as patient with an outage. */
+  onShelf(shelf: Shelf): Shelf {
+    const patiently = <T>(verb: string, operation: () => Promise<T>): Promise<T> =>
+      this.patiently(verb, operation, this.onOutage);
+    return {
+      get: (name) =>
+        patiently('read', () => shelf.get(name)).then((content) => content && this.unwrap(name, content)),
+      put: (name, page, options) =>
+        patiently('written', async () => shelf.put(name, await this.wrap(page), options)),
+      delete: (name) => patiently('written', () => shelf.delete(name)),
+      list: (folder) => shelf.list(folder),
+    };
+  }
+
+  private async wrap(page: Uint8Array): Promise<Buffer> {
+    return Buffer.concat(
+      this.codec ? [Buffer.from(ENCODED_HEADER), await this.codec.encode(page)] : [Buffer.from(HEADER), page],
+    );
+  }
+
+  private async unwrap(key: string, content: Buffer): Promise<Buffer> {
     if (startsWith(content, HEADER)) return content.subarray(HEADER.length);
     if (startsWith(content, ENCODED_HEADER)) return this.decode(key, content);
-    throw new StoreError(`${page} was written by a newer Fanfold. Upgrade to read it.`);
+    throw new StoreError(
+      `${this.placeOf(key)} is damaged, or was written by a newer Fanfold. Upgrade to read it.`,
+    );
   }
 
   /** All of an object in which keys may be found, whatever its format. Undefined if there is none. */
@@ -88,10 +115,7 @@ export class Objects {
   }
 
   private async write(data: string | Uint8Array): Promise<string> {
-    const page = typeof data === 'string' ? Buffer.from(data) : data;
-    const content = Buffer.concat(
-      this.codec ? [Buffer.from(ENCODED_HEADER), await this.codec.encode(page)] : [Buffer.from(HEADER), page],
-    );
+    const content = await this.wrap(typeof data === 'string' ? Buffer.from(data) : data);
     const key = keyOf(content);
     await this.driver.put(key, content);
     return key;

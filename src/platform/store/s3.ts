@@ -11,6 +11,7 @@ import { LRUCache } from 'lru-cache';
 import { contentMd5, s3Client } from '../system/s3';
 import { FanfoldError } from '../values/errors';
 import { isKey, type Driver, type StoredObject } from './driver';
+import type { Shelf } from './shelf';
 
 /** For one operation, with the SDK's retries and the reading of the body. */
 const OPERATION_TIMEOUT_MS = 120_000;
@@ -62,6 +63,28 @@ export class S3Driver implements Driver {
     this.prefix = folder && `${folder}/`;
 
     this.client = s3Client();
+  }
+
+  readonly shelf: Shelf = {
+    get: (name) => this.get(name),
+    delete: (name) => this.delete(name),
+    list: (folder) => this.namesIn(folder),
+    put: (name, Body, options) => {
+      const put = { ...this.at(name), Body, IfNoneMatch: options?.ifAbsent ? '*' : undefined };
+      return backingOff(() => this.client.send(new PutObjectCommand(put), inTime())).then(
+        () => true,
+        (error: Error) =>
+          /^(PreconditionFailed|ConditionalRequestConflict)$/.test(error.name)
+            ? false
+            : Promise.reject(error),
+      );
+    },
+  };
+
+  private async *namesIn(folder: string): AsyncIterable<string> {
+    const listing = { Bucket: this.bucket, Prefix: `${this.prefix}${folder}/` };
+    for await (const { Contents = [] } of paginateListObjectsV2({ client: this.client }, listing))
+      for (const { Key } of Contents) yield Key!.slice(this.prefix.length);
   }
 
   private at(key: string): { Bucket: string; Key: string } {

@@ -24,9 +24,14 @@ import type {
 import { planOf } from './validate';
 import type { PipelineInput } from '../../protocol/pipeline';
 import { requireSecrets } from './secrets';
+import { earlierRun, checkTurns } from './same-job';
 
 /** On a cluster the workers have their own execution options, and `plugins` serves only to check pipelines. */
-export type ConnectOptions = TargetOptions & ExecutionOptions;
+export type ConnectOptions = TargetOptions &
+  ExecutionOptions & {
+    /** The environment of its runs, schedules and state. Default: `FANFOLD_ENV`. */
+    env?: string;
+  };
 
 /** Picking up a real run would send what a dry run must not, and a dry run's report must not pass for a real one's. */
 function ofSameKind(run: Run, dryRun = false): Run {
@@ -63,11 +68,10 @@ export class Client {
   }
 
   /** Starts a run. It throws, with the `findings`, if the pipeline is not enabled. */
-  async start(
-    pipeline: PipelineSource,
-    { input, set, id: givenId, limit, dryRun, detach }: StartOptions = {},
-  ): Promise<Run> {
+  async start(pipeline: PipelineSource, options: StartOptions = {}): Promise<Run> {
     const { session } = this;
+    const { input, set, id: givenId, limit, dryRun, detach } = options;
+    const { env = session.environment, again, continue: continues, checkLatest } = options;
     if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0)) {
       throw new FanfoldError('USAGE', `The limit must be a whole number of items, not ${limit}.`);
     }
@@ -79,14 +83,25 @@ export class Client {
     if (existing) return this.attach(ofSameKind(existing, dryRun), detach);
 
     const source = textOf(pipeline);
-    const plan = planOf(source, await session.registry());
-    await requireSecrets(session, plan);
+    const plan = planOf(source, await session.registry(), { environment: env });
+await requireSecrets(session, plan);
+    if (again && continues)
+      throw new FanfoldError('USAGE', 'A run either continues the latest or does everything again.');
+    const job = { plan, input: await session.acceptInput(plan, { input, set }) };
+    const looksBack = continues ?? (checkLatest && !givenId && !again);
+    const earlier = looksBack
+      ? await earlierRun(session, job, continues === true, Run.finder(session))
+      : undefined;
+    await checkTurns(session, plan, Run.finder(session));
     const { name } = plan.outline;
     const id = givenId ?? newRunId(name);
     const request = await session.pipelineInput({
       pipeline: source.text,
-      input: await session.acceptInput(plan, { input, set }),
+      input: job.input,
       limit,
+      env,
+      again,
+      earlier,
     });
     const argument: PipelineInput = dryRun ? { dryRunOf: request } : request;
     const trial = limit !== undefined || undefined;

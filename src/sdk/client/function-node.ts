@@ -34,7 +34,7 @@ export interface ItemContext {
 export type ItemFunction<Row, Result> = (row: Row, context: ItemContext) => Awaitable<Result>;
 
 export type ForEachPolicy = z.input<typeof loopLimitsSchema> &
-  z.input<z.ZodObject<typeof perItemFields>> &
+  Omit<z.input<z.ZodObject<typeof perItemFields>>, 'remember'> &
   Omit<z.input<typeof loopPolicySchema>, 'carryOver'>;
 
 export function functionNode(call: ItemFunction<never, unknown>): NodeDefinition {
@@ -61,10 +61,10 @@ export function functionNode(call: ItemFunction<never, unknown>): NodeDefinition
 /** The rows are its input. */
 export function functionPipeline(policy: ForEachPolicy): JsonObject {
   // Carried items belong to a pipeline's name, so they would reach the function of whichever program ran next.
-  if ((policy as JsonObject).carryOver)
+  if ((policy as JsonObject).carryOver || (policy as JsonObject).remember)
     throw new FanfoldError(
       'USAGE',
-      'forEach takes no carryOver. Call it again with the same id to run its failures.',
+      'forEach takes no carryOver or remember. Call it again with the same id to run its failures.',
     );
   const body = [{ name: CALL_NAME, type: TYPE, config: { row: '{{ $item }}', index: '{{ $index }}' } }];
   const config = { ...policy, sourceArray: '{{ $trigger.result }}' };

@@ -79,11 +79,12 @@ export async function repairRequest(
 ): Promise<Request & { pipeline: string; name: string; plan: Plan }> {
   const { pipeline, setItems = {} } = options;
   const past = await pastOf(record);
-  const { input, limit, pipeline: given } = past.manifest;
+  const { input, limit, again, earlier, pipeline: given } = past.manifest;
+  const { environment, defaultRepeat = 'always' } = past.manifest.plan;
   const source = pipeline
     ? textOf(pipeline)
     : { text: typeof given === 'string' ? given : JSON.stringify(given) };
-  const plan = planOf(source, registry, { defaultRepeat: past.manifest.plan.defaultRepeat ?? 'always' });
+  const plan = planOf(source, registry, { environment, defaultRepeat });
   await chooseItems(record.store, past, options);
   const repair = planRepair(past, plan, registry, options);
   const hasCommitted = record.history.recorded!.report.stateCommitted === true;
@@ -98,5 +99,13 @@ export async function repairRequest(
     if (loop?.repair.values && !repair.loops[name])
       throw refusal(record.id, `"${name}" does not go on from its items, so they cannot be corrected.`);
   }
-  return { name: plan.outline.name, plan, pipeline: source.text, input, limit, repair };
+  return {
+    name: plan.outline.name, plan, pipeline: source.text,
+    input,
+    limit,
+    env: environment,
+    again,
+    repair,
+    earlier,
+  };
 }

@@ -41,6 +41,7 @@ import { valuesOf } from '../runs/values';
 import { watchRun } from '../runs/watch';
 import { callsOf } from '../runs/calls';
 import { tellOfMissingSecrets, requireSecrets } from './secrets';
+import { type Finder, checkNotOvertaken, watchTurns } from './same-job';
 
 /** A larger input goes to an approval through the store. */
 const INLINE_ANSWER_BYTES = 1024;
@@ -71,12 +72,27 @@ export class Run<Result = Json> extends Execution {
     throw new FanfoldError('NOT_FOUND', `"${id}" is not the run of a pipeline, but a ${type} workflow.`);
   }
 
+  /** @internal */
+  static finder(session: Session): Finder {
+    return async (id) => {
+      const run = await Run.find(session, id);
+      if (!run) return undefined;
+      const { noWorker = false } = await run.withPresence<{ status: string; noWorker?: boolean }>({
+        status: 'running',
+      });
+      return { record: await run.record.fork(), isStranded: noWorker };
+    };
+  }
+
   /** The report, once the run has ended. It resolves for every final status. */
   async result(): Promise<RunReport> {
     const ended = new AbortController();
     void tellOfUnserved(this.session, this, ended.signal);
     void tellOfMissingSecrets(this.session.target, this.record, ended.signal);
+    const turns = watchTurns(this.session, this, this.record.history, Run.finder(this.session), ended.signal);
     await this.end().finally(() => ended.abort());
+    const stranded = await turns;
+    if (stranded) throw stranded;
     return this.report();
   }
 
@@ -191,6 +207,7 @@ export class Run<Result = Json> extends Execution {
     if (passedOver)
       session.target.notify(`Rows passed over, since their items have succeeded by now: ${passedOver}.`);
     await requireSecrets(session, plan);
+    await checkNotOvertaken(session, latest, request.repair!);
     await new States(session).checkRetry(latest, request.repair!);
     const argument = await session.pipelineInput(request, this.taskQueue);
     if (

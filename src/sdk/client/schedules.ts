@@ -4,7 +4,7 @@ import {
   type ScheduleDescription,
   type ScheduleOptions as TemporalSchedule,
 } from '@temporalio/client';
-import type { Plan } from '../../engine/plan';
+import { keptUnder, type Plan } from '../../engine/plan';
 import type { PipelineSource, ScheduleOptions, ScheduleSummary } from '../runs/types';
 import { proofOf } from '../../platform/hosting/trust/proof';
 import { cronMistake, temporalCrons } from '../../platform/values/cron';
@@ -35,7 +35,7 @@ export class Schedules {
 
   async create(pipeline: PipelineSource, options: ScheduleOptions): Promise<ScheduleSummary> {
     const source = textOf(pipeline);
-    const plan = planOf(source, await this.session.registry());
+    const plan = planOf(source, await this.session.registry(), { environment: this.session.environment });
     await this.session.requireLastingWorker('A schedule');
     const schedule = await this.definition(source.text, plan, options);
     if (await this.add(schedule)) return this.confirm(schedule);
@@ -53,7 +53,7 @@ export class Schedules {
       if (!(await this.add(schedule))) await this.replace(schedule);
       declared.push(await this.confirm(schedule));
     }
-    for await (const description of this.descriptions(plan.outline.name)) {
+    for await (const description of this.descriptions(keptUnder(plan))) {
       const { scheduleId } = description;
       if (!labelsOf(description).declared || declared.some(({ id }) => id === scheduleId)) continue;
       await unlessGone(this.session.temporal.schedule.getHandle(scheduleId).delete());
@@ -81,10 +81,11 @@ export class Schedules {
   private async definition(
     text: string,
     plan: Plan,
-    { cron, id = idStem(plan.outline.name), timezone, input, set }: ScheduleOptions,
+    { cron, id: name = idStem(plan.outline.name), timezone, input, set }: ScheduleOptions,
     more?: Labels,
   ): Promise<TemporalSchedule> {
     const { session } = this;
+    const id = name && keptUnder({ ...plan, outline: { name } });
     if (!id || id.includes('/') || Buffer.byteLength(id) > LONGEST_ID_BYTES) {
       throw new FanfoldError(
         'USAGE',
@@ -95,7 +96,7 @@ export class Schedules {
     if (mistake) throw new FanfoldError('USAGE', `The schedule ${mistake}.`);
     const accepted = await session.acceptInput(plan, { input, set });
     const argument = await session.pipelineInput({ pipeline: text, input: accepted });
-    const memo = { pipeline: plan.outline.name, cron, ...more };
+    const memo = { pipeline: keptUnder(plan), cron, ...more };
     return {
       scheduleId: id,
       spec: { cronExpressions: temporalCrons(cron), timezone },

@@ -30,6 +30,7 @@ import { LocalWorkers } from '../../platform/hosting/local-workers';
 import type { ItemFunction } from './function-node';
 import { FunctionWorker, isFunctionQueue } from './function-worker';
 import { checkRunId } from './ids';
+import { defaultEnvironment } from './validate';
 
 const CONNECT_TIMEOUT_MS = 5000;
 /** A webhook may start hundreds of runs a second. */
@@ -64,7 +65,7 @@ export class Session implements Deployment {
 
   private constructor(
     readonly target: Target,
-    readonly options: ExecutionOptions,
+    readonly options: ExecutionOptions & { env?: string },
     private readonly connection: Connection,
     readonly store: Store,
   ) {
@@ -86,6 +87,10 @@ export class Session implements Deployment {
       connection,
       await openStore(target.store, { codec: pageCodec(target.codecs) }),
     );
+  }
+
+  get environment(): string | undefined {
+    return this.options.env ?? defaultEnvironment();
   }
 
   /** The things that outlive runs. They need no worker but the one that this starts. */
@@ -134,8 +139,10 @@ export class Session implements Deployment {
   /** The argument of `runPipeline`, with what is too large for Temporal put in the store. */
   async pipelineInput(request: Request, queue?: string): Promise<PipelineInput> {
     if (!isFunctionQueue(queue)) await this.compareCodecs();
-    const { input = null, repair } = request;
-    const isPlain = !repair && !hasCollection(input) && JSON.stringify(request).length <= PLAIN_REQUEST_BYTES;
+    const { input = null, repair, earlier } = request;
+    if (!repair && !isFunctionQueue(queue)) request = { ...request, env: request.env ?? this.environment };
+    const isPlain =
+      !repair && !earlier && !hasCollection(input) && JSON.stringify(request).length <= PLAIN_REQUEST_BYTES;
     if (isPlain) return request as PipelineInput;
     return { packed: await this.store.pack({ ...request, input: await this.store.page(input) }, 0) };
   }

@@ -2,16 +2,18 @@ import { randomUUID } from 'node:crypto';
 import type { Repair } from '../../protocol/pipeline';
 import type { RunRecord } from '../runs/history/record';
 import { refusal } from '../runs/repair/refusal';
-import type { CarriedItem, RunState } from '../../protocol/state';
-import type { CarriedLine, PipelineState, StateChange } from '../runs/types';
-import { StateKeeper } from '../../keepers/state/keeper';
+import type { RunState } from '../../protocol/state';
+import type { CarriedLine, PipelineState, RememberedLine, StateChange } from '../runs/types';
+import { StateKeeper } from '../../engine/item/memory/state-keeper';
 import { checkItem } from '../../platform/values/check';
 import { materialize, pagesOf } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
 import type { JsonObject, List, Value } from '../../platform/values/value';
 import type { Session } from './session';
-import { allNodes } from '../../engine/plan';
+import { allNodes, keptUnder } from '../../engine/plan';
+import type { CarriedItem } from '../../engine/run';
+import { Remembered } from './remembered';
 
 /** What pipelines keep between runs, by their names. None of this needs a worker. */
 export class States {
@@ -39,8 +41,15 @@ export class States {
     }
   }
 
-  /** It is a commit like any other, so the runs that are open will commit nothing. */
-  async change(pipeline: string, { set = {}, drop = [] }: StateChange): Promise<PipelineState> {
+  /** The keys that `remember` and `once` know: all, or this one. */
+  async *remembered(pipeline: string, key?: string): AsyncIterable<RememberedLine> {
+    yield* (await this.memoryOf(pipeline)).lines(key);
+  }
+
+  /** `set` and `drop` make a commit like any other, so the runs that are open will commit nothing. */
+  async change(pipeline: string, { set = {}, drop = [], forget, move }: StateChange): Promise<PipelineState> {
+    if (forget ?? move) await (await this.memoryOf(pipeline)).change({ forget, move });
+    if ((forget ?? move) && !drop.length && !Object.keys(set).length) return this.get(pipeline);
     const keeper = await this.keeperFor(pipeline);
     const values = checkItem(set, 'the state') as JsonObject;
     for (;;) {
@@ -52,7 +61,8 @@ export class States {
   }
 
   /** @internal Once the state has moved on, a run's own record of which steps must not repeat is out of date. */
-  async checkRetry({ id, outline }: RunRecord, { state, loops }: Repair): Promise<void> {
+  async checkRetry(record: RunRecord, { state, loops }: Repair): Promise<void> {
+    const { id, outline } = record;
     const loop = outline.graph.find(
       (node) =>
         node.kind === 'loop' &&
@@ -60,7 +70,13 @@ export class States {
         loops[node.name] &&
         [...allNodes(node.body)].some(({ repeat, undo }) => repeat ?? undo),
     );
-    if (!state || !loop || (await (await this.keeperFor(outline.name)).read()).head === state.head) return;
+    if (!state || !loop) return;
+    const keeper = new StateKeeper(
+      await this.session.keepers(),
+      this.session.store,
+      keptUnder((await record.manifest())!.plan),
+    );
+    if ((await keeper.read()).head === state.head) return;
     throw refusal(
       id,
       `the items of "${loop.name}" are carried over, and the state has had another commit since, so steps that must not repeat could. Leave them to the next run, or retry the latest.`,
@@ -85,8 +101,16 @@ export class States {
   }
 
   private async keeperFor(pipeline: string): Promise<StateKeeper> {
-    if (!pipeline.trim()) throw new FanfoldError('USAGE', "A pipeline's name cannot be empty.");
-    return new StateKeeper(await this.session.keepers(), this.session.store, pipeline);
+    return new StateKeeper(await this.session.keepers(), this.session.store, this.nameOf(pipeline));
+  }
+
+  private async memoryOf(pipeline: string): Promise<Remembered> {
+    return new Remembered(await this.session.keepers(), this.session.store, this.nameOf(pipeline));
+  }
+
+  private nameOf(name: string): string {
+    if (!name.trim()) throw new FanfoldError('USAGE', "A pipeline's name cannot be empty.");
+    return keptUnder({ outline: { name }, environment: this.session.environment });
   }
 }
 

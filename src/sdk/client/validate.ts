@@ -12,6 +12,7 @@ import { compile, formatFinding, parseText, type Finding } from '../../language/
 import { FanfoldError } from '../../platform/values/errors';
 import { textOf, type SourceText } from './source';
 import type { PipelineSource } from '../runs/types';
+import type { CompileOptions } from '../../language/pipeline/compile';
 
 export interface Validation {
   enabled: boolean;
@@ -53,7 +54,9 @@ export function validate(
     });
     return { enabled: program !== undefined, findings };
   }
-  const { enabled, findings } = compile(textOf(pipeline).text, registryOf(plugins));
+  const { enabled, findings } = compile(textOf(pipeline).text, registryOf(plugins), {
+    environment: defaultEnvironment(),
+  });
   return { enabled, findings };
 }
 
@@ -71,12 +74,12 @@ export class NotEnabledError extends FanfoldError {
   }
 }
 
-export function planOf(
-  { text, file }: SourceText,
-  registry: Registry,
-  defaults?: Pick<Plan, 'defaultRepeat'>,
-): Plan {
+export function planOf({ text, file }: SourceText, registry: Registry, defaults?: CompileOptions): Plan {
   const { plan, findings } = compile(text, registry, defaults);
   if (!plan) throw new NotEnabledError(findings, file);
   return plan;
+}
+
+export function defaultEnvironment(): string | undefined {
+  return process.env.FANFOLD_ENV || undefined;
 }

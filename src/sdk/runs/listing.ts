@@ -137,6 +137,7 @@ function summaryOf(deployment: Deployment, info: Info, memo: RunMemo): RunSummar
     durationMs: closeTime && closeTime.getTime() - startTime.getTime(),
     items: memo.items,
     trial: memo.trial,
+    environment: memo.environment,
     dryRun: memo.dryRun,
     temporalUrl: deployment.temporalUrl(id!, runId!),
   };
@@ -154,4 +155,26 @@ export async function unknownRun(deployment: Deployment, id: string): Promise<Fa
     'NOT_FOUND',
     `There is no run "${id}" in ${where}.${begunSo ? ` Did you mean "${begunSo}"?` : didYouMean(id, ids)}`,
   );
+}
+
+/** So many of the newest runs are searched for those of one job. */
+const RECENT_RUNS = 2000;
+
+/** The ids and memos of the runs of pipelines that began after a time, the newest first. */
+export async function* recentRuns(
+  deployment: Deployment,
+  since = new Date(0),
+): AsyncIterable<[id: string, RunMemo]> {
+  const infos: Info[] = [];
+  for await (const info of executions(
+    deployment,
+    `WorkflowType = 'runPipeline' AND StartTime >= '${since.toISOString()}'`,
+  ))
+    if (infos.push(info) >= RECENT_RUNS) break;
+  for (const info of infos.sort(
+    (a, b) => tsToDate(b.startTime!).getTime() - tsToDate(a.startTime!).getTime(),
+  )) {
+    // One that is under another codec is another deployment's.
+    yield [info.execution!.workflowId!, await readMemo(deployment, info).catch(() => ({}))];
+  }
 }

@@ -11,6 +11,7 @@ import { executions } from './listing';
 import type { Deployment } from './deployment';
 import type { PruneOptions, PruneResult } from './types';
 import { statusCodeOf, NOT_FOUND } from '../../platform/system/outage';
+import { ONCE_FOLDER } from '../../engine/item/memory/once-store';
 
 const DEFAULT_AGE_MS = 10 * 60_000;
 /** Allows for the clocks of Temporal and of the store to differ. */
@@ -59,6 +60,10 @@ export async function prune(
   }
   for await (const schedule of schedules(temporal))
     note(proto.api.schedule.v1.Schedule.encode(schedule).finish());
+
+  // The results that `once` keeps may refer to stored lists and bytes.
+  const shelf = store.objects.onShelf(store.objects.driver.shelf!);
+  for await (const name of shelf.list(ONCE_FOLDER)) note((await shelf.get(name)) ?? new Uint8Array());
 
   const { namespaceInfo } = await temporal.workflowService.describeNamespace({ namespace });
   const swept = await sweep(store.objects, roots, {

@@ -43,12 +43,18 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
       ? { durationMs: endedAt.getTime() - startedAt.getTime() }
       : paused && { paused, ...(history.isOutOfBudget && { pausedBy: 'budget' as const }) }),
     ...(!endedAt && history.stopping && { stopping: true }),
+    ...(compiled?.labels?.environment && { environment: compiled.labels.environment }),
+    ...(!endedAt && history.waitsFor && !isUnderWay(packed) && { waitingForRun: history.waitsFor }),
     ...(limit !== undefined && { trial: true }),
     ...(dryRun && { dryRun }),
     ...(compiled?.trialFolder && { trialFolder: compiled.trialFolder }),
     ...(history.missingSecrets && { missingSecrets: history.missingSecrets }),
     ...(repair && { retryOf: repair.of }),
   };
+}
+
+function isUnderWay({ nodes }: Report): boolean {
+  return Object.values(nodes).some(({ status, items }) => status === 'running' && items);
 }
 
 /** Of several, the one that has waited longest. */

@@ -1,3 +1,4 @@
+import type { Change } from '../../engine/loop/loop-record';
 import type { Dispatch } from '../../engine/plan';
 import type { NodeReport as EngineNodeReport, Report, RunStatus } from '../../engine/report';
 import type { ItemCounts, NodeStatus } from '../../engine/run';
@@ -19,6 +20,14 @@ export interface StartOptions {
   limit?: number;
   /** Makes the reads, and records the writes without sending them. */
   dryRun?: boolean;
+  /** One of the pipeline's `environments`. Default: the client's. */
+  env?: string;
+  /** Goes on from the latest run with the same input: its items that succeeded are reused. */
+  continue?: boolean;
+  /** Sends everything anew, also what is remembered as unchanged. */
+  again?: boolean;
+  /** Without an `id`: sends nothing if that would repeat what the latest run, an unfinished one, did. `fanfold run` sets it. */
+  checkLatest?: boolean;
   /** The run is to outlive this client, so it is refused if only this client's own worker could run it. */
   detach?: boolean;
 }
@@ -71,6 +80,9 @@ export interface RunReport extends Report<Json> {
   waiting?: Waiting;
   /** The run is paused since a loop has spent its budget. */
   pausedBy?: 'budget';
+  environment?: string;
+  /** The run that it waits for, whose turn it is at a loop that remembers. */
+  waitingForRun?: string;
   /** It was started with a limit. */
   trial?: true;
   /** For a trial that writes files: the folder that has them, on its worker. */
@@ -112,6 +124,23 @@ export interface StateChange {
   set?: JsonObject;
   /** The keys of carried items to give up on. */
   drop?: string[];
+  /** Keys for `remember` and `once` to forget. */
+  forget?: string[];
+  /** Loops whose whole memory goes: to the loop with the given name, or with null nowhere. */
+  move?: Record<string, string | null>;
+}
+
+/** A key that a loop remembers, or with `node` one for which `once` has made its call. */
+export interface RememberedLine {
+  loop?: string;
+  node?: string;
+  key: string;
+  /** As it last succeeded, or else as it last ran. */
+  item?: Json;
+  results: JsonObject;
+  /** Why it has not succeeded since it last ran. */
+  error?: string;
+  code?: string;
 }
 
 /** An item that waits for the next run. */
@@ -143,7 +172,7 @@ export interface RunFilter {
 
 export interface RunSummary extends Pick<
   RunReport,
-  'paused' | 'stopping' | 'waitingFor' | 'noWorker' | 'trial' | 'dryRun'
+  'paused' | 'stopping' | 'waitingFor' | 'noWorker' | 'environment' | 'trial' | 'dryRun'
 > {
   id: string;
   kind: 'pipeline' | 'dataflow';
@@ -221,7 +250,9 @@ export interface ItemLine {
   resent?: true;
   /** A write got no answer, and a retry was told to take it as done. */
   settled?: true;
-  /** The write had succeeded before, and its result was used again. */
+  /** In a loop that remembers. */
+  change?: Change;
+  /** Its result is that of an earlier call: its own, or another's with its key of `once`. */
   reused?: true;
   /** The branch that a `condition` or a `switch` took. */
   branch?: string;

@@ -1,3 +1,4 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { stat } from 'node:fs/promises';
 import path from 'node:path';
 import type { Client } from '@temporalio/client';
@@ -17,6 +18,7 @@ import { SEARCH_ATTRIBUTES } from '../../../protocol/pipeline';
 import type { Store } from '../../store/store';
 import { FanfoldError } from '../../values/errors';
 import type { ExecutionOptions } from './options';
+import { persistently } from '../../../activities/keepers';
 
 const CHUNK_MS = 30_000;
 
@@ -69,6 +71,7 @@ export function createServices({ bounds, ...settings }: Settings, parts: Parts):
     log,
     shutdown,
     countItem: itemCounter(runtime, target),
+    isOpen: (run) => isOpen(client, run),
     isSearchable: () => hasSearchAttributes(client),
   };
 }
@@ -84,6 +87,13 @@ async function boundsOf(options: ExecutionOptions): Promise<EnvironmentOptions> 
     allowedHosts: options.allowedHosts ?? listed('FANFOLD_ALLOWED_HOSTS'),
     allowedBuckets: options.allowedBuckets ?? listed('FANFOLD_ALLOWED_BUCKETS'),
   };
+}
+
+function isOpen(client: Client, { id, execution }: { id: string; execution: string }): Promise<boolean> {
+  return persistently(() => client.workflow.getHandle(id, execution).describe()).then(
+    ({ closeTime }) => !closeTime,
+    (error: unknown) => (error instanceof WorkflowNotFoundError ? false : Promise.reject(error as Error)),
+  );
 }
 
 /** Asks by a query, since listing the attributes takes an operator's rights. */

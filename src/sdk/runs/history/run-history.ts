@@ -32,6 +32,8 @@ export class RunHistory {
   stopping = false;
   /** What holds back a node outside loops. */
   waiting?: Waiting;
+  /** The run whose turn it is at a loop that this one has come to. */
+  waitsFor?: string;
   compiled?: Compiled;
   recorded?: Recorded;
   /** Why it ended, if not with a report of its own. */
@@ -111,6 +113,7 @@ export class RunHistory {
 
     const result = resultOf<Compiled | NodeResult | Answered | Calls | Recorded>(event);
     this.approvals.take(event);
+    if (result?.kind === 'node') this.waitsFor = result.run.waitsFor;
     if (result?.kind === 'node' && this.approvals.takeQuestion(this.compiled!.outline, result))
       this.begun.add(result.node);
     // A node that is to run again has no result yet.

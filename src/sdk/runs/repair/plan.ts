@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { leads, orderOf } from '../../../engine/graph';
 import {
   allNodes,
-  keepsResults,
   outputName,
   type Graph,
   type LoopNode,
@@ -21,7 +20,7 @@ import type { Past, PastNode } from './past';
 import { refusal } from './refusal';
 import { decide } from '../../../engine/decide';
 import { unknownOutcome } from '../../../engine/item/step-attempt';
-import { settle } from '../../../engine/log/repair';
+import { obstacleToReuse, settle } from '../../../engine/log/repair';
 import { rewind } from '../../../engine/steps';
 
 const unknownRun = unknownOutcome('it was interrupted');
@@ -221,13 +220,11 @@ class Planner {
         return `its source comes from "${outputName(read)}", which runs again and may give other items`;
     }
 
-    if (plan.outline.historyDetail !== 'full') {
-      if (keepsResults(loop) && !keepsResults(old)) return 'their results were not kept';
-      if (this.next.outline.historyDetail === 'full') return 'their full history was not kept';
-    }
-    const unkept = loop.exports.find((name) => !old.exports.includes(name) && !loop.commits.includes(name));
-    if (unkept) return `the output of "${unkept}" was not kept`;
-    if (!isSame(innerShape(old), innerShape(loop))) return 'its inner loops or what it stages have changed';
+    return obstacleToReuse(
+      { loop: old, historyDetail: plan.outline.historyDetail },
+      loop,
+      this.next.outline.historyDetail,
+    );
   }
 
   /** A renamed node would look new, and so run again. */
@@ -293,14 +290,6 @@ class Planner {
 
 function isShort({ items }: NodeRun): boolean {
   return items !== undefined && items.succeeded + items.failed + (items.skipped ?? 0) < items.total;
-}
-
-/** What a journal's records depend on, besides the names of the body's own nodes. */
-function innerShape(loop: LoopNode): unknown {
-  return [...allNodes(loop.body)].flatMap((node): unknown[] => {
-    if (node.kind === 'step') return node.batch ? [[node.name, node.type, node.batch]] : [];
-    return [[node.name, node.body.map(({ name }) => name)]];
-  });
 }
 
 /** A stored plan has been through JSON, and a new one has not. */
