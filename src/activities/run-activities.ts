@@ -83,9 +83,9 @@ export function runActivities(services: Services) {
         repair,
         earlier,
       };
-      const job = await jobOf(manifest);
+      const jobId = await jobOf(manifest);
       if (plan.outline.isOneJob && !repair && !earlier && !again)
-        manifest.earlier = await uncommittedRun(plan, job);
+        manifest.earlier = await uncommittedRun(plan, jobId);
       const continues =
         manifest.earlier?.isContinued && !manifest.repair && !argument.dryRunOf
           ? manifest.earlier.lineage
@@ -102,7 +102,7 @@ export function runActivities(services: Services) {
         outline: plan.outline,
         reused,
         steps: await packSteps(store, repair?.steps ?? manifest.earlier?.steps, inlineBytes),
-        labels: { environment: plan.environment, job, continues },
+        labels: { environment: plan.environment, job: jobId, continues },
         dryRun: manifest.dryRun,
         trialFolder: job.divertsFiles ? services.environment.trialFolder(run.id) : undefined,
         lostAfterMs: services.lostAfterMs,

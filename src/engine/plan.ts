@@ -91,7 +91,7 @@ interface NodeBase {
   reports?: string[];
   /** The same for the loops that only its `when` reads, provided that an item of theirs has failed. */
   reportsIfFailed?: string[];
-  
+
   /** It is one of its loop's `onRemoved`, and runs for the keys that are gone in the place of the other nodes. */
   onRemoval?: true;
   /** It makes one call for each key. Its result is kept for so long, and by default for ever. */

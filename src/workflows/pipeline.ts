@@ -113,7 +113,12 @@ export async function runPipeline(input: PipelineInput = {}): Promise<Report> {
   const host = new RunHost(compiled, control, startedAt, log);
   const outputs: Scope['outputs'] = {};
   const runs = await runGraph(outline.graph, { outputs }, host);
-  const ended = await withStateCommit(compiled, reportOf(id, outline, runs, host.interruption), runs, log.steps);
+  const ended = await withStateCommit(
+    compiled,
+    reportOf(id, outline, runs, host.interruption),
+    runs,
+    log.steps,
+  );
   const report = outline.finally ? await runFinally(compiled, control, ended, outputs) : ended;
   await CancellationScope.nonCancellable(() => local('Report').recordReport(report, runs, log.steps));
   label({ status: report.status, items: itemsIn(report) }, searchable);

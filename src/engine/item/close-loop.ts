@@ -73,10 +73,9 @@ export async function closeLoop(
   };
   if (loop.spelling && fold.errorCount) run.itemsFailed = fold.errorCount === total ? 'all' : 'some';
   if (loop.spelling && source.isCut) run.cutByTrial = loop.name;
-  
+
   if (source.changes) Object.assign(run.items!, source.changes);
-  const ended =
-    hasFallenShort(run) ? run : await endBatches(context, loop, scope, run);
+  const ended = hasFallenShort(run) ? run : await endBatches(context, loop, scope, run);
   if (loop.policy.remember && ended.status !== 'interrupted') await remember(job, loop, scope, ended);
   return ended;
 }

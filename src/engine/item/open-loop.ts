@@ -80,7 +80,7 @@ export async function openLoop(
 
   const run = await Call.make(context, loop, scope, async (call) => {
     const given = await readLimits(call, loop);
-const limits = call.isDryRun ? dryLimits(loop, given) : given;
+    const limits = call.isDryRun ? dryLimits(loop, given) : given;
     const memory = loop.policy.remember && (await takeTurn(job, loop));
     if (memory?.holder) return waitFor(memory.holder, job.manifest);
     try {

@@ -55,7 +55,7 @@ export interface Source {
   keyed?: true;
   /** A trial has left out the items after these. */
   isCut?: true;
-  
+
   /** For each of its first items: an `ItemPast`, or null. */
   past?: List;
   /** The table that it was joined with, which a run that continues this one builds on. */

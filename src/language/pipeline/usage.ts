@@ -54,7 +54,6 @@ export class UsageReader {
     field?: string,
     place: Path = field ? ['config', field] : ['when'],
   ): Usage {
-    
     const { references, problems } =
       field === undefined
         ? compileTemplate(value)

@@ -84,7 +84,7 @@ export class Client {
 
     const source = textOf(pipeline);
     const plan = planOf(source, await session.registry(), { environment: env });
-await requireSecrets(session, plan);
+    await requireSecrets(session, plan);
     if (again && continues)
       throw new FanfoldError('USAGE', 'A run either continues the latest or does everything again.');
     const job = { plan, input: await session.acceptInput(plan, { input, set }) };

@@ -100,7 +100,9 @@ export async function repairRequest(
       throw refusal(record.id, `"${name}" does not go on from its items, so they cannot be corrected.`);
   }
   return {
-    name: plan.outline.name, plan, pipeline: source.text,
+    name: plan.outline.name,
+    plan,
+    pipeline: source.text,
     input,
     limit,
     env: environment,

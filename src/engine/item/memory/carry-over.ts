@@ -56,8 +56,8 @@ export async function carriedFirst(
     yield* pagesOf(rest);
   }
   const whole = await store.collect(all());
-if (whole.length <= limit) return { items: whole, keyed };
-return { items: await store.collect(pagesOf(sliceList(whole, 0, limit))), keyed, isCut: true };
+  if (whole.length <= limit) return { items: whole, keyed };
+  return { items: await store.collect(pagesOf(sliceList(whole, 0, limit))), keyed, isCut: true };
 }
 
 /** The carried items as a table, to be joined with that source. */

@@ -1,4 +1,4 @@
-import type { Awaitable, Value } from '../../../platform/values/value';
+import { andThen, type Awaitable, type Value } from '../../../platform/values/value';
 import type { Covered } from '../../coverage';
 import { CheckpointWriter } from '../../log/checkpoint-writer';
 import { Repairs } from '../../log/repair';
@@ -66,7 +66,7 @@ export class Start {
     addCommits(this.committed, committed, index);
     const add = (item?: Item): void =>
       this.writer.add({ index, key, value: item?.value ?? null, change }, outcome);
-    return this.job.plan.outline.historyDetail === 'full' ? this.reader.at(index).then(add) : add();
+    return this.job.plan.outline.historyDetail === 'full' ? andThen(this.reader.at(index), add) : add();
   }
 
   private async *pages(steps: AsyncIterable<void>): AsyncIterable<Value[]> {
