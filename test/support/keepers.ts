@@ -8,6 +8,10 @@ export function memoryKeepers(delay: () => unknown = () => {}) {
   const keepers = {
     states,
     get: (kind: string, ...name: string[]) => ({
+      async ask(question: unknown) {
+        const state = states.get(JSON.stringify([kind, name]));
+        return state && copy(new KINDS[kind](state).answer(question));
+      },
       async send(request: unknown) {
         const id = JSON.stringify([kind, name]);
         await delay();

@@ -1,3 +1,4 @@
+import { memoryKeepers } from './keepers';
 import { randomUUID } from 'node:crypto';
 import { Holds } from '../../src/engine/loop/admission';
 import { firstCheckpoint } from '../../src/engine/loop/checkpoint';
@@ -25,14 +26,15 @@ export class Chain {
   private manifest: any;
   private worker?: { interrupt: Interrupt; isDead: boolean };
   private isStopped = false;
+  readonly keepers = memoryKeepers();
 
   constructor(
     private readonly store: Store,
     private readonly registry: Registry,
   ) {}
 
-  start(document: object) {
-    return this.execute({ pipeline: JSON.stringify(document) });
+  start(document: object, options?: { limit?: number; again?: boolean }) {
+    return this.execute({ pipeline: JSON.stringify(document), ...options });
   }
 
   async retry(options: RetryOptions = {}) {
@@ -55,7 +57,7 @@ export class Chain {
     this.worker!.interrupt.fire();
   }
 
-  private async execute({ pipeline, repair }: any) {
+  private async execute({ pipeline, repair, limit, again }: any) {
     const { store, registry } = this;
     const { plan, findings } = compile(pipeline, registry, repair);
     if (!plan) throw new Error(JSON.stringify(findings));
@@ -68,13 +70,22 @@ export class Chain {
       plan,
       input: null,
       repair,
+      limit,
+      again,
     };
     this.isStopped = false;
-    const services: any = { store, registry, secrets: new Secrets(new Map([['KEY', randomUUID()]])) };
+    const services: any = {
+      store,
+      registry,
+      environment: { keepers: this.keepers },
+      isOpen: async () => false,
+      secrets: new Secrets(new Map([['KEY', randomUUID()]])),
+    };
     const job = new Job(services, this.manifest);
     const [loop, scope] = [plan.outline.graph[0] as LoopNode, { outputs: {} }];
     const idle = { job, interrupt: new Interrupt(), holds: new Holds() };
     const opening: any = await openLoop(idle, loop, scope);
+    if (opening.status) return (this.run = opening);
     const { source, leftOut = [] } = opening;
     let { checkpoint } = opening;
 

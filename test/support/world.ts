@@ -27,6 +27,7 @@ export const FAULTS = {
 export function world(store: Store, fault: (label: string) => string | undefined = () => undefined) {
   const api = {
     fault,
+    onEffect: (() => {}) as (label: string, body: any) => void,
     sent: [] as string[],
     effects: [] as string[],
     requests: new Map<string, Set<string>>(),
@@ -42,6 +43,7 @@ export function world(store: Store, fault: (label: string) => string | undefined
       const how = api.fault(label) ?? 'none';
       const { effect, error } = FAULTS[how] ?? FAULTS.none;
       const serial = effect ? api.effects.push(label) : 0;
+      if (effect) api.onEffect(label, body);
       await tick();
       if (how === 'stop') chain.stop();
       if (how.startsWith('crash')) chain.crash();

@@ -1,0 +1,167 @@
+import fc from 'fast-check';
+import { findDuplicates } from '../../../src/engine/item/find-duplicates';
+import { Sorter } from '../../../src/platform/store/sorter';
+import { Remembered } from '../../../src/sdk/client/remembered';
+import { all, each, range } from '../../support/pipelines';
+import { scratchStore } from '../../support/store';
+import { call, world } from '../../support/world';
+
+const { store } = scratchStore();
+const isNew = { when: '{{ $previous == null }}' };
+const remote = '{{ $previous.results.Create }}';
+const sync = (rows: object[], config?: object) => ({
+  name: 'sync',
+  nodes: [
+    each(
+      rows,
+      { itemKey: '{{ $item.id }}', remember: true, errorMode: 'continue', ...config },
+      [call('Create', 'write', null, isNew), call('Save', 'overwrite', '{{ $item.v }}')],
+      { onRemoved: [call('Archive', 'overwrite', remote)] },
+    ),
+  ],
+});
+const rows = (...ids: unknown[]) => ids.map((id) => ({ id, v: 1 }));
+
+const night = fc.record({
+  source: fc.uniqueArray(fc.record({ id: fc.nat(7), v: fc.nat(2) }), {
+    selector: ({ id }) => id,
+    minLength: 1,
+  }),
+  faults: fc.array(
+    fc.constantFrom('none', 'none', 'none', 'none', 'rejected', 'busy', 'reset', 'crash', 'stop'),
+    { maxLength: 12 },
+  ),
+  limit: fc.constantFrom(undefined, undefined, undefined, 2),
+});
+
+test('after nights of edits, failures, trials, Stops and crashes, the target equals the source, and nothing was created twice', async () => {
+  const property = fc.asyncProperty(fc.array(night, { minLength: 2, maxLength: 6 }), async (nights) => {
+    let faults: string[] = [];
+    const target = new Map<string, number | undefined>();
+    const { api, chain } = world(store, () => faults.shift());
+    api.onEffect = (label, body) => {
+      const [name, id] = label.split(' ');
+      if (name === 'Create') expect(target.has(id)).toBe(false);
+      if (name === 'Archive') target.delete(id);
+      else if (name === 'Create' || target.has(id)) target.set(id, body ?? undefined);
+    };
+    // Somebody looks at the target to settle each create that got no answer.
+    async function settle() {
+      faults = [];
+      const unknown = chain.run.output.result.errors?.filter(({ code }) => code === 'UNKNOWN_OUTCOME') ?? [];
+      for (const { key } of unknown)
+        await chain.retry({ only: [key], unknown: target.has(key) ? 'done' : 'resend' });
+    }
+
+    for (const { source, limit, ...tonight } of nights) {
+      faults = [...tonight.faults];
+      await chain.start(sync(source), { limit });
+      faults = [];
+      // What a Stop left unknown shows only when its item next runs.
+      await chain.start(sync(source));
+      await settle();
+      await chain.start(sync(source));
+      expect(Object.fromEntries(target)).toEqual(Object.fromEntries(source.map(({ id, v }) => [id, v])));
+      const sent = api.sent.length;
+      await chain.start(sync(source.toReversed()));
+      expect([api.sent.length, chain.run.items.unchanged]).toEqual([sent, source.length]);
+    }
+  });
+  await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 8) });
+});
+
+test('a source that has shrunk, or has a key twice, sends nothing and keeps no other run waiting', async () => {
+  const { api, chain } = world(store);
+  await chain.start(sync(rows(...range(30))));
+  api.sent.length = 0;
+  expect((await chain.start(sync([]))).error.code).toBe('TOO_MANY_REMOVED');
+  expect((await chain.start(sync(rows('new', ...range(19))))).error.code).toBe('TOO_MANY_REMOVED');
+  expect((await chain.start(sync(rows('new', 'new', ...range(30))))).error.code).toBe('DUPLICATE_KEY');
+  expect(api.sent).toEqual([]);
+  await chain.start(sync(rows(...range(20))));
+  expect(chain.run.items).toMatchObject({ added: 0, changed: 0, unchanged: 20, removed: 10 });
+});
+
+test('a new compare changes no item by itself', async () => {
+  const { api, chain } = world(store);
+  await chain.start(sync([{ id: 'a', v: 1, at: 1 }]));
+  await chain.start(sync([{ id: 'a', v: 1, at: 2 }], { remember: { compare: '{{ $item.v }}' } }));
+  expect(api.sent).toEqual(['Create a', 'Save a']);
+});
+
+test('a renamed loop starts nothing until its memory is moved, and a key can be forgotten', async () => {
+  const { api, chain } = world(store);
+  const renamed = { name: 'sync', nodes: [{ ...sync(rows('a', 'b')).nodes[0], name: 'Other' }] };
+  await chain.start(sync(rows('a', 'b')));
+  expect((await chain.start(renamed)).error.message).toMatch(/--move "Each=Other"/);
+  const remembered = new Remembered(chain.keepers, store, 'sync');
+  await remembered.change({ move: { Each: 'Other' }, forget: ['b'] });
+  expect(await all(remembered.lines())).toMatchObject([{ loop: 'Other', key: 'a', results: { Create: 1 } }]);
+  await chain.start(renamed);
+  expect(api.sent.slice(4)).toEqual(['Create b', 'Save b']);
+});
+
+test('a memory with a page missing is not taken for an empty one', async () => {
+  const { api, chain } = world(store);
+  await chain.start(sync(rows('lost')));
+  const [{ values }] = chain.keepers.states.values() as any;
+  await store.objects.driver.delete((await store.read<any>(values.Each.table)).pages[0]);
+  await expect(chain.start(sync(rows('lost')))).rejects.toMatchObject({ code: 'STORE' });
+  expect(api.sent).toHaveLength(2);
+});
+
+describe('once', () => {
+  const lookUp = (name: string, ids: string[], kind = 'write') => ({
+    name,
+    nodes: [
+      each(rows(...ids), { errorMode: 'continue', concurrency: 4 }, [
+        call('Look', kind, null, { settings: { once: { key: '{{ $item.id }}' } } }),
+      ]),
+    ],
+  });
+
+  test('makes one call for each key over items and runs, and forgets a failure', async () => {
+    const faults = ['rejected'];
+    const { api, chain } = world(store, () => faults.shift());
+    expect(await chain.start(lookUp('once', [...'aaaabb']))).toMatchObject({
+      successCount: 5,
+      errorCount: 1,
+    });
+    await chain.start(lookUp('once', [...'abc']));
+    expect(api.effects.toSorted()).toEqual(['Look a', 'Look b', 'Look c']);
+  });
+
+  test('holds the key of a write that got no answer until that is settled', async () => {
+    const faults = ['reset'];
+    const { api, chain } = world(store, () => faults.shift());
+    await chain.start(lookUp('held', [...'aa']));
+    expect(await chain.start(lookUp('held', [...'aa']))).toMatchObject({
+      errors: [{ code: 'UNKNOWN_OUTCOME' }, { code: 'UNKNOWN_OUTCOME' }],
+    });
+    expect(await chain.retry({ unknown: 'done' })).toMatchObject({ errorCount: 0 });
+    expect(api.sent).toEqual(['Look a']);
+  });
+});
+
+test('lines come back sorted, and duplicates are found, however little fits in memory', async () => {
+  const property = fc.asyncProperty(
+    fc.array(fc.string({ unit: 'grapheme', maxLength: 2 }), { size: 'medium' }),
+    async (keys) => {
+      const sorters = range(3).map(() => new Sorter(undefined, 60));
+      for (const key of keys) await sorters[0].add(JSON.stringify(key));
+      expect((await all(sorters[0].sorted())).flat()).toEqual(keys.map((key) => JSON.stringify(key)).sort());
+      const found = await all(
+        findDuplicates(
+          keys.map((key, index) => ({ key, index, isSettled: false })),
+          'last',
+          sorters.slice(1),
+        ),
+      );
+      expect(found.flat()).toEqual(
+        keys.map((key, index) => [index, keys.lastIndexOf(key)]).filter(([index, kept]) => index !== kept),
+      );
+      for (const sorter of sorters) await sorter.discard();
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: 20 });
+});
