@@ -18,7 +18,7 @@ import { SEARCH_ATTRIBUTES } from '../../../protocol/pipeline';
 import type { Store } from '../../store/store';
 import { FanfoldError } from '../../values/errors';
 import type { ExecutionOptions } from './options';
-import { persistently } from '../../../activities/keepers';
+import { persistently } from '../../system/outage';
 
 const CHUNK_MS = 30_000;
 
