@@ -85,9 +85,8 @@ test('builds a loop from nothing, saves it and runs it', async () => {
         name: 'For each',
         type: 'forEach',
         config: { sourceArray: [1, 2, 3], errorMode: 'continue', maxErrorCount: 2, resultMode: 'all' },
+        body: [{ name: 'Square', type: 'set', config: { value: '{{ $item * $item }}' } }],
       },
-      { name: 'Square', type: 'set', config: { value: '{{ $item * $item }}' } },
-      { name: 'End For each', type: 'endForEach' },
     ],
   });
 
@@ -418,19 +417,28 @@ test('drops, connects and moves nodes with the pointer', async () => {
   const before = await placeOf('Start');
   await tile('Start').dragTo(field('Canvas'), { targetPosition: { x: 150, y: 150 }, steps: 5 });
   await save();
-  const [start, head, end] = JSON.parse(app.sandbox.read('pointer.json')).nodes;
+  const [start, head] = JSON.parse(app.sandbox.read('pointer.json')).nodes;
   expect(start.position).toEqual(await placeOf('Start'));
   expect(start.position.x).toBeLessThan(before.x);
-  expect(end.position).toEqual({ x: head.position.x + 400, y: head.position.y });
+  expect(await placeOf('End For each')).toEqual({ x: head.position.x + 400, y: head.position.y });
   expect(head.after).toBeUndefined();
 
   await tile('Start').press('ArrowRight');
   await save();
   expect(JSON.parse(app.sandbox.read('pointer.json')).nodes[0].position.x).toBeGreaterThan(start.position.x);
 
-  await field('For each to End For each').click({ force: true });
+  const onEdge = await field('Start to For each')
+    .locator('path')
+    .first()
+    .evaluate((line: any) => {
+      const { x, y } = line.getPointAtLength(line.getTotalLength() / 2);
+      const { a, d, e, f } = line.getScreenCTM();
+      return [a * x + e, d * y + f];
+    });
+  await app.page.mouse.click(onEdge[0], onEdge[1]);
   await app.page.keyboard.press('Delete');
-  await tile('End For each').getByText('No For-Each').waitFor();
+  await field('Start to For each').waitFor({ state: 'detached' });
+  await tile('Start').waitFor();
   await button('Tidy up').click();
   await save();
   expect(app.sandbox.read('pointer.json')).not.toContain('position');

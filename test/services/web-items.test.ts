@@ -125,6 +125,7 @@ test('reads an open loop whose history has several pages, and retries its failur
   await button('Stop').click();
   await app.endsAs('Stopped');
   Object.assign(api, { mended: true, calls: [] });
+  await field('Unknown outcomes').selectOption('resend');
   await button('Retry 1 failed item and 1 unfinished item').click();
   await app.endsAs('Completed');
   expect(api.sent().sort()).toEqual([390, 399]);

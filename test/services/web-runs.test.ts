@@ -63,7 +63,7 @@ test('shows a pause and a Stop wherever the run is shown', async () => {
   await app.endsAs('Stopping');
   await app.page.reload();
   await app.endsAs('Stopping');
-  expect(await button('Resume').count()).toBe(0);
+  expect(await button('Resume').isEnabled()).toBe(false);
 });
 
 test('raises a budget, tunes a loop, and lists the items that a Stop interrupted', async () => {
@@ -98,7 +98,7 @@ test('says so while the server is away, and when nothing runs a run', async () =
   await app.endsAs('Unknown');
   const clock = await field('Duration').textContent();
   await button('Stop').click();
-  await sees('That was not done');
+  await sees('it is not known whether that was done');
 
   const command = sandbox.start(
     'run',

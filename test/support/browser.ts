@@ -1,12 +1,22 @@
 import { execFileSync } from 'node:child_process';
 import path from 'node:path';
-import { chromium, type Browser, type Page } from 'playwright-core';
+import { chromium, firefox, type Browser, type Page } from 'playwright-core';
 import { PROJECT, Sandbox, until, type Command } from './fanfold';
 
 const CODEC = `exports.codecs = [require(${JSON.stringify(PROJECT)}).aesGcmCodec({ keys: { a: Buffer.alloc(32, 1) } })];`;
 
+const find = (program: string) =>
+  execFileSync('sh', ['-c', `command -v ${program}`], { encoding: 'utf8' }).trim();
+
+/** Chromium, or under `TEST_BROWSER=firefox` Debian's Firefox, which is driven through WebDriver BiDi. */
+function launch() {
+  if (process.env.TEST_BROWSER === 'firefox')
+    return firefox.launch({ channel: 'moz-firefox', executablePath: find('firefox-esr') });
+  return chromium.launch({ executablePath: find('chromium'), args: ['--disable-gpu', '--disable-quic'] });
+}
+
 /**
- * The web app for all the tests of a file, and a new Chromium page for each: `fanfold dev`, or on a cluster `ui`
+ * The web app for all the tests of a file, and a new page for each: `fanfold dev`, or on a cluster `ui`
  * and `worker`. A test fails if its page throws, breaks the content security policy, or asks another server for anything.
  */
 export function useWebApp({ onCluster = false, encrypted = false } = {}) {
@@ -54,8 +64,10 @@ export function useWebApp({ onCluster = false, encrypted = false } = {}) {
     /** Whether the page would have the browser ask. It asks only once a key or the pointer has been used. */
     asksBeforeLeaving: () =>
       app.page.evaluate(`!dispatchEvent(new Event('beforeunload', { cancelable: true }))`),
+    /** From now on these requests reach the server, and their replies do not reach the page. */
+    loseReplies: (url: RegExp) => app.page.route(url, (route) => route.fetch().then(() => route.abort())),
     /** Keeps pictures of the page, narrow and wide, in dark and light, if SCREENSHOTS names a folder. */
-    async shoot(name: string) {
+    async shoot(name: string, onlyWidth?: number) {
       const folder = process.env.SCREENSHOTS;
       if (!folder) return;
       for (const [width, colorScheme] of [
@@ -64,7 +76,7 @@ export function useWebApp({ onCluster = false, encrypted = false } = {}) {
         [1440, 'dark'],
         [1440, 'light'],
       ] as const) {
-        await app.page.setViewportSize({ width, height: 820 });
+        await app.page.setViewportSize({ width: onlyWidth ?? width, height: 820 });
         await app.page.emulateMedia({ colorScheme });
         await app.page.evaluate('new Promise((done) => requestAnimationFrame(() => setTimeout(done, 200)))');
         await app.page.screenshot({ path: path.join(folder, `${name}-${width}-${colorScheme}.png`) });
@@ -78,8 +90,7 @@ export function useWebApp({ onCluster = false, encrypted = false } = {}) {
     if (codec) app.sandbox.env.FANFOLD_CODEC = codec;
     await Promise.all([app.serve(), onCluster && app.sandbox.worker()]);
     if (codec) await app.sandbox.connect({ codecs: require(codec).codecs });
-    const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-    browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+    browser = await launch();
   });
 
   beforeEach(async () => {

@@ -144,6 +144,14 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
     nodes.flatMap(([name, node]) =>
       node.error && !isExplained(name, node) ? [`${name}: ${node.error}`] : [],
     ),
+    nodes.flatMap(([name, { output: result }]) =>
+      isObject(result) &&
+      'successCount' in result &&
+      typeof result.stopReason === 'string' &&
+      !error?.endsWith(result.stopReason)
+        ? [`${name}: the loop ended early: ${result.stopReason}`]
+        : [],
+    ),
     report.waitingFor ? questionLines(id, report.waitingFor) : [],
     report.waitingForRun ? [`It waits for the run ${report.waitingForRun}, whose turn it is.`] : [],
     budgetLines(report),

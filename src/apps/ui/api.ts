@@ -19,6 +19,7 @@ export type {
   RunStatus,
   RunSummary,
 } from '../../sdk/client';
+export type { Limits } from '../../sdk/runs/limits';
 export type { Change, Finding, JsonSchema, NodeTypeDescription };
 
 export type Path = (string | number)[];
@@ -77,6 +78,8 @@ export interface PipelineRunView {
   /** These two are absent until a worker has taken the run up. */
   diagram?: Diagram;
   historyDetail?: HistoryDetail;
+  /** Why each loop that gave up did so. */
+  stopReasons: { loop: string; reason: string }[];
 }
 
 export interface DataflowRunView {
@@ -151,7 +154,7 @@ export interface PipelineListing {
 }
 
 export interface Catalog {
-  types: NodeTypeDescription[];
+  types: (NodeTypeDescription & { connectionFields: string[] })[];
   node: JsonSchema;
   document: JsonSchema;
 }

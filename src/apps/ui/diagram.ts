@@ -34,7 +34,7 @@ export function framingEdges(
   if (!members.length) return [{ from: head, to: end, fixed: true }];
   const inside = new Set([head, ...members.map(({ exit }) => exit)]);
   const led = new Set(edges.filter(({ from }) => inside.has(from)).map(({ to }) => to));
-  const leading = new Set(edges.filter(({ undo }) => !undo).map(({ from }) => from));
+  const leading = new Set(edges.filter(({ undo, on }) => !undo && on !== 'failure').map(({ from }) => from));
   return members.flatMap(({ entry, exit }) => [
     ...(led.has(entry) ? [] : [{ from: head, to: entry, fixed: true }]),
     ...(leading.has(exit) ? [] : [{ from: exit, to: end, fixed: true }]),

@@ -11,6 +11,7 @@ import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { PipelineFiles } from './design/files';
 import { designRoutes } from './design/routes';
 import { guard } from './guard';
+import { keepOutcomes } from './outcomes';
 import { runRoutes } from './runs/routes';
 
 const HOST = '127.0.0.1';
@@ -56,6 +57,7 @@ export async function serveUi({ client, root, token, port, plugins }: UiOptions)
       reply.type(`${type}; charset=utf-8`).send(await readFile(path.join(__dirname, 'web', file))),
     );
   }
+  keepOutcomes(app);
   const registry = registryOf(plugins);
   runRoutes(app, client, registry);
   designRoutes(app, new PipelineFiles(root), registry);

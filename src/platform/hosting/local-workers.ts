@@ -3,9 +3,8 @@ import { EventEmitter, once } from 'node:events';
 import { ftruncateSync, writeFileSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import path from 'node:path';
-import { queueFile } from './presence';
+import { WorkerLock, queueFile } from './presence';
 import type { Target } from './target';
-import { FileLock } from '../system/lock';
 import { FanfoldError } from '../values/errors';
 import { parseJson } from '../values/json';
 import type { ExecutionOptions, Worker } from './worker/options';
@@ -132,6 +131,7 @@ export class LocalWorkers {
       if (held) {
         ftruncateSync(held.fd);
         writeFileSync(held.fd, JSON.stringify(rememberedOf(options)));
+        held.keepTouching();
       }
       const { createEmbeddedWorker } = await import('./worker/embedded.js');
       const fail = (error: unknown): void => void this.trouble.emit('trouble', error);
@@ -169,9 +169,9 @@ function rememberedOf({
 }
 
 /** Undefined if another holds it. */
-async function lock(file: string): Promise<FileLock | undefined> {
+async function lock(file: string): Promise<WorkerLock | undefined> {
   await fs.mkdir(path.dirname(file), { recursive: true });
-  const held = new FileLock(file);
+  const held = new WorkerLock(file);
   if (await held.acquireUnlessOwned()) return held;
   held.close();
 }

@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
+import { futimesSync, statSync } from 'node:fs';
 import path from 'node:path';
 import type { Client } from '@temporalio/client';
 import { FileLock } from '../system/lock';
@@ -10,6 +10,26 @@ import { orMissing } from '../system/files';
 const TASKS = { workflow: 1, activity: 2 };
 /** Temporal lists a poller for five minutes after it has gone, and a live one polls at least once a minute. */
 const POLLER_SEEN_WITHIN_S = 75;
+
+const TOUCH_EVERY_MS = 2000;
+const TOUCHED_WITHIN_MS = 15_000;
+
+/** A suspended process keeps its locks, so a worker also touches the file for as long as it really runs. */
+export class WorkerLock extends FileLock {
+  private timer?: NodeJS.Timeout;
+
+  keepTouching(): this {
+    const touch = (): void => futimesSync(this.fd, new Date(), new Date());
+    touch();
+    this.timer = setInterval(touch, TOUCH_EVERY_MS).unref();
+    return this;
+  }
+
+  override close(): void {
+    clearInterval(this.timer);
+    super.close();
+  }
+}
 
 /** The file that a command's own worker holds locked. See `LocalWorkers`. */
 export function queueFile(home: string, queue: string): string {
@@ -23,9 +43,9 @@ function workersFile(home: string, queue: string): string {
 
 /** Shows that a lasting worker serves the embedded server's queue, until the lock is closed or the process dies. */
 export async function announceWorker({ home, taskQueue }: Target): Promise<FileLock> {
-  const lock = new FileLock(workersFile(home, taskQueue));
+  const lock = new WorkerLock(workersFile(home, taskQueue));
   await lock.acquire({ shared: true });
-  return lock;
+  return lock.keepTouching();
 }
 
 const devSecretsFile = (home: string): string => path.join(home, 'dev-secret-names.json');
@@ -41,8 +61,9 @@ export async function secretsOfDev({ home }: Target): Promise<string[] | undefin
   return text ? (JSON.parse(text) as string[]) : undefined;
 }
 
-function isLocked(file: string, ask: (lock: FileLock) => boolean): boolean {
-  if (!existsSync(file)) return false;
+function isHeld(file: string, ask: (lock: FileLock) => boolean): boolean {
+  const touchedAt = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  if (Date.now() - touchedAt > TOUCHED_WITHIN_MS) return false;
   const lock = new FileLock(file);
   try {
     return ask(lock);
@@ -55,8 +76,8 @@ function isLocked(file: string, ask: (lock: FileLock) => boolean): boolean {
 export async function hasWorker(temporal: Client, target: Target, queue: string): Promise<boolean> {
   if (target.server) {
     return (
-      isLocked(queueFile(target.home, queue), (lock) => lock.hasOwner()) ||
-      isLocked(workersFile(target.home, queue), (lock) => lock.isRefused())
+      isHeld(queueFile(target.home, queue), (lock) => lock.hasOwner()) ||
+      isHeld(workersFile(target.home, queue), (lock) => lock.isRefused())
     );
   }
   return (await listPollers(temporal, queue, 'workflow')).length > 0;

@@ -13,7 +13,8 @@ import type { Description } from '../runs/history/events';
 import { RunRecord } from '../runs/history/record';
 import { RunHistory } from '../runs/history/run-history';
 import { errorGroups } from '../runs/errors';
-import { itemLines } from '../runs/items';
+import { linesWithInside } from '../runs/failures-inside';
+import { limitsOf, type Limits } from '../runs/limits';
 import { itemsAsCsv } from '../runs/items-csv';
 import { lineOf, repairRequest, retryOf, type Line } from './retry';
 import { correctionsIn } from '../runs/repair/file-corrections';
@@ -129,7 +130,7 @@ export class Run<Result = Json> extends Execution {
 
   /** What happened to each item, in a For-Each or in a node of its body. */
   async *items(node: string, filter: ItemFilter = {}): AsyncIterable<ItemLine> {
-    yield* this.unlessNotKept(itemLines(await this.record.fork(), node, filter));
+    yield* this.unlessNotKept(linesWithInside(await this.record.fork(), node, filter));
   }
 
   /** Undefined for an item that has not run. In nested loops, a path of indexes says which is meant. */
@@ -144,7 +145,7 @@ export class Run<Result = Json> extends Execution {
   /** The same as `items`, as the lines of a CSV file that a pipeline can read back. */
   async *itemsAsCsv(node: string, filter: ItemFilter = {}): AsyncIterable<string> {
     const record = await this.record.fork();
-    yield* this.unlessNotKept(itemsAsCsv(() => itemLines(record, node, filter)));
+    yield* this.unlessNotKept(itemsAsCsv(() => linesWithInside(record, node, filter)));
   }
 
   /** The failures of its items, grouped by cause, the most frequent first. With a node, those in it. */
@@ -188,6 +189,11 @@ export class Run<Result = Json> extends Execution {
     await this.tell(async (handle) =>
       handle.signal(TUNE_SIGNAL, await tuneSignal(await this.record.fork(), options)),
     );
+  }
+
+  /** The limits of an outermost loop that are in force now. */
+  async limits(loop: string): Promise<Limits> {
+    return limitsOf(await this.record.fork(), loop);
   }
 
   /** Starts a run that reuses what succeeded and runs the rest. If there have been retries, it goes on from the last. */

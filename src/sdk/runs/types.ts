@@ -211,6 +211,8 @@ export interface ItemFilter {
   cause?: string;
   /** Only those with a write that was sent again although it may have taken effect. */
   resent?: boolean;
+  /** Of a For-Each: an item in which an inner item failed has that one's `error` and `code`, and counts as a failure for `status` and `code`. */
+  inside?: boolean;
   /** Gives every line its `item`, from the stored source. */
   withItems?: boolean;
 }
@@ -242,6 +244,8 @@ export interface ItemLine {
   attemptCount: number;
   error?: string;
   code?: string;
+  /** Under the filter's `inside`: how many of its inner items failed, if it did not fail itself. */
+  failedInside?: number;
   /** It ran past the item at which errors stopped the loop, and adds nothing to the result. */
   afterStop?: true;
   /** The node completed, and its `undo` then took that back. */

@@ -73,6 +73,50 @@ describe('the text around an edit', () => {
     );
   });
 
+  test.each([
+    '',
+    '  config:\n',
+    '  config:\n    value:\n      - 1\n',
+    '  config:\n    value: |\n      x\n',
+    '  config:\n    value: 1\n    # value: 2\n',
+    '  # An afterthought.\n',
+    '  config: { value: 1 } # one\n',
+    '  undo:\n    - name: U\n      type: log\n',
+  ])('keeps a comment above its node when one is added after %j', (ending) => {
+    for (const gap of ['', '\n']) {
+      for (const comment of ['  # About B.\n', '# About B.\n', '  # All\n  # About B.\n\n']) {
+        const first = `- name: A\n  type: set\n${ending}`.replace(/^(?=.)/gm, '  ');
+        const second = `${comment}  - name: B\n    type: log\n`;
+        const added = edit(`name: p\nnodes:\n${first}${gap}${second}`, {
+          op: 'add',
+          type: 'log',
+          after: 'A',
+        });
+        expect(added).toMatch(/name: Log\n.*type: log\s+(# All\s+)?# About B\.\s+- name: B/);
+        expect(added.match(/#/g)).toEqual(`${first}${second}`.match(/#/g));
+      }
+    }
+  });
+
+  test('keeps each comment of the examples above its line, wherever a node is added', () => {
+    const folder = path.join(__dirname, '../../../examples');
+    const files = fs
+      .readdirSync(folder, { recursive: true, encoding: 'utf8' })
+      .filter((file) => file.endsWith('.yaml'));
+    const commented = (text: string) => text.match(/^ *#.*\n+ *- .*/gm);
+    for (const text of files.map((file) => fs.readFileSync(path.join(folder, file), 'utf8')))
+      for (const { id } of commented(text) ? designOf(text, registry).diagram.nodes : [])
+        expect(commented(edit(text, { op: 'add', type: 'log', after: id }))).toEqual(commented(text));
+  });
+
+  test('says which nodes an edit changed through an anchor', () => {
+    const text =
+      'name: p\nnodes:\n  - &a { name: A, type: set, config: { value: 1 } }\n  - { <<: *a, name: B }\n';
+    const cautionOf = (at: number) =>
+      applyEdit(text, { op: 'set', path: ['nodes', at, 'config', 'value'], value: 2 }, registry).caution;
+    expect([cautionOf(0), cautionOf(1)]).toEqual([expect.stringContaining('also changed "B"'), undefined]);
+  });
+
   test("loses a removed node's comment, and no other", () => {
     const comments = edit(WRITTEN, { op: 'remove', id: 'A' }).match(/# .*/g);
     expect(comments).toEqual(WRITTEN.match(/# .*/g)!.filter((line) => !/About A|the first/.test(line)));
@@ -96,7 +140,7 @@ describe('the text around an edit', () => {
   test('stays JSON, with its own indentation and order', () => {
     const text = `{\n\t"name": "p",\n\t"vars": {"2": 1.50, "1": 12345678901234567890},\n\t"nodes": [\n\t\t{ "name": "A", "type": "log" }\n\t]\n}`;
     expect(edit(text, { op: 'rename', id: 'A', name: 'The "B"' })).toBe(text.replace('"A"', '"The \\"B\\""'));
-    expect(JSON.parse(edit(text, { op: 'add', type: 'forEach' })).nodes).toHaveLength(3);
+    expect(JSON.parse(edit(text, { op: 'add', type: 'forEach' })).nodes).toHaveLength(2);
   });
 
   test('stays as it was written in a pipeline of the largest size', () => {
@@ -170,6 +214,50 @@ describe('the graph', () => {
     expect(added('L')).toEqual(['L > Log', 'Log > X', 'Log > Y']);
     expect(added('End L')).toEqual(['End L > Log', 'Log > Z']);
     expect(added('If')).toEqual(['If:false > Log']);
+  });
+
+  describe.each([
+    ['a body', (...body: object[]) => pipeline(loop('L', body))],
+    [
+      'a written End',
+      (...body: object[]) => pipeline(loop('L'), ...body, { name: 'End L', type: 'endForEach' }),
+    ],
+  ])('in a loop with %s', (_, looped) => {
+    test.each([[['A', 'B']], [['A']]])(
+      'an error branch of %j leaves the other path, and goes without a trace',
+      (names) => {
+        const text = looped(...names.map((name) => set(name)));
+        const wanted = [...edgesOf(text), 'A:failure > Log', 'Log > End L'].sort();
+        const added = edit(text, { op: 'add', type: 'log', catches: 'A' });
+        const turned = edit(
+          text,
+          { op: 'add', type: 'log', after: 'A' },
+          { op: 'leadOn', from: 'A', to: 'Log', becomes: 'failure' },
+        );
+        for (const branched of [added, turned]) {
+          expect(edgesOf(branched)).toEqual(wanted);
+          expect(edit(branched, { op: 'remove', id: 'Log' })).toBe(text);
+        }
+      },
+    );
+
+    test('a condition gets its true branch first, and is not removed while both lead on', () => {
+      const one = edit(looped({ name: 'If', type: 'condition', config: { if: true } }), {
+        op: 'add',
+        type: 'log',
+        after: 'If',
+      });
+      const both = edit(one, { op: 'add', type: 'set', after: 'If' });
+      expect(edgesOf(both)).toEqual([
+        'If:false > Set',
+        'If:true > Log',
+        'L > If',
+        'Log > End L',
+        'Set > End L',
+      ]);
+      expect(() => edit(both, { op: 'remove', id: 'If' })).toThrow('would all run');
+      expect(edgesOf(edit(one, { op: 'remove', id: 'If' }))).toEqual(['L > Log', 'Log > End L']);
+    });
   });
 
   test('writes an `after` only where the order does not say it', () => {

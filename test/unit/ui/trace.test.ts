@@ -26,6 +26,18 @@ test('an element that ended its workflow is shown in its place, though later wor
   ]);
 });
 
+test('each failed step has its own reason, also in a loop and where its errors name no task', () => {
+  const sweep = (status: number, loop_counter: number) => ({ ...entry(status, 'send'), loop_counter });
+  const audit_trail = [sweep(500, 0), sweep(200, 1), sweep(500, 2), entry(400, 'check')];
+  const errors = [
+    { ...error('send'), message: 'first' },
+    { ...error('send'), message: 'second' },
+    { message: 'no name' },
+  ];
+  const steps = stepsOf({ message: { audit_trail, errors } } as any);
+  expect(steps.map((step) => step.error)).toEqual(['first', undefined, 'second', 'no name']);
+});
+
 test('a step whose audit entry was not kept is never shown as a success', () => {
   const steps = [ran('send', 0), ran('send', 1), ran('send', 2)];
   const rest = [[entry(200, 'send', 2)], [error('send', 1)], { auditEntries: 2 }] as const;

@@ -84,6 +84,41 @@ export function annotate(node: Node, { commentBefore, comment, spaceBefore }: Re
   node.spaceBefore ||= spaceBefore;
 }
 
+/**
+ * The parser gives the comment above a member of a list to the member before it, if that one ends in an empty value or
+ * in a comment of its own. It would stay there when something is put between the two.
+ */
+export function returnStrayComments(tree: Document, text: string): void {
+  visit(tree, {
+    Seq(_, { items }) {
+      for (const [at, item] of items.entries()) {
+        const previous = items[at - 1];
+        if (!isMap(item) || !isMap(previous) || item.commentBefore) continue;
+        const lines = text.slice(previous.range![0], item.range![0]).split('\n');
+        const dash = lines.pop()!.indexOf('-');
+        const above = lines.slice(lines.findLastIndex((line) => !/^\s*(#|$)/.test(line)) + 1);
+        const first = above.findIndex((line) => line.includes('#') && line.indexOf('#') <= dash + 1);
+        if (dash < 0 || first < 0) continue;
+        const own = above
+          .slice(first)
+          .map((line) => line.trim().slice(1))
+          .join('\n');
+        const isTaken = (node: Node): boolean => !!node.comment?.trimEnd().endsWith(own.trimEnd());
+        visit(previous, {
+          Node(_, node) {
+            if (!isTaken(node)) return;
+            node.comment = node.comment!.trimEnd().slice(0, -own.trimEnd().length).trimEnd() || undefined;
+            // An empty value takes the blank line too.
+            if (isScalar(node) && node.value === null) node.spaceBefore = false;
+            Object.assign(item, { commentBefore: own, spaceBefore: above[first - 1]?.trim() === '' });
+            return visit.BREAK;
+          },
+        });
+      }
+    },
+  });
+}
+
 export function hasComments(part: Pair | Node): boolean {
   let found = false;
   for (const each of isPair(part) ? [part.key, part.value] : [part]) {

@@ -1,15 +1,18 @@
+import { isScalar } from 'yaml';
 import { z } from 'zod';
 import type { Registry } from '../../../nodes/registry';
 import { parseText } from '../../../language/pipeline';
 import { loopsAround } from '../../../language/pipeline/draft';
 import type { Json } from '../../../platform/values/value';
+import { changedThroughAnchors } from './anchors';
 import type { Shelf } from './comments';
 import { GraphEditor } from './graph-editor';
 import { mentions, withNewNames } from './renaming';
-import { Sketch, branchesOf } from './sketch';
+import { Sketch, branchesOf, connectionFieldsOf } from './sketch';
 import { Source, refusal, valueAt } from './source';
 
 const point = z.object({ x: z.int(), y: z.int() });
+const path = z.array(z.union([z.string(), z.int().min(0)])).min(1);
 const outcome = z.enum(['success', 'failure', 'always']).optional();
 const edge = { from: z.string(), to: z.string(), branch: z.string().optional(), on: outcome };
 
@@ -19,6 +22,7 @@ export const editSchema = z.discriminatedUnion('op', [
     type: z.string(),
     after: z.string().optional(),
     undoes: z.string().optional(),
+    catches: z.string().optional(),
     at: point.optional(),
   }),
   z.object({ op: z.literal('remove'), id: z.string() }),
@@ -27,10 +31,11 @@ export const editSchema = z.discriminatedUnion('op', [
   // Gives an edge another `on`, or none.
   z.object({ op: z.literal('leadOn'), ...edge, becomes: outcome }),
   z.object({ op: z.literal('rename'), id: z.string(), name: z.string() }),
+  z.object({ op: z.literal('renameKey'), path, name: z.string() }),
   // With no value it removes the key.
   z.object({
     op: z.literal('set'),
-    path: z.array(z.union([z.string(), z.int().min(0)])).min(1),
+    path,
     value: z.custom<Json>().optional(),
   }),
   // The nodes that are not listed lose their positions.
@@ -50,6 +55,14 @@ export interface Edited {
 }
 
 export function applyEdit(text: string, edit: Edit, registry: Registry, shelf: Shelf = []): Edited {
+  const edited = carryOut(text, edit, registry, shelf);
+  const sharing = changedThroughAnchors(text, edited.text, registry).map((name) => `"${name}"`);
+  if (!sharing.length) return edited;
+  const caution = `That also changed ${sharing.join(', ')}, through a YAML anchor. If it should not, undo it.`;
+  return { ...edited, caution: [edited.caution ?? [], caution].flat().join('\n') };
+}
+
+function carryOut(text: string, edit: Edit, registry: Registry, shelf: Shelf): Edited {
   const source = new Source(text, shelf);
   const sketch = new Sketch(source.value, registry);
   const rewire = <Result>(change: (graph: GraphEditor) => Result): Result => {
@@ -76,8 +89,14 @@ export function applyEdit(text: string, edit: Edit, registry: Registry, shelf: S
       if (sketch.hasClearNames) rewire((graph) => graph.remove(edit.id));
       else source.set(sketch.find(edit.id).draft.path, undefined);
       break;
-    case 'leadOn':
-      rewire((graph) => graph.leadOn(edit, edit.becomes));
+    case 'leadOn': {
+      const stayed = rewire((graph) => graph.leadOn(edit, edit.becomes)).map((name) => `"${name}"`);
+      if (!stayed.length) break;
+      const caution = `A success of "${edit.from}" still leads to ${stayed.join(', ')}. To run that after "${edit.to}" too, connect the two.`;
+      return { ...source.finish(), caution };
+    }
+    case 'renameKey':
+      renameKey(source, sketch, edit);
       break;
     default:
       rewire((graph) => graph[edit.op](edit));
@@ -91,6 +110,21 @@ function place(source: Source, sketch: Sketch, edit: EditOf<'place'>): void {
     const position = positions.get(id);
     const isSame = position?.x === old?.x && position?.y === old?.y;
     if (!generated && !isSame) source.set([...path, 'position'], position);
+  }
+}
+
+/** If it is the name of a connection, the nodes that use it follow. */
+function renameKey(source: Source, sketch: Sketch, { path, name }: EditOf<'renameKey'>): void {
+  const [holder, old] = [path.slice(0, -1), path.at(-1)];
+  if (name === old) return;
+  if (!name) throw refusal('It needs a name.');
+  if (valueAt(source.value, [...holder, name]) !== undefined) throw refusal(`The name "${name}" is taken.`);
+  const pair = source.mapAt(holder).items.find(({ key }) => String(key) === old);
+  if (!isScalar(pair?.key)) throw refusal(`"${old}" is not written here. Rename it under Source.`);
+  pair.key.value = name;
+  for (const { type, config, path: node } of holder.join() === 'connections' ? sketch.drafts : []) {
+    for (const field of connectionFieldsOf(type))
+      if (config[field] === old) source.set([...node, 'config', field], name);
   }
 }
 

@@ -21,7 +21,10 @@ function isOffLimits(name: string): boolean {
 /** The name in a text that has the outline of a pipeline. It may have faults, since mending them is the designer's job. */
 function pipelineName(text: string): string | undefined {
   if (!text.includes('nodes')) return undefined;
-  const { contents } = parseDocument(text, { uniqueKeys: false });
+  const { contents, errors } = parseDocument(text, { uniqueKeys: false });
+  // One open quote can swallow the whole outline.
+  if (errors.length && ['name', 'nodes', 'type'].every((key) => new RegExp(`\\b${key}["']?:`).test(text)))
+    return /\bname["']?:\s*["']?([^"',\n]*)/.exec(text)![1];
   if (!isMap(contents)) return undefined;
   const nodes = contents.get('nodes');
   if (!isSeq(nodes)) return undefined;

@@ -3,7 +3,7 @@ import type { Draft } from '../../../language/pipeline/draft';
 import { FOR_EACH, TRANSACTION, findType, type NodeType } from '../../../language/pipeline/structural-types';
 import type { JsonObject } from '../../../platform/values/value';
 import type { DiagramEdge, Outcome, Path, Point } from '../api';
-import { END_OFFSET, edgeKey } from '../diagram';
+import { edgeKey } from '../diagram';
 import { branchTaken, branchesOf, isGenerated, undoneBy, type Sketch } from './sketch';
 import { refusal, type Source } from './source';
 import { Wiring, type Wait, type Wired } from './wiring';
@@ -23,23 +23,22 @@ export class GraphEditor {
     this.wiring.write();
   }
 
-  /** Puts a node between a tile and what follows it, or unconnected at a point, or into a node's `undo`, or else last. Gives its name. */
-  add(registry: Registry, { type: spelling, after, undoes, at: position }: Addition): string {
+  /** Puts a node between a tile and what follows it, or unconnected at a point, or into a node's `undo`, or behind its failure, or else last. Gives its name. */
+  add(registry: Registry, { type: spelling, after, undoes, catches, at: position }: Addition): string {
     const type = findType(registry, spelling);
     if (!type) throw refusal(`There is no node type "${spelling}".`);
     const name = this.freeName(type);
     const home = undoes === undefined ? ['nodes'] : [...this.sketch.find(undoes).draft.path, 'undo'];
     const { list, at, waits, followers } =
-      after === undefined ? this.atTheEnd(home, !position) : this.behind(after);
+      catches !== undefined
+        ? this.onFailureOf(catches)
+        : after !== undefined
+          ? this.behind(after)
+          : this.atTheEnd(home, !position);
 
     const node = { name, type: type.type, ...startOf(type), ...(position && { position: { ...position } }) };
-    let last = this.wiring.insert(node, list, at, waits);
-    if (type === FOR_EACH) {
-      const placed = position && { position: { x: position.x + END_OFFSET, y: position.y } };
-      const end = { name: `End ${name}`, type: 'endForEach', ...placed };
-      last = this.wiring.insert(end, list, at + 1, [{ node: name }]);
-    }
-    followers({ node: last.name });
+    this.wiring.insert(node, list, at, waits);
+    followers({ node: name });
     return name;
   }
 
@@ -48,6 +47,7 @@ export class GraphEditor {
     const { draft } = this.sketch.find(id);
     if (id !== draft.name)
       throw refusal(`This end belongs to the body of "${draft.name}", and goes only with it.`);
+    this.requireOneWayOn(draft);
     const inside = this.sketch.drafts.filter((each) => each !== draft && isWrittenIn(each, draft));
     for (const each of [...inside.reverse(), draft, ...(draft.end ? [draft.end] : [])]) {
       if (isGenerated(each)) continue;
@@ -60,7 +60,12 @@ export class GraphEditor {
           if (wait.on === 'failure' && !this.isIn(node, draft)) {
             throw refusal(`"${node.name}" runs if "${each.name}" fails. Remove or disconnect it first.`);
           }
-          return gone.waits.map((earlier) => (earlier.branch ? earlier : { on: wait.on, ...earlier }));
+          // Where an error branch joins the other path again, its edge would go on hiding the failures.
+          const kept = gone.waits.filter(({ on }) => on !== 'failure');
+          const isEnd = this.isEnd(node);
+          const joined =
+            node.waits.length > 1 ? kept : isEnd ? gone.waits.map(({ on, ...rest }) => rest) : gone.waits;
+          return joined.map((earlier) => (earlier.branch ? earlier : { on: wait.on, ...earlier }));
         });
       }
     }
@@ -99,12 +104,27 @@ export class GraphEditor {
     node.waits = node.waits.filter((wait) => !this.leaves(wait, draft, branch, on));
   }
 
-  leadOn({ from, to, branch, on }: DiagramEdge, becomes: Outcome | undefined): void {
+  /** If the only way on from a node turns into its error branch, what came later stays on the path of a success. Gives those nodes. */
+  leadOn({ from, to, branch, on }: DiagramEdge, becomes: Outcome | undefined): string[] {
     const { draft } = this.sketch.find(from);
     const node = this.wiring.of(this.sketch.find(to).draft);
     node.waits = node.waits.map((wait) =>
       this.leaves(wait, draft, branch, on) ? { ...wait, on: becomes } : wait,
     );
+    const leadsOn = (wait: Wait): boolean => this.names(wait, draft) && wait.on !== 'failure';
+    if (
+      becomes !== 'failure' ||
+      node.waits.length > 1 ||
+      this.wiring.all.some(({ waits }) => waits.some(leadsOn))
+    )
+      return [];
+    const { draft: handler } = this.sketch.find(to);
+    const follows = (wait: Wait): boolean => this.names(wait, handler) && !wait.on && !wait.branch;
+    const later = handler.kind === 'step' ? this.wiring.all.filter(({ waits }) => waits.some(follows)) : [];
+    for (const each of later)
+      each.waits = each.waits.map((wait) => (follows(wait) ? { node: draft.name!, on } : wait));
+    this.leadToEnd({ node: to }, handler);
+    return later.map(({ name }) => name);
   }
 
   renameBranch(router: Draft, old: string, branch: string): void {
@@ -157,10 +177,9 @@ export class GraphEditor {
     const { list, map } = this.wiring.of(draft);
     const others = this.wiring.all.filter((node) => !this.isIn(node, draft));
     // After a node that routes, the new one takes the first branch that leads nowhere yet.
-    const isUsed = (name: string): boolean =>
-      others.some(({ waits }) => waits.some((wait) => this.leaves(wait, draft, name)));
+    const used = this.branchesInUse(draft);
     const { names = [], plain } = branchesOf(draft) ?? {};
-    const branch = names.find((name) => !isUsed(name)) ?? plain;
+    const branch = names.find((name) => !used.includes(name)) ?? plain;
     return {
       list,
       at: list.items.indexOf(map) + 1,
@@ -169,8 +188,50 @@ export class GraphEditor {
         for (const node of others) {
           node.waits = node.waits.map((wait) => (this.leaves(wait, draft, branch) ? last : wait));
         }
+        this.leadToEnd(last, draft);
       },
     };
+  }
+
+  private onFailureOf(id: string): Slot {
+    const { draft } = this.sketch.find(id);
+    // A loop has failed or not once it has ended.
+    const exit = draft.end && !isGenerated(draft.end) ? draft.end : draft;
+    const { list, map } = this.wiring.of(exit);
+    return {
+      list,
+      at: list.items.indexOf(map) + 1,
+      waits: [{ node: exit.name!, on: 'failure' }],
+      followers: (last) => this.leadToEnd(last, draft),
+    };
+  }
+
+  /** Between a For-Each and an End that is written, a node runs only if it has a path to that End. */
+  private leadToEnd(last: Wait, sibling: Draft): void {
+    const end = (sibling.kind === 'end' ? sibling.parent : sibling)?.parent?.end;
+    const isFollowed = this.wiring.all.some(({ waits }) => waits.some(({ node }) => node === last.node));
+    if (end && !isGenerated(end) && !isFollowed) this.wiring.of(end).waits.push(last);
+  }
+
+  /** Those that lead to a node other than an End. */
+  private branchesInUse(router: Draft): string[] {
+    const waits = this.wiring.all.filter((node) => !this.isEnd(node)).flatMap((node) => node.waits);
+    const names = [...new Set(branchesOf(router)?.names)];
+    return names.filter((name) =>
+      waits.some((wait) => this.names(wait, router) && branchTaken(router, wait) === name),
+    );
+  }
+
+  private requireOneWayOn(draft: Draft): void {
+    const used = this.branchesInUse(draft);
+    if (used.length < 2) return;
+    throw refusal(
+      `Without "${draft.name}", its branches ${used.join(' and ')} would all run. Remove the nodes of all but one first.`,
+    );
+  }
+
+  private isEnd({ name }: Wired): boolean {
+    return this.sketch.drafts.some((draft) => draft.name === name && draft.kind === 'end');
   }
 
   private isIn({ name }: Wired, container: Draft): boolean {
@@ -206,6 +267,7 @@ interface Addition {
   type: string;
   after?: string;
   undoes?: string;
+  catches?: string;
   at?: Point;
 }
 
@@ -217,7 +279,7 @@ interface Slot extends Pick<Wired, 'list' | 'waits'> {
 }
 
 function startOf(type: NodeType): JsonObject {
-  if (type === FOR_EACH) return { config: { sourceArray: '' } };
+  if (type === FOR_EACH) return { config: { sourceArray: '' }, body: [] };
   return type === TRANSACTION ? { body: [] } : {};
 }
 

@@ -125,6 +125,10 @@ export function undoneBy({ parent }: Draft): Draft | undefined {
   return parent?.kind === 'undo' ? parent.edges[0].from : undefined;
 }
 
+export function connectionFieldsOf(type: Draft['type']): string[] {
+  return Object.entries(type?.fields ?? {}).flatMap(([field, mode]) => (mode === 'connection' ? field : []));
+}
+
 export function isGenerated({ kind, type }: Draft): boolean {
   return kind === 'end' && !type;
 }

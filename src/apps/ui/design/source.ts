@@ -18,7 +18,7 @@ import { isObject } from '../../../platform/values/collection';
 import { FanfoldError } from '../../../platform/values/errors';
 import type { Json, JsonObject } from '../../../platform/values/value';
 import type { Path } from '../api';
-import { CommentKeeper, annotate, type Shelf } from './comments';
+import { CommentKeeper, annotate, returnStrayComments, type Shelf } from './comments';
 import { mergeLines } from './merge';
 import { printerFor } from './print';
 
@@ -72,6 +72,7 @@ export class Source {
       stringKeys: true,
       uniqueKeys: false,
     });
+    returnStrayComments(this.tree, text);
     this.print = printerFor(text);
     this.reprinted = this.print(this.tree);
     this.comments = new CommentKeeper(this.tree, shelf);

@@ -3,14 +3,18 @@ import type { Registry } from '../../../nodes/registry';
 import { compile, describeNodeTypes, parseText, type Finding } from '../../../language/pipeline';
 import { documentSchema, nodeSchema } from '../../../language/pipeline/schema';
 import { jsonSchemaOf } from '../../../language/pipeline/shape';
+import { findType } from '../../../language/pipeline/structural-types';
 import { isObject } from '../../../platform/values/collection';
 import type { JsonObject } from '../../../platform/values/value';
 import type { Catalog, Design, DesignFinding, DesignNode } from '../api';
-import { Sketch } from './sketch';
+import { Sketch, connectionFieldsOf } from './sketch';
 
 export function catalogOf(registry: Registry): Catalog {
   return {
-    types: describeNodeTypes(registry),
+    types: describeNodeTypes(registry).map((type) => ({
+      ...type,
+      connectionFields: connectionFieldsOf(findType(registry, type.type)),
+    })),
     node: jsonSchemaOf(nodeSchema),
     document: jsonSchemaOf(documentSchema),
   };

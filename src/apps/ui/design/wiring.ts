@@ -24,6 +24,8 @@ export interface Wired {
   waits: Wait[];
   /** Its `after` as it is written, if it has one. */
   readonly after?: Json;
+  /** The node before it has gone, so the order may say what it waits for again. */
+  hasMovedUp?: boolean;
 }
 
 /**
@@ -81,6 +83,8 @@ export class Wiring {
     const at = list.items.indexOf(map);
     list.items.splice(at, 1);
     this.byMap.delete(map);
+    const next = this.byMap.get(list.items[at]);
+    if (next) next.hasMovedUp = true;
     if (at === 0 && isMap(list.items[0])) list.items[0].spaceBefore = false;
   }
 
@@ -89,7 +93,8 @@ export class Wiring {
       const { map, after: old } = node;
       const waits = [...new Map(node.waits.map((wait) => [JSON.stringify(edgeOf(wait)), wait])).values()];
       const edges = waits.map(edgeOf);
-      if (old !== undefined && isDeepStrictEqual(edges, waitsIn(old).map(edgeOf))) continue;
+      const isSame = old !== undefined && isDeepStrictEqual(edges, waitsIn(old).map(edgeOf));
+      if (isSame && !node.hasMovedUp) continue;
 
       const pair = map.items.find(({ key }) => String(key) === 'after');
       const isCommented = pair !== undefined && hasComments(pair);
@@ -99,6 +104,7 @@ export class Wiring {
         this.source.put(map, 'after', undefined);
         continue;
       }
+      if (isSame) continue;
       const spelled = edges.map((edge) => spellingIn(old, edge));
       const after = edges.length === 1 && !(isCommented && isSeq(pair.value)) ? spelled[0] : spelled;
       if (!this.source.revise(pair?.value, old, after)) this.source.put(map, 'after', after);

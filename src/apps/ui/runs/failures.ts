@@ -21,7 +21,12 @@ export async function failuresOf(run: Run): Promise<Failures> {
   };
   const hasUnknownItems = unknown.steps > 0;
   for (const node of outline?.graph ?? []) {
-    if (![...allNodes([node])].some(({ repeat }) => repeat === 'never')) continue;
+    if (
+      ![...allNodes([node])].some(
+        ({ repeat, callKind }) => repeat === 'never' || (repeat === 'auto' && callKind === 'write'),
+      )
+    )
+      continue;
     const { code = '', items } = nodes[node.name] ?? {};
     if (node.kind === 'step' && [UNKNOWN_OUTCOME, ...INTERRUPTIONS].includes(code)) unknown.steps++;
     if (!items) continue;

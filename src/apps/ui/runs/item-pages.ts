@@ -30,7 +30,13 @@ export async function itemPage(
   const rows: ItemRow[] = [];
   for (let first = start[0], stretch = isSliced ? FIRST_STRETCH : Infinity; first <= last; stretch *= 2) {
     const end = Math.min(last, first + stretch);
-    for await (const line of run.items(node, { ...filter, withItems: true, from: first, through: end })) {
+    for await (const line of run.items(node, {
+      ...filter,
+      withItems: true,
+      inside: true,
+      from: first,
+      through: end,
+    })) {
       const path = line.path ?? [line.index];
       if (comparePaths(path, start) < 0) continue;
       if (within.some((index, depth) => path[depth] !== index)) return { rows };

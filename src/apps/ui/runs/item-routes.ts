@@ -42,8 +42,9 @@ export function itemRoutes(app: FastifyInstance, runOf: (id: string) => Promise<
   app.get('/api/run/failures', async ({ query }) => failuresOf(await runOf(ofRun.parse(query).id)));
 
   app.get('/api/run/failures.csv', async ({ query }, reply) => {
-    const { id, node } = ofNode.parse(query);
-    const lines = (await runOf(id)).itemsAsCsv(node, { status: 'failed' });
+    const { id, node, from, within: [outer] = [], ...filter } = ofPage.parse(query);
+    const range = { from: outer, through: outer };
+    const lines = (await runOf(id)).itemsAsCsv(node, { ...filter, ...range, status: 'failed', inside: true });
     return reply.type('text/csv; charset=utf-8').send(Readable.from(lines));
   });
 
@@ -78,7 +79,7 @@ async function itemView(run: Run, name: string, path: number[]): Promise<ItemVie
     };
     return { node, ...line };
   });
-  const [line, ...lines] = await Promise.all([lineIn(name, { withItems: true }), ...steps]);
+  const [line, ...lines] = await Promise.all([lineIn(name, { withItems: true, inside: true }), ...steps]);
   return line
     ? { line, steps: lines }
     : { line: await lineIn(name, { status: 'interrupted', withItems: true }), steps: [] };

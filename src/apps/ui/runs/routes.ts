@@ -118,15 +118,31 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
 
   app.post('/api/run/tune', async ({ body }) => {
     const { id, ...limits } = tuning.parse(body);
-    await (await pipelineRun(id)).tune(limits);
+    const run = await pipelineRun(id);
+    const { spent = -Infinity } = (await run.report()).nodes[limits.loop] ?? {};
+    if (limits.budget !== undefined && limits.budget <= spent) {
+      throw new FanfoldError(
+        'USAGE',
+        `Nothing was tuned: "${limits.loop}" has spent ${spent} already, so it needs a higher budget to go on. To hold it, pause the run.`,
+      );
+    }
+    await run.tune(limits);
     return {};
+  });
+
+  app.get('/api/run/limits', async ({ query }) => {
+    const { id, node } = ofNode.parse(query);
+    return (await pipelineRun(id)).limits(node);
   });
 
   app.get('/api/state', ({ query }) => client.state.get(ofPipeline.parse(query).pipeline));
 
   app.post('/api/run/pick-up', async ({ body }) => {
     if (await (await runs.forceFetch(ofRun.parse(body).id)).pickUp()) return {};
-    throw new FanfoldError('USAGE', 'The web app cannot run it. On a cluster, start "fanfold worker".');
+    throw new FanfoldError(
+      'USAGE',
+      'The web app cannot run it. If its command is suspended, let that go on or end it. On a cluster, start "fanfold worker".',
+    );
   });
 
   app.post('/api/run/corrections', async ({ body }) => {

@@ -23,6 +23,8 @@ export function stepsOf({ message, trace, omitted }: DataflowReport): TraceStep[
   const shown = new Set(steps.map((step) => keyOf({ ...step, loop_counter: undefined })));
   const unshown = [...faults].flatMap(([key, error]) => (shown.has(key) ? [] : error));
 
+  const reasons = reasonsOf(audit, errors, trace?.steps ?? []);
+
   return (trace ? [...steps, ...unshown] : [...unshown, ...steps]).map((step): TraceStep => {
     const {
       result,
@@ -40,13 +42,40 @@ export function stepsOf({ message, trace, omitted }: DataflowReport): TraceStep[
       workflow: step.workflow_id ?? '',
       task: step.task_id ?? null,
       status,
-      error: status === 'failed' && loopCounter === undefined ? fault?.message : undefined,
+      error: status === 'failed' ? (reasons.get(keyOf(step)) ?? fault?.message) : undefined,
       durationMs: micros === undefined ? undefined : micros / 1000,
       loopCounter,
       elementIndex: step.element_index,
       changes: omitted?.changes ? undefined : (changes ?? entry?.changes),
     };
   });
+}
+
+/** Why each audited step failed. An error that a function only records, as `validation` does, names no task. */
+function reasonsOf(audit: AuditEntry[], errors: ErrorInfo[], traced: ExecutionStep[]): Map<string, string> {
+  const unnamed = (list: ErrorInfo[]): string[] =>
+    list.filter((error) => !error.workflow_id).map(({ message }) => message);
+  const recorded = new Map<string, string[]>();
+  let before: ErrorInfo[] | undefined = [];
+  for (const step of traced.filter(({ result }) => result === 'executed')) {
+    if (before && step.message) recorded.set(keyOf(step), unnamed(step.message.errors.slice(before.length)));
+    before = step.message?.errors;
+  }
+  const named = new Map<string, string[]>();
+  for (const error of errors)
+    (named.get(keyOf(error)) ?? named.set(keyOf(error), []).get(keyOf(error))!).push(error.message);
+
+  const failed = audit.filter(({ status }) => status >= 400);
+  const isAlone = failed.filter(({ status }) => status < 500).length === 1;
+  // From the last back, since the audit trail may have lost its start.
+  return new Map(
+    failed.reverse().map((entry) => {
+      const own = entry.status >= 500 && named.get(keyOf({ ...entry, loop_counter: undefined }))?.pop();
+      const others = recorded.get(keyOf(entry)) ?? (isAlone ? unnamed(errors) : []);
+      const unknown = `It ended with status ${entry.status}. The reasons that it gave are among the message’s errors.`;
+      return [keyOf(entry), own || others.join('\n') || unknown];
+    }),
+  );
 }
 
 /** Each goes after the step that it follows in the audit trail, and after the tasks that its workflow then skipped. */

@@ -1,5 +1,6 @@
 import type { Run } from '../../../sdk/client';
 import type { DataflowRun } from '../../../sdk/client/dataflow';
+import type { JsonObject } from '../../../platform/values/value';
 import type { DataflowRunView, PipelineRunView } from '../api';
 import { diagramOf } from './diagram';
 import { stepsOf } from './trace';
@@ -15,6 +16,11 @@ export async function pipelineView(run: Run): Promise<PipelineRunView> {
     temporalUrl: run.temporalUrl,
     diagram: outline && diagramOf(outline),
     historyDetail: outline?.historyDetail,
+    stopReasons: (outline?.graph ?? []).flatMap((node) => {
+      const result =
+        node.kind === 'loop' ? (report.nodes[node.end]?.output as JsonObject | undefined) : undefined;
+      return typeof result?.stopReason === 'string' ? { loop: node.name, reason: result.stopReason } : [];
+    }),
   };
 }
 

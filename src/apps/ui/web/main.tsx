@@ -9,6 +9,7 @@ import { createRoot } from 'react-dom/client';
 import { messageOf } from '../../../platform/values/errors';
 import { DesignerPage } from './designer/designer';
 import { PipelineList } from './designer/pipeline-list';
+import { takeDoubleClicksAsOne } from './parts/double-clicks';
 import { Failure } from './parts/states';
 import { go, hrefOf, useRoute, type Route } from './route';
 import { RunList } from './monitor/run-list';
@@ -67,5 +68,6 @@ class Boundary extends Component<{ children: ReactNode }, { error?: string }> {
   }
 }
 
+takeDoubleClicksAsOne();
 // What the boundary catches is still a fault, so it is reported as any uncaught error is.
 createRoot(document.getElementById('app')!, { onCaughtError: (error) => reportError(error) }).render(<App />);

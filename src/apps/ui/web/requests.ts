@@ -1,4 +1,4 @@
-import { useCallback, useEffect, useState } from 'react';
+import { useCallback, useEffect, useRef, useState } from 'react';
 import { FanfoldError, messageOf, type Failure } from '../../../platform/values/errors';
 
 export type Query = Record<string, string | number | boolean | undefined>;
@@ -10,7 +10,7 @@ export function urlOf(path: string, query: Query = {}): string {
 }
 
 async function request<T>(url: string, init?: RequestInit): Promise<T> {
-  const response = await fetch(url, init).catch((cause: unknown) => {
+  const unanswered = (cause: unknown): never => {
     throw new FanfoldError(
       'CONNECTION',
       'The server does not answer. Is "fanfold dev" or "fanfold ui" still running?',
@@ -18,8 +18,9 @@ async function request<T>(url: string, init?: RequestInit): Promise<T> {
         cause,
       },
     );
-  });
-  const body: unknown = await response.json();
+  };
+  const response = await fetch(url, init).catch(unanswered);
+  const body: unknown = await response.json().catch(unanswered);
   if (response.ok) return body as T;
   throw new FanfoldError((body as Failure).code, (body as Failure).message);
 }
@@ -28,9 +29,24 @@ export function get<T>(path: string, query?: Query, signal?: AbortSignal): Promi
   return request(urlOf(path, query), { signal });
 }
 
-export function post<T>(path: string, body: object): Promise<T> {
+export function post<T>(path: string, body: object, query?: Query): Promise<T> {
   const headers = { 'content-type': 'application/json' };
-  return request(urlOf(path), { method: 'POST', headers, body: JSON.stringify(body) });
+  return request(urlOf(path, query), { method: 'POST', headers, body: JSON.stringify(body) });
+}
+
+/** Posts what has an effect. If the reply is lost, it asks the server what came of it. */
+export async function act<T>(path: string, body: object): Promise<T> {
+  const name = { request: crypto.randomUUID() };
+  const isLost = (error: unknown): boolean => (error as Failure).code === 'CONNECTION';
+  try {
+    return await post<T>(path, body, name).catch((error: Error) =>
+      isLost(error) ? get<T>('outcome', name) : Promise.reject(error),
+    );
+  } catch (cause) {
+    if (!isLost(cause)) throw cause;
+    const message = 'The server did not answer, so it is not known whether that was done.';
+    throw new FanfoldError('CONNECTION', message, { cause });
+  }
 }
 
 /** Temporal may be away while the server is not, and a request then waits for it. */
@@ -85,24 +101,44 @@ export function useResource<T>(
   return { ...state, isStale: state.url !== url, reload };
 }
 
+/** A second click that comes within this time was made before the first one's effect could be seen. */
+const LEAST_BUSY_MS = 1000;
+
 export interface Action {
-  isBusy: boolean;
   error?: Failure;
-  run(work: () => Promise<unknown>): void;
+  /** It does nothing while other work is under way. `name` tells which button asked. */
+  run(work: () => Promise<unknown>, name?: string): void;
+  /** The attributes of a button, which show that its work or another's is under way. */
+  button(name?: string, isOff?: boolean): { disabled: boolean; 'aria-busy': boolean };
   dismiss(): void;
 }
 
 /** Something that the user asks for, which takes a while and may be refused. */
 export function useAction(): Action {
-  const [underWay, setUnderWay] = useState(0);
+  const [doing, setDoing] = useState<string>();
   const [error, setError] = useState<Failure>();
-  const run = useCallback((work: () => Promise<unknown>) => {
+  const isBusy = useRef(false);
+  const run = useCallback((work: () => Promise<unknown>, name = '') => {
+    if (isBusy.current) return;
+    isBusy.current = true;
     setError(undefined);
-    setUnderWay((count) => count + 1);
-    work()
+    setDoing(name);
+    const pause = new Promise((resolve) => setTimeout(resolve, LEAST_BUSY_MS));
+    void work()
+      .then(() => pause)
       .catch((cause: Failure) => setError({ code: cause.code, message: messageOf(cause) }))
-      .finally(() => setUnderWay((count) => count - 1));
+      .finally(() => {
+        isBusy.current = false;
+        setDoing(undefined);
+      });
   }, []);
-  const dismiss = useCallback(() => setError(undefined), []);
-  return { isBusy: underWay > 0, error, run, dismiss };
+  return {
+    error,
+    run,
+    button: (name = '', isOff = false) => ({
+      disabled: isOff || doing !== undefined,
+      'aria-busy': doing === name,
+    }),
+    dismiss: () => setError(undefined),
+  };
 }

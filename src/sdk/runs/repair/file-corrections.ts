@@ -3,7 +3,7 @@ import { allNodes } from '../../../engine/plan';
 import { fileError } from '../../../nodes/files/errors';
 import type { Json } from '../../../platform/values/value';
 import type { RunRecord } from '../history/record';
-import { itemLines } from '../items';
+import { linesWithInside } from '../failures-inside';
 import type { ItemFilter, ItemLine, ItemsFile } from '../types';
 import { refIn, rowsOf, type ExportedRow } from './exported-rows';
 import { readExport, type Export } from './items-file';
@@ -145,7 +145,7 @@ async function linesOf(
   isWanted: (place: string, count: number) => boolean = () => true,
 ): Promise<Lines> {
   const lines: Lines = new Map();
-  for await (const line of itemLines(record, loop, { ...filter, withItems: true })) {
+  for await (const line of linesWithInside(record, loop, { ...filter, withItems: true, inside: true })) {
     const place = (line.path ?? [line.index]).join('.');
     if (isWanted(place, lines.size)) lines.set(place, line);
   }

@@ -7,13 +7,16 @@ import {
   useReactFlow,
   useStore,
 } from '@xyflow/react';
-import type { Edge, NodeChange } from '@xyflow/react';
+import type { NodeChange } from '@xyflow/react';
 import { useEffect, useMemo, useState, type DragEvent, type KeyboardEvent, type ReactNode } from 'react';
 import type { Diagram, DiagramEdge, DiagramNode, Point } from '../../api';
 import { edgeKey } from '../../diagram';
 import { TILE_WIDTH, boxOf, layOut, regionsOf, viewportFor, type Box, type Positions } from './layout';
+import { detoursOf } from './routes';
 import {
   DecorationContext,
+  DetourLine,
+  type FlowEdge,
   Region,
   Tile,
   branchOf,
@@ -27,6 +30,7 @@ import {
 export const NODE_TYPE_DATA = 'application/x-fanfold-type';
 
 const NODE_TYPES = { tile: Tile, region: Region };
+const EDGE_TYPES = { detour: DetourLine };
 const FIT = { padding: 0.06, maxZoom: 1 };
 const NOT_MOVED: Positions = new Map();
 
@@ -100,10 +104,13 @@ function Flow({ diagram, selected, focus, onSelect, editing, children }: CanvasP
       .finally(() => setMoved((now) => (now === next ? NOT_MOVED : now)));
   }
 
-  function onKeyDown({ key }: KeyboardEvent): void {
-    if (key !== 'Delete' && key !== 'Backspace') return;
+  function onKeyDown({ key, target }: KeyboardEvent): void {
+    const element = target as Element;
+    if ((key !== 'Delete' && key !== 'Backspace') || element.closest('button, a')) return;
+    const focused = element.closest<HTMLElement>('.react-flow__node')?.dataset.id;
     const edge = edges.find((each) => each.selected)?.data?.edge;
-    if (edge) editing?.onDisconnect(edge);
+    if (focused !== undefined) editing?.onRemove(decodeURIComponent(focused));
+    else if (edge) editing?.onDisconnect(edge);
     else if (selected !== undefined) editing?.onRemove(selected);
   }
 
@@ -126,12 +133,15 @@ function Flow({ diagram, selected, focus, onSelect, editing, children }: CanvasP
         nodes={nodes}
         edges={edges}
         nodeTypes={NODE_TYPES}
+        edgeTypes={EDGE_TYPES}
         onNodesChange={onNodesChange}
         onEdgesChange={(changes) =>
           setSelectedEdge(
             changes.filter((change) => change.type === 'select').find((pick) => pick.selected)?.id,
           )
         }
+        // Delete goes by the focus, which a click on an edge would leave on a tile.
+        onEdgeClick={({ currentTarget }) => currentTarget.closest('section')!.focus()}
         onConnect={({ source, target, sourceHandle }) =>
           editing?.onConnect({
             from: decodeURIComponent(source),
@@ -190,26 +200,27 @@ function flowNodes(diagram: Diagram, positions: Positions, selected: string | un
 }
 
 function flowEdges(
-  { nodes, edges }: Diagram,
+  diagram: Diagram,
   positions: Positions,
   isEditable: boolean,
   selected?: string,
-): Edge<{ edge: DiagramEdge }>[] {
+): FlowEdge[] {
+  const { nodes, edges } = diagram;
+  const detours = detoursOf(diagram, positions);
   const waysOut = new Map(nodes.map(({ id, branches = [null] }) => [id, branches]));
   const byId = new Map(edges.map((edge) => [flowId(edgeKey(edge)), edge]));
   return [...byId].map(([id, edge]) => {
     const ways = waysOut.get(edge.from)!;
+    const detour = detours.get(edge);
     return {
       id,
       source: flowId(edge.from),
       // An edge for a branch that does not exist has its finding, and is still drawn so that it can be removed.
       sourceHandle: handleOf(ways.includes(edge.branch ?? null) ? edge.branch : ways[0]),
       target: flowId(edge.to),
-      // One that leads back to the start of the next row goes between the rows.
-      type: positions.get(edge.to)!.x <= positions.get(edge.from)!.x ? 'smoothstep' : 'default',
-      pathOptions: { offset: 10 },
-      data: { edge },
-      label: edge.on,
+      type: detour ? 'detour' : 'default',
+      data: { edge, detour },
+      label: edge.on ?? (detour && edge.branch),
       labelBgPadding: [0, 1],
       className: edge.undo ? 'undo' : edge.on,
       selected: id === selected,

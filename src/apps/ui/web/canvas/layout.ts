@@ -5,6 +5,8 @@ import { END_OFFSET } from '../../diagram';
 /** Two columns make up the distance from a For-Each to its new End, so that one node fits between. */
 const COLUMN = END_OFFSET / 2;
 const GAP = 40;
+/** Three edges and their labels fit between two rows. */
+const ROW_GAP = 56;
 export const TILE_WIDTH = COLUMN - GAP;
 const TILE_HEIGHT = 68;
 const BRANCH_HEIGHT = 22;
@@ -37,7 +39,8 @@ export interface Size {
 const COMFORTABLE_ZOOM = 0.75;
 /** Below this zoom text cannot be read, and only a part of the pipeline is shown. */
 const LEAST_ZOOM = 0.6;
-const MARGIN = 16;
+/** Leaves room for the edges that go around. */
+const MARGIN = 28;
 /** The shares of the full width at which wrapping is tried. */
 const WRAPS = [0.8, 0.6, 0.5, 0.4, 0.3, 0.2];
 const MOST_WRAPPED = 150;
@@ -100,6 +103,16 @@ export function boxOf(node: DiagramNode, positions: Positions): Box {
   return { ...positions.get(node.id)!, width: TILE_WIDTH, height: heightOf(node) };
 }
 
+/** Where the edges of a branch leave a tile. One for a branch that does not exist leaves with the first. */
+export function exitOf(node: DiagramNode, branch: string | undefined, positions: Positions): Point {
+  const { x, y } = positions.get(node.id)!;
+  const row = node.branches && Math.max(0, node.branches.indexOf(branch ?? null));
+  return {
+    x: x + TILE_WIDTH,
+    y: y + (row === undefined ? TILE_HEIGHT / 2 : TILE_HEIGHT + (row + 0.5) * BRANCH_HEIGHT),
+  };
+}
+
 function around(boxes: Box[]): Box {
   const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
   const right = Math.max(...boxes.map((box) => box.x + box.width));
@@ -120,7 +133,7 @@ function wrap(boxes: Box[], widest: number): void {
   for (const row of rows) {
     const { x, y, height } = around(row);
     for (const box of row) Object.assign(box, { x: box.x - x, y: box.y - y + top });
-    top += height + GAP;
+    top += height + ROW_GAP;
   }
 }
 

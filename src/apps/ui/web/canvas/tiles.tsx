@@ -1,8 +1,19 @@
-import { Handle, Position, useUpdateNodeInternals, type Node, type NodeProps } from '@xyflow/react';
+import {
+  BaseEdge,
+  Handle,
+  Position,
+  useUpdateNodeInternals,
+  type Edge,
+  type EdgeProps,
+  type Node,
+  type NodeProps,
+} from '@xyflow/react';
 import { createContext, useContext, useEffect, type ReactNode } from 'react';
-import type { DiagramNode } from '../../api';
+import type { DiagramEdge, DiagramNode } from '../../api';
+import type { Detour } from './routes';
 
 export type FlowNode = Node<{ node: DiagramNode }>;
+export type FlowEdge = Edge<{ edge: DiagramEdge; detour?: Detour }>;
 
 /** What a page shows on the tiles. It comes by context, so that ten updates a second leave the graph itself alone. */
 export interface Decoration {
@@ -63,6 +74,28 @@ export function Tile({ id, data: { node }, isConnectable }: NodeProps<FlowNode>)
         <Handle type="source" id={handleOf(null)} position={Position.Right} isConnectable={isConnectable} />
       )}
     </div>
+  );
+}
+
+export function DetourLine({
+  data,
+  sourceX,
+  sourceY,
+  targetX,
+  targetY,
+  label,
+  markerEnd,
+}: EdgeProps<FlowEdge>): ReactNode {
+  const { out, lane, back } = data!.detour!;
+  return (
+    <BaseEdge
+      path={`M${sourceX} ${sourceY}H${out}V${lane}H${back}V${targetY}H${targetX}`}
+      // Near its target, where the tile that names the branch may be far away.
+      labelX={back + Math.sign(out - back) * Math.min(90, Math.abs(out - back) / 2)}
+      labelY={lane}
+      labelBgPadding={[3, 0]}
+      {...{ label, markerEnd }}
+    />
   );
 }
 

@@ -1,8 +1,9 @@
 import { useState, type ReactNode } from 'react';
-import type { DesignNode, Diagram, DiagramEdge, Outcome } from '../../api';
+import type { DesignNode, DiagramEdge, Outcome } from '../../api';
 import type { Edit } from '../../design/edits';
 import { edgeKey } from '../../diagram';
-import { RemoveButton } from '../parts/controls';
+import { Select } from './select';
+import type { Session } from './session';
 
 const OUTCOMES: [Outcome | '', string][] = [
   ['', 'as usual'],
@@ -13,12 +14,13 @@ const OUTCOMES: [Outcome | '', string][] = [
 
 interface ConnectionsProps {
   node: DesignNode;
-  diagram: Diagram<DesignNode>;
-  edit(edit: Edit): void;
+  session: Session;
 }
 
 /** The way to connect nodes without a pointer, and to say when an edge leads. */
-export function Connections({ node, diagram: { nodes, edges }, edit }: ConnectionsProps): ReactNode {
+export function Connections({ node, session }: ConnectionsProps): ReactNode {
+  const { nodes, edges } = session.state.design.diagram;
+  const edit = (one: Edit): void => void session.edit([one]);
   const [chosen, setChosen] = useState('');
   const labelOf = ({ from, branch }: DiagramEdge): string => {
     const { name, type, generated, parent } = nodes.find(({ id }) => id === from)!;
@@ -42,11 +44,13 @@ export function Connections({ node, diagram: { nodes, edges }, edit }: Connectio
           <span className="grow">{labelOf(edge)}</span>
           {!edge.fixed && (
             <>
-              <select
+              <Select
+                field={`edge ${edgeKey(edge)}`}
+                label="waits for"
                 aria-label={`When ${labelOf(edge)} leads here`}
                 value={edge.on ?? ''}
-                onChange={({ target }) =>
-                  edit({ op: 'leadOn', ...edge, becomes: (target.value as Outcome) || undefined })
+                apply={(on) =>
+                  session.applyEdits([{ op: 'leadOn', ...edge, becomes: (on as Outcome) || undefined }])
                 }
               >
                 {OUTCOMES.map(([on, label]) => (
@@ -54,14 +58,14 @@ export function Connections({ node, diagram: { nodes, edges }, edit }: Connectio
                     {label}
                   </option>
                 ))}
-              </select>
-              <RemoveButton
+              </Select>
+              <button
                 className="quiet"
                 aria-label={`Disconnect ${labelOf(edge)}`}
-                onRemove={() => edit({ op: 'disconnect', ...edge })}
+                onClick={() => edit({ op: 'disconnect', ...edge })}
               >
                 ✕
-              </RemoveButton>
+              </button>
             </>
           )}
         </div>

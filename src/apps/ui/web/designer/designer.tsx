@@ -12,6 +12,8 @@ import { sessionFor, type Session } from './session';
 import { SourceView } from './source-view';
 import { SessionContext } from './typing';
 
+const WATCH_MS = 2000;
+
 type Tab = 'Canvas' | 'Source' | 'Test run';
 
 export function DesignerPage({ path }: { path: string }): ReactNode {
@@ -29,12 +31,13 @@ export function DesignerPage({ path }: { path: string }): ReactNode {
 }
 
 function Designer({ session }: { session: Session }): ReactNode {
-  const { design, past, future, typed, test } = useObserved(session);
+  const { design, past, future, typed, test, isGone } = useObserved(session);
   const [tab, setTab] = useState<Tab>(typed.has('source') ? 'Source' : 'Canvas');
   const [shown, setShown] = useState<Finding>();
   const [runId, setRunId] = useState<string>();
   const testing = useAction();
   useShortcuts(session);
+  useWatching(session);
 
   function turnTo(next: Tab, finding?: Finding): void {
     session.flush();
@@ -71,7 +74,7 @@ function Designer({ session }: { session: Session }): ReactNode {
           {design.findings.length > 0 && ` · ${plural(design.findings.length, 'finding')}`}
         </button>
         <span className="muted nowrap" role="status">
-          {session.isDirty ? 'Unsaved changes' : 'Saved'}
+          {session.isDirty ? 'Unsaved changes' : isGone ? 'Not on disk' : 'Saved'}
         </span>
         <span className="spacer" />
         <div className="tabs" role="group" aria-label="View">
@@ -81,10 +84,10 @@ function Designer({ session }: { session: Session }): ReactNode {
             </button>
           ))}
         </div>
-        <button disabled={!past.length} title="Ctrl+Z" onClick={() => session.undo()}>
+        <button data-repeats disabled={!past.length} title="Ctrl+Z" onClick={() => session.undo()}>
           Undo
         </button>
-        <button disabled={!future.length} title="Ctrl+Shift+Z" onClick={() => session.redo()}>
+        <button data-repeats disabled={!future.length} title="Ctrl+Shift+Z" onClick={() => session.redo()}>
           Redo
         </button>
         <button title="Ctrl+S" onClick={() => session.save()}>
@@ -92,11 +95,11 @@ function Designer({ session }: { session: Session }): ReactNode {
         </button>
         <button
           className="primary"
-          disabled={testing.isBusy}
+          {...testing.button()}
           title="Runs it for real, saved or not"
           onClick={startTest}
         >
-          {testing.isBusy ? 'Starting…' : testLabel}
+          {testLabel}
         </button>
       </header>
       <Notices session={session} />
@@ -105,6 +108,18 @@ function Designer({ session }: { session: Session }): ReactNode {
       {tab === 'Test run' && <RunPage key={runId} id={runId!} onOpen={showRun} text={design.text} />}
     </div>
   );
+}
+
+function useWatching(session: Session): void {
+  useEffect(() => {
+    let isLooking = false;
+    const timer = setInterval(() => {
+      if (isLooking) return;
+      isLooking = true;
+      void session.watch().finally(() => (isLooking = false));
+    }, WATCH_MS);
+    return () => clearInterval(timer);
+  }, [session]);
 }
 
 function useShortcuts(session: Session): void {

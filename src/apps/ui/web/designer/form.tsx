@@ -1,9 +1,10 @@
 import { useId, useState, type ReactNode } from 'react';
 import type { Json, JsonObject } from '../../../../platform/values/value';
 import type { JsonSchema, Path } from '../../api';
-import { Prose, RemoveButton } from '../parts/controls';
+import { Prose } from '../parts/controls';
 import { looksLikeBrokenJson, textOfValue, valueOfText } from './field-text';
 import { alternativesOf, asObject, asSchema, constantOf, hasFields, straysOf, tagOf } from './schemas';
+import { Select } from './select';
 import { TextInput } from './text-input';
 
 /** Where a form's values go. Undefined removes one. */
@@ -14,6 +15,8 @@ export interface Target {
   set(path: Path, value: Json | undefined): void;
   /** For what was typed, which the session applies in its turn. */
   apply(path: Path, value: Json | undefined): Promise<void>;
+  /** Gives the last key of a path another name. Like `apply`, it has its turn already. */
+  rename?(path: Path, name: string): Promise<void>;
 }
 
 interface FormProps {
@@ -73,7 +76,9 @@ export function Strays({ keys, value, path, target }: StraysProps): ReactNode {
       <span className="label">{key} does not belong here</span>
       <div className="buttons">
         <code className="grow">{JSON.stringify(value[key])}</code>
-        <RemoveButton aria-label={`Remove ${key}`} onRemove={() => target.set([...path, key], undefined)} />
+        <button aria-label={`Remove ${key}`} onClick={() => target.set([...path, key], undefined)}>
+          Remove
+        </button>
       </div>
     </div>
   ));
@@ -104,6 +109,7 @@ function Leaf({ name, schema, value, path, target, isRequired, example }: FieldP
   const takesOnlyText = schema.type === 'string' && typeof value !== 'object';
   const fallback = schema.default as Json | undefined;
   const text = textOfValue(value, takesOnlyText);
+  const field = JSON.stringify([target.name, path]);
 
   return (
     <div className="field">
@@ -111,11 +117,13 @@ function Leaf({ name, schema, value, path, target, isRequired, example }: FieldP
         {schema.title ?? name}
       </label>
       {choices && !(JSON.stringify(value) ?? '').match(/\{\{|\$logic/) ? (
-        <select
+        <Select
           id={id}
+          field={field}
+          label={name}
           aria-describedby={`${id}-hint`}
           value={value === undefined ? '' : JSON.stringify(value)}
-          onChange={(event) => target.set(path, valueOfText(event.target.value, false))}
+          apply={(chosen) => target.apply(path, valueOfText(chosen, false))}
         >
           <option value="">{fallback === undefined ? 'Not set' : `Default (${String(fallback)})`}</option>
           {[...new Set([...choices, ...(value === undefined ? [] : [value])])].map((choice) => (
@@ -123,11 +131,11 @@ function Leaf({ name, schema, value, path, target, isRequired, example }: FieldP
               {String(choice)}
             </option>
           ))}
-        </select>
+        </Select>
       ) : (
         <TextInput
           id={id}
-          field={JSON.stringify([target.name, path])}
+          field={field}
           label={name}
           aria-describedby={`${id}-hint`}
           aria-required={isRequired}
@@ -169,7 +177,7 @@ function tidying({ target, path: own, value }: FieldProps): Target {
     return given === undefined && path.length === own.length + 1 && isLast ? own : path;
   };
   return {
-    name: target.name,
+    ...target,
     set: (path, given) => target.set(placeOf(path, given), given),
     apply: (path, given) => target.apply(placeOf(path, given), given),
   };
@@ -192,8 +200,8 @@ function Variants(props: FormProps): ReactNode {
   const { [tag]: own, ...properties } = variant?.properties ?? {};
   const { [tag]: _, ...rest } = asObject(value) ?? {};
   const choices = alternativesOf(schema).map((each) => constantOf(each, tag) as string);
-  const choose: Target['set'] = (_, given) =>
-    target.set(path, given === undefined ? given : { [tag]: given });
+  const choose: Target['apply'] = (_, given) =>
+    target.apply(path, given === undefined ? given : { [tag]: given });
   return (
     <>
       <Leaf
@@ -201,7 +209,7 @@ function Variants(props: FormProps): ReactNode {
         schema={{ enum: choices, description: asSchema(own).description }}
         value={chosen}
         path={[...path, tag]}
-        target={{ ...target, set: choose }}
+        target={{ ...target, apply: choose }}
       />
       <Form {...props} schema={{ ...variant, properties }} value={rest} />
     </>
@@ -210,11 +218,23 @@ function Variants(props: FormProps): ReactNode {
 
 /** A member of a list, or an entry with a name of the user's choice. */
 function Member({ label, isNamed, ...props }: FormProps & { label: string; isNamed?: boolean }): ReactNode {
+  const { target, path } = props;
   return (
     <div className="row" role="group" aria-label={label}>
-      {isNamed && <strong>{label}</strong>}
+      {isNamed && !target.rename && <strong>{label}</strong>}
+      {isNamed && target.rename && (
+        <TextInput
+          aria-label={`Name of ${label}`}
+          className="entry-name"
+          field={JSON.stringify([target.name, 'key', path])}
+          label="name"
+          value={label}
+          isUnfinished={() => true}
+          apply={(name) => target.rename!(path, name.trim())}
+        />
+      )}
       {props.schema.properties ? <Form {...props} /> : <Variants {...props} />}
-      <RemoveButton onRemove={() => props.target.set(props.path, undefined)}>Remove this one</RemoveButton>
+      <button onClick={() => target.set(path, undefined)}>Remove this one</button>
     </div>
   );
 }
@@ -244,9 +264,9 @@ function Rows(props: FieldProps): ReactNode {
 function Entries(props: FieldProps): ReactNode {
   const { name, schema, value = {}, path, target } = props;
   const [key, setKey] = useState('');
-  const members = Object.entries(value as JsonObject).map(([label, entry]) => (
+  const members = Object.entries(value as JsonObject).map(([label, entry], at) => (
     <Member
-      key={label}
+      key={at}
       label={label}
       isNamed
       schema={asSchema(schema.additionalProperties)}

@@ -1,11 +1,10 @@
 import { useId, useState, type ReactNode } from 'react';
 import type { JsonObject } from '../../../../platform/values/value';
-import type { DesignNode, JsonSchema } from '../../api';
-import type { Edit } from '../../design/edits';
-import { Choice, CloseButton, Fold, Prose, RemoveButton } from '../parts/controls';
+import type { Catalog, DesignNode, JsonSchema } from '../../api';
+import { Choice, CloseButton, Fold, Prose } from '../parts/controls';
 import { Connections } from './connections';
 import { Form, Strays } from './form';
-import { asObject, pick, straysOf } from './schemas';
+import { asObject, asSchema, pick, straysOf } from './schemas';
 import type { Session } from './session';
 import { documentTarget } from './targets';
 import { TextInput } from './text-input';
@@ -36,10 +35,9 @@ export function NodePanel(props: NodePanelProps): ReactNode {
       <header>
         <h2>{node.name || 'No name'}</h2>
         {!node.generated && (
-          <RemoveButton
-            className="danger"
-            onRemove={() => void session.edit([{ op: 'remove', id: node.id }])}
-          />
+          <button className="danger" onClick={() => void session.edit([{ op: 'remove', id: node.id }])}>
+            Remove
+          </button>
         )}
         <CloseButton onClose={() => session.select(undefined)} />
       </header>
@@ -62,11 +60,14 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
   const nameId = useId();
   const type = catalog.types.find((each) => each.type === node.type);
   const config = asObject(written.config) ?? {};
-  const [basics, others] = sectionsOf(node, type?.config ?? {}, config);
+  const [basics, others] = sectionsOf(
+    node,
+    type ? withConnections(type, state.design.document!) : {},
+    config,
+  );
   const target = documentTarget(session);
   const own = { value: written, path, target };
   const ofConfig = { value: config, path: [...path, 'config'], target };
-  const edit = (one: Edit): void => void session.edit([one]);
   const isWritten = (value: JsonObject, keys: string[]): boolean =>
     keys.some((key) => Object.hasOwn(value, key));
 
@@ -108,9 +109,12 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
       {node.undoes ? (
         <p className="note">This takes back “{node.undoes}” when its item has finally failed.</p>
       ) : (
-        <Connections node={node} diagram={state.design.diagram} edit={edit} />
+        <Connections node={node} session={session} />
       )}
-      {node.parent && node.kind === 'step' && !node.undoes && <AddUndo session={session} node={node} />}
+      {!node.undoes && node.kind !== 'end' && <AddBranch session={session} node={node} kind="catches" />}
+      {node.parent && node.kind === 'step' && !node.undoes && (
+        <AddBranch session={session} node={node} kind="undoes" />
+      )}
       {node.hasLooseEdge && !node.undoes && <Form schema={pick(catalog.node, ['after'])} {...own} />}
       {others && (
         <Fold title="More loop options" isInUse={isWritten(config, Object.keys(others.properties!))}>
@@ -126,26 +130,53 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
   );
 }
 
-function AddUndo({ session, node }: NodePanelProps): ReactNode {
-  const [type, setType] = useState('http');
+const BRANCHES = {
+  catches: {
+    title: 'on failure',
+    noun: 'error branch',
+    first: 'log',
+    hint: 'It handles a failure of this node. End it with a fail node if that is still to count as one.',
+  },
+  undoes: {
+    title: 'undo',
+    noun: 'undo step',
+    first: 'http',
+    hint: 'It takes back this node’s effect if the item fails later.',
+  },
+};
+
+function AddBranch({ session, node, kind }: NodePanelProps & { kind: keyof typeof BRANCHES }): ReactNode {
+  const { title, noun, first, hint } = BRANCHES[kind];
+  const [type, setType] = useState(first);
   const steps = session.catalog.types.filter((each) => !each.hasBody && each.type !== 'endForEach');
   return (
     <div className="field">
-      <span className="label">undo</span>
+      <span className="label">{title}</span>
       <div className="buttons">
         <Choice
-          label="Type of the undo step"
+          label={`Type of the ${noun}`}
           value={type}
           options={steps.map((each) => [each.type, each.type])}
           onChoose={setType}
         />
-        <button onClick={() => void session.edit([{ op: 'add', type, undoes: node.id }])}>
-          Add an undo step
+        <button onClick={() => void session.edit([{ op: 'add', type, [kind]: node.id }])}>
+          Add an {noun}
         </button>
       </div>
-      <small>It takes back this node’s effect if the item fails later.</small>
+      <small>{hint}</small>
     </div>
   );
+}
+
+/** A type's config, with the document's connections as the choices for each field that names one. */
+function withConnections(
+  { config, connectionFields }: Catalog['types'][number],
+  document: JsonObject,
+): JsonSchema {
+  const names = Object.keys(asObject(document.connections) ?? {});
+  const properties = { ...config.properties };
+  for (const field of connectionFields) properties[field] = { ...asSchema(properties[field]), enum: names };
+  return { ...config, properties };
 }
 
 function sectionsOf({ kind }: DesignNode, schema: JsonSchema, config: JsonObject): [JsonSchema, JsonSchema?] {

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { NodeTypeDescription } from '../../api';
 import { NODE_TYPE_DATA } from '../canvas/canvas';
-import { Prose } from '../parts/controls';
+import { Prose, withoutLinks } from '../parts/controls';
 
 const FLOW = ['forEach', 'endForEach', 'condition', 'switch', 'wait', 'approval', 'skip', 'fail'];
 const DATA = ['readFile', 'writeFile', 'listFiles', 'moveFile', 'sql', 'bulkInsert', 'transaction'];
@@ -37,7 +37,7 @@ export function Palette({ types, place, onAdd }: PaletteProps): ReactNode {
                 key={type}
                 role="button"
                 tabIndex={0}
-                title={description}
+                title={withoutLinks(description).replaceAll('`', '')}
                 aria-label={`Add ${type}`}
                 draggable
                 onDragStart={({ dataTransfer }) => dataTransfer.setData(NODE_TYPE_DATA, type)}

@@ -1,7 +1,7 @@
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import type { PipelineListing } from '../../api';
 import { Banner, Empty, Loaded } from '../parts/states';
-import { post, urlOf, useAction, useResource } from '../requests';
+import { act, urlOf, useAction, useResource } from '../requests';
 import { go, hrefOf } from '../route';
 import { hasUnsavedWork } from './session';
 
@@ -13,7 +13,7 @@ export function PipelineList(): ReactNode {
     event.preventDefault();
     const path = /\.(ya?ml|json)$/i.test(name.trim()) ? name.trim() : `${name.trim()}.yaml`;
     action.run(async () => {
-      await post('files', { path });
+      await act('files', { path });
       go('pipelines', path);
     });
   }
@@ -31,7 +31,9 @@ export function PipelineList(): ReactNode {
             value={name}
             onChange={(event) => setName(event.target.value)}
           />
-          <button className="primary">New pipeline</button>
+          <button className="primary" {...action.button()}>
+            New pipeline
+          </button>
         </form>
       </header>
       {action.error && <Banner>{action.error.message}</Banner>}

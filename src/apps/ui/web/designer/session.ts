@@ -3,7 +3,7 @@ import type { Json } from '../../../../platform/values/value';
 import type { Catalog, Conflict, Design, PipelineFile } from '../../api';
 import type { Edit, Edited } from '../../design/edits';
 import { Observable } from '../observable';
-import { get, post } from '../requests';
+import { act, get, post } from '../requests';
 import { askBeforeLeaving } from '../unsaved';
 
 const MOST_UNDOS = 100;
@@ -29,6 +29,8 @@ export interface SessionState {
   design: Design;
   /** The file as it was read, or last saved. */
   saved: PipelineFile;
+  /** The file has been deleted since. */
+  isGone?: boolean;
   /** By field. */
   typed: ReadonlyMap<string, Typed>;
   /** How many changes wait for the server. */
@@ -51,6 +53,8 @@ export interface SessionState {
 export class Session extends Observable<SessionState> {
   private turn: Promise<unknown> = Promise.resolve();
   private shelf: Edited['shelf'] = [];
+  /** The text of a save that got no answer, and may be on disk. */
+  private unanswered?: string;
 
   private constructor(
     readonly path: string,
@@ -148,13 +152,18 @@ export class Session extends Observable<SessionState> {
   /** `anew` makes the file again, after it was deleted. */
   save(anew = false): void {
     void this.inTurn(async () => {
+      if (this.unanswered !== undefined) await this.catchUp();
       const { path } = this;
       const { design, saved } = this.state;
       const { text } = design;
       try {
-        this.update({ saved: await post('file', { path, text, version: anew ? undefined : saved.version }) });
+        this.update({
+          saved: await act('file', { path, text, version: anew ? undefined : saved.version }),
+          isGone: false,
+        });
       } catch (error) {
         const refusal = { ...toFailure(error), ofSave: true };
+        if (refusal.code === 'CONNECTION') this.unanswered = text;
         if (refusal.code !== 'CONFLICT') return this.update({ refusal });
         this.update({ conflict: await post('file/conflict', { path, text, base: saved.text }) });
       }
@@ -164,7 +173,7 @@ export class Session extends Observable<SessionState> {
   /** Writes the text to a new file, and lets go of it here. True if that was done. */
   async saveAs(path: string): Promise<boolean> {
     const isDone = await this.inTurn(async () => {
-      await post('file', { path, text: this.state.design.text });
+      await act('file', { path, text: this.state.design.text });
       sessionStorage.setItem(`test ${path}`, JSON.stringify(this.state.test));
       return sessions.delete(this.path);
     });
@@ -185,9 +194,36 @@ export class Session extends Observable<SessionState> {
   /** Starts a run of the text as it is, saved or not, and gives its id. */
   startTest(): Promise<string | undefined> {
     return this.inTurn(async () => {
+      await this.catchUp();
       const { design, test } = this.state;
-      return (await post<{ id: string }>('runs', { text: design.text, ...test })).id;
+      return (await act<{ id: string }>('runs', { text: design.text, ...test })).id;
     });
+  }
+
+  /** Looks at the file on disk, between two changes. A server that is away is no news until something is asked of it. */
+  async watch(): Promise<void> {
+    const { saved, isGone } = this.state;
+    const disk = await get<PipelineFile>('file', { path: this.path }).catch(() => undefined);
+    if (disk?.version === saved.version && !isGone && this.unanswered === undefined) return;
+    await (this.turn = this.turn.then(() => this.catchUp().catch(() => {})));
+  }
+
+  /** Takes over a file that has changed, unless there is unsaved work: that meets the change when it is saved. */
+  private async catchUp(): Promise<void> {
+    const disk = await get<PipelineFile>('file', { path: this.path }).catch((error: Failure & Error) =>
+      error.code === 'CONNECTION' ? Promise.reject(error) : undefined,
+    );
+    const { unanswered } = this;
+    this.unanswered = undefined;
+    this.update({ isGone: !disk });
+    if (unanswered !== undefined && this.state.refusal?.ofSave) this.update({ refusal: undefined });
+    if (!disk || disk.version === this.state.saved.version) return;
+    if ([unanswered, this.state.design.text].includes(disk.text)) return this.update({ saved: disk });
+    if (this.isDirty) return;
+    const design = await designOf(disk.text);
+    if (this.isDirty) return;
+    this.accept(design);
+    this.update({ saved: disk, caution: `${this.path} has changed on disk, and is shown as it is now.` });
   }
 
   private travel(from: 'past' | 'future', to: 'past' | 'future'): void {

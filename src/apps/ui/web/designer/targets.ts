@@ -8,6 +8,7 @@ export function documentTarget(session: Session): Target {
     name: 'document',
     set: (path, value) => void session.edit([{ op: 'set', path, value }]),
     apply: (path, value) => session.applyEdits([{ op: 'set', path, value }]),
+    rename: (path, name) => session.applyEdits([{ op: 'renameKey', path, name }]),
   };
 }
 

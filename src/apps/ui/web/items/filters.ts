@@ -12,5 +12,12 @@ export const NO_FILTER: Params = { status: '', code: '', cause: '', search: '', 
 
 /** What the URL's filters ask of the server. */
 export function filterOf({ status, code, cause, within, asStep, search, by }: Params): Query {
-  return { status, code, cause, within, asStep, [by === 'key' || by === 'where' ? by : 'text']: search };
+  return {
+    status,
+    code,
+    cause,
+    within,
+    asStep,
+    [by === 'key' || by === 'where' ? by : 'text']: search?.trim() || undefined,
+  };
 }

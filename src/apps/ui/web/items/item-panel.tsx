@@ -5,7 +5,7 @@ import { formatDuration } from '../format';
 import { useObserved } from '../observable';
 import { CloseButton } from '../parts/controls';
 import { Loaded } from '../parts/states';
-import { STATUSES, StatusBadge, StatusSign } from '../parts/status';
+import { STATUSES, StatusBadge, StatusSign, itemStatusOf } from '../parts/status';
 import { ErrorText, Facts, Value } from '../parts/value';
 import { urlOf, useResource } from '../requests';
 import { show } from '../route';
@@ -35,14 +35,17 @@ export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
       </header>
       <Loaded from={answer}>
         {({ line, steps }) => {
-          if (!line) return <p className="note">It has not ended{isOpen ? ' yet' : ' in this run'}.</p>;
-          const { status, item } = line;
+          if (!line)
+            return (
+              <p className="note">{isOpen ? 'It has not ended yet.' : 'It was not started in this run.'}</p>
+            );
+          const { item } = line;
           const canCorrect = run.canCorrect(line);
           return (
             <>
               <Facts
                 of={{
-                  Result: <StatusBadge status={status} />,
+                  Result: <StatusBadge status={itemStatusOf(line)} />,
                   Key: line.key,
                   Reason: line.reason,
                   Attempts: line.attemptCount,

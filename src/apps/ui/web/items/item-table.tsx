@@ -3,7 +3,7 @@ import type { Json, JsonObject } from '../../../../platform/values/value';
 import type { ItemRow } from '../../api';
 import { formatCount, formatDuration } from '../format';
 import { useObserved } from '../observable';
-import { STATUSES, StatusSign } from '../parts/status';
+import { STATUSES, StatusSign, itemStatusOf } from '../parts/status';
 import { show } from '../route';
 import { Corrections, tryJson } from './corrections';
 import type { Rows } from './rows';
@@ -21,6 +21,7 @@ export interface TableProps {
   corrections: Corrections;
   canCorrect(row: ItemRow): boolean;
   selected?: string;
+  isOpen: boolean;
 }
 
 interface ItemTableProps extends TableProps {
@@ -72,7 +73,7 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
         <tr key={position} className="muted">
           <td className="number">{formatCount(position)}</td>
           <td colSpan={columns.length + 4 + Number(hasKeys) + Number(hasBranches)}>
-            {row === null ? 'It has not ended' : '…'}
+            {row === null ? (props.isOpen ? 'It has not ended' : 'It was not started') : '…'}
           </td>
         </tr>
       );
@@ -93,8 +94,8 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
           </button>
         </td>
         <td>
-          <StatusSign status={row.status} />{' '}
-          {correction === undefined ? STATUSES[row.status].label : 'Corrected'}
+          <StatusSign status={itemStatusOf(row)} />{' '}
+          {correction === undefined ? STATUSES[itemStatusOf(row)].label : 'Corrected'}
         </td>
         {hasKeys && <td title={row.key}>{row.key}</td>}
         {columns.map((column) => (

@@ -1,6 +1,7 @@
 import { useState, type ReactNode } from 'react';
 import type { DiagramNode, ItemRow } from '../../api';
 import { formatCount, plural } from '../format';
+import { Loading } from '../parts/states';
 import { ErrorText } from '../parts/value';
 import type { Query } from '../requests';
 import { show, useRoute } from '../route';
@@ -105,12 +106,11 @@ function WholeFailures({ run, node }: ItemsProps): ReactNode {
 
 interface SourceProps extends TableProps {
   query: Query;
-  isOpen: boolean;
 }
 
-function AllItems({ query, isOpen, total, ...table }: SourceProps & { total: number }): ReactNode {
+function AllItems({ query, total, ...table }: SourceProps & { total: number }): ReactNode {
   const [top, setTop] = useState(0);
-  const rows = useAllRows(query, total, top, isOpen);
+  const rows = useAllRows(query, total, top, table.isOpen);
   return (
     <>
       <ErrorText error={rows.error} />
@@ -120,11 +120,13 @@ function AllItems({ query, isOpen, total, ...table }: SourceProps & { total: num
   );
 }
 
-function FoundItems({ query, isOpen, ...table }: SourceProps): ReactNode {
+function FoundItems({ query, ...table }: SourceProps): ReactNode {
+  const { isOpen } = table;
   const [top, setTop] = useState(0);
   const rows = useFoundRows(query, top, isOpen);
   const position = rows.loaded.findIndex(({ path }) => path.join('.') === table.selected);
   const found = `${plural(rows.count, 'item')} found`;
+  if (!rows.count && rows.next?.[0] === 0) return <Loading>Searching…</Loading>;
   return (
     <>
       <ErrorText error={rows.error} />

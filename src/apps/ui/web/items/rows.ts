@@ -11,7 +11,7 @@ export interface Rows {
   count: number;
   /** Those that are at hand, from which the columns are taken. */
   loaded: ItemRow[];
-  /** Null for an item that has not ended, and undefined for one that is on its way. */
+  /** Null for an item that has not ended or was not started, and undefined for one that is on its way. */
   at(position: number): ItemRow | null | undefined;
   /** Where a search has come to, while there may be more. */
   next?: number[];
@@ -27,13 +27,18 @@ export function useAllRows(query: Query, total: number, top: number, isOpen: boo
     urlOf('run/items', { ...query, from, through, isOpen }),
     (page) => (isOpen || !page ? REFRESH_MS : undefined),
   );
-  const loaded = data?.rows ?? [];
+  const cutShort = useResource<ItemPage>(
+    isOpen ? undefined : urlOf('run/items', { ...query, from, through, status: 'interrupted' }),
+    (page) => (page ? undefined : REFRESH_MS),
+  );
+  const isKnown = !isStale && !error && (isOpen || (!cutShort.isStale && !cutShort.error));
+  const loaded = [...(cutShort.data?.rows ?? []), ...(data?.rows ?? [])];
   const byIndex = new Map(loaded.map((row) => [row.index, row]));
   return {
     count: total,
     loaded,
     error,
-    at: (index) => byIndex.get(index) ?? (isStale || error ? undefined : null),
+    at: (index) => byIndex.get(index) ?? (isKnown ? null : undefined),
   };
 }
 

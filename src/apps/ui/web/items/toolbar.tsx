@@ -7,7 +7,7 @@ import { STATUSES } from '../parts/status';
 import { urlOf } from '../requests';
 import { show, useRoute } from '../route';
 import type { RunModel } from '../monitor/run-model';
-import { SEARCH_KINDS } from './filters';
+import { SEARCH_KINDS, filterOf } from './filters';
 import { pathOf } from './paths';
 import { Upload } from './upload';
 
@@ -24,14 +24,14 @@ interface ToolbarProps {
 
 export function Toolbar(props: ToolbarProps): ReactNode {
   const { run, node } = props;
-  const { status, code, cause, by, asStep } = useRoute().params;
+  const { params } = useRoute();
+  const { status, code, cause, by } = params;
   const { id } = run.report;
   const codes = new Set([...(run.failures.data?.codes ?? []), ...(code ? [code] : [])]);
-  const loop = run.loopsOf(node).at(asStep ? -2 : -1) ?? node;
-  const { items, status: fate } = run.stateOf(loop);
+  const { items, status: fate, failedCount = 0 } = run.stateOf(node);
   const hasFailures = items
-    ? items.failed > 0
-    : run.failures.data && fate !== 'completed' && fate !== 'skipped';
+    ? items.failed > 0 || items.hasErrorsInside
+    : run.failures.data && (fate === 'failed' || fate === 'completed_with_errors' || failedCount > 0);
   return (
     <div className="toolbar">
       <SearchBox label="Search items" placeholder={by === 'where' ? 'item.total > 100' : undefined} />
@@ -66,7 +66,10 @@ export function Toolbar(props: ToolbarProps): ReactNode {
       <GoTo {...props} />
       <span className="spacer" />
       {hasFailures && (
-        <a href={urlOf('run/failures.csv', { id, node: loop.id })} download={`${id}-failures.csv`}>
+        <a
+          href={urlOf('run/failures.csv', { id, node: node.id, ...filterOf(params) })}
+          download={`${id}-failures.csv`}
+        >
           Download failures
         </a>
       )}

@@ -17,11 +17,11 @@ export function Upload({ run }: { run: RunModel }): ReactNode {
       const base64 = await base64Of(file).finally(() => (target.value = ''));
       const items = await post<Record<string, Json>>('run/corrections', { id, name: file.name, base64 });
       correctionsOf(id).takeFile(file.name, items);
-    });
+    }, 'upload');
   }
   return (
     <>
-      <button className="link" disabled={action.isBusy} onClick={() => input.current!.click()}>
+      <button className="link" {...action.button('upload')} onClick={() => input.current!.click()}>
         Upload corrections
       </button>
       <input ref={input} hidden type="file" accept=".csv,.jsonl,.ndjson,.txt" onChange={upload} />

@@ -1,8 +1,11 @@
-import { useState, type ReactNode } from 'react';
+import { useEffect, useState, type ReactNode } from 'react';
 import type { RunReport } from '../../api';
 import { valueOfText } from '../designer/field-text';
 import { Banner } from '../parts/states';
 import type { Controls } from './run-model';
+
+/** A question cannot be answered before it could be read: the click was meant for what stood there before. */
+const READING_MS = 1500;
 
 export function Approval({
   waitingFor,
@@ -11,6 +14,8 @@ export function Approval({
   const { node, show } = waitingFor;
   const [answer, setAnswer] = useState('');
   const { tell, action } = controls;
+  const [isNew, setNew] = useState(true);
+  useEffect(() => void setTimeout(() => setNew(false), READING_MS), []);
   const actions = (
     <>
       <input
@@ -20,12 +25,15 @@ export function Approval({
         onChange={({ target }) => setAnswer(target.value)}
       />
       <button
-        disabled={action.isBusy}
+        {...action.button('approve', isNew)}
         onClick={() => tell('approve', { node, input: valueOfText(answer, false) })}
       >
         Approve
       </button>
-      <button disabled={action.isBusy} onClick={() => tell('reject', { node, reason: answer || undefined })}>
+      <button
+        {...action.button('reject', isNew)}
+        onClick={() => tell('reject', { node, reason: answer || undefined })}
+      >
         Reject
       </button>
     </>

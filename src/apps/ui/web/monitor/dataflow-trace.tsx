@@ -1,9 +1,11 @@
-import { useState, type ReactNode } from 'react';
+import { useMemo, useState, type ReactNode } from 'react';
 import type { Change, DataflowRunView, TraceStep } from '../../api';
 import { formatCount, formatDuration, plural } from '../format';
+import { SearchBox } from '../parts/search-box';
 import { Empty, Loading } from '../parts/states';
 import { StatusSign } from '../parts/status';
 import { ErrorText, Value } from '../parts/value';
+import { useRoute } from '../route';
 
 const STEPS_AT_A_TIME = 100;
 const NOTES = {
@@ -13,7 +15,12 @@ const NOTES = {
 };
 
 export function DataflowTrace({ view }: { view: DataflowRunView }): ReactNode {
-  const { report, steps, message, trace } = view;
+  const { report, message, trace } = view;
+  const search = useRoute().params.search?.trim().toLowerCase();
+  const steps = useMemo(
+    () => view.steps.filter((step) => !search || textOf(step).includes(search)),
+    [view, search],
+  );
   const { omitted } = report;
   const [shown, setShown] = useState(STEPS_AT_A_TIME);
   if (report.status === 'running') return <Loading>The trace appears when the run ends…</Loading>;
@@ -22,7 +29,13 @@ export function DataflowTrace({ view }: { view: DataflowRunView }): ReactNode {
   return (
     <div className="workspace">
       <section className="trace" aria-label="Trace">
-        <h2>{plural(steps.length, 'step')}</h2>
+        <div className="toolbar">
+          <h2 className="grow">
+            {search && `${formatCount(steps.length)} of `}
+            {plural(view.steps.length, 'step')}
+          </h2>
+          <SearchBox label="Search steps" placeholder="A task, a value, or “failed”" />
+        </div>
         <ErrorText {...report} />
         {NOTES[trace] && <p className="note">{NOTES[trace]}</p>}
         {omitted?.auditEntries !== undefined && (
@@ -67,6 +80,14 @@ export function DataflowTrace({ view }: { view: DataflowRunView }): ReactNode {
       </aside>
     </div>
   );
+}
+
+function textOf({ workflow, task, status, error, changes = [] }: TraceStep): string {
+  const values = changes.flatMap(({ path, old_value, new_value }) => [
+    path,
+    JSON.stringify([old_value, new_value]),
+  ]);
+  return [workflow, task, status, error, ...values].join('\n').toLowerCase();
 }
 
 function Step({

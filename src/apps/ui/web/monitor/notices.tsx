@@ -31,6 +31,11 @@ export function Notices({ run }: { run: RunModel }): ReactNode {
           budget resumes it.
         </Banner>
       ))}
+      {run.view.stopReasons.map(({ loop, reason }) => (
+        <Banner key={loop} tone="interrupted">
+          “{loop}” ended early: {reason}
+        </Banner>
+      ))}
       {retriedBy && <Retried run={run} retry={retriedBy} />}
       {run.canRetry && <UnknownOutcomes run={run} />}
       {run.canRetry && <Uploaded run={run} />}

@@ -3,7 +3,7 @@ import { formatCount, plural } from '../format';
 import { correctionsOf, type Corrections } from '../items/corrections';
 import { useObserved } from '../observable';
 import { endedOf } from '../parts/status';
-import { post } from '../requests';
+import { act } from '../requests';
 import type { RunModel } from './run-model';
 
 /** Starts one retry with all the corrections, and says what that will send. */
@@ -17,16 +17,16 @@ export function RetryButton({ run }: { run: RunModel }): ReactNode {
   const retry = (): void =>
     action.run(async () => {
       const setItems = corrections.values();
-      const started = await post<{ id: string }>('run/retry', { id, text, setItems, unknown });
+      const started = await act<{ id: string }>('run/retry', { id, text, setItems, unknown });
       corrections.clear();
       onOpen(started.id);
-    });
+    }, 'retry');
   const label = labelOf(run, unknown);
   return (
     <button
       className="primary"
       title="Starts a run that reuses what succeeded"
-      disabled={action.isBusy || !label}
+      {...action.button('retry', !label)}
       onClick={retry}
     >
       {label ?? 'Nothing to retry yet'}

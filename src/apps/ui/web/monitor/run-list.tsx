@@ -13,13 +13,17 @@ const ENDINGS: RunStatus[] = ['completed', 'completed_with_errors', 'failed', 'c
 
 export function RunList(): ReactNode {
   const { status, search, page = '1' } = useRoute().params;
-  const listing = useResource<RunListing>(urlOf('runs', { status, search, page }), () => REFRESH_MS);
+  const listing = useResource<RunListing>(
+    urlOf('runs', { status, search: search?.trim() || undefined, page }),
+    () => REFRESH_MS,
+  );
   const turn = (by: number): void => show({ page: String(Number(page) + by) });
 
   return (
     <div className="page">
       <header>
         <h1>Runs</h1>
+        {listing.isStale && listing.data && <span className="spinner" role="status" aria-label="Searching" />}
         <SearchBox label="Search by id or pipeline" also={{ page: '' }} />
         <Choice
           label="Status"
@@ -63,10 +67,10 @@ export function RunList(): ReactNode {
               (status || search || page !== '1' ? <Empty title="No run matches" /> : <NoRuns />)}
             {(hasMore || page !== '1') && (
               <div className="buttons">
-                <button disabled={page === '1'} onClick={() => turn(-1)}>
+                <button data-repeats disabled={page === '1'} onClick={() => turn(-1)}>
                   Newer
                 </button>
-                <button disabled={!hasMore} onClick={() => turn(1)}>
+                <button data-repeats disabled={!hasMore} onClick={() => turn(1)}>
                   Older
                 </button>
               </div>
@@ -109,6 +113,7 @@ function Row({
       </td>
       <td>
         <StatusBadge status={isOutOfReach && status === 'running' ? 'unknown' : statusOf(run)} />
+        {statusOf(run) === 'waiting' && run.paused && <small>Paused</small>}
         {run.trial && <small>Trial</small>}
         {run.dryRun && <small>Dry run</small>}
         {run.pausedBy && <small>Its budget is spent</small>}

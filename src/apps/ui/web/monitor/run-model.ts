@@ -11,7 +11,7 @@ export interface Controls {
   heardAt: number;
   action: Action;
   /** Sends a command about this run, and shows its effect. */
-  tell(command: string, body?: object): void;
+  tell(command: string, body?: object, onDone?: () => void): void;
   /** Shows another run, such as a retry. */
   onOpen(id: string, params?: Params): void;
   /** A pipeline that a retry is to use, in the place of the run's own. */

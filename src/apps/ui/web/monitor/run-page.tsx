@@ -3,7 +3,7 @@ import type { RunView } from '../../api';
 import { durationOf } from '../format';
 import { Banner, Empty, Failure, Loading } from '../parts/states';
 import { StatusBadge, statusOf } from '../parts/status';
-import { post, urlOf, useAction, useResource, type Resource } from '../requests';
+import { act, urlOf, useAction, useResource, type Resource } from '../requests';
 import { Causes, useFailures } from './causes';
 import { DataflowTrace } from './dataflow-trace';
 import { Notices } from './notices';
@@ -44,8 +44,14 @@ function Run({
   // What failed for want of a server is no news once it is back.
   useEffect(() => void (!error && action.error?.code === 'CONNECTION' && action.dismiss()), [!error]);
 
-  const tell: Controls['tell'] = (command, body) =>
-    action.run(() => post(`run/${command}`, { id, ...body }).finally(reload));
+  const tell: Controls['tell'] = (command, body, onDone) =>
+    action.run(
+      () =>
+        act(`run/${command}`, { id, ...body })
+          .then(onDone)
+          .finally(reload),
+      command,
+    );
   const controls: Controls = { status, heardAt: answeredAt!, action, tell, onOpen, text };
   const drawn = view.kind === 'pipeline' ? view.diagram : undefined;
   // A run's diagram never changes, though every answer brings a new copy of it.
@@ -60,6 +66,7 @@ function Run({
         <h1 title={id}>{id}</h1>
         <span role="status" aria-label="Run status">
           <StatusBadge status={status} />
+          {status === 'waiting' && report.paused && <StatusBadge status="paused" />}
         </span>
         {run?.report.dryRun && (
           <span className="badge pending" title="It makes the reads, and sends no write">
@@ -80,21 +87,18 @@ function Run({
           </span>
         )}
         <span className="spacer" />
-        <TemporalLink url={view.temporalUrl} />
-        {isOpen && <Commands report={report} tell={tell} isOverBudget={!!run?.report.pausedBy} />}
         {run && <RetryButton run={run} />}
+        <Commands report={report} controls={controls} isOverBudget={!!run?.report.pausedBy} />
+        <TemporalLink url={view.temporalUrl} />
       </header>
       {error && <Banner tone="unknown">{error} This page shows what it last heard.</Banner>}
       {action.error && (
-        <Banner actions={<button onClick={action.dismiss}>Dismiss</button>}>
-          {action.error.code === 'CONNECTION'
-            ? 'That was not done, since the server did not answer.'
-            : action.error.message}
-        </Banner>
+        <Banner actions={<button onClick={action.dismiss}>Dismiss</button>}>{action.error.message}</Banner>
       )}
       {status === 'stranded' && (
         <Banner tone="stranded">
-          No worker serves this run, so it stands still. Its command may have been ended. Nothing is lost.
+          No worker serves this run, so it stands still. Its command may have been ended or suspended. Nothing
+          is lost.
         </Banner>
       )}
       {run && <Notices run={run} />}
@@ -113,23 +117,31 @@ function Run({
 
 interface CommandsProps {
   report: RunView['report'];
-  tell: Controls['tell'];
+  controls: Controls;
   /** Only a higher budget ends such a pause. */
   isOverBudget: boolean;
 }
 
-function Commands({ report, tell, isOverBudget }: CommandsProps): ReactNode {
-  const { paused, stopping, noWorker } = report;
-  const isHeld = paused && !stopping;
+/** Each button keeps its place whatever the run does, so that none comes to stand under a pointer aimed at another. */
+function Commands({ report, controls: { tell, action }, isOverBudget }: CommandsProps): ReactNode {
+  const { status, paused, stopping, noWorker } = report;
+  const goesOn = status === 'running' && !stopping;
+  const isHeld = goesOn && paused;
+  const button = (
+    label: string,
+    command: string,
+    applies: boolean | undefined,
+    className?: string,
+  ): ReactNode => (
+    <button className={className} {...action.button(command, !applies)} onClick={() => tell(command)}>
+      {label}
+    </button>
+  );
   return (
-    <>
-      {((isHeld && !isOverBudget) || noWorker) && (
-        <button onClick={() => tell(isHeld ? 'resume' : 'pick-up')}>Resume</button>
-      )}
-      {!isHeld && !noWorker && !stopping && <button onClick={() => tell('pause')}>Pause</button>}
-      <button className="danger" disabled={stopping} onClick={() => tell('stop')}>
-        Stop
-      </button>
-    </>
+    <span className="buttons">
+      {button('Pause', 'pause', goesOn && !paused && !noWorker)}
+      {button('Resume', isHeld ? 'resume' : 'pick-up', (isHeld && !isOverBudget) || noWorker)}
+      {button('Stop', 'stop', goesOn, 'danger')}
+    </span>
   );
 }

@@ -1,7 +1,10 @@
 import { useId, type ReactNode, type SubmitEvent } from 'react';
+import type { Limits } from '../../api';
+import { urlOf, useResource } from '../requests';
 import type { RunModel } from './run-model';
 
 const LABELS = { concurrency: 'Concurrency', rate: 'Items a second', workers: 'Workers', budget: 'Budget' };
+const REFRESH_MS = 1000;
 
 interface TuningProps {
   run: RunModel;
@@ -10,18 +13,25 @@ interface TuningProps {
   limits?: (keyof typeof LABELS)[];
 }
 
-/** Changes the limits of an open loop. An empty field leaves its limit as it is. */
+/** Shows the limits of an open loop, and changes those that are filled in. */
 export function Tuning({ run, loop, limits }: TuningProps): ReactNode {
   const id = useId();
+  const { action, tell } = run.controls;
+  const inForce = useResource<Limits>(
+    urlOf('run/limits', { id: run.report.id, node: loop }),
+    () => REFRESH_MS,
+  );
   const hasBudget = run.report.nodes[loop].spent !== undefined;
   const shown =
     limits ?? (['concurrency', 'rate', 'workers', ...(hasBudget ? ['budget' as const] : [])] as const);
   function tune(event: SubmitEvent<HTMLFormElement>): void {
     event.preventDefault();
-    const given = [...new FormData(event.currentTarget)].filter(([, text]) => text !== '');
-    run.controls.tell('tune', {
-      loop,
-      ...Object.fromEntries(given.map(([name, text]) => [name, Number(text)])),
+    const form = event.currentTarget;
+    const given = [...new FormData(form)].filter(([, text]) => text !== '');
+    tell('tune', { loop, ...Object.fromEntries(given.map(([name, text]) => [name, Number(text)])) }, () => {
+      // Left there, a value would be sent again with the next change, over one that was set elsewhere.
+      form.reset();
+      inForce.reload();
     });
   }
   return (
@@ -30,9 +40,10 @@ export function Tuning({ run, loop, limits }: TuningProps): ReactNode {
         <div key={name} className="field">
           <label htmlFor={id + name}>{LABELS[name]}</label>
           <input id={id + name} name={name} type="number" step="any" min={0} placeholder="Unchanged" />
+          <small>{inForce.data ? `Now ${inForce.data[name] ?? 'unlimited'}` : '…'}</small>
         </div>
       ))}
-      <button disabled={run.controls.action.isBusy}>Tune</button>
+      <button {...action.button('tune')}>Tune</button>
     </form>
   );
 }

@@ -1,20 +1,5 @@
 import { useState, type ReactNode } from 'react';
 
-interface RemoveButtonProps {
-  onRemove(): void;
-  children?: ReactNode;
-  className?: string;
-}
-
-/** What follows moves up under the pointer, so the second click of a double click would remove that too. */
-export function RemoveButton({ onRemove, children = 'Remove', ...attributes }: RemoveButtonProps): ReactNode {
-  return (
-    <button {...attributes} onClick={({ detail }) => detail < 2 && onRemove()}>
-      {children}
-    </button>
-  );
-}
-
 interface FoldProps {
   title: string;
   /** It opens when this becomes true, and only the user closes it. */
@@ -41,9 +26,16 @@ export function CloseButton({ onClose }: { onClose(): void }): ReactNode {
   );
 }
 
+/** A description is Markdown for the manual, whose pages the app does not have. */
+export function withoutLinks(text: string): string {
+  return text.replace(/\[([^\]]+)\]\([^)\s]+\)/g, '$1');
+}
+
 /** Descriptions mark their code with backticks. */
 export function Prose({ text = '' }: { text?: string }): ReactNode {
-  return text.split('`').map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part));
+  return withoutLinks(text)
+    .split('`')
+    .map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part));
 }
 
 interface ChoiceProps {

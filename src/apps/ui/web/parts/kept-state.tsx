@@ -7,7 +7,7 @@ import { ErrorText, Value } from './value';
 /** What a pipeline has committed for its next run. Reading it takes a workflow, so it is read on request. */
 export function KeptState({ pipeline }: { pipeline: string }): ReactNode {
   const [state, setState] = useState<PipelineState>();
-  const { run, error, isBusy } = useAction();
+  const { run, error, button } = useAction();
   return (
     <div className="stack">
       {state && <Value label="State now" value={state.values} />}
@@ -15,7 +15,7 @@ export function KeptState({ pipeline }: { pipeline: string }): ReactNode {
         <p className="note">{plural(state.carried, 'failed item')} will be carried into the next run.</p>
       )}
       <ErrorText error={error?.message} />
-      <button disabled={isBusy} onClick={() => run(async () => setState(await get('state', { pipeline })))}>
+      <button {...button()} onClick={() => run(async () => setState(await get('state', { pipeline })))}>
         {state ? 'Read the state again' : 'Show the pipeline’s state'}
       </button>
     </div>

@@ -26,6 +26,7 @@ export function SearchBox({ label, placeholder = label, also }: SearchBoxProps):
     <input
       type="search"
       aria-label={label}
+      aria-busy={typed !== undefined}
       placeholder={placeholder}
       value={typed ?? search}
       onChange={(event) => setTyped(event.target.value)}

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { ItemCounts, RunSummary } from '../../api';
+import type { ItemCounts, ItemLine, RunSummary } from '../../api';
 import { formatCount } from '../format';
 
 /** Each has a sign of its own, so that colour is never the only difference. */
@@ -14,6 +14,7 @@ export const STATUSES = {
   interrupted: { label: 'Interrupted', sign: '■' },
   completed: { label: 'Completed', sign: '✓' },
   completed_with_errors: { label: 'Completed with errors', sign: '!' },
+  failed_inside: { label: 'Failures inside', sign: '!' },
   failed: { label: 'Failed', sign: '✕' },
   cancelled: { label: 'Stopped', sign: '■' },
   skipped: { label: 'Skipped', sign: '–' },
@@ -31,6 +32,10 @@ export function statusOf(
   if (run.noWorker) return 'stranded';
   if (run.stopping) return 'stopping';
   return run.paused ? 'paused' : 'running';
+}
+
+export function itemStatusOf({ status, failedInside }: Pick<ItemLine, 'status' | 'failedInside'>): Status {
+  return status === 'completed' && failedInside ? 'failed_inside' : status;
 }
 
 export function StatusSign({ status }: { status: Status }): ReactNode {
