@@ -1,4 +1,5 @@
 import type { ErrorGroup, Run } from '../../../sdk/client';
+import { mustNotRepeat } from '../../../engine/decide';
 import { allNodes } from '../../../engine/plan';
 import { UNKNOWN_OUTCOME } from '../../../platform/values/errors';
 import type { Failures } from '../api';
@@ -21,11 +22,7 @@ export async function failuresOf(run: Run): Promise<Failures> {
   };
   const hasUnknownItems = unknown.steps > 0;
   for (const node of outline?.graph ?? []) {
-    if (
-      ![...allNodes([node])].some(
-        ({ repeat, callKind }) => repeat === 'never' || (repeat === 'auto' && callKind === 'write'),
-      )
-    )
+    if (![...allNodes([node])].some(({ repeat, callKind: kind }) => kind && mustNotRepeat({ kind, repeat })))
       continue;
     const { code = '', items } = nodes[node.name] ?? {};
     if (node.kind === 'step' && [UNKNOWN_OUTCOME, ...INTERRUPTIONS].includes(code)) unknown.steps++;
