@@ -30,6 +30,7 @@ import {
   benchSearch,
   benchWhere,
 } from './rows.mjs';
+import { benchOnce, benchRemember } from './memory.mjs';
 import { benchWebhooks } from './webhooks.mjs';
 import { benchWorkers } from './workers.mjs';
 
@@ -60,6 +61,8 @@ const GROUPS = {
   where: benchWhere,
   retry: benchRetry,
   memory: benchMemory,
+  remember: benchRemember,
+  once: benchOnce,
   bytes: benchBytes,
   folders: benchFolders,
 };

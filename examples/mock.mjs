@@ -30,6 +30,12 @@ export function awaitLength(list, length) {
   };
 }
 
+/** Routes that take alerts, and list them. */
+export function alerting() {
+  const alerts = [];
+  return { 'POST /alerts': ({ body }) => ({ count: alerts.push(body) }), 'GET /alerts': () => alerts };
+}
+
 async function answer(routes, request) {
   const { pathname, searchParams: query } = new URL(request.url, 'http://mock');
   const [, kind, id] = pathname.split('/').map(decodeURIComponent);

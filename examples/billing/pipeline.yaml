@@ -71,8 +71,6 @@ nodes:
             account: '{{ $item.account }}'
             month: '{{ $trigger.result.month }}'
             cents: '{{ $item.cents }}'
-        # The key covers a crash. This covers a retry next week, when the provider has forgotten the key.
-        settings: { repeat: untilDone }
 
       - name: Mail
         type: http
@@ -84,7 +82,7 @@ nodes:
             account: '{{ $item.account }}'
             to: '{{ $item.email }}'
             text: 'Your payment for {{ $trigger.result.month }} has the reference {{ $node["Charge"].result.id }}.'
-        # This provider ignores keys, so a second request would be a second mail.
+        # This provider ignores keys, so not even the retry policy may send a mail again.
         settings: { repeat: never }
 
       - name: Ledger

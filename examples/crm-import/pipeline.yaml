@@ -51,7 +51,6 @@ nodes:
           bulk:
             size: 20
             row:
-              # After a crash the rows are grouped afresh, so each needs a key of its own.
               key: '{{ $idempotencyKey }}'
               id: '{{ $item.id }}'
               company: '{{ $item.company }}'

@@ -51,8 +51,6 @@ nodes:
 
       - name: Charge
         type: http
-        # Without `on`, this would also run after a line had failed.
-        after: { node: Each line, on: success }
         config:
           connection: payments
           method: POST

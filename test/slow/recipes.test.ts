@@ -1,11 +1,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import Database from 'libsql';
 import { PROJECT, inSandbox, type Sandbox } from '../support/fanfold';
 import { range } from '../support/pipelines';
 import { followPage } from '../support/reader';
 import { freePort } from '../support/services';
 
-// Each recipe's page has a kill -9 and a repair. These tests follow the page, and then ask the mock what it saw.
+// These tests follow each recipe's page, and then ask the mock what it saw.
 
 interface Outcome {
   sandbox: Sandbox;
@@ -77,26 +78,45 @@ recipe('billing', async ({ ask, rows }) => {
   );
 });
 
-recipe('classify-documents', async ({ sandbox, ask, rows }) => {
-  const documents = sandbox
-    .read('examples/classify-documents/documents.jsonl')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-  expect(rows('out/labels.csv').sort()).toEqual(
-    documents.map(({ id, text }) => [id, /\w+/.exec(text)![0].toLowerCase()]),
-  );
+recipe('sync-contacts', async ({ ask }) => {
+  expect(sorted(await ask('/contacts'), 'company', 'plan', 'archived')).toEqual([
+    'Company 1 gold ',
+    'Company 2 basic true',
+    'Company 3 gold ',
+    'Company 4 basic ',
+  ]);
+  expect(await ask('/alerts')).toMatchObject([{ status: 'completed_with_errors', items: { failed: 1 } }]);
+});
 
-  const bill: { document: string; tokens: number }[] = await ask('/bill');
-  // The retry paid for the long document alone.
-  expect(bill.slice(-2).map(({ document }) => document)).toEqual([expect.stringMatching(/D5|D60/), 'D31']);
-  const tokens = new Map(bill.slice(0, -1).map(({ document, tokens }) => [document, tokens]));
-  expect(tokens.size).toBe(59);
-  // This model ignores keys, so the crash may double the four answers in flight, and no more.
-  expect(bill.length).toBeLessThanOrEqual(60 + 4);
-  expect((await sandbox.json('show', 'labels')).nodes['Each document'].spent).toBe(
-    [...tokens.values()].reduce((sum, cost) => sum + cost),
+recipe('migrate-posts', async ({ ask }) => {
+  const { authors, posts, comments } = await ask('/tables');
+  expect([authors.length, posts.length]).toEqual([2, 4]);
+  expect(comments.map(({ text, post }) => `${text} ${posts[post].title}`).sort()).toEqual(
+    ['1a', '1b', '2a', '2b', '2c', '3a'].map((text) => `${text} Release ${text[0]}`),
   );
+});
+
+recipe('drop-folder', async ({ sandbox, ask }) => {
+  const database = new Database(path.join(sandbox.folder, 'examples/drop-folder/out/shop.db'));
+  expect(sorted(database.prepare('select * from sales').all() as object[], 'sku', 'cents')).toEqual([
+    'mug 1800',
+    'pot 2500',
+    'tea 1800',
+    'tea 450',
+  ]);
+  database.close();
+  expect(await ask('/alerts')).toHaveLength(1);
+});
+
+recipe('enrich-leads', async ({ rows }) => {
+  expect(rows('out/leads.csv').map(([, label]) => label)).toEqual([
+    'demo',
+    'price',
+    'complaint',
+    'demo',
+    'price',
+    'demo',
+  ]);
 });
 
 recipe('fulfil-orders', async ({ sandbox, ask }) => {
