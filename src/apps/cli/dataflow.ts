@@ -98,7 +98,7 @@ export function withDataflowFlags(to: Command): Command {
 /** A flag that is for the other kind of file would otherwise be dropped without a word. */
 export function checkFlagsFit(command: Command, file: string, isDataflow: boolean): void {
   const unfit = isDataflow
-    ? [new Option('--input'), new Option('--set'), new Option('--limit'), new Option('--dry-run')]
+    ? ['--input', '--set', '--limit', '--dry-run', '--continue', '--again'].map((flag) => new Option(flag))
     : dataflowOptions();
   const given = unfit.find((option) => command.getOptionValueSource(option.attributeName()) === 'cli');
   if (!given) return;

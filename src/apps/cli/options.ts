@@ -43,7 +43,11 @@ export function pluginOption(): Option {
 export function withWorkerFlags(to: Command): Command {
   return to
     .addOption(pluginOption())
-    .option('--connectors <file>', 'the HTTP servers and Kafka brokers that dataflow workflows may call')
+    .addOption(
+      new Option('--connectors <file>', 'the HTTP servers and Kafka brokers that they may call').helpGroup(
+        'For dataflow-rs workflows:',
+      ),
+    )
     .option(
       '--root <folder>',
       'file paths resolve against it and may not leave it (default: the working folder)',

@@ -33,18 +33,17 @@ export function runCommand(program: Command): void {
     'run pipeline.yaml --set region=eu --set days=3',
     'run pipeline.yaml --dry-run           # shows what it would send',
     'run pipeline.yaml --limit 10          # a trial on the first items',
+    'run pipeline.yaml --continue          # and then the rest',
     'run pipeline.yaml --id nightly-0412   # again after a crash, to resume it',
     'run workflows.json --message message.json --trace --plugin ./handlers.cjs',
   ]);
-  withInputFlags(run)
-    .option('--id <id>', "the run's id. If that run exists, the command attaches to it")
-    .option('--limit <n>', 'try only the first n items of each outermost loop', wholeNumber)
+  run
     .option('--dry-run', 'make the reads, and show the writes without sending them')
-    .option(
-      '--continue',
-      'go on from the latest run: read the source afresh, and send only what that has not',
-    )
+    .option('--limit <n>', 'try only the first n items of each outermost loop', wholeNumber)
+    .option('--continue', 'go on from the latest run: read the source afresh, and send only the rest')
     .option('--again', 'send everything anew, whatever earlier runs did')
+    .option('--id <id>', "the run's id. If that run exists, the command attaches to it");
+  withInputFlags(run)
     .option('--detach', "print the run's id and leave it running")
     .option('--json', 'print the report as JSON');
   withDataflowFlags(withWorkerFlags(run)).action(runFile);

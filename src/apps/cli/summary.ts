@@ -85,6 +85,17 @@ function heldBackLines({ nodes }: RunReport): string[] {
   );
 }
 
+function stateLines({ stateCommitted, status, trial, dryRun, warnings }: RunReport): string[] {
+  if (stateCommitted) return ['The state was committed.'];
+  // A run that had no error says why in its warnings, if it had anything to commit.
+  const reason =
+    (dryRun && 'this was a dry run') ||
+    (trial && 'this was a trial') ||
+    (status === 'completed' && !warnings && 'the pipeline sets none') ||
+    (status !== 'completed' && 'the run left something undone. The next one goes on from it');
+  return stateCommitted === false && reason ? [`The state was not committed, since ${reason}.`] : [];
+}
+
 function outputLines(output: RunReport['output']): string[] {
   const compact = JSON.stringify(output);
   if (compact.length <= LONGEST_LINE / 2) return [`Output: ${compact}`];
@@ -156,9 +167,7 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
     report.waitingForRun ? [`It waits for the run ${report.waitingForRun}, whose turn it is.`] : [],
     budgetLines(report),
     report.waiting ? [`It is ${waitingText(report.waiting)}.`] : [],
-    report.stateCommitted === undefined
-      ? []
-      : [`The state was ${report.stateCommitted ? '' : 'not '}committed.`],
+    stateLines(report),
     (report.warnings ?? []).map(({ node, message }) => `Warning: ${node}: ${message}`),
     error ? [`Error: ${error}`] : [],
     output === null || isOnlyCounts(output) ? [] : outputLines(output),

@@ -10,8 +10,10 @@ export function nearest(name: string, candidates: readonly string[]): string {
 export function didYouMean(name: string, candidates: readonly string[]): string {
   if (!candidates.length) return '';
   const meant = nearest(name, candidates);
-  const most = Math.max(2, Math.max(name.length, meant.length) / 2);
-  return distance(name.toLowerCase(), meant.toLowerCase()) <= most ? ` Did you mean "${meant}"?` : '';
+  const [a, b] = [name.toLowerCase(), meant.toLowerCase()];
+  // A name that is only cut short, or has more to it, may be further off than a slip of the finger.
+  const most = Math.max(a.length, b.length) / (a.includes(b) || b.includes(a) ? 2 : 3);
+  return isNearMiss(name, meant) || distance(a, b) <= most ? ` Did you mean "${meant}"?` : '';
 }
 
 /** The names are not the same, but differ only in letter case, in `_`, `-` or an attribute's `@`, or by one letter or swap. Never by a digit. */

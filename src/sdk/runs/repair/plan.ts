@@ -23,6 +23,8 @@ import { unknownOutcome } from '../../../engine/item/step-attempt';
 import { obstacleToReuse, settle } from '../../../engine/log/repair';
 import { rewind } from '../../../engine/steps';
 
+const NEW_RUN = 'To read the source afresh and send only the rest: fanfold run <file> --continue';
+
 const unknownRun = unknownOutcome('it was interrupted');
 
 /** Decides what a retry takes over and what it runs. It throws if that could repeat what has succeeded. */
@@ -87,13 +89,14 @@ class Planner {
       if (was) this.redo(was, node, isStale);
     }
 
-    if (!this.redone.size) this.refuse(`there is nothing to run. ${this.whyNothingIsLeft()}`);
+    if (!this.redone.size)
+      throw refusal(this.repair.of, `there is nothing to run. ${this.whyNothingIsLeft()}`);
     this.keepFilesWhole();
     return this.repair;
   }
 
   private refuse(reason: string): never {
-    throw refusal(this.repair.of, reason);
+    throw refusal(this.repair.of, `${reason} ${NEW_RUN}`);
   }
 
   private whyNothingIsLeft(): string {
@@ -105,7 +108,7 @@ class Planner {
     if ([...this.past.nodes.values()].some(isUnknown)) {
       return `What is left has the code ${UNKNOWN_OUTCOME}. Find out whether it took effect, and retry with --unknown resend or --unknown done.`;
     }
-    if (this.past.manifest.limit !== undefined) return 'It was a trial: start a run without --limit.';
+    if (this.past.manifest.limit !== undefined) return `It was a trial. ${NEW_RUN}`;
     const tallies = [...this.past.nodes.values()].flatMap(({ run }) => Object.entries(run.inner ?? {}));
     const [inner] = tallies.find(([, { failed }]) => failed) ?? [];
     if (!inner) return 'No node and no item failed.';
@@ -161,9 +164,7 @@ class Planner {
         plan.sources[name].when,
       ]);
     if (!isSame(definition(this.past.manifest.plan, old), definition(this.next, node))) {
-      this.refuse(
-        `"${node.name}" has changed, but it has run already and a retry does not repeat it. Start a new run.`,
-      );
+      this.refuse(`"${node.name}" has changed, but it has run already and a retry does not repeat it.`);
     }
     this.repair.reused[node.name] = run;
   }
