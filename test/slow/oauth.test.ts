@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { Command, onCluster, until } from '../support/fanfold';
@@ -78,4 +79,31 @@ test(
     }
   }),
   240_000,
+);
+
+test(
+  'a client with no secret gets a token for a signed assertion and its own params',
+  onCluster(async (sandbox) => {
+    const { privateKey, publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+    const script = path.join(__dirname, '../support/oauth-server.mjs');
+    const pem = publicKey.export({ type: 'spki', format: 'pem' }) as string;
+    const server = new Command(spawn(process.execPath, [script, SECRET, '60', pem]));
+    try {
+      await until(() => server.stdout.includes('ready') || server.child.exitCode !== null);
+      const { url } = JSON.parse(/ready (.*)/.exec(server.stdout)?.[1] ?? server.stderr);
+      sandbox.env.FANFOLD_SECRET_KEY = privateKey.export({ type: 'pkcs8', format: 'pem' }) as string;
+      await sandbox.worker();
+      const signing = {
+        privateKey: '{{ $secret.KEY }}',
+        claims: { sub: 'crm' },
+        params: { audience: 'crm' },
+      };
+      const crm = { url, auth: { type: 'oauth2', tokenUrl: `${url}/token`, clientId: 'public', ...signing } };
+      const nodes = [{ name: 'Call', type: 'http', config: { connection: 'crm', url: '/customers' } }];
+      const run = await (await sandbox.connect()).start(sandbox.pipeline(nodes, { connections: { crm } }));
+      expect(await run.result()).toMatchObject({ status: 'completed', output: { sent: 'Bearer ***' } });
+    } finally {
+      await server.kill();
+    }
+  }),
 );

@@ -286,7 +286,7 @@ describe('schedules', () => {
 
   test.each([
     [{ cron: 'daily' }, 'has 1 field'],
-    [{ cron: '61 * * * *' }, 'Minute is not in range'],
+    [{ cron: '61 * * * *' }, '"61" for the minute'],
     [{ cron: '0 */5 * * * *' }, 'six fields'],
     [{ cron: '0 0 30 2 *' }, 'names no time'],
     [{ cron: '@daily', timezone: 'Europe/Berln' }, 'unknown time zone'],

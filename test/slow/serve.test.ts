@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { once } from 'node:events';
 import http from 'node:http';
 import { SHORT_HISTORIES, startCluster } from '../support/cluster';
@@ -73,7 +74,7 @@ test.concurrent(
     expect((await temporal.schedule.getHandle('test').describe()).state.paused).toBe(true);
 
     const refused = await sandbox.fanfold('serve', fileWith(schedule('61 0 3 1 *')), '--port', '0');
-    expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('Minute') });
+    expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('for the minute') });
     expect(await listed()).toEqual(['test 0 0 3 1 *']);
   }),
 );
@@ -114,5 +115,27 @@ test.concurrent(
     } finally {
       await cluster.stop();
     }
+  }),
+);
+
+test.concurrent(
+  'the times that were missed while the server was down give one run',
+  inSandbox(async (sandbox) => {
+    const first = new Date(Math.ceil((Date.now() + 20_000) / 10_000) * 10_000);
+    const seconds = first.getUTCSeconds();
+    const cron = `${seconds}-${seconds + 3} ${first.getUTCMinutes()} ${first.getUTCHours()} * * * *`;
+    const file = sandbox.file([send(1)], { triggers: [{ type: 'schedule', cron }] });
+    const served = async () => {
+      const command = sandbox.start('serve', file, '--port', '0');
+      await until(() => command.stdout.includes('Serving'));
+      return command;
+    };
+    await (await served()).kill('SIGTERM');
+    await sleep(first.getTime() + 4000 - Date.now());
+    await served();
+    const { schedule } = await sandbox.temporal();
+    const info = async () => (await schedule.getHandle('test').describe()).info;
+    await until(async () => sandbox.api.calls.length > 0 && (await info()).numActionsSkippedOverlap > 0);
+    expect(await info()).toMatchObject({ numActionsTaken: 1, numActionsSkippedOverlap: 3 });
   }),
 );

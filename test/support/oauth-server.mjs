@@ -1,10 +1,14 @@
 // A real authorization server, and an API that takes its tokens. It prints its address and a refresh token.
 // A refresh token is good once, and to use one again revokes the whole grant.
+import { createPublicKey } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { jwtVerify } from 'jose';
 import Provider from 'oidc-provider';
 
-const [clientSecret, seconds] = process.argv.slice(2);
+const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
+
+const [clientSecret, seconds, publicKey] = process.argv.slice(2);
 const server = createServer();
 await once(server.listen(0, '127.0.0.1'), 'listening');
 const url = `http://127.0.0.1:${server.address().port}`;
@@ -15,6 +19,12 @@ const provider = new Provider(url, {
       client_id: 'etl',
       client_secret: clientSecret,
       grant_types: ['client_credentials', 'authorization_code', 'refresh_token'],
+      redirect_uris: [url],
+    },
+    {
+      client_id: 'public',
+      token_endpoint_auth_method: 'none',
+      grant_types: ['authorization_code', 'refresh_token', JWT_BEARER],
       redirect_uris: [url],
     },
   ],
@@ -29,6 +39,23 @@ const provider = new Provider(url, {
     IdToken: 60,
   },
 });
+
+// The provider leaves this grant to its host.
+provider.registerGrantType(
+  JWT_BEARER,
+  async (context) => {
+    const { client, params } = context.oidc;
+    const expected = {
+      audience: `${url}/token`,
+      issuer: client.clientId,
+      subject: params.audience ?? 'nobody',
+      maxTokenAge: 60,
+    };
+    await jwtVerify(params.assertion, createPublicKey(publicKey), expected);
+    context.body = { access_token: await new provider.ClientCredentials({ client }).save() };
+  },
+  ['assertion', 'audience'],
+);
 
 const scope = 'openid offline_access';
 const grant = new provider.Grant({ accountId: 'ana', clientId: 'etl' });

@@ -15,6 +15,7 @@ interface CreateFlags extends JsonFlag, WorkerFlags, InputFlags {
   cron: string;
   id?: string;
   timezone?: string;
+  catchUp: boolean;
 }
 
 const CREATE = `schedule create orders.yaml --cron '0 4 * * *' --timezone Europe/Berlin`;
@@ -33,13 +34,13 @@ export function scheduleCommand(program: Command): void {
     .requiredOption('--cron <expression>', `five cron fields, or text such as '@every 10m'`)
     .option('--id <id>', "the schedule's id (default: the pipeline's name)")
     .option('--timezone <name>', 'an IANA time zone (default: UTC)')
+    .option('--no-catch-up', 'do not run late for a time that was missed while the server was down')
     .addOption(pluginOption())
     .option('--json', 'print the schedule as JSON')
     .action((file: string, flags: CreateFlags) => {
       const { input, set } = inputOptions(flags);
       return withClient(flags, async (client) => {
         const created = await client.schedules.create(file, { ...flags, input, set });
-        if (created.warning) say(`warning: ${created.warning}`);
         if (flags.json) printJson(created);
         else print(`Created the schedule ${created.id}. Its next run: ${created.nextRunAt}.`);
       });

@@ -26,8 +26,7 @@ export function serveCommand(program: Command): void {
       host: flags.host,
       notify: say,
     });
-    for (const { id, cron, nextRunAt, warning } of server.schedules) {
-      if (warning) say(`warning: the schedule ${id}: ${warning}`);
+    for (const { id, cron, nextRunAt = 'none' } of server.schedules) {
       print(`Schedule ${id} (${cron}). Its next run: ${nextRunAt}.`);
     }
     print(`Serving at ${server.url}`);

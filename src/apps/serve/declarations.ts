@@ -1,4 +1,4 @@
-import { idStem } from '../../sdk/client/ids';
+import { declaredSchedules } from '../../sdk/client/declared-schedules';
 import { textOf } from '../../sdk/client/source';
 import { NotEnabledError } from '../../sdk/client/validate';
 import type { Plan } from '../../engine/plan';
@@ -6,7 +6,6 @@ import type { Registry } from '../../nodes/registry';
 import { compile, formatFinding } from '../../language/pipeline';
 import type { PipelineSource, ScheduleOptions } from '../../sdk/runs/types';
 import type { Secrets } from '../../engine/item/secrets';
-import { acceptInput } from '../../language/schemas/input';
 import { FanfoldError } from '../../platform/values/errors';
 import { Webhook } from './webhook';
 
@@ -44,20 +43,14 @@ export async function readDeclarations(
 
     const warnings = findings.map((finding) => formatFinding(finding, file));
     if (!triggers.length) warnings.push(`warning: ${label} has no triggers, so nothing starts it.`);
-    const schedules: ScheduleOptions[] = [];
+    const { schedules, findings: unservable } = declaredSchedules(text, document!);
+    if (unservable.length) throw new NotEnabledError(unservable, file);
+    for (const { id } of schedules) claim(`The schedule "${id}"`);
     const webhooks = new Map<string, Webhook>();
     for (const trigger of triggers) {
-      if (trigger.type === 'webhook') {
-        claim(`The path ${trigger.path}`);
-        webhooks.set(trigger.path, await Webhook.open(trigger, plan, secrets));
-      } else {
-        const id = trigger.id ?? `${idStem(name)}${schedules.length ? `-${schedules.length + 1}` : ''}`;
-        claim(`The schedule "${id}"`);
-        await acceptInput(plan.inputSchema, trigger.input).catch(({ code, message }: FanfoldError) => {
-          throw new FanfoldError(code, `${label}: the schedule "${id}" could start no run. ${message}`);
-        });
-        schedules.push({ ...trigger, id });
-      }
+      if (trigger.type !== 'webhook') continue;
+      claim(`The path ${trigger.path}`);
+      webhooks.set(trigger.path, await Webhook.open(trigger, plan, secrets));
     }
     declarations.push({ text, plan, schedules, webhooks, warnings });
   }

@@ -6,11 +6,12 @@ import type { WebhookTrigger } from '../../language/pipeline/triggers';
 import type { Secrets } from '../../engine/item/secrets';
 import { acceptInput } from '../../language/schemas/input';
 import { jsonFitsHeap } from '../../platform/system/heap';
-import { typeOf } from '../../platform/values/collection';
+import { isObject, typeOf } from '../../platform/values/collection';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
-import { parseJson, plainText } from '../../platform/values/json';
-import { JsonNumber } from '../../platform/values/numbers';
+import { plainText } from '../../platform/values/json';
+import { asDigits } from '../../platform/values/numbers';
 import type { Json, Value, ValueObject } from '../../platform/values/value';
+import { parseBody } from './body';
 import { refusal, type Delivery, type Reply } from './listener';
 import { verifierFor, type Verifier } from './signature';
 
@@ -23,6 +24,7 @@ export class Webhook {
     private readonly plan: Plan,
     private readonly verify: Verifier | undefined,
     private readonly runId: Template | undefined,
+    private readonly isSlack = false,
   ) {}
 
   /** Throws if its secret is missing, so that this is known before the first delivery. */
@@ -32,7 +34,7 @@ export class Webhook {
     try {
       const secret = await compileTemplate(verify.secret).evaluate(variablesOf({ vars: plan.vars }, secrets));
       if (typeof secret !== 'string' || !secret.trim()) throw new Error('its secret is empty, or no text');
-      return new Webhook(plan, verifierFor(verify, secret), template);
+      return new Webhook(plan, verifierFor(verify, secret), template, verify.scheme === 'slack');
     } catch (error) {
       const reason = secrets.hideText(messageOf(error));
       throw new FanfoldError('USAGE', `The webhook ${path} cannot check signatures: ${reason}`);
@@ -47,10 +49,14 @@ export class Webhook {
     try {
       const text = new TextDecoder('utf-8', { fatal: true }).decode(delivery.body);
       if (!jsonFitsHeap(text)) return refusal(413, 'The body has too many parts to be read.');
-      body = parseJson(text);
+      body = parseBody(text, delivery.headers['content-type']);
     } catch (error) {
-      return refusal(400, `The body is not JSON: ${messageOf(error)}`);
+      return refusal(400, `The body is not JSON or a form: ${messageOf(error)}`);
     }
+    // Slack asks this once, to learn that the address is ours.
+    if (this.isSlack && isObject(body) && body.type === 'url_verification')
+      return { status: 200, body: { challenge: (body.challenge as Json) ?? null } };
+
     let run: { id: string; input: Value };
     try {
       run = { input: await acceptInput(this.plan.inputSchema, body), id: await this.idFor(delivery, body) };
@@ -65,9 +71,8 @@ export class Webhook {
     const { outline, vars } = this.plan;
     if (!this.runId) return newRunId(outline.name, 8);
     const request = { body, headers: { ...headers } as ValueObject, query: Object.fromEntries(query) };
-    const id = await this.runId.evaluate(variablesOf({ request, vars }));
-    if (typeof id === 'string' || typeof id === 'number' || id instanceof JsonNumber)
-      return checkRunId(plainText(id as Json));
+    const id = asDigits(await this.runId.evaluate(variablesOf({ request, vars })));
+    if (typeof id === 'string' || typeof id === 'number') return checkRunId(plainText(id));
     throw new FanfoldError(
       'EXPRESSION',
       `runId must give text or a number, but its value is of type ${typeOf(id)}.`,

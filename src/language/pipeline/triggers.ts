@@ -2,26 +2,16 @@ import { z } from 'zod';
 import { compileTemplate, hasTemplate } from '../expressions/template';
 import type { Path } from '../expressions/types';
 import { anyJson } from '../../nodes/fields';
-import { cronMistake } from '../../platform/values/cron';
+import { isZone, parseCron, scheduleIdMistake } from '../../platform/values/cron';
+import { messageOf } from '../../platform/values/errors';
 import { isJsonObject, type Json, type JsonObject } from '../../platform/values/value';
 import { formatPath, type Findings } from './findings';
 
 export const HEALTH_PATH = '/health';
 
-function isZone(timeZone: string): boolean {
-  try {
-    return Boolean(new Intl.DateTimeFormat('en', { timeZone }));
-  } catch {
-    return false;
-  }
-}
-
 const scheduleTrigger = z.strictObject({
   type: z.literal('schedule'),
-  cron: z
-    .string()
-    .refine((cron) => !cronMistake(cron), { error: ({ input }) => cronMistake(input as string) })
-    .describe('Five cron fields, or text such as `@every 10m`.'),
+  cron: z.string().describe('Five cron fields, or text such as `@every 10m`.'),
   timezone: z
     .string()
     .refine(isZone, 'expected an IANA time zone, such as Europe/Berlin')
@@ -33,6 +23,10 @@ const scheduleTrigger = z.strictObject({
     .optional()
     .describe("The schedule's id. By default it is made of the pipeline's name."),
   input: anyJson.optional().describe("Each run's input."),
+  catchUp: z
+    .boolean()
+    .optional()
+    .describe('With `false`, a time that was missed while the server was down does not run late.'),
 });
 
 const verifySchema = z
@@ -42,12 +36,13 @@ const verifySchema = z
       .regex(/^[\w-]+$/, "expected a header's name")
       .optional()
       .describe('The header that holds an HMAC-SHA256 of the body, in hex or base64.'),
-    standard: z.boolean().optional().describe('The sender follows Standard Webhooks.'),
+    standard: z.boolean().optional().describe('The sender follows Standard Webhooks, as Svix does.'),
+    scheme: z.enum(['stripe', 'slack']).optional().describe('The sender signs in its own way.'),
     secret: z.string().min(1).describe('The shared secret: a template over `$secret` and `$vars`.'),
   })
   .refine(
-    ({ header, standard = false }) => (header === undefined) === standard,
-    'give either "header" or "standard: true"',
+    ({ header, standard, scheme }) => [header, standard, scheme].filter(Boolean).length === 1,
+    'give one of "header", "scheme" and "standard: true"',
   );
 
 const webhookTrigger = z
@@ -86,6 +81,7 @@ export function checkTriggers(document: Json, findings: Findings): void {
     if (trigger[field] !== undefined && seen.has(claim))
       findings.add('INVALID', { path: ['triggers', at, field] }, `Two triggers have the ${claim}.`);
     seen.add(claim);
+    if (trigger.type === 'schedule') checkSchedule(trigger, ['triggers', at], findings);
 
     checkTemplate(
       (verify as JsonObject | null)?.secret,
@@ -100,6 +96,17 @@ export function checkTriggers(document: Json, findings: Findings): void {
       findings.add('INVALID', { path: ['triggers', at, 'runId'] }, message);
     }
   });
+}
+
+function checkSchedule({ cron, timezone, id }: JsonObject, path: Path, findings: Findings): void {
+  const mistake = id && typeof id === 'string' && scheduleIdMistake(id);
+  if (mistake) findings.add('INVALID', { path: [...path, 'id'] }, mistake);
+  try {
+    if (typeof cron === 'string')
+      parseCron(cron, typeof timezone === 'string' && isZone(timezone) ? timezone : undefined);
+  } catch (error) {
+    findings.add('INVALID', { path: [...path, 'cron'] }, messageOf(error));
+  }
 }
 
 function checkTemplate(source: Json | undefined, known: string[], path: Path, findings: Findings): void {

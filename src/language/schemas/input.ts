@@ -32,12 +32,22 @@ export async function acceptInput(
   for (const [name, value] of entries)
     if (typeof value === 'string') whole = typed(schema, whole as JsonObject, name);
   whole = schema.withDefaults(whole);
-  const breaches = schema.breaches(whole);
-  if (!breaches.length) return checkInput(whole);
-  throw new FanfoldError(
-    'INVALID',
-    `The input does not fit the pipeline's schema: ${explainBreaches(breaches, 'it')}.`,
-  );
+  const misfit = misfitOf(schema, whole);
+  if (misfit) throw new FanfoldError('INVALID', misfit);
+  return checkInput(whole);
+}
+
+/** Why `acceptInput` would refuse an input that is written in a document, if it would. */
+export function inputMistake(source: Json | undefined, given = standIn(source)): string | undefined {
+  if (source === undefined) return undefined;
+  const schema = Schema.of(source);
+  return misfitOf(schema, schema.withDefaults(given));
+}
+
+function misfitOf(schema: Schema, input: Json): string | undefined {
+  const breaches = schema.breaches(input);
+  if (!breaches.length) return undefined;
+  return `The input does not fit the pipeline's schema: ${explainBreaches(breaches, 'it')}.`;
 }
 
 /** A word on each setting that the schema's `properties` lack. It throws if one is mistyped, since a default would stand in. */

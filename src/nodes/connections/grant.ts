@@ -1,13 +1,19 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Environment } from '../environment';
 import { Agents } from '../http/agents';
 import { exchange } from '../http/exchange';
-import { retryAfterMs } from '../http/incoming';
+import { announcedLimit } from '../http/limits';
 import { basicAuthorization, portOf, toOutgoing } from '../http/outgoing';
 import { FanfoldError, messageOf, toFailure } from '../../platform/values/errors';
+import { signAssertion } from './assertion';
 import type { OauthSettings } from './schema';
 
 const TIMEOUT_MS = 30_000;
+const ASK_AGAIN_MS = [250, 500, 1000];
+/** The refusals that are about the credentials themselves. */
+const FINAL = new Set<unknown>(['invalid_client', 'invalid_grant']);
+const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 
 /** What an authorization server has granted. */
 export interface Grant {
@@ -40,13 +46,36 @@ function formEncoded(text: string): string {
   return new URLSearchParams({ '': text }).toString().slice(1);
 }
 
-/** Asks for a token. Nothing but its own timeout ends it, as a refresh token may be spent by then. */
+/** A refusal that another request might not meet. */
+class DoubtfulRefusal extends FanfoldError {}
+
+/** Asks for a token. A server that is restarting, or a gateway before it, may refuse what it would soon grant. */
 export async function requestGrant(
   environment: Environment,
-  { tokenUrl, clientId, clientSecret, clientAuth, scope }: OauthSettings,
+  settings: OauthSettings,
   refreshToken?: string,
 ): Promise<Grant> {
-  const isBasic = clientAuth === 'basic';
+  for (const pauseMs of ASK_AGAIN_MS) {
+    try {
+      return await askOnce(environment, settings, refreshToken);
+    } catch (error) {
+      if (!(error instanceof DoubtfulRefusal)) throw error;
+      await sleep(pauseMs);
+    }
+  }
+  return askOnce(environment, settings, refreshToken);
+}
+
+/** Nothing but its own timeout ends it, as a refresh token may be spent by then. */
+async function askOnce(
+  environment: Environment,
+  settings: OauthSettings,
+  refreshToken?: string,
+): Promise<Grant> {
+  const { tokenUrl, clientId = null, clientSecret = null, clientAuth, scope, params } = settings;
+  const assertion = settings.privateKey ? signAssertion(settings) : null;
+  const login =
+    clientAuth === 'basic' && clientSecret && [clientId!, clientSecret].map(formEncoded).join(':');
   const outgoing = toOutgoing({
     url: tokenUrl,
     method: 'POST',
@@ -54,13 +83,15 @@ export async function requestGrant(
       accept: 'application/json',
       'accept-encoding': 'identity',
       'content-type': 'application/x-www-form-urlencoded',
-      authorization: isBasic ? basicAuthorization([clientId, clientSecret].map(formEncoded).join(':')) : null,
+      authorization: login ? basicAuthorization(login) : null,
     },
     body: {
-      grant_type: refreshToken ? 'refresh_token' : 'client_credentials',
+      grant_type: refreshToken ? 'refresh_token' : assertion ? JWT_BEARER : 'client_credentials',
       refresh_token: refreshToken ?? null,
+      assertion,
       scope: scope ?? null,
-      ...(!isBasic && { client_id: clientId, client_secret: clientSecret }),
+      ...(!login && { client_id: clientId, client_secret: clientSecret }),
+      ...params,
     },
   });
   const { url } = outgoing;
@@ -95,13 +126,19 @@ export async function requestGrant(
       ...(lifeMs && { renewAt: askedAt + 0.8 * lifeMs, useUntil: askedAt + 0.95 * lifeMs }),
     };
   }
-  const said = [`HTTP ${status}`, reply.error, reply.error_description].filter(Boolean).join(': ');
-  if (status === 408 || status === 429 || status >= 500) {
+  const limit = announcedLimit(incoming);
+  const told = [`HTTP ${status}`, reply.error, reply.error_description, limit?.isTooLong && limit.reason]
+    .filter(Boolean)
+    .join(': ');
+  // An assertion is as good as a token for as long as it lasts.
+  const said = assertion ? told.replaceAll(assertion, '***') : told;
+  if (status === 408 || status >= 500 || limit?.isRefusal) {
     throw new FanfoldError('CONNECTION', `${url.host} cannot grant a token just now (${said})`, {
-      transient: true,
+      transient: !limit?.isTooLong,
       noEffect: true,
-      retryAfterMs: retryAfterMs(incoming),
+      retryAfterMs: limit?.holdMs,
     });
   }
-  throw new FanfoldError('AUTH', `${url.host} did not grant a token (${said})`, { noEffect: true });
+  const Refusal = FINAL.has(reply.error) ? FanfoldError : DoubtfulRefusal;
+  throw new Refusal('AUTH', `${url.host} did not grant a token (${said})`, { noEffect: true });
 }

@@ -79,7 +79,7 @@ function limiterFor(
 }
 
 function tokensFor(environment: Environment, auth: OauthSettings, onToken: TokenListener): Promise<Tokens> {
-  const { tokenUrl, clientId, refreshToken } = auth;
+  const { tokenUrl, clientId = '', refreshToken } = auth;
   return environment.shared(`tokens ${JSON.stringify(auth)}`, {
     open() {
       const own = new OwnGrants(environment, auth, onToken);

@@ -2,7 +2,8 @@ import type { Connection, Credential, Waiter } from '../connection';
 import type { Environment } from '../environment';
 import { sharedAgents } from './agents';
 import { StaleConnection, exchange } from './exchange';
-import { retryAfterMs, type Incoming } from './incoming';
+import type { Incoming } from './incoming';
+import { announcedLimit, retryAfterMs } from './limits';
 import { portOf, type Message, type Outgoing } from './outgoing';
 
 /** How long a 409 is waited out, and how soon it is first asked about again. */
@@ -21,6 +22,7 @@ export interface Sender extends Waiter {
   readonly repeat?: 'always' | 'untilDone' | 'never';
   readonly mayBeUnderWay?: boolean;
   turn?(): unknown;
+  holdRequests?(ms: number): void;
   /** Is told of each request, for the record. */
   noteRequest?(message: Message): void;
   /** Answers in place of the network. */
@@ -76,8 +78,10 @@ export class Delivery {
         const answer = sender.reply ? sender.reply(sent) : exchange(agents!, sent, sender, this.isAfterStale);
         if (this.underWay) await this.excuse(answer);
         incoming = await answer;
-        const holdMs = incoming.status === 429 && outgoing.isTrusted && retryAfterMs(incoming);
-        if (holdMs) connection!.holdFor(holdMs);
+        const holdMs = announcedLimit(incoming)?.holdMs;
+        if (holdMs && outgoing.isTrusted) connection!.holdFor(holdMs);
+        // A failure holds the loop by its `retryAfterMs`.
+        if (holdMs && incoming.status < 400) sender.holdRequests?.(holdMs);
       } catch (error) {
         if (!(error instanceof StaleConnection) || this.isAfterStale || sender.repeat === 'never')
           throw error;

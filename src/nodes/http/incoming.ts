@@ -94,10 +94,3 @@ async function inflate(bytes: Buffer, encoding: string, limit: number): Promise<
     throw badResponse(`the response is not valid ${encoding}: ${messageOf(error)}`);
   }
 }
-
-export function retryAfterMs({ headers }: Incoming): number | undefined {
-  const value = header(headers, 'retry-after');
-  if (!value) return undefined;
-  const wait = /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
-  return Number.isFinite(wait) ? Math.max(0, Math.ceil(wait)) : undefined;
-}

@@ -7,7 +7,8 @@ import type { Connection } from '../connection';
 import type { Original } from '../define';
 import { readBody, readFailure, type Reader } from './content';
 import { Delivery, type Sender } from './deliver';
-import { badResponse, header, retryAfterMs, type Incoming } from './incoming';
+import { badResponse, header, type Incoming } from './incoming';
+import { LONGEST_HOLD_MS, announcedLimit, retryAfterMs } from './limits';
 import { isHarmless, parseUrl, toOutgoing, type Message, type Outgoing } from './outgoing';
 
 export type Caller = Sender & Pick<Reader, 'storeBytes'>;
@@ -27,7 +28,7 @@ export interface HttpRequest extends Message {
   readsMultiStatus?: boolean;
   /** By default, a status below 400. */
   successIf?: Condition;
-  /** By default 408, 429 and 5xx. */
+  /** By default 408, 5xx, and a refusal for a limit. */
   transientIf?: Condition;
 }
 
@@ -147,12 +148,16 @@ async function conclude(
     if (successIf && !unreadable && (await ask(successIf))) return response;
   }
 
-  const transient =
-    (transientIf && (await ask(transientIf))) ?? (status === 408 || status === 429 || status >= 500);
+  const limit = status < 400 ? undefined : announcedLimit(incoming);
+  const waitMs = limit ? limit.holdMs : retryAfterMs(incoming);
+  const isTooLong = limit?.isTooLong ?? (waitMs ?? 0) > LONGEST_HOLD_MS;
+  const mayPass =
+    (transientIf && (await ask(transientIf))) ?? (status === 408 || status >= 500 || limit !== undefined);
+  if (isTooLong) remark += ` (${limit?.reason ?? 'retry-after asks for a wait'}, which is more than an hour)`;
   const title = `HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trimEnd() + remark;
   throw new FanfoldError(`HTTP_${status}`, excerpt.trim() ? `${title}: ${excerpt.trim()}` : title, {
-    transient,
-    retryAfterMs: retryAfterMs(incoming),
+    transient: mayPass && !isTooLong,
+    retryAfterMs: isTooLong ? undefined : waitMs,
     noEffect: status >= 400 && status < 500,
     status,
     body,

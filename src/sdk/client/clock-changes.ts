@@ -1,38 +1,68 @@
-import type { temporal } from '@temporalio/proto';
 import { IANAZone } from 'luxon';
-
-type Calendar = temporal.api.schedule.v1.IStructuredCalendarSpec;
-type Ranges = temporal.api.schedule.v1.IRange[] | null | undefined;
+import { ALWAYS, type Calendar } from '../../platform/values/cron';
 
 const MINUTE_MS = 60_000;
 const WEEK_MS = 7 * 24 * 60 * MINUTE_MS;
-/** In this time, a change on "the last Sunday" falls on each day of the month that it can. */
-const WEEKS_AHEAD = 12 * 53;
-const HOURS = Array.from({ length: 24 }, (_, hour) => hour);
+const END = Date.UTC(ALWAYS.year.at(-1)! + 1, 0);
 
-/** A warning if the calendars name a local time that a day to come lacks, or has twice. */
-export function clockChangeWarning(
+/** Calendars of single days, which differ from each other in more than the year. */
+class Days {
+  private readonly byTime = new Map<string, Calendar>();
+
+  get calendars(): Calendar[] {
+    return [...this.byTime.values()];
+  }
+
+  /** `local` has the wall clock's time in its UTC fields. */
+  add(local: Date, second: number[]): void {
+    const [month, day, hour, minute] = [
+      local.getUTCMonth() + 1,
+      local.getUTCDate(),
+      local.getUTCHours(),
+      local.getUTCMinutes(),
+    ];
+    const key = JSON.stringify([month, day, hour, minute, second]);
+    if (!this.byTime.has(key))
+      this.byTime.set(key, {
+        ...ALWAYS,
+        second,
+        minute: [minute],
+        hour: [hour],
+        day: [day],
+        month: [month],
+        year: [],
+      });
+    this.byTime.get(key)!.year.push(local.getUTCFullYear());
+  }
+}
+
+/**
+ * Temporal passes over a local time that the clocks skip, and may take twice one that they repeat. So on those days
+ * such a time is left out, and another is added that the day has once: later by the length of the change, or
+ * earlier if that would be tomorrow.
+ */
+export function aroundClockChanges(
   calendars: Calendar[],
   zoneName: string,
   from = Date.now(),
-): string | undefined {
-  // What runs every hour is not meant for a time of day.
-  const timed = calendars.filter(({ hour }) => !HOURS.every((each) => holds(hour, each)));
-  const zone = IANAZone.create(zoneName);
-  if (!timed.length || !zone.isValid) return undefined;
-
-  for (const { at, before, after } of clockChanges(zone, from)) {
+): { leftOut: Calendar[]; added: Calendar[] } {
+  const [leftOut, added] = [new Days(), new Days()];
+  // From a week ago, since a change may be under way.
+  for (const { at, before, after } of clockChanges(IANAZone.create(zoneName), from - WEEK_MS)) {
+    const shiftMs = Math.abs(after - before) * MINUTE_MS;
     for (let offset = Math.min(before, after); offset < Math.max(before, after); offset++) {
       const local = new Date(at + offset * MINUTE_MS);
-      if (!timed.some((calendar) => names(calendar, local))) continue;
-      const [day, time] = local.toISOString().slice(0, 16).split('T');
-      const trouble =
-        after > before
-          ? `${zoneName} has no ${time} on ${day}, when its clocks go forward, so that run is skipped`
-          : `${zoneName} has ${time} twice on ${day}, when its clocks go back, so it may run twice`;
-      return `${trouble}. Choose another time of day, or UTC.`;
+      const { second } = calendars.find((calendar) => names(calendar, local)) ?? {};
+      if (!second) continue;
+      const later = new Date(local.getTime() + shiftMs);
+      leftOut.add(local, second);
+      added.add(
+        later.getUTCDate() === local.getUTCDate() ? later : new Date(local.getTime() - shiftMs),
+        second,
+      );
     }
   }
+  return { leftOut: leftOut.calendars, added: added.calendars };
 }
 
 /** Each instant at which the zone's offset changes, with the offsets in minutes. */
@@ -41,8 +71,8 @@ function* clockChanges(
   from: number,
 ): Iterable<{ at: number; before: number; after: number }> {
   const start = from - (from % MINUTE_MS);
-  for (let week = 0, before = zone.offset(start); week < WEEKS_AHEAD; week++) {
-    let [early, late] = [start + week * WEEK_MS, start + (week + 1) * WEEK_MS];
+  for (let week = start, before = zone.offset(start); week + WEEK_MS < END; week += WEEK_MS) {
+    let [early, late] = [week, week + WEEK_MS];
     const after = zone.offset(late);
     if (after === before) continue;
     while (late - early > MINUTE_MS) {
@@ -55,21 +85,13 @@ function* clockChanges(
   }
 }
 
-/** `local` has the wall clock's time in its UTC fields. */
-function names({ minute, hour, dayOfMonth, month, dayOfWeek, year }: Calendar, local: Date): boolean {
+function names({ minute, hour, day, month, weekday, year }: Calendar, local: Date): boolean {
   return (
-    holds(minute, local.getUTCMinutes()) &&
-    holds(hour, local.getUTCHours()) &&
-    holds(dayOfMonth, local.getUTCDate()) &&
-    holds(month, local.getUTCMonth() + 1) &&
-    holds(dayOfWeek, local.getUTCDay()) &&
-    (!year?.length || holds(year, local.getUTCFullYear()))
+    minute.includes(local.getUTCMinutes()) &&
+    hour.includes(local.getUTCHours()) &&
+    day.includes(local.getUTCDate()) &&
+    month.includes(local.getUTCMonth() + 1) &&
+    weekday.includes(local.getUTCDay()) &&
+    year.includes(local.getUTCFullYear())
   );
-}
-
-function holds(ranges: Ranges, value: number): boolean {
-  return (ranges ?? []).some(({ start, end, step }) => {
-    const first = start ?? 0;
-    return value >= first && value <= Math.max(first, end ?? 0) && (value - first) % (step || 1) === 0;
-  });
 }

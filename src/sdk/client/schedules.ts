@@ -7,10 +7,11 @@ import {
 import { keptUnder, type Plan } from '../../engine/plan';
 import type { PipelineSource, ScheduleOptions, ScheduleSummary } from '../runs/types';
 import { proofOf } from '../../platform/hosting/trust/proof';
-import { cronMistake, temporalCrons } from '../../platform/values/cron';
+import { parseCron, scheduleIdMistake } from '../../platform/values/cron';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { didYouMean } from '../../platform/values/suggest';
 import { idStem } from './ids';
+import { scheduleSpec } from './schedule-spec';
 import type { Session } from './session';
 import { textOf } from './source';
 import { planOf } from './validate';
@@ -18,8 +19,8 @@ import { statusCodeOf } from '../../platform/system/outage';
 
 /** gRPC's status code. */
 const INVALID_ARGUMENT = 3;
-/** A run's id may have 200 bytes, and Temporal adds a timestamp to the schedule's. */
-const LONGEST_ID_BYTES = 175;
+/** A run may start this late. Of the times that were missed Temporal takes the first, and the rest overlap with it. */
+const LATEST = { catchingUp: '3650 days', onTime: '1 minute' } as const;
 
 /** A schedule's own memo cannot be changed, so that of its action, which can, goes before it. */
 interface Labels {
@@ -38,11 +39,16 @@ export class Schedules {
     const plan = planOf(source, await this.session.registry(), { environment: this.session.environment });
     await this.session.requireLastingWorker('A schedule');
     const schedule = await this.definition(source.text, plan, options);
-    if (await this.add(schedule)) return this.confirm(schedule);
-    throw new FanfoldError(
-      'USAGE',
-      `There is a schedule "${schedule.scheduleId}" already. Delete it first, or give another id.`,
-    );
+    if (!(await this.add(schedule))) {
+      throw new FanfoldError(
+        'USAGE',
+        `There is a schedule "${schedule.scheduleId}" already. Delete it first, or give another id.`,
+      );
+    }
+    const summary = await this.summary(schedule);
+    if (summary.nextRunAt) return summary;
+    await this.delete(summary.id);
+    throw new FanfoldError('USAGE', `The schedule "${summary.cron}" names no time that is still to come.`);
   }
 
   /** @internal Makes a pipeline's schedules those of its `triggers`. One that is paused stays paused. */
@@ -51,7 +57,7 @@ export class Schedules {
     for (const trigger of triggers) {
       const schedule = await this.definition(text, plan, trigger, { declared: true });
       if (!(await this.add(schedule))) await this.replace(schedule);
-      declared.push(await this.confirm(schedule));
+      declared.push(await this.summary(schedule));
     }
     for await (const description of this.descriptions(keptUnder(plan))) {
       const { scheduleId } = description;
@@ -81,27 +87,21 @@ export class Schedules {
   private async definition(
     text: string,
     plan: Plan,
-    { cron, id: name = idStem(plan.outline.name), timezone, input, set }: ScheduleOptions,
+    { cron, id: name = idStem(plan.outline.name), timezone, input, set, catchUp = true }: ScheduleOptions,
     more?: Labels,
   ): Promise<TemporalSchedule> {
     const { session } = this;
     const id = name && keptUnder({ ...plan, outline: { name } });
-    if (!id || id.includes('/') || Buffer.byteLength(id) > LONGEST_ID_BYTES) {
-      throw new FanfoldError(
-        'USAGE',
-        `A schedule's id must have 1 to ${LONGEST_ID_BYTES} bytes and no slash, unlike "${id}".`,
-      );
-    }
-    const mistake = cronMistake(cron);
-    if (mistake) throw new FanfoldError('USAGE', `The schedule ${mistake}.`);
+    const mistake = scheduleIdMistake(id);
+    if (mistake) throw new FanfoldError('USAGE', mistake);
+    const spec = scheduleSpec(parseCron(cron, timezone));
     const accepted = await session.acceptInput(plan, { input, set });
     const argument = await session.pipelineInput({ pipeline: text, input: accepted });
     const memo = { pipeline: keptUnder(plan), cron, ...more };
     return {
       scheduleId: id,
-      spec: { cronExpressions: temporalCrons(cron), timezone },
-      // Temporal's own default would make up for a year of missed runs after an outage.
-      policies: { overlap: 'SKIP', catchupWindow: '1 minute' },
+      spec,
+      policies: { overlap: 'SKIP', catchupWindow: catchUp ? LATEST.catchingUp : LATEST.onTime },
       memo,
       action: {
         type: 'startWorkflow',
@@ -140,20 +140,8 @@ export class Schedules {
       .catch((error: unknown) => Promise.reject(explained(error, schedule)));
   }
 
-  /** Temporal has worked out the times by now, so this is where they are judged. */
-  private async confirm({ scheduleId }: TemporalSchedule): Promise<ScheduleSummary> {
-    const handle = this.session.temporal.schedule.getHandle(scheduleId);
-    const description = await handle.describe();
-    const summary = summaryOf(description);
-    if (!summary.nextRunAt && !description.state.paused) {
-      await handle.delete();
-      throw new FanfoldError('USAGE', `The schedule "${summary.cron}" names no time that is still to come.`);
-    }
-    const { timezoneName, structuredCalendar } = description.raw.schedule!.spec!;
-    if (!timezoneName) return summary;
-    const { clockChangeWarning } = await import('./clock-changes.js');
-    const warning = clockChangeWarning(structuredCalendar ?? [], timezoneName);
-    return warning ? { ...summary, warning } : summary;
+  private async summary({ scheduleId }: TemporalSchedule): Promise<ScheduleSummary> {
+    return summaryOf(await this.session.temporal.schedule.getHandle(scheduleId).describe());
   }
 
   /** Those that start a pipeline, or this one. */

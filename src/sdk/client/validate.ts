@@ -10,6 +10,7 @@ import type { Plugin } from '../../nodes/plugins';
 import { Registry } from '../../nodes/registry';
 import { compile, formatFinding, parseText, type Finding } from '../../language/pipeline';
 import { FanfoldError } from '../../platform/values/errors';
+import { declaredSchedules } from './declared-schedules';
 import { textOf, type SourceText } from './source';
 import type { PipelineSource } from '../runs/types';
 import type { CompileOptions } from '../../language/pipeline/compile';
@@ -54,10 +55,12 @@ export function validate(
     });
     return { enabled: program !== undefined, findings };
   }
-  const { enabled, findings } = compile(textOf(pipeline).text, registryOf(plugins), {
+  const { text } = textOf(pipeline);
+  const { enabled, findings, document } = compile(text, registryOf(plugins), {
     environment: defaultEnvironment(),
   });
-  return { enabled, findings };
+  const unservable = document ? declaredSchedules(text, document).findings : [];
+  return { enabled: enabled && !unservable.length, findings: [...findings, ...unservable] };
 }
 
 /** Nothing was started, because of these findings. */

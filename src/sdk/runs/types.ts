@@ -337,6 +337,8 @@ export interface ScheduleOptions extends Pick<StartOptions, 'input' | 'set'> {
   id?: string;
   /** An IANA name. Default: UTC. */
   timezone?: string;
+  /** With false, a time that was missed while the server was down does not run late. Default: true. */
+  catchUp?: boolean;
 }
 
 export interface ScheduleSummary {
@@ -344,8 +346,6 @@ export interface ScheduleSummary {
   pipeline: string;
   cron: string;
   nextRunAt?: string;
-  /** As it is created: it names a local time that some days lack, or have twice. */
-  warning?: string;
 }
 
 export interface PruneOptions {

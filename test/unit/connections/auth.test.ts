@@ -1,3 +1,4 @@
+import { generateKeyPairSync, verify } from 'node:crypto';
 import { openConnection } from '../../../src/nodes/connections/open';
 import { connectionSchema } from '../../../src/nodes/connections/schema';
 import { Environment } from '../../../src/nodes/environment';
@@ -77,6 +78,45 @@ describe('OAuth', () => {
       { grant_type: 'client_credentials', scope: 'read write' },
       { grant_type: 'client_credentials', client_id: 'etl', client_secret: 'a+b:c' },
     ]);
+  });
+
+  test('a client may have no secret, and more fields', async () => {
+    await via(oauth({ clientSecret: undefined, params: { audience: 'api' } }));
+    expect([forms(), other.calls[0].headers.authorization]).toEqual([
+      [{ grant_type: 'client_credentials', client_id: 'etl', audience: 'api' }],
+      undefined,
+    ]);
+    for (const wrong of [{ clientId: undefined }, { claims: {} }, { privateKey: 'k', refreshToken: 'r' }])
+      expect(() => via(oauth(wrong))).toThrow();
+  });
+
+  test('a signed assertion is sent in place of a secret, and is not quoted', async () => {
+    const { privateKey, publicKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+    const pem = JSON.stringify(privateKey.export({ type: 'pkcs8', format: 'pem' })).slice(1, -1);
+    const signing = oauth({
+      clientId: undefined,
+      clientSecret: undefined,
+      privateKey: pem,
+      claims: { iss: 'etl' },
+    });
+    other.routes['/'] = (response, request, body) =>
+      json({ error: 'invalid_grant', error_description: body }, 400)(response, request, body);
+    await expect(via(signing)).rejects.toThrow(/jwt-bearer&assertion=\*\*\*\)/);
+    const [head, claims, signature] = forms()[0]
+      .assertion.split('.')
+      .map((part) => Buffer.from(part, 'base64url'));
+    const signed = Buffer.from(forms()[0].assertion.replace(/\.[^.]*$/, ''));
+    expect(verify('sha256', signed, { key: publicKey, dsaEncoding: 'ieee-p1363' }, signature)).toBe(true);
+    expect([head, claims].map((part) => JSON.parse(String(part)))).toMatchObject([
+      { alg: 'ES256' },
+      { iss: 'etl', aud: other.url },
+    ]);
+    await expect(via(oauth({ privateKey: 'not a key' }))).rejects.toThrow('must be a private key in PEM');
+  });
+
+  test('a refusal that is not about the credentials is asked again', async () => {
+    other.routes['/'] = inTurn(json({ error: 'temporarily_unavailable' }, 400), other.routes['/']);
+    expect(await via(oauth())).toBe('fine');
   });
 
   test('a token is used for most of its life, and never after it', async () => {

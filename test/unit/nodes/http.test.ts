@@ -159,6 +159,29 @@ describe('the response', () => {
     expect(await waitFor('soon')).toBeUndefined();
   });
 
+  test('is transient if it is for a limit, unless that asks for more than an hour', async () => {
+    const refused = (seconds: number) =>
+      answer(reply('', { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': seconds }, 403));
+    await expect(refused(30)).rejects.toMatchObject({
+      code: 'HTTP_403',
+      transient: true,
+      retryAfterMs: 30_000,
+      noEffect: true,
+    });
+    await expect(refused(7200)).rejects.toMatchObject({
+      transient: false,
+      retryAfterMs: undefined,
+      message: expect.stringMatching(/x-ratelimit-reset.*2h0m0s.*more than an hour/),
+    });
+  });
+
+  test('that succeeds with none remaining holds the loop', async () => {
+    const holdRequests = jest.fn();
+    for (const left of [1, 0])
+      await answer(reply('', { ratelimit: `"all";r=${left};t=5` }), {}, { holdRequests });
+    expect(holdRequests.mock.calls).toEqual([[5000]]);
+  });
+
   test('that is refused, reset or cut short is a transient CONNECTION error naming the host', async () => {
     const failure = (url: string) => ({
       code: 'CONNECTION',

@@ -92,6 +92,54 @@ describe('signatures', () => {
     expect([...started.keys()]).toEqual(['a']);
   });
 
+  test("may be in Svix's headers", async () => {
+    const { post } = await open({ verify: { standard: true, secret: '{{ $secret.STANDARD }}' } });
+    const time = Math.round(Date.now() / 1000);
+    const headers = {
+      'svix-id': 'a',
+      'svix-timestamp': time,
+      'svix-signature': `v1,${hmac(`a.${time}.{}`, 'base64')}`,
+    };
+    expect([(await post('{}', headers)).status, (await post('[]', headers)).status]).toEqual([202, 401]);
+  });
+
+  const SCHEMES = {
+    stripe: (time, body) => ({
+      'stripe-signature': `t=${time},v1=${hmac('older')},v1=${hmac(`${time}.${body}`)}`,
+    }),
+    slack: (time, body) => ({
+      'x-slack-request-timestamp': time,
+      'x-slack-signature': `v0=${hmac(`v0:${time}:${body}`)}`,
+    }),
+  };
+
+  test.each(Object.entries(SCHEMES))(
+    'of %s cover the time, which must be within five minutes',
+    async (scheme, sign) => {
+      const { post, started } = await open({ verify: { scheme, secret: '{{ $secret.HOOK }}' } });
+      const now = Math.round(Date.now() / 1000);
+      for (const headers of [
+        {},
+        sign(now - 400, '{}'),
+        sign(now + 400, '{}'),
+        sign('soon', '{}'),
+        sign(now, '[]'),
+      ])
+        expect((await post('{}', headers)).status).toBe(401);
+      expect([(await post('{}', sign(now - 200, '{}'))).status, started.size]).toEqual([202, 1]);
+    },
+  );
+
+  test("Slack's challenge is answered if it is signed, and starts nothing", async () => {
+    const { post, started } = await open({ verify: { scheme: 'slack', secret: '{{ $secret.HOOK }}' } });
+    const body = '{"type":"url_verification","challenge":"abc"}';
+    expect(await post(body, SCHEMES.slack(Math.round(Date.now() / 1000), body))).toEqual({
+      status: 200,
+      challenge: 'abc',
+    });
+    expect([(await post(body)).status, started.size]).toEqual([401, 0]);
+  });
+
   test.each(['EMPTY', 'MISSING'])('with the secret %s, nothing is served', async (name) => {
     const verify = { header: 'x', secret: `{{ $secret.${name} }}` };
     await expect(open({ verify })).rejects.toThrow('cannot check signatures');
@@ -102,6 +150,16 @@ test('a long number is an id with all its digits', async () => {
   const { post, started } = await open({ public: true, runId: '{{ $request.body.id }}' });
   await post('{"id":9007199254740993}');
   expect([...started.keys()]).toEqual(['9007199254740993']);
+});
+
+test('a form becomes an object, and JSON under its type stays JSON', async () => {
+  const { post, started } = await open({ public: true, runId: '{{ $request.body.id }}' });
+  const send = async (body) =>
+    (await post(body, { 'content-type': 'application/x-www-form-urlencoded' })).status;
+  const bodies = ['id=1&to=a+b&to=%C3%A9&__proto__=x', '{"id":12345678901234567890}', '{"id":', 'id=%E9'];
+  expect(await Promise.all(bodies.map(send))).toEqual([202, 202, 400, 400]);
+  expect(JSON.stringify(started.get('1'))).toBe('{"id":"1","to":["a b","é"],"__proto__":"x"}');
+  expect(started.has('12345678901234567890')).toBe(true);
 });
 
 test('a body that cannot be a run is refused, and above all one that lacks a part of its id', async () => {
@@ -202,7 +260,7 @@ describe('triggers', () => {
   test.each([
     [[hook({ public: false })], /INVALID.*public/],
     [[hook(SIGNED)], /INVALID.*not "public"/],
-    [[hook({ public: false, verify: { secret: 's' } })], /INVALID.*"header" or "standard/],
+    [[hook({ public: false, verify: { secret: 's' } })], /INVALID.*"header", "scheme"/],
     [[hook({ path: '/health' })], /INVALID.*server's own/],
     [[hook({}), hook({})], /INVALID.*Two triggers/],
     [[hook({ runId: 'fixed' })], /INVALID.*only the first/],
