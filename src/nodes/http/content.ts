@@ -87,6 +87,12 @@ function labelOf(contentType: string | undefined, isJson: boolean): string {
   return contentType ?? 'text/plain; charset=utf-8';
 }
 
+/** Its last character is left out, since that may go on in the next part. */
+function mayBeginUtf8(part: Buffer): boolean {
+  const lastBegins = part.findLastIndex((byte) => byte >> 6 !== 0b10);
+  return isUtf8(part.subarray(0, Math.max(0, lastBegins)));
+}
+
 /** The body as a result: JSON, text or bytes, and null if it is empty. */
 export function readBody(
   incoming: Incoming,
@@ -94,14 +100,18 @@ export function readBody(
   reader: Reader,
   numbers?: NumberPolicy,
 ): Awaitable<Json> {
-  const { headers } = incoming;
+  const { headers, parts } = incoming;
   const type = typeOfBody(headers, responseType);
+  const contentType = header(headers, 'content-type');
+  const store = (chunks: Buffer[]): Promise<Json> =>
+    reader.storeBytes(chunks, {
+      contentType: contentType ?? 'application/octet-stream',
+      name: fileName(headers, url),
+    });
+  if (parts && !headers['content-encoding'] && (type ? type === 'binary' : !mayBeginUtf8(parts[0])))
+    return store(parts);
   return withContent(incoming, type, (content): Awaitable<Json> => {
-    const contentType = header(headers, 'content-type');
-    if (type ? type === 'binary' : !isUtf8(content)) {
-      const label = { contentType: contentType ?? 'application/octet-stream', name: fileName(headers, url) };
-      return reader.storeBytes([content], label);
-    }
+    if (type ? type === 'binary' : !isUtf8(content)) return store([content]);
     if (!type && content.length > LIMITS.valueBytes) throw tooLarge('text');
     const text = decode(content, type && charsetOf(content, headers));
     if (!text) return null;

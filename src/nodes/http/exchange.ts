@@ -5,7 +5,7 @@ import { FanfoldError, messageOf } from '../../platform/values/errors';
 import type { Waiter } from '../connection';
 import type { Agents } from './agents';
 import { chunksOf } from './body';
-import { byteLimit, type Incoming, type ResponseHeaders } from './incoming';
+import { SMALL_BYTES, byteLimit, largeIncoming, type Incoming, type ResponseHeaders } from './incoming';
 import { badRequest, type Outgoing } from './outgoing';
 
 const CLOSED = 'the connection was closed before the response ended';
@@ -96,6 +96,8 @@ class Exchange implements Dispatcher.DispatchHandler {
   onResponseEnd(): void {
     const { status, headers, chunks } = this;
     this.unlisten();
+    if (chunks.length > 1 && this.bytes > SMALL_BYTES)
+      return this.resolve(largeIncoming(status, headers, chunks.splice(0)));
     const bytes = chunks.length === 1 ? chunks[0] : Buffer.concat(chunks.splice(0));
     this.resolve({ status, headers, bytes, isTooLarge: this.bytes > this.limit });
   }

@@ -13,7 +13,9 @@ export type ResponseHeaders = Record<string, string | string[] | undefined>;
 export interface Incoming {
   status: number;
   headers: ResponseHeaders;
-  bytes: Buffer;
+  readonly bytes: Buffer;
+  /** A large body as it came. Reading `bytes` joins these, for which the body is in memory twice. */
+  parts?: Buffer[];
   /** Its body was beyond its limit, and was dropped. */
   isTooLarge: boolean;
 }
@@ -21,7 +23,7 @@ export interface Incoming {
 /** JSON may hold a collection, so the limit for one value is not its limit. It must still fit in a string. */
 const JSON_BYTES = 256 * 2 ** 20;
 /** Bodies that unpack to more than this take turns, so that many at once cannot fill the memory. */
-const SMALL_BYTES = 2 ** 20;
+export const SMALL_BYTES = 2 ** 20;
 const largeBodies = new Mutex();
 
 const TEXT_TYPE = /^\s*(text\/|[^;]*[/+](xml|(x-)?(javascript|yaml|ndjson|www-form-urlencoded))\s*(;|$))/i;
@@ -63,6 +65,19 @@ export function tooLarge(type: ResponseType | undefined): FanfoldError {
 
 export function badResponse(message: string): FanfoldError {
   return new FanfoldError('BAD_RESPONSE', message);
+}
+
+export function largeIncoming(status: number, headers: ResponseHeaders, parts: Buffer[]): Incoming {
+  return {
+    status,
+    headers,
+    parts,
+    isTooLarge: false,
+    get bytes() {
+      if (parts.length > 1) parts.push(Buffer.concat(parts.splice(0)));
+      return parts[0];
+    },
+  };
 }
 
 /** Hands `read` the body, unpacked. */
