@@ -122,3 +122,34 @@ test('rows that wait for each other, by inOrderBy, go in requests of their own',
     expect(parts.filter((rows) => rows.length)).toEqual([[parity], [parity + 2], [parity + 4]]);
   }
 });
+
+test('the nodes before and after a request run once for each item, and see its own values', async () => {
+  const set = (name: string, value: string) => ({ name, type: 'set', config: { value } });
+  api.routes['*'] = byRow((row) => row);
+  const body = [
+    set('Made', '{{ $item }} at {{ now() }}'),
+    upsert({ size: 3, row: '{{ $node["Made"].result }}', result: OUTCOMES.result }),
+    each(2, {}, [set('Index', '{{ $index }}')], 'Inner'),
+  ];
+  const { results } = (await engine.run([each(4, {}, body)])).report.output;
+  expect(results.map(({ Made }) => Made)).toEqual(sent().flat().sort());
+  for (const result of results) {
+    expect(result.Upsert).toBe(result.Made);
+    expect(result['End Inner'].results).toMatchObject([{ Index: 0 }, { Index: 1 }]);
+  }
+});
+
+test('at a timeout, a request in flight is seen through, and a retry goes on after it', async () => {
+  api.routes['*'] = async (response) => {
+    await sleep(2500);
+    response.end();
+  };
+  const body = [upsert({ size: 2 }, {}, 'First'), upsert({ size: 2 }, {}, 'Second')];
+  const inner = { ...each(2, {}, body, 'Inner'), settings: { timeout: '2s' } };
+  const { run } = await engine.run([each(1, { dispatch: 'chunk' }, [inner])]);
+  expect(api.calls.map(({ url }) => url)).toEqual(['/First']);
+
+  api.routes['*'] = json(null);
+  await (await run.retry()).result();
+  expect(api.calls.map(({ url }) => url)).toEqual(['/First', '/Second']);
+});

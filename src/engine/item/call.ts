@@ -21,6 +21,7 @@ import {
 } from '../../platform/values/value';
 import type { Job } from './job';
 import { heldOriginal, isPassedOn, originalOf } from './originals';
+import { PARKED } from './parking';
 import type { PreparedNode } from './prepared-node';
 import { ScopeVariables, inputOf } from './variables';
 import { Deadline } from './deadline';
@@ -73,6 +74,8 @@ export class Call implements StandInContext {
   resends = 0;
   /** Its config, once its schema has passed it. */
   parsed?: Record<string, unknown>;
+  /** Set if it was parked: completes the run that it then gets. */
+  finish?: (run: NodeRun) => Awaitable<NodeRun>;
   private hasSent = false;
   private hasResult = false;
   private abort?: (run: NodeRun) => void;
@@ -142,6 +145,7 @@ export class Call implements StandInContext {
       const isTimed = node.kind === 'step' ? !node.bulk || shared : node.kind !== 'loop';
       call = new Call(context, node, scope, isTimed ? node.timeoutMs : undefined, shared);
       const run = work(call);
+      if (run === PARKED) call.finish = timed;
       return run instanceof Promise ? call.supervise(run, timed) : timed(run);
     } catch (error) {
       return timed(failedRun(context.job, error));
@@ -255,6 +259,10 @@ export class Call implements StandInContext {
     if (this.warnings) run.warnings = this.warnings;
     if (this.skips !== undefined) run.skips = this.skips;
     return run;
+  }
+
+  failed(error: unknown): NodeRun {
+    return failedRun(this.context.job, error);
   }
 
   get node(): string {

@@ -35,6 +35,8 @@ export class SystemClock implements Clock {
   readonly now = Date.now;
   readonly random = Math.random;
   private readonly waiters = new Set<{ holds(): boolean; wake(): void }>();
+  /** Is told of each `notify`. */
+  onNotify?: () => void;
 
   until(holds: () => boolean, timeoutMs?: number): Promise<void> {
     if (holds()) return Promise.resolve();
@@ -51,6 +53,7 @@ export class SystemClock implements Clock {
   }
 
   notify(): void {
+    this.onNotify?.();
     for (const waiter of this.waiters) if (waiter.holds()) waiter.wake();
   }
 }

@@ -6,6 +6,7 @@ import { SystemClock } from './clock';
 import type { Groups } from './groups';
 import type { Interrupt } from './interrupt';
 import type { Job } from './job';
+import type { Parking } from './parking';
 import type { Bookmark } from './resumable';
 import type { StepLog } from './step-log';
 
@@ -24,6 +25,8 @@ export interface RunContext {
   bookmark?: Bookmark;
   /** Those of the innermost loop, if it has a bulk node. */
   groups?: Groups;
+  /** Set for an item that can wait for its bulk node without promises. */
+  parking?: Parking;
   /** Absent where nothing calls out. */
   log?: StepLog;
 
@@ -36,7 +39,7 @@ export interface RunContext {
 }
 
 /** The context of one item. It is spelt out, since a spread is a measurable part of a quick item. */
-export function forItem(context: RunContext, log: StepLog | undefined): RunContext {
+export function forItem(context: RunContext, log: StepLog | undefined, parking?: Parking): RunContext {
   const { job, interrupt, holds, admissions, compareNotes, transaction, groups, callForeign, ran, answer } =
     context;
   return {
@@ -48,6 +51,7 @@ export function forItem(context: RunContext, log: StepLog | undefined): RunConte
     transaction,
     bookmark: undefined,
     groups,
+    parking,
     log,
     callForeign,
     ran,

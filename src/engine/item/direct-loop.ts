@@ -92,12 +92,20 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
   /** Saves what finishes while `drive` runs the driver. */
   async run(drive: () => Promise<void>): Promise<void> {
     const unlisten = this.context.interrupt.listen(() => this.clock.notify());
-    const timer = setInterval(() => this.saveIf(this.isStale()), SAVE_EVERY_MS);
+    const { groups, holds } = this.context;
+    const timer = setInterval(() => {
+      this.saveIf(this.isStale());
+      // Some rows wait without a time limit, so a change that nobody told of must not strand them.
+      groups?.lookSoon();
+    }, SAVE_EVERY_MS);
+    this.clock.onNotify = groups && (() => groups.lookSoon());
+    const unlistenHolds = groups && holds.listen(() => groups.lookSoon());
     try {
       await drive();
     } finally {
       clearInterval(timer);
-      this.context.groups?.close();
+      groups?.close();
+      unlistenHolds?.();
       unlisten();
       await this.saving;
     }
@@ -165,6 +173,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
         const hasRoom = admission.taken < admission.slots && !driver.sequences.isFull;
         return (driver.hasItemsAtHand || options.hasMore()) && (hasRoom || othersMayEnd);
       },
+      interrupted: () => context.interrupt.fired,
       // A lane whose slots have been taken away still sees its own items through.
       requestsAtOnce: () => Math.ceil(Math.max(admission.slots, admission.taken) / bulkSize),
     };

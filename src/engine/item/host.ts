@@ -8,6 +8,7 @@ import { andThen, type Awaitable } from '../../platform/values/value';
 import { sleep } from './clock';
 import { runInnerLoop } from './inner-loop';
 import { openLoop } from './open-loop';
+import { Parking, parkingPlaceIn } from './parking';
 import { withCost } from './per-item';
 import { attemptStep } from './step';
 import { awaitTurn, forItem, type RunContext } from './context';
@@ -35,8 +36,10 @@ export class DirectHost implements GraphHost, ItemRunner {
   }
 
   run(node: PlanNode, scope: Scope): Awaitable<NodeRun> {
-    const { log } = this.context;
+    const { log, parking } = this.context;
     if (!log) return this.runNode(node, scope);
+    const replayed = parking?.replay(node);
+    if (replayed) return replayed;
     const isQuick = node.kind === 'step' && node.quick && !node.waits;
     if (isQuick && !node.undo) return this.runNode(node, scope);
     // A write saves the log itself, just before it is sent.
@@ -57,7 +60,7 @@ export class DirectHost implements GraphHost, ItemRunner {
   }
 
   interrupted(): boolean {
-    return this.context.interrupt.fired;
+    return this.context.interrupt.fired && !this.context.parking?.isReplaying;
   }
 
   /** One attempt at a node that is not a loop. */
@@ -77,9 +80,12 @@ export class DirectHost implements GraphHost, ItemRunner {
     const item = scope.item!;
     const { remembers } = job.recording(loop);
     const log = remembers ? new StepLog(item, keeper) : undefined;
-    const host = (log ?? this.context.log) ? new DirectHost(forItem(this.context, log), remembers) : this;
+    const place = this.context.groups ? parkingPlaceIn(loop.body) : -1;
+    const parking = place < 0 ? undefined : new Parking(loop.body, place);
+    const host =
+      (log ?? this.context.log) ? new DirectHost(forItem(this.context, log, parking), remembers) : this;
     const startedAt = performance.now();
-    return andThen(runGraph(loop.body, scope, host), (runs) => {
+    const end = (runs: NodeRun[]): Awaitable<Outcome | undefined> => {
       const outcome = outcomeOf(
         loop.body,
         item.index,
@@ -95,7 +101,9 @@ export class DirectHost implements GraphHost, ItemRunner {
         if (!ended && !this.interrupted()) suspend(item, runs, performance.now() - startedAt);
         return log.complete().then(() => ended);
       });
-    });
+    };
+    if (parking) return parking.run(() => runGraph(loop.body, scope, host), end);
+    return andThen(runGraph(loop.body, scope, host), end);
   }
 
   undoItem(loop: LoopNode, scope: Scope, keeper: LogKeeper<Item>): Promise<Undone | undefined> {

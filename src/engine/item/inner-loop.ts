@@ -64,6 +64,7 @@ export async function runInnerLoop(
       yield page;
     }
     hasMore = false;
+    items.clock.notify();
   }
 
   const unlisten = outer.interrupt.listen(() => interrupt.fire());

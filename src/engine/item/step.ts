@@ -4,6 +4,7 @@ import type { NodeRun, Scope, Step } from '../run';
 import { checkItem } from '../../platform/values/check';
 import { materialize } from '../../platform/values/collection';
 import { andThen, type Awaitable, type JsonObject, type ValueObject } from '../../platform/values/value';
+import { PARKED } from './parking';
 import { parseConfig } from './prepared-node';
 
 import { joinRequest } from './bulk';
@@ -48,10 +49,11 @@ export function attemptCall(
   send: Send,
   resends = 0,
 ): Awaitable<NodeRun> {
-  let made: Call | undefined;
+  const parked = context.parking?.unpark();
+  let made = parked?.[0];
   // A request that is sent again holds its key already.
   const once = node.once && !resends ? new Once(context.job) : undefined;
-  const run = Call.make(context, node, scope, (call) => {
+  const work = (call: Call): Awaitable<NodeRun> => {
     made = call;
     call.resends = resends;
     const step = context.log?.item.steps?.[node.name];
@@ -62,7 +64,9 @@ export function attemptCall(
     if (step && node.callKind === 'read' && !step.run) step.now = step.execution = undefined;
 
     return andThen(configOf(call), (config) => takeStep(call, config, send, once));
-  });
+  };
+  const run = parked?.[1] ?? Call.make(context, node, scope, work);
+  if (run === PARKED) return run;
   const ended = andThen(run, (ran) =>
     made ? conclude(made, ran, () => attemptCall(context, node, scope, send, resends + 1)) : ran,
   );

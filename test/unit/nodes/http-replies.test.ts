@@ -323,6 +323,19 @@ describe('exact data', () => {
     expect([Buffer.from(await file.arrayBuffer()), second.bytes]).toEqual([PNG, first.bytes]);
   });
 
+  test('a large body is text or bytes by all of its content, wherever it is cut', async () => {
+    const text = '€'.repeat(400_000);
+    const unknown = typed('application/octet-stream');
+    expect((await get(text, unknown)) === text).toBe(true);
+    for (const parts of [
+      [PNG, Buffer.from(text)],
+      [Buffer.from(text), PNG],
+    ]) {
+      const content = Buffer.concat(parts);
+      expect(content.equals(await buffer((await get(content, unknown)).chunks()))).toBe(true);
+    }
+  });
+
   test('responseType overrides the content type', async () => {
     expect(await get('[1]', typed('text/html'), { responseType: 'json' })).toEqual([1]);
     expect(await get('[1]', JSON_TYPE, { responseType: 'text' })).toBe('[1]');
