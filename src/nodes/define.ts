@@ -243,6 +243,11 @@ export function callKindOf(
 }
 
 /** Declares a node type. Validation, the reference and the designer's forms all come from the declaration. */
-export function defineNode<Schema extends z.ZodObject>(definition: NodeDefinition<Schema>): NodeDefinition {
+export function defineNode<Schema extends z.ZodObject, Type extends string = string>(
+  definition: NodeDefinition<Schema> & { type: Type; aliases?: Type[] },
+): NodeDefinition & {
+  /** Never set. It tells TypeScript how a node of this type is written. */
+  readonly written?: { type: Type; config: z.input<Schema> };
+} {
   return definition as unknown as NodeDefinition;
 }

@@ -24,7 +24,7 @@ import { activityNode, workflowNode } from './temporal';
 import { validateNode } from './validate';
 import { waitNode } from './wait';
 
-const BUILT_IN = [
+export const BUILT_IN = [
   setNode,
   javascriptNode,
   conditionNode,

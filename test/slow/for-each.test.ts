@@ -94,3 +94,34 @@ test(
     expect(sandbox.api.calls.map(({ body }) => body.n)).toEqual([...range(3), 2, 3]);
   }),
 );
+
+test(
+  'itemKey and inOrderBy may be functions, and repeat and readOnly say what may be called again',
+  onCluster(async (sandbox) => {
+    const said = await program(
+      sandbox,
+      `const rows = Array.from({ length: 3000 }, (_, n) => ({ n, at: new Date(n % 2), pad: 'x'.repeat(50) }));
+      const [busy, overlaps] = [new Set(), []];
+      const run = await client.forEach(rows, async ({ n, at }) => {
+        if (busy.has(at)) overlaps.push(n);
+        busy.add(at);
+        await new Promise(setImmediate);
+        busy.delete(at);
+      }, { concurrency: 8, dispatch: 'chunk', readOnly: true, itemKey: ({ n }, index) => 'k' + (n + index), inOrderBy: (row) => row.at.slice(20) });
+      const { status } = await run.result();
+      const codes = [];
+      for (const options of [{}, { readOnly: true }, { repeat: 'always' }]) {
+        const lost = await client.forEach([1], () => { throw Object.assign(new Error('lost'), { code: 'TIMEOUT' }); }, options);
+        await lost.result();
+        codes.push((await lost.item('Each', 0)).code);
+      }
+      return { status, overlaps, key: (await run.item('Each', 2999)).key, codes };`,
+    ).json();
+    expect(said).toMatchObject({
+      status: 'completed',
+      overlaps: [],
+      key: 'k5998',
+      codes: ['UNKNOWN_OUTCOME', 'TIMEOUT', 'TIMEOUT'],
+    });
+  }),
+);

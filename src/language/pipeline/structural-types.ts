@@ -183,7 +183,7 @@ export const loopPolicySchema = z.object({
   loopId: loopId.describe('Pairs it with the `endForEach` that has the same value.'),
 });
 
-export const FOR_EACH: NodeType = {
+export const FOR_EACH = {
   type: 'forEach',
   aliases: ['functions.loop.foreach'],
   description: 'Runs its body once for each item. Without `body`, a later `endForEach` closes it.',
@@ -197,9 +197,9 @@ export const FOR_EACH: NodeType = {
   fields: Object.fromEntries(Object.keys(loopPolicySchema.shape).map((field) => [field, 'literal'])),
   hasBody: true,
   defaultTimeoutMs: () => null,
-};
+} satisfies NodeType;
 
-export const END_FOR_EACH: NodeType = {
+export const END_FOR_EACH = {
   type: 'endForEach',
   aliases: ['functions.loop.end'],
   description: 'Closes a `forEach` that has no `body`. The nodes on a path between the two are the body.',
@@ -207,9 +207,9 @@ export const END_FOR_EACH: NodeType = {
   example: {},
   config: z.strictObject({ loopId: loopId.describe('Pairs it with the `forEach` that has the same value.') }),
   fields: { loopId: 'literal' },
-};
+} satisfies NodeType;
 
-export const TRANSACTION: NodeType = {
+export const TRANSACTION = {
   type: 'transaction',
   description:
     'Runs its body on one database connection, and rolls everything back on any failure. ' +
@@ -227,9 +227,9 @@ export const TRANSACTION: NodeType = {
   callsOut: true,
   kind: 'overwrite',
   hasBody: true,
-};
+} satisfies NodeType;
 
-const STRUCTURAL_TYPES = [FOR_EACH, END_FOR_EACH, TRANSACTION];
+const STRUCTURAL_TYPES: NodeType[] = [FOR_EACH, END_FOR_EACH, TRANSACTION];
 
 export function spellingsOf({ type, aliases = [] }: NodeType): string[] {
   return [type, ...aliases];

@@ -4,7 +4,7 @@ import type { ExecutionOptions } from '../../platform/hosting/worker/options';
 import { DataflowRun, launchDataflow, type DataflowOptions } from './dataflow';
 import type { Execution } from './execution';
 import { forEach, type ForEachOptions, type Rows } from './for-each';
-import type { ItemFunction } from './function-node';
+import type { AsJson, ItemFunction } from './function-node';
 import { newRunId } from './ids';
 import { listRuns, unknownRun } from '../runs/listing';
 import { prune } from '../runs/prune';
@@ -25,6 +25,7 @@ import { planOf } from './validate';
 import type { PipelineInput } from '../../protocol/pipeline';
 import { requireSecrets } from './secrets';
 import { earlierRun, checkTurns } from './same-job';
+import type { CheckedPipeline } from './pipeline-type';
 
 /** On a cluster the workers have their own execution options, and `plugins` serves only to check pipelines. */
 export type ConnectOptions = TargetOptions &
@@ -68,7 +69,10 @@ export class Client {
   }
 
   /** Starts a run. It throws, with the `findings`, if the pipeline is not enabled. */
-  async start(pipeline: PipelineSource, options: StartOptions = {}): Promise<Run> {
+  async start<const Given extends PipelineSource>(
+    pipeline: CheckedPipeline<Given>,
+    options: StartOptions = {},
+  ): Promise<Run> {
     const { session } = this;
     const { input, set, id: givenId, limit, dryRun, detach } = options;
     const { env = session.environment, again, continue: continues, checkLatest } = options;
@@ -124,10 +128,10 @@ export class Client {
    */
   async forEach<Row, Result>(
     rows: Rows<Row>,
-    call: ItemFunction<Row, Result>,
-    options: ForEachOptions = {},
-  ): Promise<Run<Result>> {
-    return (await forEach(this.session, rows, call, options)) as Run<Result>;
+    call: ItemFunction<AsJson<Row>, Result>,
+    options: ForEachOptions<AsJson<Row>> = {},
+  ): Promise<Run<AsJson<Result>>> {
+    return (await forEach(this.session, rows, call, options)) as Run<AsJson<Result>>;
   }
 
   /** Starts dataflow-rs workflows on a message. It throws, with the `findings`, if they are refused. */

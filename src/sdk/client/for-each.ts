@@ -1,15 +1,22 @@
 import { checkItem } from '../../platform/values/check';
-import { copyOf } from '../../platform/values/collection';
+import { copyOf, pagesOf } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
-import { type JsonObject, type Value } from '../../platform/values/value';
-import { LOOP_NAME, functionPipeline, type ForEachPolicy, type ItemFunction } from './function-node';
+import { type JsonObject, type List, type Value, type ValueObject } from '../../platform/values/value';
+import {
+  LOOP_NAME,
+  functionPipeline,
+  rowFunctions,
+  type ForEachPolicy,
+  type ItemFunction,
+} from './function-node';
 import { functionQueue, isFunctionQueue } from './function-worker';
 import { checkRunId, newRunId } from './ids';
+import { retryIds } from './retry';
 import { Run } from './run';
 import type { Session } from './session';
 import { planOf } from './validate';
 
-export interface ForEachOptions extends ForEachPolicy {
+export interface ForEachOptions<Row = never> extends ForEachPolicy<Row> {
   /** The run's id. With the id of an earlier call, that run goes on, or its failures run. */
   id?: string;
 }
@@ -43,7 +50,11 @@ export async function forEach(
   const { name } = planOf({ text: pipeline, file: 'The loop' }, await session.registry(queue)).outline;
   if (first) return goOn(session, first, document);
 
-  const input = await session.store.collect(checked(rows));
+  const stored = await session.store.collect(checked(rows));
+  const beside: ValueObject = {};
+  for (const [field, compute] of rowFunctions(policy))
+    beside[field] = await session.store.collect(computed(stored, field, compute));
+  const input = Object.keys(beside).length ? { rows: stored, ...beside } : stored;
   const argument = await session.pipelineInput({ pipeline, input }, queue);
   const isNew = await session.launch({ workflowType: 'runPipeline', id, name, argument, queue });
   return isNew ? (await Run.find(session, id))! : forEach(session, [], call, { id, ...policy });
@@ -53,6 +64,18 @@ export async function forEach(
 async function* checked(rows: Rows<unknown>): AsyncIterable<Value[]> {
   let index = 0;
   for await (const row of rows) yield [copyOf(checkItem(row ?? null, `row ${index++}`))];
+}
+
+async function* computed(
+  rows: List,
+  field: string,
+  compute: (row: never, index: number) => unknown,
+): AsyncIterable<Value[]> {
+  let index = 0;
+  for await (const page of pagesOf(rows))
+    yield page.map((row) =>
+      checkItem(compute(copyOf(row) as never, index) ?? null, `the ${field} of row ${index++}`),
+    );
 }
 
 async function goOn(session: Session, first: Run, pipeline: JsonObject): Promise<Run> {
@@ -75,11 +98,9 @@ async function goOn(session: Session, first: Run, pipeline: JsonObject): Promise
 
 /** Retries share the queue of their function, which tells them from other runs with such an id. */
 async function lastRetryOf(session: Session, first: Run): Promise<Run> {
-  const [, stem, number] = (await first.report()).retryOf
-    ? /^(.*)-retry-(\d+)$/s.exec(first.id)!
-    : ['', first.id, 0];
-  for (let [latest, next] = [first, Number(number) + 1]; ; next++) {
-    const run = await Run.find(session, `${stem}-retry-${next}`);
+  const ids = retryIds(first.id, (await first.report()).retryOf !== undefined);
+  for (let latest = first; ;) {
+    const run = await Run.find(session, ids.next().value);
     if (!run) return latest;
     if (run.taskQueue === first.taskQueue) latest = run;
   }

@@ -13,7 +13,7 @@ import { planRepair } from '../runs/repair/plan';
 import { refusal } from '../runs/repair/refusal';
 import type { Plan } from '../../engine/plan';
 
-function* retryIds(id: string, isRetry: boolean): Generator<string, never> {
+export function* retryIds(id: string, isRetry: boolean): Generator<string, never> {
   const [, stem = id, number = '0'] = (isRetry && /^(.*)-retry-(\d+)$/s.exec(id)) || [];
   for (let next = Number(number) + 1; ; next++) yield `${stem}-retry-${next}`;
 }
@@ -87,7 +87,7 @@ export async function repairRequest(
   const plan = planOf(source, registry, { environment, defaultRepeat });
   await chooseItems(record.store, past, options);
   const repair = planRepair(past, plan, registry, options);
-  const hasCommitted = record.history.recorded!.report.stateCommitted === true;
+  const hasCommitted = record.history.recorded?.report.stateCommitted === true;
   const repaired = {
     manifest: past.manifest,
     hasCommitted,

@@ -16,6 +16,7 @@ import type { Session } from './session';
 import { textOf } from './source';
 import { planOf } from './validate';
 import { statusCodeOf } from '../../platform/system/outage';
+import type { CheckedPipeline } from './pipeline-type';
 
 /** gRPC's status code. */
 const INVALID_ARGUMENT = 3;
@@ -34,7 +35,10 @@ interface Labels {
 export class Schedules {
   constructor(private readonly session: Session) {}
 
-  async create(pipeline: PipelineSource, options: ScheduleOptions): Promise<ScheduleSummary> {
+  async create<const Given extends PipelineSource>(
+    pipeline: CheckedPipeline<Given>,
+    options: ScheduleOptions,
+  ): Promise<ScheduleSummary> {
     const source = textOf(pipeline);
     const plan = planOf(source, await this.session.registry(), { environment: this.session.environment });
     await this.session.requireLastingWorker('A schedule');
