@@ -3,7 +3,7 @@ import { isGrpcServiceError, type Client } from '@temporalio/client';
 import type { temporal } from '@temporalio/proto';
 import { LRUCache } from 'lru-cache';
 import { decodeInPlace } from '../platform/codecs/messages';
-import { FOREIGN_ACTIVITY_ID, type ChildStart } from '../protocol/foreign';
+import { FOREIGN_ACTIVITY_ID, type Attempts, type ChildStart } from '../protocol/foreign';
 
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 
@@ -11,26 +11,39 @@ type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 const SAYS_UNKNOWN =
   /no such function is exported|unable to find workflow type|unknown workflow type|is not registered on this worker/i;
 
+const ONE_ATTEMPT: Attempts = { count: 1 };
+
 /** Local activities that find in histories what Temporal does not tell a workflow of its calls. */
 export function lookUpActivities() {
   const attempts = new LRUCache<string, AttemptReader>({ max: 64 });
   return {
-    countActivityAttempts(activityId: string): Promise<number> {
+    countActivityAttempts(activityId: string): Promise<Attempts> {
       const { client, info } = Context.current();
       const execution = info.workflowExecution!;
       if (!attempts.has(execution.runId)) attempts.set(execution.runId, new AttemptReader(client, execution));
-      return orIfAway(attempts.get(execution.runId)!.count(activityId), 1);
+      return orIfAway(attempts.get(execution.runId)!.count(activityId), ONE_ATTEMPT);
     },
 
-    async countChildAttempts(workflowId: string): Promise<number> {
+    async countChildAttempts(workflowId: string): Promise<Attempts> {
       const [first] = await orIfAway(firstEvents(Context.current().client, workflowId), []);
-      return first?.workflowExecutionStartedEventAttributes?.attempt || 1;
+      const { attempt, continuedFailure } = first?.workflowExecutionStartedEventAttributes ?? {};
+      return attemptsOf(attempt, continuedFailure);
     },
 
-    /** It terminates a child whose type no worker has, which would otherwise begin whenever one did. */
+    /** It asks a child whose type no worker seems to have to cancel. Only a message says so, which is no ground to terminate it. */
     checkChild(workflowId: string): Promise<ChildStart> {
       return orIfAway(checkChild(Context.current().client, workflowId), 'waiting');
     },
+  };
+}
+
+function attemptsOf(
+  attempt: number | null | undefined,
+  last: temporal.api.failure.v1.IFailure | null | undefined,
+): Attempts {
+  return {
+    count: attempt || 1,
+    hasLastTimedOut: attempt! > 1 ? Boolean(last?.timeoutFailureInfo) : undefined,
   };
 }
 
@@ -65,8 +78,7 @@ async function checkChild(client: Client, workflowId: string): Promise<ChildStar
 
   const { workflowType, taskQueue } = events[0].workflowExecutionStartedEventAttributes!;
   const unknown = `the workflow type "${workflowType!.name}" is not registered on the worker of the task queue "${taskQueue!.name}"`;
-  if (events.at(-1)!.workflowExecutionTerminatedEventAttributes) return { unknown };
-  await client.workflowService.terminateWorkflowExecution({
+  await client.workflowService.requestCancelWorkflowExecution({
     namespace,
     workflowExecution: { workflowId },
     reason: unknown,
@@ -78,7 +90,7 @@ async function checkChild(client: Client, workflowId: string): Promise<ChildStar
 class AttemptReader {
   private lastId = 0;
   private readonly activityIds = new Map<number, string>();
-  private readonly attempts = new Map<string, number>();
+  private readonly attempts = new Map<string, Attempts>();
   private latest: Promise<void> = Promise.resolve();
   private next?: Promise<void>;
 
@@ -88,13 +100,13 @@ class AttemptReader {
   ) {}
 
   /** Those who ask during one reading share the next. */
-  async count(activityId: string): Promise<number> {
+  async count(activityId: string): Promise<Attempts> {
     const readOn = (): Promise<void> => {
       this.next = undefined;
       return this.readOn();
     };
     await (this.next ??= this.latest = this.latest.then(readOn, readOn));
-    return this.attempts.get(activityId) ?? 1;
+    return this.attempts.get(activityId) ?? ONE_ATTEMPT;
   }
 
   private async readOn(): Promise<void> {
@@ -119,7 +131,7 @@ class AttemptReader {
       if (activityId?.startsWith(FOREIGN_ACTIVITY_ID)) this.activityIds.set(this.lastId, activityId);
       const started = event.activityTaskStartedEventAttributes;
       const startedId = started && this.activityIds.get(Number(started.scheduledEventId));
-      if (startedId) this.attempts.set(startedId, started.attempt || 1);
+      if (startedId) this.attempts.set(startedId, attemptsOf(started.attempt, started.lastFailure));
     }
   }
 }

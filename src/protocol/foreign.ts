@@ -54,6 +54,8 @@ export interface CallOptions {
   workflowId: string;
   timeoutMs?: number;
   policy?: RetryPolicy;
+  /** It changes nothing by being sent again. */
+  isRepeatable?: boolean;
   /** The attempts that the policy has had. */
   made?: number;
 }
@@ -61,7 +63,23 @@ export interface CallOptions {
 export function callOptions(node: StepNode, call: Packed<string>, workflowId: string): CallOptions {
   // Temporal would repeat an attempt that may have had its effect.
   const policy = node.repeat === 'never' ? undefined : node.retry;
-  return { node: node.name, target: node.foreign!, call, workflowId, timeoutMs: node.timeoutMs, policy };
+  const { name, foreign, timeoutMs, callKind } = node;
+  return {
+    node: name,
+    target: foreign!,
+    call,
+    workflowId,
+    timeoutMs,
+    policy,
+    isRepeatable: callKind === 'read',
+  };
+}
+
+/** The attempts that Temporal made at a call. */
+export interface Attempts {
+  count: number;
+  /** Of the one before the last, if that is known. Temporal keeps nothing of earlier ones. */
+  hasLastTimedOut?: boolean;
 }
 
 /** What came of a call. */

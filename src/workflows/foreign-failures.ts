@@ -8,12 +8,13 @@ import {
 } from '@temporalio/common';
 import { timeoutFailure } from '../engine/graph';
 import type { RetryPolicy } from '../engine/plan';
-import { NOT_REGISTERED } from '../protocol/foreign';
+import { NOT_REGISTERED, type Attempts } from '../protocol/foreign';
 import type { Failure } from '../platform/values/errors';
 
 const LONGEST_MESSAGE = 1000;
 const LONGEST_CODE = 100;
 const MOST_ATTEMPTS = 2 ** 31 - 1;
+const TIMED_OUT = 'TemporalTimeout:StartToClose';
 
 /** The second is Go's. Temporal's SDKs leave these retryable, though no attempt will mend a misspelt name. */
 const NOT_REGISTERED_TYPES = [NOT_REGISTERED, 'ActivityNotRegisteredError'];
@@ -36,8 +37,23 @@ export function temporalPolicyFor(policy: RetryPolicy | undefined, made: number)
     ),
     maximumInterval: longest,
     backoffCoefficient: multiplier,
-    nonRetryableErrorTypes: [...NOT_REGISTERED_TYPES, ...(onTimeout ? [] : ['TemporalTimeout:StartToClose'])],
+    nonRetryableErrorTypes: [...NOT_REGISTERED_TYPES, ...(onTimeout ? [] : [TIMED_OUT])],
   };
+}
+
+/** Whether Temporal may have sent a call again after a timeout. Where it has kept no failure, that goes by the time. */
+export function mayHaveTimedOut(
+  { count, hasLastTimedOut }: Attempts,
+  { initialInterval, maximumInterval, backoffCoefficient, nonRetryableErrorTypes }: TemporalPolicy,
+  spareMs: number,
+): boolean {
+  if (hasLastTimedOut) return true;
+  const untold = count - (hasLastTimedOut === undefined ? 1 : 2);
+  if (!untold || nonRetryableErrorTypes!.includes(TIMED_OUT)) return false;
+  // Temporal shortens each wait by up to a fifth.
+  for (let wait = 0; wait < count - 1 && spareMs >= 0; wait++)
+    spareMs -= 0.8 * Math.min(Number(initialInterval) * backoffCoefficient! ** wait, Number(maximumInterval));
+  return spareMs >= 0;
 }
 
 /** The node's error, for what the call of a user's activity or child threw. */

@@ -23,12 +23,14 @@ import {
   FOREIGN_MEMO,
   NOT_REGISTERED,
   type Answer,
+  type Attempts,
   type CallOptions,
 } from '../protocol/foreign';
 import { summaryOf } from '../protocol/ids';
 import { local } from './proxies';
 import { workflowFailure } from './failures';
-import { foreignFailure, temporalPolicyFor } from './foreign-failures';
+import { foreignFailure, mayHaveTimedOut, temporalPolicyFor } from './foreign-failures';
+import { gotNoAnswer } from '../engine/decide';
 
 /** How long a Stop waits for a child to clean up. One that takes longer goes on by itself. */
 const CLEAN_UP_MS = 30_000;
@@ -45,6 +47,7 @@ export async function callForeign(options: CallOptions, text: string): Promise<[
   const call = readCall(text);
   const scope = CancellationScope.current();
   const since = Date.now();
+  let isResent = false;
   for (let attempts = made; !scope.consideredCancelled;) {
     const retry = temporalPolicyFor(policy, attempts);
     const startedAt = Date.now();
@@ -55,11 +58,18 @@ export async function callForeign(options: CallOptions, text: string): Promise<[
     if ('error' in ending && scope.consideredCancelled) break;
 
     const { retryState } = ('error' in ending ? ending.error : {}) as Partial<ActivityFailure>;
-    if (retryState === RetryState.MAXIMUM_ATTEMPTS_REACHED) attempts += retry.maximumAttempts!;
-    else if (retry.maximumAttempts === 1 || Date.now() - startedAt < Number(retry.initialInterval))
-      attempts++;
-    else attempts += await countAttempts(options, call);
-    const took = { durationMs: Date.now() - since, ...(attempts > 1 && { attempts }) };
+    const tookMs = Date.now() - startedAt;
+    let own: Attempts = { count: 1 };
+    if (retryState === RetryState.MAXIMUM_ATTEMPTS_REACHED) own.count = retry.maximumAttempts!;
+    else if (retry.maximumAttempts !== 1 && tookMs >= Number(retry.initialInterval))
+      own = await countAttempts(options, call);
+    attempts += own.count;
+    isResent ||= mayHaveTimedOut(own, retry, tookMs - (timeoutMs ?? Infinity));
+    const took = {
+      durationMs: Date.now() - since,
+      ...(attempts > 1 && { attempts }),
+      ...(isResent && !options.isRepeatable && { resent: true as const }),
+    };
     if ('result' in ending) {
       const { metadata, data } = ending.result?.payload ?? {};
       const encoding = metadata?.encoding ? new TextDecoder().decode(metadata.encoding) : 'binary/null';
@@ -72,6 +82,7 @@ export async function callForeign(options: CallOptions, text: string): Promise<[
     const error = foreignFailure(ending.error, timeoutMs);
     const delayMs = retryDelay(policy, error, attempts, Math.random);
     if (delayMs === undefined) return [{ run: { status: 'failed', error, ...took } }];
+    isResent ||= gotNoAnswer(error, 'auto');
     await until(() => scope.consideredCancelled, delayMs);
   }
   return [{ run: INTERRUPTED }];
@@ -145,7 +156,7 @@ async function callChild(
   await until(isOver);
   if (!(await until(() => hasEnded, CLEAN_UP_MS))) return scope.cancelRequested;
   return result.catch(async (error: Error) => {
-    // The look that terminated it may be lost, with a workflow task that had to be done again.
+    // Whoever terminated it may have found it stuck, and its history then says why.
     if (error.cause instanceof TerminatedFailure) await hasBegun();
     throw error;
   });
@@ -172,9 +183,11 @@ function argumentsOf({ args }: ForeignCall): RawValue[] {
 }
 
 /** Temporal does not tell a workflow how many attempts a call took. */
-function countAttempts({ target, workflowId }: CallOptions, call: ForeignCall): Promise<number> {
+async function countAttempts({ target, workflowId }: CallOptions, call: ForeignCall): Promise<Attempts> {
   const { countActivityAttempts, countChildAttempts } = local('Count attempts');
-  return CancellationScope.nonCancellable(() =>
+  const found = await CancellationScope.nonCancellable<Attempts | number>(() =>
     target === 'activity' ? countActivityAttempts(activityIdOf(call)) : countChildAttempts(workflowId),
   );
+  // The histories of version 2 have the count alone.
+  return typeof found === 'number' ? { count: found } : found;
 }

@@ -60,14 +60,32 @@ describe.each(['activity', 'workflow'])('%s', (type) => {
     expect(callsFor(type + id).length).toBeLessThanOrEqual(calls);
   });
 
+  test.concurrent.each([
+    ['down ok', true, undefined],
+    ['slow ok', true, true],
+    ['slow ok', false, true],
+    ['slow down ok', true, true],
+    ['slow down', true, true],
+  ])('attempts that end %s (retryOnFail: %s) are resent: %s', async (plan, retryOnFail, resent) => {
+    const settings = { timeout: resent ? 2 : 60, retryOnFail, retryOnTimeout: true, retry };
+    // Where Temporal makes no retries, each attempt is a first one, and so takes the plan's first ending.
+    const { run } = await engine.run([
+      each([1], {}, [charge(plan + retryOnFail, plan.split(' '), settings)]),
+    ]);
+    expect((await run.item('Each', 0))!.resent).toBe(resent);
+  });
+
   test.concurrent('a name that the worker lacks fails, and is not retried', async () => {
-    const { report } = await engine.run([
+    const { run, report } = await engine.run([
       own('misspelt', [], { settings: { retryOnFail: true, retry: { maxAttempts: 999 } } }),
     ]);
     expect(report.nodes.Own).toMatchObject({
       code: 'NotFoundError',
       error: expect.stringMatching(/misspelt/),
     });
+    if (type === 'activity') return;
+    const child = await (await engine.sandbox.temporal()).workflow.getHandle(`${run.id}/Own`).describe();
+    expect([child.status.name, child.raw.workflowExtendedInfo!.cancelRequested]).toEqual(['RUNNING', true]);
   });
 
   test.concurrent("any value gets there and back whole, even one that looks like Fanfold's", async () => {
