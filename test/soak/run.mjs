@@ -124,7 +124,7 @@ console.table(
 );
 console.table(Object.fromEntries(allSeries.map(({ name, counts, bound }) => [name, { ...counts, bound }])));
 console.log(
-  `In ${Math.round((performance.now() - startedAt) / 1000)} s no item was lost or failed, repeats stayed in their bounds, and all files and tables were exact.`,
+  `In ${Math.round((performance.now() - startedAt) / 1000)} s no item was lost, every repeat was reported and in its bound, and all files and tables were exact.`,
 );
 await Promise.all([client.close(), fleet.stop()]);
 await server.kill();

@@ -7,7 +7,9 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'libsql';
 
-/** `bound` is what one fault may repeat. Each run takes about ten seconds, so faults also meet starts and commits. */
+const RESENDING = { errorMode: 'continueWithRetry' };
+
+/** `bound` is what one fault may leave unknown. Each run takes about ten seconds, so faults also meet starts and commits. */
 export const LOOPS = [
   { name: 'chunk', items: 800, ms: 100, bound: 16, config: { dispatch: 'chunk', concurrency: 8 } },
   {
@@ -15,14 +17,14 @@ export const LOOPS = [
     items: 800,
     ms: 100,
     bound: 40,
-    config: { dispatch: 'chunk', concurrency: 8, crashWindow: 40 },
+    config: { dispatch: 'chunk', concurrency: 8, crashWindow: 40, ...RESENDING },
   },
   {
     name: 'workers',
     items: 3000,
     ms: 100,
     bound: 48,
-    config: { dispatch: 'chunk', concurrency: 24, workers: 3 },
+    config: { dispatch: 'chunk', concurrency: 24, workers: 3, errorMode: 'continue' },
   },
   { name: 'activity', items: 120, ms: 300, bound: 4, config: { dispatch: 'activity', concurrency: 4 } },
   { name: 'child', items: 30, ms: 400, bound: 2, config: { dispatch: 'child', concurrency: 2 } },
@@ -42,16 +44,34 @@ function unexplained(repeats, faults, charged, bound) {
   }).length;
 }
 
+/** The server may be down just then. Starting an id again starts no second run. */
+async function persistently(call) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await call();
+    } catch (error) {
+      if (error.findings || attempt === 20) throw error;
+      await sleep(500);
+    }
+  }
+}
+
+async function linesOf(run, filter) {
+  const lines = [];
+  for await (const line of run.items('Each', filter)) lines.push(line);
+  return lines;
+}
+
 /** Runs one kind of loop again and again, against an API of its own, and checks each run as it ends. */
 export class Series {
-  counts = { runs: 0, items: 0, repeats: 0 };
+  counts = { runs: 0, retries: 0, items: 0, repeats: 0 };
   /** Counts each item once. */
   itemsSent = 0;
   runId = '';
   hasEnded = false;
   error;
   #isLast = false;
-  /** By run, and then by item: the key and the time of its latest request. */
+  /** By run, and then by item: the key and the time of its latest request. The API ignores keys, so each took effect. */
   #sent = new Map();
   #repeats = [];
   #changedKeys = [];
@@ -83,7 +103,7 @@ export class Series {
     const call = { key: request.headers['idempotency-key'], at: performance.now() };
     const earlier = this.#sent.get(run).get(id);
     this.#sent.get(run).set(id, call);
-    if (earlier) this.#repeats.push({ from: earlier.at, to: call.at });
+    if (earlier) this.#repeats.push({ id, from: earlier.at, to: call.at });
     else this.itemsSent++;
     if (earlier && earlier.key !== call.key) this.#changedKeys.push(id);
     await sleep(this.ms);
@@ -97,8 +117,15 @@ export class Series {
       const database = new Database(path.join(this.folder, `${id}.db`));
       database.exec('create table done (id integer)');
       database.close();
-      const run = await this.#start(this.#pipeline(id, url), id);
-      this.#check(id, await run.result());
+      let run = await persistently(() => this.client.start(this.#pipeline(id, url), { id }));
+      for (let round = 1; await this.#isLeftUnknown(run); round++) {
+        const [latest, next] = [run, `${id}-retry-${round}`];
+        run = await persistently(() =>
+          this.client.run(next).catch(() => latest.retry({ unknown: 'resend' })),
+        );
+        this.counts.retries++;
+      }
+      this.#check(id, await run.result(), await linesOf(run, { resent: true }));
     }
   }
 
@@ -117,19 +144,24 @@ export class Series {
     return { name: this.name, nodes: [{ name: 'Each', type: 'forEach', config, body }] };
   }
 
-  /** The server may be down just then. Starting an id again starts no second run. */
-  async #start(pipeline, id) {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await this.client.start(pipeline, { id });
-      } catch (error) {
-        if (error.findings || attempt === 20) throw error;
-        await sleep(500);
-      }
-    }
+  /** An item may fail only for a write that got no answer, and is then listed. None is sent again but by a policy. */
+  async #isLeftUnknown(run) {
+    const { status, error, nodes, retryOf } = await run.result();
+    if (!retryOf && this.config.errorMode !== RESENDING.errorMode)
+      assert.deepEqual(this.#repeats, [], 'writes were sent again that nobody had allowed');
+    if (status === 'completed') return false;
+    const failed = await linesOf(run, { status: 'failed' });
+    assert.deepEqual([...new Set(failed.map(({ code }) => code))], ['UNKNOWN_OUTCOME'], error);
+    if (this.config.errorMode)
+      assert.equal(
+        nodes.Each.items.succeeded + failed.length,
+        this.items,
+        'items are neither done nor listed',
+      );
+    return true;
   }
 
-  #check(id, { status, error, output }) {
+  #check(id, { status, error, output }, resent) {
     const all = Array.from({ length: this.items }, (_, at) => at);
     assert.deepEqual(
       { status, error, succeeded: output?.successCount },
@@ -140,18 +172,20 @@ export class Series {
     assert.equal(keys.size, this.items, `the API saw ${keys.size} keys for ${this.items} items`);
     assert.deepEqual(this.#changedKeys, [], `items were repeated under other keys: ${this.#changedKeys}`);
     const repeats = this.#repeats.splice(0);
+    const silent = repeats.filter(({ id }) => !resent.some(({ index }) => index === id));
+    assert.deepEqual(silent, [], 'writes took effect twice, and are not reported as resent');
     const excess = unexplained(repeats, this.faults, this.#charged, this.bound);
     assert.equal(excess, 0, `${excess} of ${repeats.length} repeats are beyond ${this.bound} for each fault`);
 
     const file = fs.readFileSync(path.join(this.folder, `${id}.jsonl`), 'utf8');
     assert.equal(file, `${all.join('\n')}\n`, `${id}.jsonl does not have each item once, in order`);
     const database = new Database(path.join(this.folder, `${id}.db`));
-    const rows = database.prepare('select id from done order by rowid').all();
+    const rows = database.prepare('select id from done order by id').all();
     database.close();
     assert.deepEqual(
       rows.map((row) => row.id),
       all,
-      `${id}.db does not have each item once, in order`,
+      `${id}.db does not have each item once`,
     );
 
     this.counts.runs++;
