@@ -1,4 +1,4 @@
-// Usage: node scripts/record-histories.mjs <name>
+// Usage: node scripts/record-histories.mjs <name> [the folder of another build, from build-release.mjs]
 // Records runs of each dispatch, with their store, under test/fixtures/histories/<name>, for the tests to replay.
 import fs from 'node:fs';
 import os from 'node:os';
@@ -6,7 +6,10 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
-import { connect, defineNode, z } from '../dist/index.js';
+
+const { connect, defineNode, z } = await import(
+  path.resolve(import.meta.dirname, process.argv[3] ?? '..', 'dist/index.js')
+);
 
 const target = path.join(import.meta.dirname, '../test/fixtures/histories', process.argv[2]);
 fs.mkdirSync(target);

@@ -13,7 +13,7 @@ import { Interrupt } from '../engine/item/interrupt';
 import type { Job } from '../engine/item/job';
 import { awaitTurn, isHeld, type RunContext } from '../engine/item/context';
 import type { Failure } from '../platform/values/errors';
-import { expectedFailure } from './failures';
+import { engineFailure, expectedFailure } from './failures';
 import { callFromActivity } from './foreign-call';
 import { Heartbeat } from './heartbeat';
 import { isolate } from './isolation';
@@ -65,11 +65,8 @@ export async function guard<Result extends object>(
 ): Promise<Result> {
   const activity = Context.current();
   const { store, shutdown } = job.services;
-  const { attempt, heartbeatDetails, workflowExecution } = activity.info;
-  const { alone: wasAlone, ...last } = (heartbeatDetails as Tries | undefined) ?? carried;
-  // Temporal itself repeats only what version 1 scheduled after a loss.
-  const repeats = attempt - 1 - (last.made - carried.made);
-  const tries = { ...last, lost: repeats > 0 ? carried.lost + repeats : last.lost };
+  const { heartbeatDetails, workflowExecution } = activity.info;
+  const { alone: wasAlone, ...tries } = (heartbeatDetails as Tries | undefined) ?? carried;
   if (wasAlone || (!work.inItem && tries.lost >= MOST_IDLE_LOSSES))
     return report(work.lost(WORKER_LOST, tries), tries.steps);
 
@@ -170,6 +167,8 @@ export async function guard<Result extends object>(
     }
     if (task.outermost) await steering?.tellHold();
     await loop?.tellHealths(job.servers);
+  } catch (error) {
+    throw engineFailure(error, (text) => job.services.secrets.hideText(text), { last: heartbeat.details });
   } finally {
     for (const step of cleanUp) step();
   }
@@ -177,7 +176,7 @@ export async function guard<Result extends object>(
   const { saved, lost, hold } = heartbeat.details;
   if (!done) {
     const details: FailureDetails<Result> = { tries: { ...tries, lost, saved, hold, steps } };
-    if (steering?.isClosed) throw expectedFailure(ABANDONED, undefined);
+    if (steering?.isClosed) throw expectedFailure(ABANDONED, { last: details.tries });
     if (!activity.cancellationDetails?.cancelRequested) throw expectedFailure(HANDED_OVER, details);
     if (!startedAt && !tries.made && !tries.lost) details.tries.isUntouched = true;
     throw new CancelledFailure('CANCELLED', [details]);

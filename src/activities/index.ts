@@ -9,6 +9,7 @@ import { nodeActivities } from './node-activities';
 import { runActivities } from './run-activities';
 import type { DataflowServices } from '../formats/dataflow/durable/services';
 import { engineFailure } from './failures';
+import { salvageActivities } from './salvage-activities';
 
 export type Activities = ReturnType<typeof allActivities>;
 
@@ -22,6 +23,7 @@ function allActivities(services: DataflowServices) {
     ...itemActivities(jobs),
     ...foreignActivities(jobs, services.store),
     ...lookUpActivities(),
+    ...salvageActivities(jobs),
     ...dataflowActivities(services, archive),
   };
 }

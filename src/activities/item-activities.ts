@@ -3,7 +3,7 @@ import { FIRST_SAMPLES } from '../engine/loop/live';
 import { failedOutcome } from '../engine/outcome';
 import { keepsResults, type LoopNode } from '../engine/plan';
 import type { NodeRun, Outcome, Scope } from '../engine/run';
-import type { ItemResult, LaneInput, NodeTask, OpenedLoop, Progress, UndoResult } from '../protocol/loop';
+import type { ItemResult, LaneInput, NodeTask, Progress, UndoResult } from '../protocol/loop';
 import type { Tries } from '../protocol/tries';
 import { SystemClock, sleep } from '../engine/item/clock';
 import { DirectHost } from '../engine/item/host';
@@ -96,14 +96,7 @@ export function itemActivities(jobs: Jobs) {
     },
 
     async runChunk(input: LaneInput): Promise<Progress> {
-      if (input.kind === 'lane') return runChunk(await jobs.get(input.job), input);
-      // Version 1 scheduled it. Its loop goes on in lanes from here.
-      return {
-        kind: 'progress',
-        checkpoint: (input.opened as OpenedLoop).checkpoint,
-        inFlight: 0,
-        reached: 0,
-      };
+      return runChunk(await jobs.get(input.job), input);
     },
   };
 }

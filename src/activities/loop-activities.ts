@@ -107,11 +107,6 @@ export function loopActivities(jobs: Jobs) {
     /** A local activity. */
     readWork: readPage,
 
-    /** A local activity, for the segments of version 1. */
-    readEntries(job: string, node: string, opened: OpenedLoop, from: number): Promise<Work[]> {
-      return readPage({ job, node }, opened, [[from, opened.total]], opened.checkpoint.journal);
-    },
-
     /** A local activity. It moves the records that a workflow has gathered from its history into a journal. */
     async saveOutcomes(
       key: string,

@@ -89,16 +89,10 @@ export function unstartedOutcome(
   return { index, attempts: 1, durationMs: 0, runs: body.map(() => SKIPPED), error, fatal: error };
 }
 
-const DUPLICATE = 'duplicate of item ';
-
 /** An item that `onDuplicate` skips in favour of another. */
 export function duplicateOutcome({ body }: LoopNode, index: number, kept: number): Outcome {
-  return { index, attempts: 1, durationMs: 0, runs: body.map(() => SKIPPED), skipped: `${DUPLICATE}${kept}` };
-}
-
-/** A `skip` node may give the same reason, but then a node has run. */
-export function isDuplicate({ skipped, runs }: Outcome): boolean {
-  return skipped?.startsWith(DUPLICATE) === true && runs.every(({ status }) => status === 'skipped');
+  const runs = body.map(() => SKIPPED);
+  return { index, attempts: 1, durationMs: 0, runs, skipped: `duplicate of item ${kept}`, duplicateOf: kept };
 }
 
 /** What came of undoing an item's steps. */

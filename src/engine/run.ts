@@ -253,6 +253,8 @@ export interface Outcome {
   fatal?: Failure;
   /** Why it was skipped. It then counts as neither a success nor an error. */
   skipped?: string;
+  /** The item with the same key, in whose favour `onDuplicate` skipped it. */
+  duplicateOf?: number;
   /** What it counts toward the loop's budget. */
   cost?: number;
   /** One of its writes was sent again although it may have taken effect. */

@@ -25,8 +25,8 @@ export interface Tries {
   isUntouched?: true;
 }
 
-/** The details of an activity's failure: its final result, or what is needed to schedule it anew. */
-export type FailureDetails<Result> = { result: Result } | { tries: Tries };
+/** The details of an activity's failure: its final result, what it is scheduled anew with, or how far it came. */
+export type FailureDetails<Result> = { result: Result } | { tries: Tries } | { last: Tries };
 
 /**
  * Temporal tells a workflow nothing of an activity that is cancelled between two attempts. So one that has had an

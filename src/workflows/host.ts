@@ -1,4 +1,11 @@
-import { CancellationScope, isCancellation, sleep, workflowInfo } from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  CancellationScope,
+  ChildWorkflowFailure,
+  isCancellation,
+  sleep,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { GraphHost } from '../engine/graph';
 import { allNodes, isForeign, type LoopNode, type PlanNode } from '../engine/plan';
 import {
@@ -99,17 +106,39 @@ export class TemporalHost implements GraphHost {
   }
 
   private async runLoop(loop: LoopNode, scope: Scope): Promise<NodeRun> {
-    const { outermost, log } = this.item;
-    const { run } = await this.control.runChild<(input: LoopInput) => Promise<NodeResult>>(
-      'runLoop',
-      { workflowId: childId(workflowInfo().workflowId, loop.name), staticSummary: summaryOf(loop.name) },
-      { job: this.job, loop, scope, outermost, step: log?.steps?.[loop.name], ...this.loopLimits() },
-    );
+    const { log } = this.item;
+    const { run } = await this.runLoopChild(loop, scope);
     this.isUnderWay = true;
     this.control.noteBudget({ number: Infinity, loop: loop.name, isSpent: false });
     if (scope.item) rememberRun(loop, scope, run, log!, Date.now());
     // An item whose inner loop was cut short from outside has not run.
     return scope.item && this.interrupted() && run.status === 'failed' ? INTERRUPTED : run;
+  }
+
+  /** A loop's workflow fails only if its history does not replay. Another then goes on from what that shows. */
+  private async runLoopChild(
+    loop: LoopNode,
+    scope: Scope,
+    salvaged?: Pick<LoopInput, 'continued'>,
+  ): Promise<NodeResult> {
+    const {
+      job,
+      item: { outermost, log },
+    } = this;
+    const workflowId = childId(workflowInfo().workflowId, loop.name);
+    try {
+      return await this.control.runChild<(input: LoopInput) => Promise<NodeResult>>(
+        'runLoop',
+        { workflowId, staticSummary: summaryOf(loop.name) },
+        { job, loop, scope, outermost, step: log?.steps?.[loop.name], ...this.loopLimits(), ...salvaged },
+      );
+    } catch (error) {
+      if (!(error instanceof ChildWorkflowFailure && error.cause instanceof ApplicationFailure)) throw error;
+      const found = await CancellationScope.nonCancellable(() =>
+        local(`Salvage ${loop.name}`).salvageLoop({ job, node: loop.name }, workflowId),
+      );
+      return this.runLoopChild(loop, scope, found);
+    }
   }
 }
 

@@ -1,10 +1,10 @@
-import type { CancellationScope } from '@temporalio/workflow';
+import { CancellationScope, ChildWorkflowFailure, patched } from '@temporalio/workflow';
 import { failedOutcome } from '../engine/outcome';
 import { MOST_SLOTS, allNodes, type LoopNode, type StepNode } from '../engine/plan';
 import type { Item, Scope } from '../engine/run';
 import { childId, summaryOf } from '../protocol/ids';
 import type { ItemResult, OpenedLoop } from '../protocol/loop';
-import { detailsOf, guarded, type Guarded } from './proxies';
+import { detailsOf, guarded, local, type Guarded } from './proxies';
 import { runCaller } from './caller';
 import type { Control } from './control';
 import { causeOf } from './failures';
@@ -101,9 +101,15 @@ export async function attemptItem(
       waitMs,
     });
   } catch (error) {
-    ended = detailsOf<{ result?: ItemResult }>(error)?.result ?? ended;
+    const { result } = detailsOf<{ result?: ItemResult }>(error) ?? {};
+    ended = result ?? ended;
     if (!ended.outcome && !items.consideredCancelled) cause = causeOf(error);
     if (cause.code === 'STORE') throw error;
+    if (!result && error instanceof ChildWorkflowFailure && patched('salvage-items')) {
+      ended = await CancellationScope.nonCancellable(() =>
+        local(`Salvage ${summary}`).salvageItem({ job, node: loop.name, steps }, options.workflowId),
+      );
+    }
   }
   if (ended.outcome || items.consideredCancelled) return ended;
   return { steps: ended.steps, outcome: failedOutcome(loop.body, index, made + 1, cause) };

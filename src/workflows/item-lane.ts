@@ -14,6 +14,7 @@ import { guarded, local, type Guarded } from './proxies';
 import { workflowClock } from './clock';
 import { causeOf } from './failures';
 import { attemptItem, itemScope, type ItemContext } from './item-attempt';
+import { hasWrites } from '../engine/plan';
 
 // One workflow task's commands must fit in 4 MB.
 const PAGES_IN_A_TASK = 8;
@@ -121,8 +122,14 @@ export class ItemLane implements LoopHost {
     return this.context.items.consideredCancelled;
   }
 
-  private cancellable<T>(work: () => Promise<T>): Promise<T> {
-    return new CancellationScope({ cancellable: true, parent: this.context.items }).run(work);
+  private async cancellable<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await new CancellationScope({ cancellable: true, parent: this.context.items }).run(work);
+    } catch (error) {
+      // What the item has sent is in no record now.
+      if (hasWrites(this.context.loop)) this.hasLostItems = true;
+      throw error;
+    }
   }
 
   private thisTask(): ItemLane['task'] {

@@ -19,6 +19,9 @@ export async function runItem(input: ItemInput): Promise<ItemResult> {
   const isUntouched = (!!waitMs && !(await host.sleep(waitMs, loop))) || undefined;
   const startedAt = Date.now();
   const runs = await runGraph(loop.body, scope, host);
+  // Its lane must find out what the items of an inner loop have done, if that could not record it.
+  const unrecorded = runs.find(({ dispatch, trail }) => dispatch && !trail);
+  if (unrecorded) throw workflowFailure(unrecorded.error!);
   let outcome = outcomeOf(loop.body, item.index, runs, made + 1, Date.now() - startedAt);
   if (outcome && loop.policy.budget !== undefined) {
     const { runs: _, ...ended } = outcome;
@@ -29,8 +32,7 @@ export async function runItem(input: ItemInput): Promise<ItemResult> {
   }
   if (outcome?.error) rewind(loop.body, log.steps);
   const result: ItemResult = { kind: 'item', item, outcome, steps: log.steps, isUntouched };
-  // A cancelled workflow has no result. One that a released version began had no steps to give.
-  if (!outcome && host.interrupted() && !input.control) await CancellationScope.current().cancelRequested;
+
   if (outcome?.error) throw workflowFailure(outcome.error, { result });
   return result;
 }

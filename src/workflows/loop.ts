@@ -8,15 +8,17 @@ import type { NodeResult } from '../protocol/pipeline';
 import { guarded } from './proxies';
 import { Control, atTime, detachedScope, onCancel } from './control';
 import { Coordinator } from './coordinator';
-import { causeOf } from './failures';
+import { causeOf, workflowFailure } from './failures';
 import type { LoopState } from './loop-state';
-import { replaySegments } from './v1/segments';
 
 const progressQuery = defineQuery<LoopProgress | undefined>(PROGRESS_QUERY);
 
 /** One For-Each, from reading its source to its End. Even when it is cancelled it returns, with what it has. */
 export async function runLoop(input: LoopInput): Promise<NodeResult> {
   const { job, loop, scope, outermost, runDeadline, continued } = input;
+  // Version 1 gave other commands, so there is no going on from its history. Its parent starts it again.
+  if (!input.control)
+    throw workflowFailure({ code: 'VERSION', message: 'An earlier release began this loop' });
   const startedAt = continued?.startedAt ?? Date.now();
   const control = new Control(input);
   const items = detachedScope();
@@ -50,8 +52,7 @@ export async function runLoop(input: LoopInput): Promise<NodeResult> {
       if (opened.kind === 'node') return opened.run;
       state = { job, loop, control, items, opened };
       coordinator = new Coordinator(state, outermost, continued?.lanes);
-      const next = input.control ? 'lanes' : await replaySegments(state);
-      if (next === 'continueAsNew' || (next === 'lanes' && !(await coordinator.run()))) return undefined;
+      if (!(await coordinator.run())) return undefined;
       const cause = interruption;
       const closed = await guarded({ summary: loop.end }, (activities, tries) =>
         activities.closeLoop(job, loop.name, opened, cause, tries),

@@ -135,6 +135,7 @@ async function schedule<Result>(
     } catch (error) {
       const details = detailsOf<FailureDetails<Result>>(error);
       if (details && 'result' in details) return details.result;
+      if (details && 'last' in details) throw error;
       if (details) options.tries = details.tries;
       if (isCancellation(error)) return undefined;
       if (details) continue;

@@ -24,12 +24,18 @@ describe.each(fs.readdirSync(FIXTURES))('what %s stored', (name) => {
       (event) => resultOf(event) ?? [],
     );
 
-  test('replays', async () => {
+  test('replays, but for the loops of version 1, which are taken over', async () => {
     const { stdout } = await promisify(execFile)(process.execPath, [
       path.join(__dirname, '../support/replay.cjs'),
       file,
     ]);
-    expect(JSON.parse(stdout)).toEqual({ replayed: recorded.length, failures: [] });
+    // Temporal's core logs each refusal before that.
+    const { replayed, failures } = JSON.parse(stdout.trim().split('\n').at(-1)!);
+    const isTakenOver = (failure: string) => name === 'v1' && /^[\w-]+\/Each[/:]/.test(failure);
+    expect([replayed, failures.filter((failure: string) => !isTakenOver(failure))]).toEqual([
+      recorded.length,
+      [],
+    ]);
   });
 
   test.each(DISPATCHES)('opens: the plan, the checkpoint and the journal (%s)', async (dispatch) => {

@@ -1,5 +1,9 @@
 import { execFile, execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import http from 'node:http';
+import type { AddressInfo } from 'node:net';
 import path from 'node:path';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Client, Run } from '../../src';
@@ -7,18 +11,16 @@ import { Api } from '../support/api';
 import { PROJECT, Sandbox, inSandbox, until, type Command } from '../support/fanfold';
 import { DISPATCHES, all, each, range, send, step } from '../support/pipelines';
 
-// The last release starts runs and is killed. Today's code finishes, reads and retries them.
+// Each release starts runs and is killed. Today's code finishes, reads and retries them.
 
-const RELEASED = 'f585fb3';
+const RELEASES = ['f585fb3', '7eec68b'];
 jest.setTimeout(240_000);
 
-let release: string;
-const releasedCommand = () => path.join(release, 'dist/cli/main.js');
-
-beforeAll(() => {
-  const build = [path.join(PROJECT, 'scripts/build-release.mjs'), RELEASED];
-  release = execFileSync(process.execPath, build, { encoding: 'utf8', stdio: 'pipe' }).trim();
-});
+function built(commit: string) {
+  const build = [path.join(PROJECT, 'scripts/build-release.mjs'), commit];
+  return execFileSync(process.execPath, build, { encoding: 'utf8', stdio: 'pipe' }).trim();
+}
+const commandOf = (commit: string) => path.join(built(commit), 'dist/cli/main.js');
 
 interface Started {
   api: Api;
@@ -148,6 +150,23 @@ const SITUATIONS: Record<string, Situation> = {
       );
     },
   },
+  'ended without an answer': {
+    total: 3,
+    loop: (dispatch) =>
+      loopOver(
+        items(3, (id) => ({ statuses: [id === 1 ? 504 : 200] })),
+        dispatch,
+        { errorMode: 'continue' },
+      ),
+    isReached: async ({ run }) => !(await run.isOpen()),
+    async goOn({ api, run }) {
+      // Under today's default, no retry would send it again by itself.
+      expect((await (await run.retry()).result()).status).toBe('completed_with_errors');
+      api.mended = true;
+      expect((await (await run.retry()).result()).status).toBe('completed');
+      expect(api.sent().sort()).toEqual([0, 1, 1, 1, 2]);
+    },
+  },
   'ended with failures': {
     total: 5,
     loop: (dispatch) =>
@@ -172,14 +191,14 @@ const SITUATIONS: Record<string, Situation> = {
 const CASES = Object.keys(SITUATIONS).flatMap((name) => DISPATCHES.map((dispatch) => [name, dispatch]));
 let cluster: Sandbox;
 
-describe('on a cluster', () => {
+describe.each(RELEASES)('on a cluster, after %s', (commit) => {
   const started = new Map<string, Started>();
   let client: Client;
   let worker: Command;
 
   /** Runs a function's body with the release's own `client`, and `given`. */
   function withReleasedClient(body: string, given: unknown) {
-    const script = `require(${JSON.stringify(release)}).connect().then(async (client) => {
+    const script = `require(${JSON.stringify(built(commit))}).connect().then(async (client) => {
       const given = JSON.parse(process.argv[1]);
       ${body}
       await client.close();
@@ -191,7 +210,7 @@ describe('on a cluster', () => {
   beforeAll(async () => {
     cluster = await Sandbox.onCluster();
     client = await cluster.connect();
-    const released = await cluster.using(releasedCommand(), () => cluster.worker());
+    const released = await cluster.using(commandOf(commit), () => cluster.worker());
     const runs = await Promise.all(
       CASES.map(async ([name, dispatch]) => ({
         name,
@@ -229,10 +248,11 @@ describe('on a cluster', () => {
     await cluster?.close();
   });
 
-  /** A history that does not replay only makes its run wait, so the worker's word for it is the failure. */
+  /** Only the loops of the first release are taken over. Any other history that does not replay is a fault. */
   async function unlessRefused(work: Promise<void>) {
     let isDone = false;
-    const refusal = () => /.*(nondetermin|TMPRL1100).*/i.exec(worker.stderr)?.[0];
+    const refusal = () =>
+      commit === RELEASES[0] ? undefined : /.*(nondetermin|TMPRL1100).*/i.exec(worker.stderr)?.[0];
     work.finally(() => (isDone = true)).catch(() => {});
     await until(() => isDone || refusal(), 'the run');
     expect(refusal()).toBeUndefined();
@@ -255,9 +275,9 @@ describe('on a cluster', () => {
   });
 });
 
-test(
-  "a run in the release's embedded home is listed, and resumed",
-  inSandbox(async (sandbox) => {
+test.each(RELEASES)(
+  'a run in the embedded home of %s is listed, and resumed',
+  inSandbox(async (sandbox, commit: string) => {
     const file = sandbox.file([
       each(
         items(4, (id) => ({ hang: id === 2 })),
@@ -265,14 +285,80 @@ test(
         [send()],
       ),
     ]);
-    const first = sandbox.using(releasedCommand(), () => sandbox.start('run', file, '--id', 'old'));
+    const first = sandbox.using(commandOf(commit), () => sandbox.start('run', file, '--id', 'old'));
     await until(() => sandbox.api.calls.length === 3 || first.child.exitCode !== null);
     await first.kill();
     const client = await sandbox.connect();
     await until(async () => (await client.runs()).length);
     expect(await client.runs()).toMatchObject([{ id: 'old', noWorker: true, items: { succeeded: 2 } }]);
     sandbox.api.mended = true;
-    expect(await sandbox.json('resume', 'old')).toMatchObject({ exit: 0, output: { successCount: 4 } });
+    const resumed = sandbox.start('resume', 'old', '--json');
+    expect(await resumed.json()).toMatchObject({ exit: 0, output: { successCount: 4 } });
+    expect(resumed.stderr).not.toMatch(/nondetermin|error/i);
     expect(sandbox.api.sent()).toEqual([0, 1, 2, 2, 3]);
+  }),
+);
+
+test.each(RELEASES)(
+  'a buffer and a schedule of %s go on',
+  inSandbox(async (sandbox, commit: string) => {
+    const released = (...args: string[]) => sandbox.using(commandOf(commit), () => sandbox.json(...args));
+    const file = sandbox.file([step('Buffer', 'buffer', { value: '{{ $trigger.result }}', maxCount: 2 })]);
+    await released('run', file, '--input', '"old"');
+    await released('schedule', 'create', file, '--cron', '0 4 1 1 *', '--input', '"old"');
+    expect(await sandbox.json('schedule', 'list')).toMatchObject([{ id: 'test' }]);
+
+    await sandbox.worker();
+    const { schedule, workflow } = await sandbox.temporal();
+    await schedule.getHandle('test').trigger();
+    const actions = async () => (await schedule.getHandle('test').describe()).info.recentActions;
+    await until(async () => (await actions()).length);
+    const report = await workflow.getHandle((await actions())[0].action.workflow.workflowId).result();
+    expect(JSON.stringify(report.output)).toContain('["old","old"]');
+  }, Sandbox.onCluster),
+);
+
+test(
+  'the state, the carried items and the token of 7eec68b go on',
+  inSandbox(async (sandbox) => {
+    const spent: unknown[] = [];
+    const tokens = http.createServer(async (request, response) => {
+      const count = spent.push(new URLSearchParams(await text(request)).get('refresh_token'));
+      const grant = {
+        access_token: `access-${count}`,
+        refresh_token: `refresh-${count}`,
+        token_type: 'Bearer',
+      };
+      response
+        .writeHead(200, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ ...grant, expires_in: 1 }));
+    });
+    await once(tokens.listen(0, '127.0.0.1').unref(), 'listening');
+    const tokenUrl = `http://127.0.0.1:${(tokens.address() as AddressInfo).port}`;
+    sandbox.env.FANFOLD_SECRET_CRM = 'refresh-0';
+    const auth = {
+      type: 'oauth2',
+      tokenUrl,
+      clientId: 'etl',
+      clientSecret: 'not a secret',
+      refreshToken: '{{ $secret.CRM }}',
+    };
+    const call = step('Send', 'http', { connection: 'crm', method: 'POST', url: '/', body: '{{ $item }}' });
+    const policy = { itemKey: '{{ $item.id }}', carryOver: true, errorMode: 'continue' };
+    const file = sandbox.file(
+      [
+        each('{{ $state.runs == 0 ? [{id: 1}, {id: 2, statuses: [400, 200]}] : [] }}', policy, [call]),
+        step('Count', 'setState', { values: { runs: '{{ $state.runs + 1 }}' } }),
+      ],
+      { state: { runs: 0 }, connections: { crm: { url: sandbox.api.url, auth } } },
+    );
+    await sandbox.using(commandOf('7eec68b'), () => sandbox.json('run', file));
+    expect(await sandbox.json('state', 'test')).toMatchObject({ values: { runs: 1 }, carried: 1 });
+    expect(await sandbox.json('run', file)).toMatchObject({ status: 'completed' });
+    expect(await sandbox.json('state', 'test')).toMatchObject({ values: { runs: 2 }, carried: 0 });
+
+    const [, before, after] = sandbox.api.calls.map(({ headers }) => headers);
+    expect([sandbox.api.sent(), after['idempotency-key']]).toEqual([[1, 2, 2], before['idempotency-key']]);
+    expect(spent).toEqual(range(Math.max(2, spent.length)).map((count) => `refresh-${count}`));
   }),
 );

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { firstCheckpoint, type Checkpoint } from '../loop/checkpoint';
 import type { Source } from '../loop/loop-record';
-import { isDuplicate } from '../outcome';
 import type { LoopNode } from '../plan';
 import { append, subtract, toRanges, union, type Range } from '../loop/ranges';
 import { SKIPPED, type Item, type ItemRepair, type PriorLoop, type Scope } from '../run';
@@ -96,7 +95,7 @@ export async function reopen(
     append(rewritten, index);
 
     // Duplicates are found anew, since a correction may have changed a key.
-    if (!isRunAgain && !progress && !isDuplicate(record)) {
+    if (!isRunAgain && !progress && record.duplicateOf === undefined) {
       // A budget is for what this run spends.
       const kept = { ...record, cost: undefined, error: withOvertaker(error, overtaken?.get(index)) };
       writer.add(item, kept);
@@ -109,9 +108,9 @@ export async function reopen(
   const through = source.items.length - 1;
   for await (const records of readJournal(store, trail.journal, { through, unfinished: true })) {
     for (const record of records) {
-      const { error, progress, steps, cost, runs } = record;
+      const { error, progress, steps, cost, duplicateOf, runs } = record;
       if (!isSameBody) record.runs = positions.map((position) => runs[position] ?? SKIPPED);
-      if (fresh || !isSameBody || (error ?? progress ?? steps ?? cost) !== undefined || isDuplicate(record))
+      if (fresh || !isSameBody || (error ?? progress ?? steps ?? cost ?? duplicateOf) !== undefined)
         await carry(record);
       else {
         writer.count(record);

@@ -10,8 +10,8 @@ import {
 import { SKIPPED, type Item, type ItemProgress, type NodeRun, type Outcome, type Steps } from '../run';
 import { hasInnerFailure } from '../steps';
 import type { Value } from '../../platform/values/value';
-import { upgradeStep } from './upgrade';
 import type { Change } from '../loop/loop-record';
+import { upgradeOutcome, upgradeStep } from './upgrade';
 
 /**
  * An outcome as the journal keeps it. It is terse because a chunk sends its newest records to Temporal
@@ -152,7 +152,8 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
     const key = hasKeys ? item.key : undefined;
     const steps = stepsToKeep(item, outcome);
     if (!outcome) return unfinishedRecord(item, key, steps);
-    const { index, durationMs, runs, attempts, error, fatal, skipped, cost, undone, resent } = outcome;
+    const { index, durationMs, runs, attempts, error, fatal, skipped, duplicateOf, cost, undone, resent } =
+      outcome;
     const record: StoredRecord = [index, durationMs, runs.map(storeRun)];
     if (attempts > 1 || error || isFull || hasKeys || steps || cost || resent || skipped !== undefined) {
       const whole = error || isFull ? { value: item.value, key: item.key } : undefined;
@@ -161,6 +162,7 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
         error,
         fatal,
         skipped,
+        duplicateOf,
         cost,
         undone,
         resent,
@@ -186,7 +188,7 @@ export function readRecord([index, durationMs, runs, rest]: StoredRecord): ItemR
   Object.assign(record, rest);
   record.attempts ??= 1;
   if (rest.item) record.item = { index, ...rest.item };
-  return record;
+  return upgradeOutcome(record);
 }
 
 /** Of an item's records, the one that ranks highest counts. */

@@ -2,7 +2,7 @@
 
 import { UNKNOWN_OUTCOME } from '../../platform/values/errors';
 import { gotNoAnswer } from '../decide';
-import type { LoopNode, PlanNode } from '../plan';
+import type { LoopNode, Plan, PlanNode } from '../plan';
 import type { NodeRun, Step, Outcome, Steps } from '../run';
 
 /** What version 2 had in the place of `state`, `run` and a digest. Version 1 kept no steps. */
@@ -23,6 +23,13 @@ export function upgradeStep(stored: Step & StepV2): Step & StepV2 {
   return { ...step, hash: request as string | undefined, state, run: done, kind: 'write' };
 }
 
+/** Version 2 told a duplicate only by its reason. A `skip` node may give the same, but then a node has run. */
+export function upgradeOutcome<Stored extends Outcome>(outcome: Stored): Stored {
+  const kept = outcome.skipped && /^duplicate of item (\d+)$/.exec(outcome.skipped)?.[1];
+  if (kept && outcome.runs.every(({ status }) => status === 'skipped')) outcome.duplicateOf ??= Number(kept);
+  return outcome;
+}
+
 /** Whether an item succeeded under a release that kept no results of its steps, so that it cannot be replayed. */
 export function cannotReplay(
   { body }: LoopNode,
@@ -35,8 +42,19 @@ export function cannotReplay(
   );
 }
 
-/** The step of a top-level node in a run that left only the node's run. */
-export function stepFromRun(node: PlanNode, run: NodeRun, origin: string): Step | undefined {
+/** Before version 3, a workflow kept a node's run, and of its step little or nothing. `origin` is for the top level. */
+export function addStepFromRun(
+  { version }: Plan,
+  steps: Steps,
+  node: PlanNode,
+  run: NodeRun,
+  origin?: string,
+): void {
+  const step = version < 3 && stepFromRun(node, run, origin);
+  if (step) steps[node.name] = { ...step, ...steps[node.name] };
+}
+
+function stepFromRun(node: PlanNode, run: NodeRun, origin?: string): Step | undefined {
   if (!node.callsOut || node.kind === 'loop') return undefined;
   const kind = node.callKind ?? 'write';
   if (run.status === 'completed') return { state: 'done', kind, run, origin };

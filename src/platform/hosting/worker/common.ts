@@ -21,5 +21,7 @@ export async function commonOptions({
     workflowBundle: { code: code.replace('\n', `\n${preamble}`) },
     // How soon a lost worker's workflows move on.
     stickyQueueScheduleToStartTimeout: '1s',
+    // Its parent then takes it over, where it would otherwise wait for ever for the release that began it.
+    workflowFailureErrorTypes: { '*': [], runLoop: ['NondeterminismError'] },
   };
 }

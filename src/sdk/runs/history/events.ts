@@ -100,15 +100,17 @@ function calleeStartedBy(event: HistoryEvent, namespace: string, workflowId: str
 }
 
 /** The id of the event that started the activity or child which this event is about. */
-function startOf(event: HistoryEvent): number {
+export function startOf(event: HistoryEvent): number {
   const attributes = Object.entries(event).find(([field]) => field.endsWith('EventAttributes'))?.[1] as
     { scheduledEventId?: unknown; initiatedEventId?: unknown } | undefined;
   return Number(attributes?.scheduledEventId ?? attributes?.initiatedEventId);
 }
 
-/** The first of some payloads. */
-export function decode<T>(payloads: { payloads?: Payload[] | null } | null | undefined): T | undefined {
-  const payload = payloads?.payloads?.[0];
+export function decode<T>(
+  payloads: { payloads?: Payload[] | null } | null | undefined,
+  position = 0,
+): T | undefined {
+  const payload = payloads?.payloads?.[position];
   return payload && defaultPayloadConverter.fromPayload<T>(requirePlain(payload, "The run's state"));
 }
 

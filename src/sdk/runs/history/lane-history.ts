@@ -4,7 +4,6 @@ import { includes, type Range } from '../../../engine/loop/ranges';
 import type { Item, Outcome } from '../../../engine/run';
 import type { Calls } from '../../../protocol/foreign';
 import type {
-  ItemInput,
   ItemResult,
   LaneInput,
   LoopInput,
@@ -18,13 +17,15 @@ import { describe } from './describe';
 import { EventReader, argumentOf, decode, resultOf, type Description, type HistoryEvent } from './events';
 import type { Waiting } from '../types';
 import { waitingIn } from './waiting';
+import { childId } from '../../../protocol/ids';
 
 /** What the latest execution of one workflow of a loop says: the loop's own, or that of a lane. */
 export class LaneHistory {
   /** Only the loop's own has these three. */
   opened?: OpenedLoop;
   whole?: Checkpoint;
-  readonly laneNames = new Set<string>();
+  /** The workflow ids of its lanes. */
+  readonly lanes = new Set<string>();
   /** What its lanes have finished, whether or not the loop has that yet. */
   private parts: Checkpoint[] = [];
   private heartbeat?: Progress;
@@ -50,9 +51,10 @@ export class LaneHistory {
     return this.heartbeat?.inFlight ?? this.started.size;
   }
 
-  async update(): Promise<void> {
+  /** Gives what it has read, if Temporal has the workflow. */
+  async update(): Promise<{ description: Description; events: HistoryEvent[] } | undefined> {
     const description = await describe(this.temporal, this.workflowId);
-    if (!description) return;
+    if (!description) return undefined;
     const { execution, historyLength, closeTime } = description.workflowExecutionInfo!;
     if (this.reader?.runId !== execution!.runId)
       this.reader = new EventReader(this.temporal, this.workflowId, execution!.runId!);
@@ -63,15 +65,15 @@ export class LaneHistory {
     for (const event of events) if (Number(event.eventId) > Number(historyLength)) await this.take(event);
     this.isClosed = Boolean(closeTime);
     this.waiting = waitingIn(description);
+    return { description, events };
   }
 
   /** Forgets what the loop's checkpoint has. An item is counted once, so one item tells that of a whole part. */
   forget(counted: Range[]): void {
     const isNew = ({ fold: { spans } }: Checkpoint): boolean =>
-      spans!.length > 0 && !includes(counted, spans![0][0]);
+      !spans!.length || !includes(counted, spans![0][0]);
     this.parts = this.parts.filter(isNew);
-    if (this.heartbeat?.checkpoint.fold.spans!.length && !isNew(this.heartbeat.checkpoint))
-      this.heartbeat = undefined;
+    if (this.heartbeat && !isNew(this.heartbeat.checkpoint)) this.heartbeat = undefined;
     for (const index of this.recent.keys()) if (includes(counted, index)) this.recent.delete(index);
   }
 
@@ -83,17 +85,17 @@ export class LaneHistory {
   }
 
   private async take(event: HistoryEvent): Promise<void> {
-    const argument = argumentOf<Partial<NodeTask & ItemInput & LaneInput>>(event);
-    if (argument?.kind === 'lane' && event.startChildWorkflowExecutionInitiatedEventAttributes)
-      this.laneNames.add(argument.name!);
-    const index = argument?.scope?.item?.index;
+    const child = event.childWorkflowExecutionStartedEventAttributes;
+    if (child?.workflowType?.name === 'runLane') this.lanes.add(child.workflowExecution!.workflowId!);
+    const index = argumentOf<Partial<NodeTask>>(event)?.scope?.item?.index;
     if (index !== undefined && (this.opened ?? this.isLane)) this.start(index);
 
     const input = decode<Partial<LoopInput & LaneInput>>(
       event.workflowExecutionStartedEventAttributes?.input,
     );
     this.isLane ||= input?.kind === 'lane';
-    for (const name of Object.keys(input?.continued?.lanes?.open ?? {})) this.laneNames.add(name);
+    for (const name of Object.keys(input?.continued?.lanes?.open ?? {}))
+      this.lanes.add(childId(this.workflowId, name));
     const result =
       input?.continued?.opened ?? resultOf<OpenedLoop | Merged | Progress | Calls | ItemResult>(event);
     for (const each of result?.kind === 'calls' ? result.results : []) {

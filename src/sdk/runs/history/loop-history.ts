@@ -131,14 +131,14 @@ export class LoopHistory {
     return throughOutage(async () => {
       await own.update();
       if (!own.whole) return undefined;
-      for (const name of own.laneNames)
-        lanes.set(name, new LaneHistory(this.temporal, this.store, childId(this.workflowId, name)));
-      own.laneNames.clear();
+      for (const id of own.lanes) lanes.set(id, new LaneHistory(this.temporal, this.store, id));
+      own.lanes.clear();
       for (const lane of lanes.values()) if (!lane.isClosed) await lane.update();
 
       for (const history of this.histories) history.forget(union(spansIn(own.whole.fold)));
-      for (const [name, lane] of lanes)
-        if (lane.isClosed && !lane.checkpoints.length && !own.isClosed) lanes.delete(name);
+      for (const [id, { isClosed, checkpoints }] of lanes)
+        if (isClosed && !own.isClosed && checkpoints.every(({ fold }) => !fold.spans!.length))
+          lanes.delete(id);
       const checkpoints = [own.whole, ...this.histories.flatMap((history) => history.checkpoints)];
       const counted = union(...checkpoints.map(({ fold }) => spansIn(fold)));
       const recent = new Map(this.histories.flatMap((history) => [...history.recent]));

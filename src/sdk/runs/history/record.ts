@@ -17,6 +17,8 @@ import { FanfoldError } from '../../../platform/values/errors';
 import { didYouMean } from '../../../platform/values/suggest';
 import { LoopHistory, type LoopView } from './loop-history';
 import type { RunHistory } from './run-history';
+import { describe } from './describe';
+import { type SalvagedGraph, UNTOLD, Salvage } from './salvage';
 
 /** All that is known of a run: its event log, those of its open loops, and the pages that they refer to. */
 export class RunRecord {
@@ -93,6 +95,16 @@ export class RunRecord {
     if (!ended) return this.history.begun.has(loop.name) ? this.loopHistory(loop).view() : undefined;
     const { total = 0, live } = (await this.store.unpack<LoopRecord | undefined>(ended.trail)) ?? {};
     return live && { total, dispatch: ended.dispatch, inFlight: 0, live, settled: () => [Infinity] };
+  }
+
+  /** What a run that has ended had done, as far as it has not recorded that itself. */
+  async salvage({ plan }: Manifest): Promise<SalvagedGraph> {
+    // Its workflows are found by their ids, and ended if they are open.
+    const latest = await describe(this.temporal, this.id);
+    if (latest?.workflowExecutionInfo!.execution!.runId !== this.history.runId)
+      throw new FanfoldError(UNTOLD, 'another run has its id now.');
+    const salvage = new Salvage(this.temporal, this.store, plan);
+    return salvage.graph(this.id, plan.outline.graph, this.history.compiled!.steps);
   }
 
   private loopHistory(loop: LoopNode): LoopHistory {

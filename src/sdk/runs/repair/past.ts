@@ -1,12 +1,22 @@
 import type { LoopNode, PlanNode } from '../../../engine/plan';
-import type { ItemRepair, NodeRun, PriorLoop, Steps } from '../../../engine/run';
+import {
+  INTERRUPTED,
+  SKIPPED,
+  type ItemRepair,
+  type NodeRun,
+  type PriorLoop,
+  type Steps,
+} from '../../../engine/run';
 import type { Manifest } from '../../../protocol/pipeline';
 import { readJournal } from '../../../engine/log/journal';
 import type { Store } from '../../../platform/store/store';
 import type { RunRecord } from '../history/record';
 import { refusal } from './refusal';
 import { copyOfSteps } from '../../../engine/log/records';
-import { stepFromRun } from '../../../engine/log/upgrade';
+import { addStepFromRun } from '../../../engine/log/upgrade';
+import type { FanfoldError } from '../../../platform/values/errors';
+import type { RunHistory } from '../history/run-history';
+import { UNTOLD } from '../history/salvage';
 
 /** What a run, with the runs that it repaired, has done. */
 export interface Past {
@@ -32,32 +42,39 @@ export async function pastOf(record: RunRecord): Promise<Past> {
   const { id, store, history } = record;
   if (!history.endedAt) throw refusal(id, 'it is still running. Resume it, or stop it first.');
   const manifest = await record.manifest();
-  if (!history.recorded || !manifest) {
-    throw refusal(id, `it left no complete record of what succeeded. ${history.failure?.message ?? ''}`);
-  }
+  if (!manifest) throw refusal(id, `it never began. ${history.failure?.message ?? ''}`);
 
-  const runs = await store.unpack<NodeRun[]>(history.recorded.runs);
-  const steps = copyOfSteps(await store.unpack<Steps | undefined>(history.recorded.steps)) ?? {};
+  const { graph } = manifest.plan.outline;
+  const { recorded } = history;
+  const runs = await store.unpack<NodeRun[]>(recorded?.runs ?? graph.map((node) => runSoFar(history, node)));
+  const isUnrecorded = (node: PlanNode, { status, dispatch, trail }: NodeRun): boolean =>
+    node.kind === 'loop' && !trail && (!!dispatch || (status === 'failed' && !history.ended.has(node.name)));
+  const isWhole = recorded && !graph.some((node, position) => isUnrecorded(node, runs[position]));
+  const salvaged = isWhole
+    ? undefined
+    : await record.salvage(manifest).catch((error: FanfoldError) => {
+        throw error.code === UNTOLD ? refusal(id, error.message) : error;
+      });
+  const steps = copyOfSteps(await store.unpack<Steps | undefined>(recorded?.steps)) ?? salvaged?.steps ?? {};
+
   const nodes = new Map<string, PastNode>();
-  for (const [position, node] of manifest.plan.outline.graph.entries()) {
+  for (const [position, node] of graph.entries()) {
     // A retry that ended early has not undone what it had taken over.
-    const run = manifest.repair?.reused[node.name] ?? runs[position];
-    if (node.kind === 'loop' && run.status === 'failed' && !run.trail && !history.ended.has(node.name)) {
+    let run = manifest.repair?.reused[node.name] ?? runs[position];
+    const { trail, isClosing } = salvaged?.loops.get(node.name) ?? {};
+    if (isClosing && (node as LoopNode).commits.length)
       throw refusal(
         id,
-        `"${node.name}" was ended from outside, so it is not known which of its items succeeded.`,
+        `"${node.name}" was ended as it committed, so it is not known whether its rows are in.`,
       );
-    }
-    if (node.kind === 'loop' && run.dispatch && !run.trail) {
-      throw refusal(
-        id,
-        `"${node.name}" could not record which of its items succeeded: ${run.error?.message}`,
-      );
-    }
-    const step =
-      !history.recorded.steps &&
-      stepFromRun(node, run, manifest.repair?.unsettled?.[node.name] ?? manifest.execution);
-    if (step) steps[node.name] = step;
+    if (trail) run = { status: 'failed', error: run.error ?? history.failure, trail };
+    addStepFromRun(
+      manifest.plan,
+      steps,
+      node,
+      run,
+      manifest.repair?.unsettled?.[node.name] ?? manifest.execution,
+    );
     nodes.set(node.name, {
       node,
       run,
@@ -65,6 +82,21 @@ export async function pastOf(record: RunRecord): Promise<Past> {
     });
   }
   return { manifest, nodes, steps };
+}
+
+/** A top-level node's run, in a run that was ended before its report. */
+function runSoFar({ compiled, begun, ended }: RunHistory, { name }: PlanNode): NodeRun {
+  const { graph } = compiled!.outline;
+  const run = ended.get(name);
+  if (!run) return begun.has(name) ? INTERRUPTED : SKIPPED;
+  if (run.holdMs === undefined) return run;
+  // A wait is over if something has followed it.
+  const isOver = graph.some(
+    (next) =>
+      (begun.has(next.name) || ended.has(next.name)) &&
+      next.after.some(({ from }) => graph[from].name === name),
+  );
+  return isOver ? { ...run, holdMs: undefined } : INTERRUPTED;
 }
 
 async function loopOf(
