@@ -97,3 +97,12 @@ test.concurrent('a node outside loops says that it waits', async () => {
   await run.result();
   expect(calls).toHaveLength(1);
 });
+
+test.concurrent.each(DISPATCHES)('a success that says none remain holds the loop (%s)', async (dispatch) => {
+  const { calls, post } = await serve(() => [200, { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 600 }]);
+  const { run } = await engine.start([each(range(3), { dispatch }, [post()])]);
+  expect(Date.parse((await waitingOf(run)).until)).toBeGreaterThan(Date.now() + 500_000);
+  await run.stop();
+  await run.result();
+  expect(calls).toHaveLength(1);
+});
