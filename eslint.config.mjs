@@ -25,6 +25,7 @@ const FOLDERS = {
   activities: 'activities',
   runs: 'sdk/runs',
   client: 'sdk/client',
+  simulation: 'sdk/simulation',
   cli: 'apps/cli',
   ui: 'apps/ui',
   serve: 'apps/serve',
@@ -53,6 +54,7 @@ LAYERS.activities = [...LAYERS.dataflow, 'dataflow', 'runs', 'codecs'];
 LAYERS.hosting = [...LAYERS.activities, 'activities'];
 LAYERS.runs = [...LAYERS.dataflow, 'dataflow', 'codecs'];
 LAYERS.client = [...LAYERS.runs, 'runs', 'hosting'];
+LAYERS.simulation = [...LAYERS.runs, 'runs', 'client'];
 LAYERS.serve = [...LAYERS.client, 'client'];
 LAYERS.ui = ['values', 'engine', 'expressions', 'nodes', 'pipeline', 'client'];
 LAYERS.cli = ['values', 'system', 'hosting', 'client', 'serve', 'ui'];
@@ -132,7 +134,7 @@ export default tseslint.config(
     },
   },
   {
-    files: ['test/**'],
+    files: ['test/**', 'examples/**/*.test.js'],
     languageOptions: { globals: { ...globals.jest } },
     rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-require-imports': 'off' },
   },

@@ -19,6 +19,8 @@ module.exports = {
   maxConcurrency: 8,
   projects: [
     project('unit'),
+    // As a user's own tests are: plain JavaScript, on the built package.
+    { displayName: 'examples', roots: ['<rootDir>/examples'], transform: {} },
     project('integration', withServer),
     project('slow', withServer),
     project('services', withServer),

@@ -31,6 +31,7 @@ import {
   benchWhere,
 } from './rows.mjs';
 import { benchOnce, benchRemember } from './memory.mjs';
+import { benchSimulate } from './simulate.mjs';
 import { benchWebhooks } from './webhooks.mjs';
 import { benchWorkers } from './workers.mjs';
 
@@ -65,6 +66,7 @@ const GROUPS = {
   once: benchOnce,
   bytes: benchBytes,
   folders: benchFolders,
+  simulate: benchSimulate,
 };
 
 const { values, positionals } = parseArgs({

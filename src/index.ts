@@ -23,6 +23,8 @@ export type { DataflowOptions, DataflowRun } from './sdk/client/dataflow';
 export type { ForEachOptions } from './sdk/client/for-each';
 export type { AsJson, ItemContext, ItemFunction } from './sdk/client/function-node';
 export type { Pipeline, PipelineNode } from './sdk/client/pipeline-type';
+export { simulate } from './sdk/simulation/simulate';
+export type * from './sdk/simulation/types';
 export { evaluateLogic } from './language/expressions/logic';
 export { defineNode } from './nodes/define';
 export type { Batch, NodeContext, NodeDefinition } from './nodes/define';

@@ -1,9 +1,8 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { allNodes, keptUnder, type Plan } from '../engine/plan';
+import { keptUnder, type Plan } from '../engine/plan';
 import type { Report } from '../engine/report';
 import type { NodeRun, PriorLoop, Steps } from '../engine/run';
-import type { Registry } from '../nodes/registry';
 import { compile, summarizeFindings } from '../language/pipeline';
 import type { Answered } from '../protocol/approval';
 import type { Compiled, Earlier, Manifest, PipelineInput, Recorded, Request } from '../protocol/pipeline';
@@ -104,7 +103,8 @@ export function runActivities(services: Services) {
         steps: await packSteps(store, repair?.steps ?? manifest.earlier?.steps, inlineBytes),
         labels: { environment: plan.environment, job: jobId, continues },
         dryRun: manifest.dryRun,
-        trialFolder: job.divertsFiles ? services.environment.trialFolder(run.id) : undefined,
+        trialFolder:
+          job.divertsFiles && !manifest.dryRun ? services.environment.trialFolder(run.id) : undefined,
         lostAfterMs: services.lostAfterMs,
         searchable: await services.isSearchable(),
       };

@@ -8,6 +8,9 @@ import { statusOf } from './loop/tally';
 import { interruptionFailure, type Interruption } from './loop/verdict';
 import type { DryCounts } from './dry-counts';
 
+/** How long the nodes after an interrupted loop get, in all. */
+export const GRACE_MS = 60_000;
+
 /** How long the nodes of `finally` get, in all. */
 export const FINALLY_MS = 60_000;
 

@@ -1,7 +1,7 @@
 import { CancellationScope, condition, patched, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { runGraph } from '../engine/graph';
 import type { PlanNode } from '../engine/plan';
-import { itemsIn, reportOf, type Report } from '../engine/report';
+import { GRACE_MS, itemsIn, reportOf, type Report } from '../engine/report';
 import { INTERRUPTED, SKIPPED, type Item, type NodeRun, type Scope } from '../engine/run';
 import { stopAfter, type Interruption } from '../engine/loop/verdict';
 import { summaryOf } from '../protocol/ids';
@@ -15,9 +15,6 @@ import { runFinally } from './finally';
 import { TemporalHost } from './host';
 import { label } from './label';
 import { withStateCommit } from './state';
-
-/** How long the nodes after an interrupted loop get, in all. */
-const GRACE_MS = 60_000;
 
 /** The top level of a run, where a timeout or a Stop still leaves time for the nodes after a loop. */
 class RunHost extends TemporalHost {

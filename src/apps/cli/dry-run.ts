@@ -52,7 +52,7 @@ function callLines({ node, reads, held, isCommit, first }: NodeCalls): string[] 
 
 function changeLines({ nodes }: RunReport): string[] {
   return Object.entries(nodes).flatMap(([name, { items }]) => {
-    const { added, changed, removed, unchanged } = (items ?? {}) as Partial<Record<string, number>>;
+    const { added, changed, removed, unchanged } = items ?? {};
     if ((added ?? changed ?? removed ?? unchanged) === undefined) return [];
     const [toAdd, toChange, toRemove, same] = [added, changed, removed, unchanged].map((number = 0) =>
       count(number),

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { LoopRecord } from '../loop/loop-record';
 import { Coverage, type Covered } from '../coverage';
 import { reachesEnd } from '../outcome';
@@ -6,6 +5,7 @@ import { hasInnerFailure } from '../steps';
 import { allNodes, type LoopNode, type RetryPolicy, type StepNode } from '../plan';
 import { itemsOf, type NodeRun, type Scope } from '../run';
 import type { Batch, ConsumerDefinition } from '../../nodes/define';
+import { pause } from '../../nodes/http/deliver';
 import { readJournal } from '../log/journal';
 import type { ItemRecord } from '../log/records';
 import type { Store } from '../../platform/store/store';
@@ -74,7 +74,7 @@ export async function commitRows(
       const delay =
         error instanceof StoreError ? undefined : retryDelay(policy, toFailure(error), attempts, Math.random);
       if (delay === undefined) throw error;
-      await sleep(delay, undefined, { signal: call.signal });
+      await pause(call, delay);
     }
   }
 }

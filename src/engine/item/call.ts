@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import { timeoutFailure } from '../graph';
 import { isForeign, keptUnder, type PlanNode } from '../plan';
 import { INTERRUPTED, SKIPPED_BY_WHEN, itemsOf, type NodeRun, type Scope, type Step } from '../run';
@@ -28,7 +29,6 @@ import { Deadline } from './deadline';
 import { collectResumable, type CursorPages } from './resumable';
 import { awaitTurn, type RunContext } from './context';
 import { mustNotRepeat } from '../decide';
-import { after } from './clock';
 import { FunctionSteps } from './function-steps';
 import { describeRequest, withRequest } from './recorded-request';
 import type { Message } from '../../nodes/http/outgoing';
@@ -37,6 +37,7 @@ import { wouldWait } from '../../platform/values/placeholders';
 import type { StandInContext } from './transport';
 import { sendPart } from './resend';
 import type { Visit } from './visit';
+import type { DryCounts } from '../dry-counts';
 
 const LONGEST_MESSAGE = 1000;
 const MOST_WARNINGS = 10;
@@ -67,7 +68,7 @@ export class Call implements StandInContext {
   firstRequest?: Message;
   latestRequest?: Message;
   carrier?: Call;
-  held?: number;
+  dryCounts?: DryCounts;
   reply?: StandInContext['reply'];
   /** Set once its request has asked to leave, and how often this attempt has sent that again. */
   visit?: Visit;
@@ -132,11 +133,11 @@ export class Call implements StandInContext {
     work: (call: Call) => Awaitable<NodeRun>,
     shared?: SharedRequest,
   ): Awaitable<NodeRun> {
-    const startedAt = performance.now();
+    const startedAt = time.elapsed();
     let call: Call | undefined;
     const timed = (run: NodeRun): Awaitable<NodeRun> => {
       if (Object.isFrozen(run)) return run;
-      run.durationMs = Math.round(performance.now() - startedAt);
+      run.durationMs = Math.round(time.elapsed() - startedAt);
       const isRecorded = run.error ?? (context.job.plan.outline.historyDetail === 'full' && !run.request);
       return call && isRecorded ? withRequest(call, run) : run;
     };
@@ -171,7 +172,7 @@ export class Call implements StandInContext {
       });
       this.deadline?.start(() => abort({ status: 'failed', error: timeoutFailure(timeoutMs!) }));
       unlisten = context.interrupt.listen(() => {
-        if (this.awaitsAnswer) cancelGrace = after(ANSWER_GRACE_MS, () => abort(INTERRUPTED));
+        if (this.awaitsAnswer) cancelGrace = time.after(ANSWER_GRACE_MS, () => abort(INTERRUPTED));
         else abort(INTERRUPTED);
       });
       work.then(end, (error: unknown) => {
@@ -240,7 +241,7 @@ export class Call implements StandInContext {
   completed(result: unknown): NodeRun {
     const { secrets } = this.prepared;
     // Of the rows that share a request, only the first counts it.
-    const held = this.hasResult ? undefined : this.held;
+    const dryCounts = this.hasResult ? undefined : this.dryCounts;
     this.hasResult = true;
     const value = checkValue(result ?? null, 'its result');
     const output = secrets
@@ -254,7 +255,7 @@ export class Call implements StandInContext {
       durationMs: 0,
     };
     if (this.isPassedOn) run.output!.original = this.originalFor(result as Value);
-    if (held !== undefined) run.dryRun = { held };
+    if (dryCounts) run.dryRun = dryCounts;
     if (this.again) run.again = true;
     if (this.warnings) run.warnings = this.warnings;
     if (this.skips !== undefined) run.skips = this.skips;
@@ -301,7 +302,7 @@ export class Call implements StandInContext {
 
   now(): number {
     const { log } = this.context;
-    return log ? (log.step(this.node).now ??= Date.now()) : Date.now();
+    return log ? (log.step(this.node).now ??= time.now()) : time.now();
   }
 
   execution(current: ValueObject): ValueObject {
@@ -335,7 +336,7 @@ export class Call implements StandInContext {
   }
 
   holdRequests(ms: number): void {
-    this.context.holds.update({ until: Date.now() + ms, by: this.node });
+    this.context.holds.update({ until: time.now() + ms, by: this.node });
   }
 
   part<T>(request: () => Promise<T>): Promise<T> {
@@ -421,7 +422,7 @@ export class Call implements StandInContext {
     options?: TemplateOptions & { watcher?: Watcher },
   ): Awaitable<Value> {
     // These read replies, so they go by the clock.
-    const live = Object.assign(this.scopeVariables.with(variables ?? {}), { now: Date.now });
+    const live = Object.assign(this.scopeVariables.with(variables ?? {}), { now: time.now });
     return this.prepared.template(template, options).evaluate(live, options?.watcher);
   }
 

@@ -1,21 +1,6 @@
+import { time } from '../../platform/system/time';
 import type { Clock } from '../clock';
 import type { Interrupt } from './interrupt';
-
-/** Node runs a longer timer at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-/** Gives a function that cancels the timer. */
-export function after(ms: number, action: () => void): () => void {
-  let timer: NodeJS.Timeout;
-  const arm = (left: number): void => {
-    timer =
-      left > LONGEST_TIMER_MS
-        ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS)
-        : setTimeout(action, left);
-  };
-  arm(ms);
-  return () => clearTimeout(timer);
-}
 
 /** False if it was interrupted. */
 export function sleep(ms: number, interrupt: Interrupt): Promise<boolean> {
@@ -26,13 +11,13 @@ export function sleep(ms: number, interrupt: Interrupt): Promise<boolean> {
       unlisten();
       resolve(hasSlept);
     };
-    const cancel = after(ms, () => wake(true));
+    const cancel = time.after(ms, () => wake(true));
     const unlisten = interrupt.listen(() => wake(false));
   });
 }
 
 export class SystemClock implements Clock {
-  readonly now = Date.now;
+  readonly now = time.now;
   readonly random = Math.random;
   private readonly waiters = new Set<{ holds(): boolean; wake(): void }>();
   /** Is told of each `notify`. */
@@ -47,7 +32,7 @@ export class SystemClock implements Clock {
         resolve();
       };
       const waiter = { holds, wake };
-      const cancel = timeoutMs === undefined ? undefined : after(timeoutMs, wake);
+      const cancel = timeoutMs === undefined ? undefined : time.after(timeoutMs, wake);
       this.waiters.add(waiter);
     });
   }

@@ -47,7 +47,7 @@ export class Connections {
   }
 
   private async open(name: string): Promise<Connection> {
-    const { environment, secrets } = this.services;
+    const { environment, secrets, transport } = this.services;
     const refuse = (why: string): never => {
       throw new FanfoldError('EXPRESSION', `the connection "${name}" ${why}`, { noEffect: true });
     };
@@ -63,7 +63,7 @@ export class Connections {
       refuse(
         `cannot be used: ${error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ')}`,
       );
-    return openConnection(environment, name, settings, secrets.learn);
+    return (transport?.openConnection ?? openConnection)(environment, name, settings, secrets.learn);
   }
 
   private async evaluate({ url, ...rest }: JsonObject, secret?: Variables['secret']): Promise<Json> {

@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import { Admission, type Holds, type Start } from '../loop/admission';
 import type { StepNode } from '../plan';
 import type { NodeRun } from '../run';
@@ -61,7 +62,7 @@ export function forItem(context: RunContext, log: StepLog | undefined, parking?:
 
 /** Whether requests are waiting for a server that is at its limit or down. */
 export function isHeld({ holds, job }: RunContext): boolean {
-  return holds.until > Date.now() || job.servers.hasOutage;
+  return holds.until > time.now() || job.servers.hasOutage;
 }
 
 /** Waits until neither a pause nor a server's limit holds this kind of start back, or the work is interrupted. */
@@ -70,7 +71,7 @@ export function awaitTurn(
   start: Start,
   admission?: Admission,
 ): Awaitable<void> {
-  if (!admission && !holds.paused && (!holds.until || holds.until <= Date.now())) return;
+  if (!admission && !holds.paused && (!holds.until || holds.until <= time.now())) return;
   return wait(admission ?? new Admission(new SystemClock(), holds), start, interrupt);
 }
 

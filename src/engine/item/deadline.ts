@@ -1,4 +1,4 @@
-import { after } from './clock';
+import { time } from '../../platform/system/time';
 
 /** A timeout whose clock can be stopped for a wait that is not the work's own. */
 export class Deadline {
@@ -23,7 +23,7 @@ export class Deadline {
   async untimed<T>(promise: Promise<T>): Promise<T> {
     if (this.waits++ === 0 && this.expire) {
       this.cancelTimer!();
-      this.leftMs -= performance.now() - this.startedAt;
+      this.leftMs -= time.elapsed() - this.startedAt;
     }
     try {
       return await promise;
@@ -35,7 +35,7 @@ export class Deadline {
 
   private run(): void {
     if (this.waits || !this.expire) return;
-    this.startedAt = performance.now();
-    this.cancelTimer = after(Math.max(0, this.leftMs), this.expire);
+    this.startedAt = time.elapsed();
+    this.cancelTimer = time.after(Math.max(0, this.leftMs), this.expire);
   }
 }

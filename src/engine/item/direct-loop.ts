@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import { Admission, type Allowance, type Pace } from '../loop/admission';
 import type { Checkpoint } from '../loop/checkpoint';
 import { Fold } from '../loop/fold';
@@ -68,10 +69,10 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
   private hasFailed = false;
   private readonly clockEvery: number;
   private asked = 0;
-  private yieldAt = performance.now() + YIELD_EVERY_MS;
+  private yieldAt = time.elapsed() + YIELD_EVERY_MS;
   private isYielding = false;
   /** When the event loop was last seen to turn. */
-  private turnedAt = performance.now();
+  private turnedAt = time.elapsed();
 
   constructor(
     private readonly context: RunContext,
@@ -210,22 +211,22 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
 
   private hasYielded(): boolean {
     if (this.isYielding) return false;
-    const lateMs = ++this.asked % this.clockEvery ? -1 : performance.now() - this.yieldAt;
+    const lateMs = ++this.asked % this.clockEvery ? -1 : time.elapsed() - this.yieldAt;
     if (lateMs < 0) return true;
     this.isYielding = true;
     const resume = (): void => {
       this.isYielding = false;
-      this.yieldAt = performance.now() + YIELD_EVERY_MS;
+      this.yieldAt = time.elapsed() + YIELD_EVERY_MS;
       this.clock.notify();
     };
-    const wasBlocked = lateMs > LONG_BLOCK_MS && performance.now() - this.turnedAt > LONG_BLOCK_MS;
-    if (wasBlocked) setTimeout(resume, Math.min(LONG_BLOCK_MS, lateMs / 10));
-    else setImmediate(resume);
+    const wasBlocked = lateMs > LONG_BLOCK_MS && time.elapsed() - this.turnedAt > LONG_BLOCK_MS;
+    if (wasBlocked) time.after(Math.min(LONG_BLOCK_MS, lateMs / 10), resume);
+    else time.soon(resume);
     return false;
   }
 
   private isStale(): boolean {
-    this.turnedAt = performance.now();
+    this.turnedAt = time.elapsed();
     const hasStalled = !this.finished[0] && this.finished[1] > 1 && this.claimed.length > 0;
     this.finished = [0, hasStalled ? 0 : this.finished[0]];
     return hasStalled || this.records.saved < this.records.added || this.savedHold < this.context.holds.until;
@@ -243,7 +244,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
     try {
       while (this.isSaveDue) {
         // This lets the replies that arrived together be saved together.
-        await new Promise(setImmediate);
+        await new Promise<void>(time.soon);
         const [{ added, askedFor, saved }, { unsaved }] = [records, admission];
         this.savedHold = this.context.holds.until;
         this.nextSave = undefined;

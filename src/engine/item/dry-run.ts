@@ -38,6 +38,7 @@ export class DryRun implements Transport {
       if (this.holdsBack(node, definition, config)) return true;
       // The engine cannot see what a server or a plugin would make of a placeholder.
       if (definition.callsOut || definition.slow) this.placeholders.refuse(config);
+      if (definition.callsOut) (context as StandInContext).dryCounts = { reads: 1 };
       return false;
     };
     return {
@@ -63,7 +64,7 @@ export class DryRun implements Transport {
 function hold(definition: StepDefinition, config: Config, context: NodeContext): Awaitable<string> {
   const { node } = context;
   const held = (): string => {
-    (context as StandInContext).held = 1;
+    (context as StandInContext).dryCounts = { held: 1 };
     return Placeholders.of(node);
   };
   // A request that could not be sent fails here too.
@@ -84,7 +85,7 @@ function heldCommit(definition: ConsumerDefinition): ConsumerDefinition {
   const commit: ConsumerDefinition['batch']['commit'] = async (batch, context) => {
     let rows = 0;
     for await (const page of batch.pages()) rows += page.length;
-    (context as StandInContext).held = rows;
+    (context as StandInContext).dryCounts = { held: rows };
     return Placeholders.of(context.node);
   };
   return { ...definition, batch: { ...definition.batch, commit } };

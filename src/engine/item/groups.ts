@@ -1,6 +1,6 @@
+import { time } from '../../platform/system/time';
 import type { Bulk } from '../plan';
 import type { Group, Item } from '../run';
-import { after } from './clock';
 
 /** What groups need to know of their loop. Whenever that may have changed, the loop calls `lookSoon`. */
 export interface Supply {
@@ -34,7 +34,7 @@ export class Groups {
   private readonly groups = new Map<string, Gathering>();
   private inFlight = 0;
   private waiting = 0;
-  private nextLook?: NodeJS.Immediate;
+  private isLookDue = false;
   private cancelTimer?: () => void;
 
   constructor(private readonly supply: Supply) {}
@@ -48,18 +48,19 @@ export class Groups {
     if (earlier) Object.assign(group, { isRepeat: true, seen: own.seen });
     see(group, row);
     this.waiting++;
-    if (group.waiting.push({ row, at: performance.now() }) >= group.size) this.sendFull(group);
+    if (group.waiting.push({ row, at: time.elapsed() }) >= group.size) this.sendFull(group);
     this.lookSoon();
   }
 
   /** A request that is not full is sent only after all else that can happen at once has. */
   lookSoon(): void {
-    if (this.waiting) this.nextLook ??= setImmediate(() => this.look());
+    if (!this.waiting || this.isLookDue) return;
+    this.isLookDue = true;
+    time.soon(() => this.look());
   }
 
   /** Sends nothing more. */
   close(): void {
-    clearImmediate(this.nextLook);
     this.cancelTimer?.();
     this.groups.clear();
     this.waiting = 0;
@@ -75,7 +76,7 @@ export class Groups {
   }
 
   private look(): void {
-    this.nextLook = undefined;
+    this.isLookDue = false;
     this.cancelTimer?.();
     let soonestMs = Infinity;
     for (const [name, group] of this.groups) {
@@ -83,11 +84,11 @@ export class Groups {
       const [first] = group.waiting;
       if (!first && group.isRepeat) this.groups.delete(name);
       if (!first || !this.hasRoom) continue;
-      const leftMs = first.at + group.maxWaitMs - performance.now();
+      const leftMs = first.at + group.maxWaitMs - time.elapsed();
       if (leftMs > 0 && this.mayGrow(group)) soonestMs = Math.min(soonestMs, leftMs);
       else void this.send(group);
     }
-    if (soonestMs < Infinity) this.cancelTimer = after(Math.ceil(soonestMs), () => this.lookSoon());
+    if (soonestMs < Infinity) this.cancelTimer = time.after(Math.ceil(soonestMs), () => this.lookSoon());
   }
 
   /** After an interruption nothing is sent, and each row is only told so. */

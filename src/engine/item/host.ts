@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import { runGraph, type GraphHost } from '../graph';
 import { outcomeOf, type Undone } from '../outcome';
 import { type LoopNode, type PlanNode } from '../plan';
@@ -46,7 +47,7 @@ export class DirectHost implements GraphHost, ItemRunner {
     const savesFirst = log.hasUnsavedWrite && !isQuick && (node.callKind ?? 'read') === 'read';
     const run = savesFirst ? log.save().then(() => this.runNode(node, scope)) : this.runNode(node, scope);
     return andThen(run, (ran) => {
-      rememberRun(node, scope, ran, log.item, Date.now());
+      rememberRun(node, scope, ran, log.item, time.now());
       return ran;
     });
   }
@@ -56,7 +57,7 @@ export class DirectHost implements GraphHost, ItemRunner {
   }
 
   suspendsUntil(ms: number): number | undefined {
-    return this.canSuspend && ms > LONGEST_SLEEP_MS ? Date.now() + ms : undefined;
+    return this.canSuspend && ms > LONGEST_SLEEP_MS ? time.now() + ms : undefined;
   }
 
   interrupted(): boolean {
@@ -84,21 +85,21 @@ export class DirectHost implements GraphHost, ItemRunner {
     const parking = place < 0 ? undefined : new Parking(loop.body, place);
     const host =
       (log ?? this.context.log) ? new DirectHost(forItem(this.context, log, parking), remembers) : this;
-    const startedAt = performance.now();
+    const startedAt = time.elapsed();
     const end = (runs: NodeRun[]): Awaitable<Outcome | undefined> => {
       const outcome = outcomeOf(
         loop.body,
         item.index,
         runs,
         (item.made ?? 0) + 1,
-        Math.round(performance.now() - startedAt),
+        Math.round(time.elapsed() - startedAt),
       );
       const costed =
         outcome && loop.policy.budget !== undefined ? withCost(job, loop, scope, outcome) : outcome;
       return andThen(costed, (ended) => {
         if (!log || (ended && !mayRunAgain(loop, job.recording(loop), ended))) return ended;
         if (ended?.error) rewind(loop.body, item.steps);
-        if (!ended && !this.interrupted()) suspend(item, runs, performance.now() - startedAt);
+        if (!ended && !this.interrupted()) suspend(item, runs, time.elapsed() - startedAt);
         return log.complete().then(() => ended);
       });
     };
@@ -135,7 +136,7 @@ export class DirectHost implements GraphHost, ItemRunner {
 
   private async runLoop(loop: LoopNode, scope: Scope): Promise<NodeRun> {
     const { context } = this;
-    const startedAt = Date.now();
+    const startedAt = time.now();
     const opening = await this.retrying(loop, () =>
       openLoop(context, loop, scope, context.log?.item.steps?.[loop.name]),
     );
@@ -147,7 +148,7 @@ export class DirectHost implements GraphHost, ItemRunner {
 
 /** Sets the item to go on when the first of its waits is over. */
 function suspend(item: Item, runs: NodeRun[], elapsedMs: number): void {
-  const now = Date.now();
+  const now = time.now();
   const dueAt = Math.min(...runs.map(({ resumesAt = Infinity }) => resumesAt));
   if (dueAt < Infinity)
     Object.assign(item, { isWaiting: true, dueAt, since: item.since ?? now - Math.round(elapsedMs) });

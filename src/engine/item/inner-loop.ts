@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import type { Checkpoint } from '../loop/checkpoint';
 import type { Work } from '../loop/driver';
 import type { LoopRecord } from '../loop/loop-record';
@@ -5,7 +6,6 @@ import { hasWrites, MOST_SLOTS, type LoopNode } from '../plan';
 import type { NodeRun, Scope } from '../run';
 import { rememberRun } from '../steps';
 import { CheckpointWriter } from '../log/checkpoint-writer';
-import { after } from './clock';
 import { closeLoop } from './close-loop';
 import { Interrupt } from './interrupt';
 import { DirectLoop, LOOSE_WINDOW, type ItemRunner } from './direct-loop';
@@ -46,6 +46,7 @@ export async function runInnerLoop(
       unit,
       auto: limits.auto && 1,
       ratePerSecond: limits.ratePerSecond,
+      budget: limits.budget,
       window: Math.max(isSavedAsItGoes ? 0 : LOOSE_WINDOW, 2 * slots),
     },
     hasMore: () => hasMore,
@@ -53,7 +54,7 @@ export async function runInnerLoop(
     // Its journal is part of the outer item's record, and is as durable as that.
     async publish(checkpoint, isAskedFor) {
       if (!log || !(isAskedFor || isSavedAsItGoes)) return;
-      rememberRun(loop, scope, unfinished(checkpoint), log.item, Date.now());
+      rememberRun(loop, scope, unfinished(checkpoint), log.item, time.now());
 
       await log.save();
     },
@@ -67,9 +68,16 @@ export async function runInnerLoop(
     items.clock.notify();
   }
 
+  // Only a simulation runs an outermost loop here, and it has nobody to raise a budget.
+  if (limits.budget !== undefined) {
+    const isStuck = (): boolean => items.admission.isOutOfBudget && items.driver.isIdle;
+    void items.clock.until(isStuck).then(() => outer.interrupt.fire());
+  }
   const unlisten = outer.interrupt.listen(() => interrupt.fire());
   const cancelTimer =
-    timeoutMs === undefined ? undefined : after(startedAt + timeoutMs - Date.now(), () => interrupt.fire());
+    timeoutMs === undefined
+      ? undefined
+      : time.after(startedAt + timeoutMs - time.now(), () => interrupt.fire());
   try {
     await items.run(() => items.driver.run(work()));
   } finally {
@@ -80,5 +88,5 @@ export async function runInnerLoop(
   if (outer.interrupt.fired) return unfinished(checkpoint);
   const interruption = interrupt.fired ? ({ cause: 'loopTimeout', afterMs: timeoutMs! } as const) : undefined;
   const run = await closeLoop(outer, loop, scope, { source, checkpoint, interruption });
-  return { ...run, durationMs: Date.now() - startedAt };
+  return { ...run, durationMs: time.now() - startedAt };
 }

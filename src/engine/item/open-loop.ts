@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import { firstCheckpoint } from '../loop/checkpoint';
 import { conflictIn, withinWindow } from '../loop/limits';
 import type { Source } from '../loop/loop-record';
@@ -97,7 +98,7 @@ export async function openLoop(
 
 /** The run's workflow does the waiting, so that a Stop ends it. The longer it has waited, the less often it asks. */
 function waitFor({ id }: Holder, { startedAt }: Manifest): NodeRun {
-  const holdMs = Math.ceil(Math.min(Math.max((Date.now() - Date.parse(startedAt)) / 20, 1000), 300_000));
+  const holdMs = Math.ceil(Math.min(Math.max((time.now() - Date.parse(startedAt)) / 20, 1000), 300_000));
   return { status: 'completed', again: true, holdMs, waitsFor: id };
 }
 

@@ -14,6 +14,8 @@ export function awaitServer(calls: Call[], config: ValueObject): Awaitable<void>
   return andThen(awaitTurn(context, 'request'), () => {
     // Temporal makes the retries of a user's own activity or workflow.
     if (!node.callsOut || isForeign(node)) return;
+    // A call that is held back tells nothing of its server.
+    if (context.job.transport?.holdsBack?.(node, prepared.definition, config)) return;
     const server = context.job.servers.at(addressOf(node, config));
     const parties = calls.map(({ scope, attempt }) => ({ scope, step: attempt!.step }));
     const visit = new Visit(context, node, server, parties, resends);

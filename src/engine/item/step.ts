@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import { isForeign, type PlanNode, type StepNode } from '../plan';
 import type { NodeRun, Scope, Step } from '../run';
 
@@ -57,7 +58,7 @@ export function attemptCall(
     made = call;
     call.resends = resends;
     const step = context.log?.item.steps?.[node.name];
-    if (step?.wait?.again && !scope.isAgain && Date.now() < step.wait.until)
+    if (step?.wait?.again && !scope.isAgain && time.now() < step.wait.until)
       return { status: 'completed', again: true };
     if (step) renewIfStale(step, scope);
     // A read that is made again sees the time as it is now.
@@ -178,7 +179,7 @@ function callForeign(call: Call, config: ValueObject): Awaitable<NodeRun> {
 function withWait(step: Step, run: NodeRun): NodeRun {
   const { holdMs, again } = run;
   if (holdMs === undefined && !again) return run;
-  const now = Date.now();
+  const now = time.now();
   const isNew = holdMs !== undefined && (again || !step.wait);
   if (isNew) step.wait = { since: step.wait?.since ?? now, until: now + holdMs, again };
   const { since, until } = step.wait!;

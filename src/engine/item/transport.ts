@@ -1,3 +1,4 @@
+import type { openConnection } from '../../nodes/connections/open';
 import type { NodeContext, NodeDefinition } from '../../nodes/define';
 import type { Sender } from '../../nodes/http/deliver';
 import type { Outgoing } from '../../nodes/http/outgoing';
@@ -5,6 +6,7 @@ import type { runTransaction } from '../../nodes/sql/transaction';
 import type { Placeholders } from '../../platform/values/placeholders';
 import type { ValueObject } from '../../platform/values/value';
 import type { PlanNode, StepNode } from '../plan';
+import type { DryCounts } from '../dry-counts';
 import type { Scope } from '../run';
 
 /**
@@ -14,6 +16,7 @@ import type { Scope } from '../run';
 export interface Transport {
   standIn(node: StepNode, definition: NodeDefinition): NodeDefinition;
   runTransaction: typeof runTransaction;
+  openConnection?: typeof openConnection;
   /** Whether this call is recorded as one that was not sent. */
   holdsBack?(node: PlanNode, definition: NodeDefinition | undefined, config: ValueObject): boolean;
   readonly placeholders?: Placeholders;
@@ -24,8 +27,7 @@ export interface StandInContext extends NodeContext {
   readonly scope: Scope;
   /** Its config as it was evaluated. A commit of a batch has none. */
   readonly config?: ValueObject;
-  /** For `DryCounts.held`. */
-  held?: number;
+  dryCounts?: DryCounts;
   reply?: Sender['reply'];
   /** The request as it is recorded: the latest if it has made any. With `config`, that in place of its own. */
   describeRequest(given?: { config?: ValueObject; outgoing?: Outgoing }): Promise<ValueObject>;

@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import type { NodeSource } from '../plan';
 import { itemsOf, type Item, type Output, type Scope } from '../run';
 import type { Reference, Variables } from '../../language/expressions/types';
@@ -109,7 +110,7 @@ export class ScopeVariables implements Variables {
   }
 
   now(): number {
-    return this.host.now?.() ?? Date.now();
+    return this.host.now?.() ?? time.now();
   }
 
   /** The same, with a stand-in for each secret. */

@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import type { Connection, Credential, Waiter } from '../connection';
 import type { Environment } from '../environment';
 import { sharedAgents } from './agents';
@@ -12,7 +13,6 @@ const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 2000;
 /** Other items may renew a token again while this one is still waiting to use it. */
 const MOST_TOKENS = 4;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** What delivering a request needs of a node's context. */
 export interface Sender extends Waiter {
@@ -33,8 +33,8 @@ export interface Sender extends Waiter {
 /** Rejects if the node is aborted meanwhile. */
 export function pause(waiter: Waiter, ms: number): Promise<void> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => (unlisten(), resolve()), Math.min(ms, LONGEST_TIMER_MS));
-    const unlisten = waiter.onAbort((reason) => (clearTimeout(timer), reject(reason)));
+    const cancel = time.after(ms, () => (unlisten(), resolve()));
+    const unlisten = waiter.onAbort((reason) => (cancel(), reject(reason)));
   });
 }
 
@@ -107,8 +107,8 @@ export class Delivery {
 
   /** A 409 after an answer that never came says that the first request is still under way. False once time is up. */
   private async waitOut(incoming: Incoming): Promise<boolean> {
-    const underWay = (this.underWay ??= { until: Date.now() + UNDER_WAY_MS, pauseMs: FIRST_PAUSE_MS });
-    const leftMs = underWay.until - Date.now();
+    const underWay = (this.underWay ??= { until: time.now() + UNDER_WAY_MS, pauseMs: FIRST_PAUSE_MS });
+    const leftMs = underWay.until - time.now();
     if (leftMs <= 0) return false;
     const pauseMs = Math.min(Math.max(retryAfterMs(incoming) ?? 0, underWay.pauseMs), leftMs);
     underWay.pauseMs = Math.min(underWay.pauseMs * 2, LONGEST_PAUSE_MS);
@@ -118,10 +118,10 @@ export class Delivery {
 
   /** Asking after a request that is under way takes none of the timeout, unless the answer itself hangs. */
   private async excuse(answer: Promise<Incoming>): Promise<void> {
-    let timer: NodeJS.Timeout | undefined;
-    const hangs = new Promise((resolve) => {
-      timer = setTimeout(resolve, Math.min(this.sender.timeoutMs ?? Infinity, UNDER_WAY_MS));
+    let cancel: (() => void) | undefined;
+    const hangs = new Promise<void>((resolve) => {
+      cancel = time.after(Math.min(this.sender.timeoutMs ?? Infinity, UNDER_WAY_MS), resolve);
     });
-    await this.sender.untimed(Promise.race([answer, hangs])).finally(() => clearTimeout(timer));
+    await this.sender.untimed(Promise.race([answer, hangs])).finally(() => cancel?.());
   }
 }

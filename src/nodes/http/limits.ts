@@ -1,3 +1,4 @@
+import { time } from '../../platform/system/time';
 import { formatDuration, parseDuration } from '../../platform/values/duration';
 import { header, type ResponseHeaders } from './incoming';
 
@@ -71,7 +72,7 @@ function countOf(text: string | undefined): number | undefined {
 }
 
 /** The wait that `Retry-After` asks for. OpenAI and Azure give it more exactly as `retry-after-ms`. */
-export function retryAfterMs({ headers }: Pick<Reply, 'headers'>, now = Date.now()): number | undefined {
+export function retryAfterMs({ headers }: Pick<Reply, 'headers'>, now = time.now()): number | undefined {
   return countOf(header(headers, 'retry-after-ms')) ?? msUntil(header(headers, 'retry-after'), headers, now);
 }
 
@@ -115,7 +116,7 @@ function likeliest(quotas: Quota[]): Wait | undefined {
 }
 
 /** Undefined if the reply tells of no limit that has been reached. */
-export function announcedLimit(reply: Reply, now = Date.now()): AnnouncedLimit | undefined {
+export function announcedLimit(reply: Reply, now = time.now()): AnnouncedLimit | undefined {
   const { status, headers } = reply;
   if (status >= 400 && status !== 403 && status !== 429 && status !== 503) return undefined;
   // On a success, `Retry-After` says when to ask after that one job.

@@ -1,4 +1,4 @@
-import { allNodes, type PlanNode } from '../../engine/plan';
+import { allNodes, topLevelOf, isForeign, type PlanNode, type StepNode } from '../../engine/plan';
 import type { Registry } from '../../nodes/registry';
 import type { JsonObject } from '../../platform/values/value';
 import type { RunRecord } from './history/record';
@@ -11,42 +11,27 @@ export async function callsOf(
   { nodes }: RunReport,
   registry: Registry,
 ): Promise<NodeCalls[]> {
-  const all = [...allNodes(record.history.compiled?.outline.graph ?? [])];
+  const { compiled } = record.history;
+  const all = [...allNodes(compiled ? topLevelOf(compiled.outline) : [])];
+  const inLoops = new Set(all.flatMap((node) => (node.kind === 'loop' ? [...allNodes(node.body)] : [])));
   const undos = new Set(all.flatMap(({ undo = [] }) => undo));
 
   async function firstOf(node: PlanNode, isHeld: boolean): Promise<JsonObject | undefined> {
     // Of an undo only the counts are kept.
-    if (undos.has(node) || !record.pathTo(node.name).some(({ kind }) => kind === 'loop'))
-      return nodes[node.name].request;
+    if (undos.has(node) || !inLoops.has(node)) return nodes[node.name].request;
     for await (const { request } of itemLines(record, node.name, {}))
       if (request && (request.sent === false) === isHeld) return request;
   }
 
   const calls: NodeCalls[] = [];
   for (const node of all) {
-    const {
-      status,
-      count = Number(status !== 'skipped'),
-      failedCount = Number(status === 'failed'),
-      dryRun,
-    } = nodes[node.name];
-    const held = dryRun?.held;
-    const isCommit =
-      node.kind === 'step' && (node.batch !== undefined || 'batch' in (registry.get(node.type) ?? {}));
-    const reads = node.callKind === 'read' && !isCommit ? count : 0;
-    // A template may make a read of what could have been a write.
-    const others =
-      node.kind === 'step' && node.callsOut && !node.bulk && !isCommit
-        ? count - failedCount - (held ?? 0)
-        : 0;
-    if (held !== undefined || reads || others)
-      calls.push({
-        node: node.name,
-        reads: reads || others,
-        held,
-        isCommit,
-        first: await firstOf(node, held !== undefined),
-      });
+    const { status, dryRun, count = Number(status === 'completed'), failedCount = 0 } = nodes[node.name];
+    // A workflow makes the call of a user's own activity, and keeps no such counts.
+    const { held, reads = isForeign(node) && node.callKind === 'read' ? count - failedCount : 0 } =
+      dryRun ?? {};
+    if (held === undefined && !reads) continue;
+    const isCommit = (node as StepNode).batch !== undefined || 'batch' in (registry.get(node.type) ?? {});
+    calls.push({ node: node.name, reads, held, isCommit, first: await firstOf(node, held !== undefined) });
   }
   return calls;
 }

@@ -25,7 +25,7 @@ export async function reportOf(record: RunRecord): Promise<RunReport> {
     if (output !== undefined)
       nodes[node].output = await shownOutput(store, output, { run: id, node }, ends.has(node));
   }
-  for (const node of packed.code === 'STORE' ? [] : (compiled?.outline.graph ?? [])) {
+  for (const node of compiled && packed.code !== 'STORE' ? topLevelOf(compiled.outline) : []) {
     const { status = 'skipped', request, body } = history.ended.get(node.name) ?? {};
     for (const [name, sent] of requestsIn(node, await store.unpack<NodeRun>({ status, request, body })))
       nodes[name].request = await shownRequest(store, sent, { run: id, node: name });

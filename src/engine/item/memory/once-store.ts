@@ -1,4 +1,5 @@
 import { hash, randomUUID } from 'node:crypto';
+import { time } from '../../../platform/system/time';
 import { StoreError } from '../../../platform/store/objects';
 import { type Shelf, ScratchShelf } from '../../../platform/store/shelf';
 import type { Store } from '../../../platform/store/store';
@@ -73,8 +74,8 @@ export class OnceStore {
   async replace(name: string, seen: OnceEntry | undefined, entry: OnceEntry): Promise<boolean> {
     if (!seen) return this.put(name, entry, { ifAbsent: true });
     const lock = `${name}.${seen.nonce}`;
-    if (!(await this.shelf.put(lock, Buffer.from(`${Date.now()}`), { ifAbsent: true }))) {
-      if (Number(await this.shelf.get(lock)) < Date.now() - STALE_LOCK_MS) await this.shelf.delete(lock);
+    if (!(await this.shelf.put(lock, Buffer.from(`${time.now()}`), { ifAbsent: true }))) {
+      if (Number(await this.shelf.get(lock)) < time.now() - STALE_LOCK_MS) await this.shelf.delete(lock);
       return false;
     }
     try {

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { time } from '../../../platform/system/time';
 import type { Awaitable } from '../../../platform/values/value';
 import { mustNotRepeat } from '../../decide';
 import { keptUnder } from '../../plan';
@@ -38,7 +39,7 @@ function keysOf(job: Job): Keys {
   return keysByRun.get(job)!;
 }
 
-const holds = ({ until = Infinity }: OnceEntry): boolean => Date.now() < until;
+const holds = ({ until = Infinity }: OnceEntry): boolean => time.now() < until;
 
 /** One step's dealings with its key of `once`: it gets another's result, or the right to make the call. */
 export class Once {
@@ -84,9 +85,9 @@ export class Once {
         Object.assign(step, { state: 'unknown', kind: rules.kind });
       }
       const claim = { node, key, owner: this.owner, mustNotRepeat: mustNotRepeat(rules) };
-      if (!(await keys.store.replace(name, seen, { ...claim, until: Date.now() + CLAIM_MS }))) continue;
+      if (!(await keys.store.replace(name, seen, { ...claim, until: time.now() + CLAIM_MS }))) continue;
       this.claim = claim;
-      const renew = (): Promise<unknown> => keys.store.put(name, { ...claim, until: Date.now() + CLAIM_MS });
+      const renew = (): Promise<unknown> => keys.store.put(name, { ...claim, until: time.now() + CLAIM_MS });
       this.timer = setInterval(
         () => (this.renewing = this.renewing.then(renew).catch(() => {})),
         RENEW_EVERY_MS,
@@ -117,7 +118,7 @@ export class Once {
       const { state } = call.attempt!.step;
       const { forMs } = call.prepared.node.once!;
       if (run.status === 'completed' && !run.again) {
-        const entry = { ...claim, output: run.output, until: forMs && Date.now() + forMs };
+        const entry = { ...claim, output: run.output, until: forMs && time.now() + forMs };
         await keys.store.put(name, entry);
         keys.results.set(name, entry);
       } else if (claim.mustNotRepeat && (state === 'sent' || state === 'unknown')) {
