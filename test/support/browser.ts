@@ -1,22 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import path from 'node:path';
-import { chromium, firefox, type Browser, type Page } from 'playwright-core';
+import { chromium, type Browser, type Page } from 'playwright-core';
 import { PROJECT, Sandbox, until, type Command } from './fanfold';
 
 const CODEC = `exports.codecs = [require(${JSON.stringify(PROJECT)}).aesGcmCodec({ keys: { a: Buffer.alloc(32, 1) } })];`;
 
-const find = (program: string) =>
-  execFileSync('sh', ['-c', `command -v ${program}`], { encoding: 'utf8' }).trim();
-
-/** Chromium, or under `TEST_BROWSER=firefox` Debian's Firefox, which is driven through WebDriver BiDi. */
-function launch() {
-  if (process.env.TEST_BROWSER === 'firefox')
-    return firefox.launch({ channel: 'moz-firefox', executablePath: find('firefox-esr') });
-  return chromium.launch({ executablePath: find('chromium'), args: ['--disable-gpu', '--disable-quic'] });
-}
-
 /**
- * The web app for all the tests of a file, and a new page for each: `fanfold dev`, or on a cluster `ui`
+ * The web app for all the tests of a file, and a new Chromium page for each: `fanfold dev`, or on a cluster `ui`
  * and `worker`. A test fails if its page throws, breaks the content security policy, or asks another server for anything.
  */
 export function useWebApp({ onCluster = false, encrypted = false } = {}) {
@@ -90,7 +80,8 @@ export function useWebApp({ onCluster = false, encrypted = false } = {}) {
     if (codec) app.sandbox.env.FANFOLD_CODEC = codec;
     await Promise.all([app.serve(), onCluster && app.sandbox.worker()]);
     if (codec) await app.sandbox.connect({ codecs: require(codec).codecs });
-    browser = await launch();
+    const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+    browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
   });
 
   beforeEach(async () => {

@@ -1,5 +1,6 @@
 import { allNodes } from '../../engine/plan';
 import type { RunRecord } from './history/record';
+import { itemRef } from './item-ref';
 import { itemLines } from './items';
 import type { ItemFilter, ItemLine } from './types';
 
@@ -38,6 +39,7 @@ export async function* linesWithInside(
       yield {
         ...line,
         failedInside,
+        itemRef: itemRef(record.history.runId, name, pathOf(line).join('.')),
         code: first.code,
         error: `Item ${pathOf(first).join('.')}: ${first.error}`,
       };

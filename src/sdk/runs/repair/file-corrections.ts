@@ -53,9 +53,9 @@ export async function correctionsIn(file: ItemsFile, line: Rounds): Promise<File
           where,
           `its \`itemRef\` is not that of this item of "${loop}". Sort or move only whole rows.`,
         );
-      const { item: now, status } = current.get(place) ?? {};
+      const { item: now, status, failedInside } = current.get(place) ?? {};
       if (now === undefined) throw fileError(where, `"${loop}" has no record of such an item.`);
-      if (failures.has(place) && status !== 'failed' && status !== 'interrupted') {
+      if (failures.has(place) && status !== 'failed' && status !== 'interrupted' && !failedInside) {
         found.passedOver++;
         continue;
       }
