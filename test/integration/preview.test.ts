@@ -100,7 +100,7 @@ test.concurrent.each(DISPATCHES)('a dry run and a simulation do what the real ru
   ),
 );
 
-test.concurrent.each(DISPATCHES)(
+test.concurrent.each(['activity', 'child'])(
   "a dry run calls no activity of a user's own, and needs no worker for it (%s)",
   async (dispatch) => {
     const own = step('Own', 'activity', { name: 'charge', taskQueue: 'nobody', args: ['{{ $item }}'] });

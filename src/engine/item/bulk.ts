@@ -77,7 +77,7 @@ async function send(rows: Row[]): Promise<Row[]> {
     if (!definition.notesSending) call.noteSending();
     const read = await definition.runBulk!(config, call);
     // Whatever it says of each row, the server has answered.
-    void first.visit!.end(undefined);
+    void first.visit?.end(undefined);
     for (let at = 0; at < rows.length; at++) {
       const row = rows[at];
       try {

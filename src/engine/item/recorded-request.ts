@@ -62,9 +62,10 @@ export async function describeRequest(
   const { prepared, scopeVariables, context } = call;
   const { transport, connections } = context.job;
   // This adds the fields that a commit evaluates only once.
-  const masked = { ...config, ...(await prepared.request(scopeVariables.masked(), config)) };
+  const fields = await prepared.request(scopeVariables.masked(), config);
+  const masked = { ...config, ...fields };
   const sent = await httpRecordOf(call, message, outgoing);
-  let request = sent ?? { ...masked, ...config };
+  let request = sent ?? { ...fields, ...config };
   if (prepared.secrets) {
     const { secrets } = prepared;
     const pairs = [[config, masked], ...(await connections.realAndMasked(config.connection))];
