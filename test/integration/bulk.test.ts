@@ -50,7 +50,7 @@ test('each row has its own outcome, and those that are retried are grouped afres
   expect(report.output.errors).toMatchObject([
     { index: 1, code: 'REJECTED', error: expect.stringContaining('no such country') },
     { index: 7, code: '42' },
-    { index: 8, code: 'BAD_RESPONSE' },
+    { index: 8, code: 'UNKNOWN_OUTCOME' },
   ]);
   expect(sent().sort()).toEqual([
     [0, 1, 2, 3, 4],
@@ -59,7 +59,7 @@ test('each row has its own outcome, and those that are retried are grouped afres
   ]);
 
   api.routes['*'] = byRow((row) => ({ row }));
-  const { output } = (await (await run.retry()).result()) as any;
+  const { output } = (await (await run.retry({ unknown: 'resend' })).result()) as any;
   expect([sent().at(-1), output.results.map(({ Upsert }) => Upsert.row)]).toEqual([
     [1, 7, 8],
     [...Array(10).keys()],

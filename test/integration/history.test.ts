@@ -79,7 +79,7 @@ test.concurrent('a rejects file reads back as the failed rows', async () => {
   engine.sandbox.write('rejects.csv', (await all(run.itemsAsCsv('Check', { status: 'failed' }))).join(''));
   const { report } = await engine.run([step('Rows', 'readFile', { path: 'rejects.csv' })]);
   expect(report.output).toMatchObject([
-    { ...rows[0], index: '0', _status: 'failed', error: "'=bad" },
+    { ...rows[0], index: '0', _status: 'failed', error: '=bad' },
     { ...rows[2], index: '2' },
   ]);
 });

@@ -64,12 +64,13 @@ test('a bulk upsert', async () => {
   expect(api.calls).toHaveLength(1);
 });
 
-test("a loop's own $page keeps its meaning in the templates of paginate", async () => {
+test("a loop's own $page is refused around paginate, which has one too", async () => {
   const paginate = { items: '{{ [$page, $count] }}', next: '{{ $response.body }}' };
   const body = [{ name: 'Get', type: 'http', config: { url: api.url, paginate } }];
   const config = { sourceArray: ['mine'], itemName: 'page', resultMode: 'all' };
-  const { report } = await engine.run([{ name: 'Each', type: 'forEach', config, body }]);
-  expect(report.output.results).toMatchObject([{ Get: ['mine', 0] }]);
+  await expect(engine.run([{ name: 'Each', type: 'forEach', config, body }])).rejects.toThrow(
+    /\$page of its own/,
+  );
 });
 
 test('polling', async () => {

@@ -65,8 +65,8 @@ describe('a file of corrections', () => {
   test.concurrent('changes only the cells that were edited', async () => {
     const { api, run } = await start();
     const edited = withMail(await exportOf(run), 1, 'a');
-    const report = await (await run.retry({ items: fileOf(edited) })).result();
-    expect(api.calls.slice(3).map(({ body }) => body)).toEqual([{ ...items[0], mail: 'a' }, items[2]]);
+    const report = await (await run.retry({ items: fileOf(edited), changed: 'resend' })).result();
+    expect(api.calls.slice(3).map(({ body }) => body)).toEqual([{ ...items[0], mail: 'a' }]);
     expect(report.nodes.Each.items).toMatchObject({ succeeded: 2, failed: 1 });
   });
 

@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import { once } from 'node:events';
 import net from 'node:net';
 import { Registry } from '../../src/nodes/registry';
@@ -26,6 +27,8 @@ const broker = net.createServer((socket) =>
 
 beforeAll(async () => {
   await once(broker.listen(0, '127.0.0.1').unref(), 'listening');
+  fs.mkdirSync(`${engine.sandbox.folder}/inbox`);
+  engine.sandbox.write('inbox/orders.csv', 'id\n1\n');
   engine.sandbox.write('customers.csv', 'name,age\nAna,41\n');
   const { sandbox } = engine;
   sandbox.using(require.resolve('../support/own-worker.cjs'), () => sandbox.start(sandbox.api.url));

@@ -1,5 +1,5 @@
 import { until, useWorker } from '../support/fanfold';
-import { DISPATCHES, constant, each, resultOf, send, step } from '../support/pipelines';
+import { DISPATCHES, SENDS_AGAIN, constant, each, resultOf, send, step } from '../support/pipelines';
 
 const engine = useWorker();
 const ITEMS = [{ id: 0 }, { id: 1, statuses: [400] }, { id: 2 }];
@@ -15,11 +15,10 @@ describe.each(DISPATCHES)('dispatch: %s', (dispatch) => {
     async () => {
       const items = [...ITEMS, { id: 3, hang: true }, { id: 4 }];
       const body = [send(), step('Ids', 'buildArray', { value: '{{ $item.id }}' })];
-      const { api, run } = await engine.start([
-        before,
-        each(items, { dispatch, ...tolerant }, body),
-        constant('After', resultOf('Ids')),
-      ]);
+      const { api, run } = await engine.start(
+        [before, each(items, { dispatch, ...tolerant }, body), constant('After', resultOf('Ids'))],
+        SENDS_AGAIN,
+      );
       await until(() => api.sent().includes(3));
       await run.stop();
       await run.result();
@@ -210,7 +209,7 @@ describe('rows are committed once, and none is lost', () => {
 });
 
 test.concurrent('a request that was interrupted is sent again under its key', async () => {
-  const { api, run } = await engine.start([send({ id: 0, hang: true })]);
+  const { api, run } = await engine.start([send({ id: 0, hang: true })], SENDS_AGAIN);
   await until(() => api.calls.length);
   await run.stop();
   await run.result();

@@ -91,12 +91,9 @@ describe('state', () => {
     expect(await stateOf('retried')).toEqual({ at: first.run.id, sent: 12 });
   });
 
-  test.concurrent('gives way to a loop variable of its name', async () => {
-    const { report } = await engine.run([
-      each(['Ohio'], { itemName: 'state', resultMode: 'all' }, [constant('Name', '{{ $state }}')]),
-    ]);
-    expect(report.output.results).toMatchObject([{ Name: 'Ohio' }]);
-    expect(report).not.toHaveProperty('stateCommitted');
+  test("is no name for a loop's variable", async () => {
+    const loop = each(['Ohio'], { itemName: 'state' }, [constant('Name', '{{ $state }}')]);
+    await expect(engine.run([loop])).rejects.toThrow(/"state" is a built-in variable/);
   });
 });
 

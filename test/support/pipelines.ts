@@ -24,3 +24,6 @@ export async function all<T>(values: AsyncIterable<T>) {
   for await (const value of values) array.push(value);
   return array;
 }
+
+/** For a test of an API that honours keys: a call that got no answer is sent again, and a Stop does not wait for it. */
+export const SENDS_AGAIN = { settings: { repeat: 'always' } };
