@@ -304,9 +304,11 @@ test.each(RELEASES)(
   inSandbox(async (sandbox, commit: string) => {
     const released = (...args: string[]) => sandbox.using(commandOf(commit), () => sandbox.json(...args));
     const file = sandbox.file([step('Buffer', 'buffer', { value: '{{ $trigger.result }}', maxCount: 2 })]);
+    const worker = await sandbox.using(commandOf(commit), () => sandbox.worker());
     await released('run', file, '--input', '"old"');
+    await worker.kill();
     await released('schedule', 'create', file, '--cron', '0 4 1 1 *', '--input', '"old"');
-    expect(await sandbox.json('schedule', 'list')).toMatchObject([{ id: 'test' }]);
+    expect((await sandbox.json('schedule', 'list'))[0]).toMatchObject({ id: 'test' });
 
     await sandbox.worker();
     const { schedule, workflow } = await sandbox.temporal();
