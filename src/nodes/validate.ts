@@ -8,7 +8,7 @@ import { anyJson, jsonSchema } from './fields';
 export const validateNode = defineNode({
   type: 'validate',
   description:
-    'Checks a value against a [JSON Schema](schemas.md). It fails as `INVALID_ITEM`, naming every field at fault.',
+    'Checks a value against a [JSON Schema](pipelines.md#schemas). It fails as `INVALID_ITEM`, naming every field at fault.',
   config: z.strictObject({
     value: anyJson.describe('The value to check.'),
     schema: jsonSchema.describe('A JSON Schema.'),

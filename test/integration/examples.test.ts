@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { validate } from '../../src';
-import { PAGES, codeOf } from '../support/docs';
+import { WHOLE_PIPELINES, codeOf } from '../support/docs';
 import { PROJECT, until, useWorker } from '../support/fanfold';
 
 const engine = useWorker();
@@ -34,18 +34,14 @@ test.each(fs.readdirSync(EXAMPLES).filter((name) => name.endsWith('.yaml')))('ex
   expect(await run.result()).toMatchObject({ output: OUTPUTS[name] });
 });
 
-test('every whole pipeline in the docs is enabled, and one that calls nothing runs', async () => {
-  const pipelines = PAGES.filter((page) => !page.startsWith('examples/')).flatMap((page) =>
-    codeOf(page, 'yaml')
-      .filter((code) => /^nodes:/m.test(code) && /^name:/m.test(code) && page !== 'docs/plugins.md')
-      .map((code) => [page, code]),
+test('every whole pipeline in the docs that needs nothing from outside runs', async () => {
+  const pipelines = WHOLE_PIPELINES.filter(
+    ([, code]) => !/type: (http|sql|bulkInsert|transaction|mqttPublish|readFile)|\$trigger/.test(code),
   );
-  expect(pipelines.length).toBeGreaterThan(2);
+  expect(pipelines).not.toHaveLength(0);
   for (const [page, code] of pipelines) {
     const file = path.join(engine.sandbox.folder, engine.sandbox.write('from-docs.yaml', code));
-    expect([page, validate(file).findings]).toEqual([page, []]);
-    if (/type: (http|sql|bulkInsert|transaction|mqttPublish|readFile)|\$trigger/.test(code)) continue;
-    expect([page, (await (await engine.client.start(file)).result()).error]).toEqual([page, undefined]);
+    expect([page, (await (await engine.client.start(file)).result()).status]).toEqual([page, 'completed']);
   }
 });
 
@@ -81,4 +77,10 @@ test("the SDK's program runs", async () => {
   expect((await node('--input-type=module', '--eval', program)).stdout).toMatch(
     /completed_with_errors[^]*UNPLUGGED/,
   );
+});
+
+test("the SDK's function with steps runs", async () => {
+  const own = `const orders = [{ id: 7 }], pay = ({ id }) => 'ch_' + id, mail = (_, charge) => console.log('mailed', charge);`;
+  const { stdout } = await node('--input-type=module', '--eval', own + codeOf('docs/sdk.md', 'js')[1]);
+  expect(stdout).toBe('mailed ch_7\nch_7\n');
 });

@@ -1,19 +1,20 @@
-import fs from 'node:fs';
 import path from 'node:path';
-import { PROJECT, until, useWorker } from '../support/fanfold';
+import { parse } from 'yaml';
+import { codeOf } from '../support/docs';
+import { until, useWorker } from '../support/fanfold';
 import { api, inTurn, json, reply, type Route } from '../support/http-node';
 
 const plugin = path.join(__dirname, '../support/connection-plugin.cjs');
 const engine = useWorker({ plugin, env: { FANFOLD_SECRET_CRM: 'client-secret' } });
 
-const page = fs.readFileSync(path.join(PROJECT, 'docs/http.md'), 'utf8');
-const examples = [...page.matchAll(/^```yaml\n(name: (\S+)[^]*?)^```/gm)];
+const exampleNamed = (name: string) =>
+  codeOf('docs/http.md', 'yaml')
+    .find((code) => code.startsWith(`name: ${name}\n`))!
+    .replaceAll('https://api.example.com', api.url);
 
 /** Runs an example of the page against the test's own server. */
 async function run(name: string, change = (text: string) => text, input?: any): Promise<any> {
-  const text = examples
-    .find((example) => example[2] === name)![1]
-    .replaceAll('https://api.example.com', api.url);
+  const text = exampleNamed(name);
   const file = path.join(engine.sandbox.folder, engine.sandbox.write(`${name}.yaml`, change(text)));
   return (await engine.client.start(file, { input })).result();
 }
@@ -53,8 +54,20 @@ test('each style of paging', async () => {
     reply(JSON.stringify(content), next ? { link: `<${nextUrl}>; rel="next"` } : {})(response, request, body);
   };
   api.routes['*'] = orders;
-  const { nodes } = await run('paging-styles');
-  expect(Object.values<any>(nodes).map(({ output }) => output)).toEqual(Array(6).fill(all));
+  const [node] = parse(exampleNamed('all-orders')).nodes;
+  const { items, ...first } = node.config.paginate;
+  const others = parse(codeOf('docs/http.md', 'yaml').find((code) => code.startsWith('- next:'))!);
+  const readers = [first, ...others].map((style, index) => ({
+    ...node,
+    name: `Style ${index}`,
+    config: {
+      ...node.config,
+      ...(style.nextBody && { method: 'POST', body: { status: 'open' } }),
+      paginate: { items, ...style },
+    },
+  }));
+  const { report } = await engine.run(readers);
+  expect(readers.map(({ name }) => report.nodes[name].output)).toEqual(Array(6).fill(all));
 });
 
 test('a bulk upsert', async () => {

@@ -1,7 +1,7 @@
-// The plugin of docs/connections.md, as it stands there.
+// The plugin of docs/plugins.md, as it stands there.
 const fs = require('node:fs');
 
-const page = fs.readFileSync(require.resolve('../../docs/connections.md'), 'utf8');
+const page = fs.readFileSync(require.resolve('../../docs/plugins.md'), 'utf8');
 new Function('require', 'exports', /^```js\n([^]*?)^```/m.exec(page)[1])(
   () => require('../../dist'),
   exports,

@@ -27,3 +27,10 @@ export function blocksOf(page: string) {
 
 export const codeOf = (page: string, language: string) =>
   blocksOf(page).flatMap((block) => (block.language === language ? [block.code] : []));
+
+/** Each pipeline that the manual gives whole, with its page. */
+export const WHOLE_PIPELINES = PAGES.filter((page) => !page.startsWith('examples/')).flatMap((page) =>
+  codeOf(page, 'yaml')
+    .filter((code) => /^nodes:/m.test(code) && /^name:/m.test(code))
+    .map((code) => [page, code]),
+);

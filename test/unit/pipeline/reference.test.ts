@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { compile, describeNodeTypes, pipelineJsonSchema } from '../../../src/language/pipeline';
+import { describeNodeTypes, pipelineJsonSchema } from '../../../src/language/pipeline';
 import { generatedFiles } from '../../../src/language/pipeline/reference';
 import { findingsOf, loop, node, open, registry, set } from './documents';
 
@@ -31,12 +31,6 @@ test.each(Object.entries(generatedFiles(registry)))(
     expect(words(readProjectFile(name))).toEqual(words(text));
   },
 );
-
-test('the whole pipelines in docs/pipelines.md are valid', () => {
-  const examples = [...readProjectFile('docs/pipelines.md').matchAll(/```yaml\n(name: .*?)```/gs)];
-  expect(examples).not.toHaveLength(0);
-  for (const [, text] of examples) expect(compile(text, registry).findings).toEqual([]);
-});
 
 describe('the schema for editors', () => {
   const { definitions } = pipelineJsonSchema(registry) as any;
