@@ -66,7 +66,8 @@ test('starts one test for a double click, and shows that it is starting', async 
   const held = new Promise<void>((resolve) => (answer = resolve));
   await app.page.route(/api\/runs/, (route) => held.then(() => route.continue()));
   await button('Test all items').dblclick({ delay: 150 });
-  expect(await button('Test all items').getAttribute('aria-busy')).toBe('true');
+  await button('Send for real').dblclick({ delay: 150 });
+  expect(await button('Send for real').getAttribute('aria-busy')).toBe('true');
   answer();
   await app.endsAs('Completed');
   expect(sent).toEqual(['/api/runs']);

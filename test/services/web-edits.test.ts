@@ -32,6 +32,7 @@ test('adds an error branch beside the path of a success, and removes it without 
   await saved(file);
   await app.shoot('error-branch');
   await button('Test all items').click();
+  await button('Send for real').click();
   await app.endsAs('Completed');
   await tile('Log').getByText('1x').waitFor();
   expect(app.sandbox.api.sent()).toEqual(['a', 'charge a', 'b']);
@@ -101,6 +102,7 @@ test('follows the file on disk while there are no edits, and tests what is there
   app.sandbox.api.calls = [];
   app.sandbox.write(file, app.sandbox.pipeline([call('Newest', { id: 'newest' })]));
   await button('Test all items').press('Enter');
+  await button('Send for real').click();
   await app.endsAs('Completed');
   expect(app.sandbox.api.sent()).toEqual(['newest']);
   fs.rmSync(path.join(app.sandbox.folder, file));

@@ -1,4 +1,4 @@
-import type { ErrorGroup, ItemLine, RunReport, RunSummary } from '../../sdk/client';
+import type { ErrorGroup, ItemLine, RememberedLine, RunReport, RunSummary } from '../../sdk/client';
 import type { Change, Message } from '../../formats/dataflow';
 import type { DataflowReport } from '../../formats/dataflow/protocol';
 import type { Edge, HistoryDetail } from '../../engine/plan';
@@ -13,8 +13,10 @@ export type {
   ItemCounts,
   ItemLine,
   Iteration,
+  NodeCalls,
   NodeReport,
   PipelineState,
+  RememberedLine,
   RunReport,
   RunStatus,
   RunSummary,
@@ -48,6 +50,8 @@ export interface DiagramNode {
   position?: Point;
   /** The node in whose `undo` it is. */
   undoes?: string;
+  /** The list that it stands in, if that runs at a time of its own. */
+  part?: 'onRemoved' | 'finally';
   /** It closes a `body`, and is not in the document itself. */
   generated?: boolean;
 }
@@ -125,6 +129,24 @@ export interface ItemView {
   steps: (Partial<ItemLine> & Pick<ItemLine, 'status'> & { node: string })[];
 }
 
+/** What one run of a line of retries did with an item. */
+export interface ItemRound extends Required<ItemView> {
+  run: string;
+  isCorrected: boolean;
+}
+
+export interface PipelineRuns {
+  /** The latest real runs in one environment, the oldest first. */
+  runs: RunSummary[];
+  /** Those that any of its latest runs had. */
+  environments: string[];
+}
+
+export interface MemoryPage {
+  lines: RememberedLine[];
+  hasMore: boolean;
+}
+
 export interface Failures {
   /** The most frequent, of `causeCount`. */
   causes: ErrorGroup[];
@@ -182,6 +204,8 @@ export interface Design {
   /** Without its nodes. Absent if the text cannot be read as an object. */
   document?: JsonObject;
   diagram: Diagram<DesignNode>;
+  /** The nodes that may change something outside the run. */
+  writers: string[];
 }
 
 /** A file that has changed on disk, beside the text in the designer. */

@@ -12,6 +12,7 @@ import { PipelineFiles } from './design/files';
 import { designRoutes } from './design/routes';
 import { guard } from './guard';
 import { keepOutcomes } from './outcomes';
+import { pipelineRoutes } from './runs/pipeline-routes';
 import { runRoutes } from './runs/routes';
 
 const HOST = '127.0.0.1';
@@ -60,6 +61,7 @@ export async function serveUi({ client, root, token, port, plugins }: UiOptions)
   keepOutcomes(app);
   const registry = registryOf(plugins);
   runRoutes(app, client, registry);
+  pipelineRoutes(app, client);
   designRoutes(app, new PipelineFiles(root), registry);
 
   await listen(app, port);

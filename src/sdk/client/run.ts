@@ -236,6 +236,14 @@ export class Run<Result = Json> extends Execution {
     return (await correctionsIn(file, await this.line())).corrections;
   }
 
+  /** @internal The items that this retry was given corrections for, each as `<loop name>:<path>`. */
+  async correctedItems(): Promise<string[]> {
+    const { loops = {} } = (await (await this.record.fork()).manifest())?.repair ?? {};
+    return Object.values(loops)
+      .flatMap(({ repair }) => Object.keys(repair?.values ?? {}))
+      .map((place) => place.replace(/^([\d.]+):(.*)$/s, '$2:$1'));
+  }
+
   protected override async checkCanGoOn(): Promise<void> {
     const { session, taskQueue } = this;
     // Another command's worker has secrets of its own.

@@ -17,7 +17,15 @@ import { Remembered } from './remembered';
 
 /** What pipelines keep between runs, by their names. None of this needs a worker. */
 export class States {
-  constructor(private readonly session: Session) {}
+  constructor(
+    private readonly session: Session,
+    readonly environment = session.environment,
+  ) {}
+
+  /** @internal The same in another environment than the client's. */
+  in(environment: string | undefined): States {
+    return new States(this.session, environment);
+  }
 
   /** A pipeline that has never committed has no values yet. */
   async get(pipeline: string): Promise<PipelineState> {
@@ -110,7 +118,7 @@ export class States {
 
   private nameOf(name: string): string {
     if (!name.trim()) throw new FanfoldError('USAGE', "A pipeline's name cannot be empty.");
-    return keptUnder({ outline: { name }, environment: this.session.environment });
+    return keptUnder({ outline: { name }, environment: this.environment });
   }
 }
 

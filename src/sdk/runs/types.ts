@@ -42,7 +42,7 @@ export interface RetryOptions {
   setItems?: Record<string, Json>;
   /** Takes corrections from a file. `setItems` applies over them. */
   items?: ItemsFile;
-  /** Runs only these failures: by key if the loop has an `itemKey`, and otherwise by index or path. */
+  /** Runs only these failures: by key if the loop has an `itemKey`, and otherwise by index or path. `<loop name>:<path>` means one outermost loop's. */
   only?: (string | number)[];
   /** Runs only the failures with these codes. */
   codes?: string[];

@@ -23,6 +23,8 @@ export const editSchema = z.discriminatedUnion('op', [
     after: z.string().optional(),
     undoes: z.string().optional(),
     catches: z.string().optional(),
+    // The list whose last node it becomes. By default `nodes`.
+    into: path.optional(),
     at: point.optional(),
   }),
   z.object({ op: z.literal('remove'), id: z.string() }),

@@ -1,10 +1,11 @@
 import type { Registry } from '../../../nodes/registry';
 import type { Draft } from '../../../language/pipeline/draft';
+import { isInFinally } from '../../../language/pipeline/finally';
 import { FOR_EACH, TRANSACTION, findType, type NodeType } from '../../../language/pipeline/structural-types';
 import type { JsonObject } from '../../../platform/values/value';
 import type { DiagramEdge, Outcome, Path, Point } from '../api';
 import { edgeKey } from '../diagram';
-import { branchTaken, branchesOf, isGenerated, undoneBy, type Sketch } from './sketch';
+import { branchTaken, branchesOf, isGenerated, partOf, undoneBy, type Sketch } from './sketch';
 import { refusal, type Source } from './source';
 import { Wiring, type Wait, type Wired } from './wiring';
 
@@ -23,12 +24,15 @@ export class GraphEditor {
     this.wiring.write();
   }
 
-  /** Puts a node between a tile and what follows it, or unconnected at a point, or into a node's `undo`, or behind its failure, or else last. Gives its name. */
-  add(registry: Registry, { type: spelling, after, undoes, catches, at: position }: Addition): string {
+  /** Puts a node between a tile and what follows it, or unconnected at a point, or into a node's `undo`, or behind its failure, or else last in a list. Gives its name. */
+  add(
+    registry: Registry,
+    { type: spelling, after, undoes, catches, into = ['nodes'], at: position }: Addition,
+  ): string {
     const type = findType(registry, spelling);
     if (!type) throw refusal(`There is no node type "${spelling}".`);
     const name = this.freeName(type);
-    const home = undoes === undefined ? ['nodes'] : [...this.sketch.find(undoes).draft.path, 'undo'];
+    const home = undoes === undefined ? into : [...this.sketch.find(undoes).draft.path, 'undo'];
     const { list, at, waits, followers } =
       catches !== undefined
         ? this.onFailureOf(catches)
@@ -48,6 +52,7 @@ export class GraphEditor {
     if (id !== draft.name)
       throw refusal(`This end belongs to the body of "${draft.name}", and goes only with it.`);
     this.requireOneWayOn(draft);
+    const { list } = this.wiring.of(draft);
     const inside = this.sketch.drafts.filter((each) => each !== draft && isWrittenIn(each, draft));
     for (const each of [...inside.reverse(), draft, ...(draft.end ? [draft.end] : [])]) {
       if (isGenerated(each)) continue;
@@ -72,6 +77,9 @@ export class GraphEditor {
     if (undoneBy(draft) && draft.parent!.body.length === 1) {
       this.source.put(this.wiring.of(undoneBy(draft)!).map, 'undo', undefined);
     }
+    const part = partOf(draft);
+    if (part && !list.items.length)
+      this.source.put(this.source.mapAt(draft.path.slice(0, -2)), part, undefined);
   }
 
   connect({ from, to, branch, on }: DiagramEdge): void {
@@ -83,6 +91,10 @@ export class GraphEditor {
       throw refusal('The nodes of an undo run in the order of their list, and have no edges.');
     if (to !== second.name)
       throw refusal(`The end of "${second.name}" waits for all of its body, and for nothing else.`);
+    if (isInFinally(first) !== isInFinally(second))
+      throw refusal('The nodes of finally begin when all others have ended, so no edge joins the two.');
+    if (first.parent === second.parent && first.onRemoval !== second.onRemoval)
+      throw refusal('The nodes of onRemoved run in the place of the body, so no edge joins the two.');
     if (leadsTo(edges, to, from)) throw refusal(`"${to}" cannot wait for "${from}", since that is a cycle.`);
 
     const node = this.wiring.of(second);
@@ -268,6 +280,7 @@ interface Addition {
   after?: string;
   undoes?: string;
   catches?: string;
+  into?: Path;
   at?: Point;
 }
 

@@ -96,6 +96,7 @@ export class Sketch {
     const written = generated ? {} : { ...node };
     // The nodes in these have tiles of their own.
     if (draft.body.length) delete written.body;
+    if (draft.body.some(({ onRemoval }) => onRemoval)) delete written.onRemoved;
     if (draft.undo?.body.length) delete written.undo;
     const kind = draft.kind as DesignNode['kind'];
     const leadsOnAny = edges.some(({ from, branch }) => from === this.idOf(draft) && branch === undefined);
@@ -110,6 +111,7 @@ export class Sketch {
       branches: branches && [...new Set(branches.names), ...(branches.plain && !leadsOnAny ? [] : [null])],
       position: nodeSchema.shape.position.safeParse(written.position).data,
       undoes: undone && this.idOf(undone),
+      part: generated ? undefined : partOf(draft),
       generated,
       orphan,
       hasLooseEdge: draft.after !== undefined && linked < [draft.after].flat().length,
@@ -123,6 +125,10 @@ export class Sketch {
 /** The node in whose `undo` this one is. */
 export function undoneBy({ parent }: Draft): Draft | undefined {
   return parent?.kind === 'undo' ? parent.edges[0].from : undefined;
+}
+
+export function partOf({ path }: Draft): DesignNode['part'] {
+  return (['onRemoved', 'finally'] as const).find((key) => key === path.at(-2));
 }
 
 export function connectionFieldsOf(type: Draft['type']): string[] {

@@ -1,4 +1,5 @@
 import { LineCounter, isNode, parseDocument } from 'yaml';
+import { allNodes, hasWrites } from '../../../engine/plan';
 import type { Registry } from '../../../nodes/registry';
 import { compile, describeNodeTypes, parseText, type Finding } from '../../../language/pipeline';
 import { documentSchema, nodeSchema } from '../../../language/pipeline/schema';
@@ -21,10 +22,13 @@ export function catalogOf(registry: Registry): Catalog {
 }
 
 export function designOf(text: string, registry: Registry): Design {
-  const { enabled, findings } = compile(text, registry);
+  const { enabled, findings, plan } = compile(text, registry);
   const { value = null } = parseText(text);
   const { diagram } = new Sketch(value, registry);
-  const design = { text, enabled, findings: onTiles(findings, diagram.nodes, text), diagram };
+  const writers = [...allNodes([...(plan?.outline.graph ?? []), ...(plan?.outline.finally ?? [])])]
+    .filter((node) => node.kind === 'step' && hasWrites(node))
+    .map(({ name }) => name);
+  const design = { text, enabled, findings: onTiles(findings, diagram.nodes, text), diagram, writers };
   if (!isObject(value)) return design;
   const { nodes, ...document } = value as JsonObject;
   return { ...design, document };

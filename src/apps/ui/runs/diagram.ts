@@ -10,7 +10,7 @@ function exitOf(node: PlanNode): string {
 export function diagramOf({ graph, names, finally: last = [] }: Outline): Diagram {
   const diagram: Diagram = { nodes: [], edges: [] };
   draw(diagram, graph);
-  draw(diagram, last);
+  draw(diagram, last, undefined, 'finally');
   const drawn = new Set(diagram.nodes.map(({ id }) => id));
   // The plan keeps nothing of an orphan but its name.
   for (const name of names) {
@@ -19,7 +19,7 @@ export function diagramOf({ graph, names, finally: last = [] }: Outline): Diagra
   return diagram;
 }
 
-function draw(diagram: Diagram, graph: Graph, parent?: string): void {
+function draw(diagram: Diagram, graph: Graph, parent?: string, list?: 'finally'): void {
   const { nodes, edges } = diagram;
   const own = graph.flatMap(({ name, after }) =>
     after.map(({ from, branch, on }) => ({ from: exitOf(graph[from]), to: name, branch, on })),
@@ -30,7 +30,8 @@ function draw(diagram: Diagram, graph: Graph, parent?: string): void {
     const { name, type, kind } = node;
     const ways = new Set(own.filter(({ from }) => from === name).map(({ branch }) => branch ?? null));
     const routes = [...ways].some((branch) => branch !== null);
-    nodes.push({ id: name, name, type, kind, parent, ...(routes && { branches: [...ways] }) });
+    const part = node.onRemoval ? 'onRemoved' : list;
+    nodes.push({ id: name, name, type, kind, parent, part, ...(routes && { branches: [...ways] }) });
     const undo = node.undo ?? [];
     nodes.push(
       ...undo.map((step) => ({

@@ -2,11 +2,10 @@ import { Readable } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import type { ItemFilter, Iteration, Run } from '../../../sdk/client';
-import { allNodes, type LoopNode } from '../../../engine/plan';
-import { FanfoldError } from '../../../platform/values/errors';
-import type { ItemView } from '../api';
 import { failuresOf } from './failures';
+import { correctedUpTo, itemHistory } from './item-history';
 import { itemPage } from './item-pages';
+import { itemView } from './item-view';
 
 const indexes = z
   .string()
@@ -21,6 +20,7 @@ const ofPage = ofNode.extend({
   within: indexes.optional(),
   asStep: z.stringbool().optional(),
   status: z.custom<ItemFilter['status']>().optional(),
+  resent: z.stringbool().optional(),
   code: z.string().optional(),
   cause: z.string().optional(),
   text: z.string().optional(),
@@ -38,6 +38,13 @@ export function itemRoutes(app: FastifyInstance, runOf: (id: string) => Promise<
     const { id, node, path } = ofItem.parse(query);
     return itemView(await runOf(id), node, path);
   });
+
+  app.get('/api/run/item/history', ({ query }) => {
+    const { id, node, path } = ofItem.parse(query);
+    return itemHistory(runOf, id, node, path);
+  });
+
+  app.get('/api/run/corrected', ({ query }) => correctedUpTo(runOf, ofRun.parse(query).id));
 
   app.get('/api/run/failures', async ({ query }) => failuresOf(await runOf(ofRun.parse(query).id)));
 
@@ -57,35 +64,4 @@ export function itemRoutes(app: FastifyInstance, runOf: (id: string) => Promise<
     }
     return captures;
   });
-}
-
-/** One item of a loop, and how it fared in each node of the body. */
-async function itemView(run: Run, name: string, path: number[]): Promise<ItemView> {
-  const loop = [...allNodes((await run.outline())?.graph ?? [])].find((node) => node.name === name);
-  if (loop?.kind !== 'loop') throw new FanfoldError('NOT_FOUND', `The run has no For-Each "${name}".`);
-  async function lineIn(node: string, more?: ItemFilter): Promise<ItemView['line']> {
-    for await (const line of run.items(node, {
-      from: path[0],
-      through: path[0],
-      index: path.at(-1),
-      ...more,
-    })) {
-      if ((line.path ?? [line.index]).join() === path.join()) return line;
-    }
-  }
-  const steps = stepsIn(loop.body).map(async ({ name: node, kind }) => {
-    const { item, ...line } = (await lineIn(node, { asStep: kind === 'loop' })) ?? {
-      status: 'skipped' as const,
-    };
-    return { node, ...line };
-  });
-  const [line, ...lines] = await Promise.all([lineIn(name, { withItems: true, inside: true }), ...steps]);
-  return line
-    ? { line, steps: lines }
-    : { line: await lineIn(name, { status: 'interrupted', withItems: true }), steps: [] };
-}
-
-/** The nodes that run once for an item: also those in a transaction, but not those in an inner loop. */
-function stepsIn(body: LoopNode['body']): LoopNode['body'] {
-  return body.flatMap((node) => (node.kind === 'transaction' ? [node, ...stepsIn(node.body)] : node));
 }

@@ -19,7 +19,6 @@ const PREVIEW_ROWS = 100;
 // An id may hold any character, so it travels in the query and not in the path.
 const ofRun = z.object({ id: z.string().min(1) });
 const ofNode = ofRun.extend({ node: z.string() });
-const ofPipeline = z.object({ pipeline: z.string() });
 const approval = ofNode.extend({ input: z.unknown().optional(), reason: z.string().optional() });
 const limit = z.number().optional();
 const tuning = ofRun.extend({
@@ -39,11 +38,16 @@ const start = z.object({
   input: z.unknown().optional(),
   dryRun: z.boolean().optional(),
   limit: z.custom<number>().optional(),
+  env: z.string().optional(),
+  continue: z.literal(true).optional(),
+  again: z.literal(true).optional(),
 });
 const retry = ofRun.extend({
   text: z.string().optional(),
   setItems: z.record(z.string(), anyJson).optional(),
+  only: z.array(z.string()).min(1).optional(),
   unknown: z.enum(['resend', 'done']).optional(),
+  changed: z.enum(['resend', 'keep']).optional(),
 });
 
 const upload = ofRun.extend({ name: z.string(), base64: z.base64() });
@@ -76,7 +80,7 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
   app.post('/api/runs', async ({ body }) => {
     const { text, ...options } = start.parse(body);
     const pipeline = documentOf(text, registry);
-    return { id: (await client.start(pipeline, options)).id };
+    return { id: (await client.start(pipeline, { ...options, checkLatest: !options.dryRun })).id };
   });
 
   app.get('/api/run', async ({ query }) => {
@@ -135,7 +139,7 @@ export function runRoutes(app: FastifyInstance, client: Client, registry: Regist
     return (await pipelineRun(id)).limits(node);
   });
 
-  app.get('/api/state', ({ query }) => client.state.get(ofPipeline.parse(query).pipeline));
+  app.get('/api/run/calls', async ({ query }) => (await pipelineRun(ofRun.parse(query).id)).calls());
 
   app.post('/api/run/pick-up', async ({ body }) => {
     if (await (await runs.forceFetch(ofRun.parse(body).id)).pickUp()) return {};

@@ -4,6 +4,7 @@ import './styles/canvas.css';
 import './styles/panels.css';
 import './styles/designer.css';
 import './styles/run.css';
+import './styles/pipeline.css';
 import { Component, useEffect, type ReactNode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { messageOf } from '../../../platform/values/errors';
@@ -11,6 +12,7 @@ import { DesignerPage } from './designer/designer';
 import { PipelineList } from './designer/pipeline-list';
 import { takeDoubleClicksAsOne } from './parts/double-clicks';
 import { Failure } from './parts/states';
+import { PipelinePage } from './pipeline/pipeline-page';
 import { go, hrefOf, useRoute, type Route } from './route';
 import { RunList } from './monitor/run-list';
 import { RunPage } from './monitor/run-page';
@@ -20,8 +22,8 @@ const SECTIONS = { runs: 'Runs', pipelines: 'Pipelines' };
 function App(): ReactNode {
   const route = useRoute();
   useEffect(() => {
-    document.title = `${route.id ?? SECTIONS[route.section]} · Fanfold`;
-  }, [route.id, route.section]);
+    document.title = `${route.id ?? route.params.name ?? SECTIONS[route.section]} · Fanfold`;
+  }, [route]);
 
   return (
     <>
@@ -48,7 +50,9 @@ function App(): ReactNode {
   );
 }
 
-function Page({ section, id }: Route): ReactNode {
+function Page({ section, id, params: { name, env } }: Route): ReactNode {
+  if (section === 'pipelines' && !id && name)
+    return <PipelinePage key={`${name} ${env}`} pipeline={name} env={env} />;
   if (section === 'pipelines') return id ? <DesignerPage path={id} /> : <PipelineList />;
   return id ? <RunPage id={id} onOpen={(other, params) => go('runs', other, params)} /> : <RunList />;
 }

@@ -15,6 +15,11 @@ export function hrefOf(section: Route['section'], id?: string, params?: Params):
   return given.length ? `#/${section}?${new URLSearchParams(given)}` : `#/${section}`;
 }
 
+/** The page of what belongs to a pipeline's name, whichever file has it. */
+export function hrefOfPipeline(name: string, env?: string): string {
+  return hrefOf('pipelines', undefined, { name, env });
+}
+
 export function go(section: Route['section'], id?: string, params?: Params, replace = false): void {
   const href = hrefOf(section, id, params);
   if (href === location.hash) return;

@@ -37,7 +37,7 @@ export async function chooseItems(
   for (const given of unmatched) throw refusal(id, `"${given}" names no failed item that would run again.`);
 }
 
-/** In a loop with keys, each is a key if any item has it, and otherwise an index. */
+/** In a loop with keys, each is a key if any item has it, and otherwise an index or `<loop name>:<index>`. */
 async function pathsFor(
   store: Store,
   past: Past,
@@ -50,6 +50,9 @@ async function pathsFor(
       for (const { key, index } of records) if (key !== undefined) paths.get(key)?.push(`${index}`);
     }
   }
-  for (const [given, found] of paths) if (!found.length && /^\d+(\.\d+)*$/.test(given)) found.push(given);
+  for (const [given, found] of paths) {
+    const path = given.startsWith(`${node.name}:`) ? given.slice(node.name.length + 1) : given;
+    if (!found.length && /^\d+(\.\d+)*$/.test(path)) found.push(path);
+  }
   return paths;
 }

@@ -42,7 +42,8 @@ export function branchOf(handle: string | null | undefined): string | undefined 
 
 export function Tile({ id, data: { node }, isConnectable }: NodeProps<FlowNode>): ReactNode {
   const { tone, mark, detail } = useContext(DecorationContext);
-  const { name, type, kind, branches, undoes } = node;
+  const { name, type, kind, branches, undoes, part } = node;
+  const role = undoes ? '↶ undo' : part;
   const measureHandles = useUpdateNodeInternals();
   const ways = JSON.stringify(branches);
   useEffect(() => measureHandles(id), [id, ways, measureHandles]);
@@ -53,7 +54,7 @@ export function Tile({ id, data: { node }, isConnectable }: NodeProps<FlowNode>)
       <div className="tile-body">
         <div className="tile-line">
           <span className="tile-type" title={undoes && `It undoes “${undoes}”`}>
-            {undoes ? `↶ undo · ${type}` : type}
+            {role ? `${role} · ${type}` : type}
           </span>
           {mark?.(node)}
         </div>

@@ -2,7 +2,7 @@ import { useEffect, useState, type ReactNode } from 'react';
 import type { Finding } from '../../api';
 import { plural } from '../format';
 import { useObserved } from '../observable';
-import { Failure, Loading } from '../parts/states';
+import { Banner, Failure, Loading } from '../parts/states';
 import { useAction } from '../requests';
 import { go, type Params } from '../route';
 import { RunPage } from '../monitor/run-page';
@@ -31,7 +31,7 @@ export function DesignerPage({ path }: { path: string }): ReactNode {
 }
 
 function Designer({ session }: { session: Session }): ReactNode {
-  const { design, past, future, typed, test, isGone } = useObserved(session);
+  const { design, past, future, typed, test, isGone, asked } = useObserved(session);
   const [tab, setTab] = useState<Tab>(typed.has('source') ? 'Source' : 'Canvas');
   const [shown, setShown] = useState<Finding>();
   const [runId, setRunId] = useState<string>();
@@ -49,15 +49,15 @@ function Designer({ session }: { session: Session }): ReactNode {
     setRunId(id);
     setTab('Test run');
   }
-  const startTest = (): void =>
+  const start = (name: string, work: () => Promise<string | undefined>): void =>
     testing.run(async () => {
-      const id = await session.startTest();
+      const id = await work();
       if (id !== undefined) showRun(id);
-    });
+    }, name);
 
   const tabs: Tab[] = runId ? ['Canvas', 'Source', 'Test run'] : ['Canvas', 'Source'];
   const whenEnabled = design.findings.length ? 'completed_with_errors' : 'completed';
-  const testLabel = `${test.dryRun ? 'Dry-run' : 'Test'} ${test.limit === undefined ? 'all items' : `the first ${String(test.limit)}`}`;
+  const extent = test.limit === undefined ? 'all items' : `the first ${String(test.limit)}`;
   return (
     <div className="screen">
       <header className="bar">
@@ -95,17 +95,54 @@ function Designer({ session }: { session: Session }): ReactNode {
         </button>
         <button
           className="primary"
-          {...testing.button()}
-          title="Runs it for real, saved or not"
-          onClick={startTest}
+          {...testing.button('preview')}
+          title="Makes the reads, and shows the writes without sending them"
+          onClick={() => start('preview', () => session.preview())}
         >
-          {testLabel}
+          Preview
+        </button>
+        <button
+          {...testing.button('test')}
+          title="Runs it for real, saved or not"
+          onClick={() => start('test', () => session.startTest())}
+        >
+          Test {extent}
         </button>
       </header>
+      {asked && (
+        <Banner
+          tone="paused"
+          actions={
+            <>
+              <button
+                className="danger"
+                {...testing.button('send')}
+                onClick={() => start('send', () => session.startTest(asked.sequel, design.text))}
+              >
+                Send for real
+              </button>
+              <button onClick={session.callOffTest}>Cancel</button>
+            </>
+          }
+        >
+          This test really sends. It runs {extent}
+          {test.env && ` in “${test.env}”`}, with the writes of “{design.writers.join('”, “')}”.
+          {asked.sequel === 'continue' && ' What the unfinished run has sent is left out.'}
+          {asked.sequel === 'again' && ' What the unfinished run has sent is sent again.'}
+        </Banner>
+      )}
       <Notices session={session} />
       {tab === 'Canvas' && <Board session={session} onShow={(finding) => turnTo('Source', finding)} />}
       {tab === 'Source' && <SourceView session={session} shown={shown} />}
-      {tab === 'Test run' && <RunPage key={runId} id={runId!} onOpen={showRun} text={design.text} />}
+      {tab === 'Test run' && (
+        <RunPage
+          key={runId}
+          id={runId!}
+          onOpen={showRun}
+          text={design.text}
+          onSequel={(sequel) => start('test', () => session.startTest(sequel))}
+        />
+      )}
     </div>
   );
 }

@@ -3,7 +3,17 @@ import type { Json, JsonObject } from '../../../../platform/values/value';
 import type { JsonSchema, Path } from '../../api';
 import { Prose } from '../parts/controls';
 import { looksLikeBrokenJson, textOfValue, valueOfText } from './field-text';
-import { alternativesOf, asObject, asSchema, constantOf, hasFields, straysOf, tagOf } from './schemas';
+import {
+  alternativesOf,
+  asObject,
+  asSchema,
+  constantOf,
+  entryOf,
+  hasFields,
+  objectBeside,
+  straysOf,
+  tagOf,
+} from './schemas';
 import { Select } from './select';
 import { TextInput } from './text-input';
 
@@ -95,7 +105,9 @@ function Field(props: FieldProps): ReactNode {
         <Variants {...props} />
       </Fieldset>
     );
-  if (mayBeObject && hasFields(asSchema(schema.additionalProperties))) return <Entries {...props} />;
+  if (mayBeObject && hasFields(entryOf(schema))) return <Entries {...props} />;
+  if ((mayBeObject || typeof value === 'boolean') && objectBeside('boolean', schema))
+    return <Switch {...props} />;
   const mayBeList = value === undefined || Array.isArray(value);
   return mayBeList && hasFields(asSchema(schema.items)) ? <Rows {...props} /> : <Leaf {...props} />;
 }
@@ -192,6 +204,21 @@ function Group(props: FieldProps): ReactNode {
   );
 }
 
+/** On or off, with options while it is on. */
+function Switch(props: FieldProps): ReactNode {
+  const { schema, value } = props;
+  return (
+    <>
+      <Leaf {...props} schema={{ type: 'boolean', description: schema.description }} value={value && true} />
+      {value && (
+        <fieldset>
+          <Form {...props} schema={objectBeside('boolean', schema)!} />
+        </fieldset>
+      )}
+    </>
+  );
+}
+
 function Variants(props: FormProps): ReactNode {
   const { schema, value, path, target } = props;
   const tag = tagOf(schema)!;
@@ -269,7 +296,7 @@ function Entries(props: FieldProps): ReactNode {
       key={at}
       label={label}
       isNamed
-      schema={asSchema(schema.additionalProperties)}
+      schema={entryOf(schema)}
       value={entry}
       path={[...path, label]}
       target={tidying(props)}

@@ -1,7 +1,8 @@
-import { useId, useState, type ReactNode } from 'react';
+import { useId, type ReactNode } from 'react';
 import type { JsonObject } from '../../../../platform/values/value';
 import type { Catalog, DesignNode, JsonSchema } from '../../api';
-import { Choice, CloseButton, Fold, Prose } from '../parts/controls';
+import { CloseButton, Fold, Prose } from '../parts/controls';
+import { AddStep } from './add-step';
 import { Connections } from './connections';
 import { Form, Strays } from './form';
 import { asObject, asSchema, pick, straysOf } from './schemas';
@@ -15,6 +16,7 @@ const LOOP_BASICS = [
   'sourceArray',
   'itemName',
   'itemKey',
+  'remember',
   'concurrency',
   'errorMode',
   ...THRESHOLDS,
@@ -71,11 +73,14 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
   const isWritten = (value: JsonObject, keys: string[]): boolean =>
     keys.some((key) => Object.hasOwn(value, key));
 
+  const hasBody = state.design.diagram.nodes.some(({ parent, generated }) => generated && parent === node.id);
+
   const misplaced = Object.entries({
     body: type && !type.hasBody,
     config: written.config !== null && !asObject(written.config),
     position: !node.position,
     undo: true,
+    onRemoved: true,
     after: node.undoes !== undefined,
   }).flatMap(([key, isWrong]) => (isWrong && Object.hasOwn(written, key) ? [key] : []));
 
@@ -111,9 +116,14 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
       ) : (
         <Connections node={node} session={session} />
       )}
-      {!node.undoes && node.kind !== 'end' && <AddBranch session={session} node={node} kind="catches" />}
+      {!node.undoes && node.kind !== 'end' && (
+        <AddStep session={session} kind="catches" place={{ catches: node.id }} />
+      )}
       {node.parent && node.kind === 'step' && !node.undoes && (
-        <AddBranch session={session} node={node} kind="undoes" />
+        <AddStep session={session} kind="undoes" place={{ undoes: node.id }} />
+      )}
+      {hasBody && node.kind === 'loop' && !!config.remember && (
+        <AddStep session={session} kind="onRemoved" place={{ into: [...path, 'onRemoved'] }} />
       )}
       {node.hasLooseEdge && !node.undoes && <Form schema={pick(catalog.node, ['after'])} {...own} />}
       {others && (
@@ -127,44 +137,6 @@ function Fields({ session, node }: NodePanelProps): ReactNode {
         </Fold>
       )}
     </>
-  );
-}
-
-const BRANCHES = {
-  catches: {
-    title: 'on failure',
-    noun: 'error branch',
-    first: 'log',
-    hint: 'It handles a failure of this node. End it with a fail node if that is still to count as one.',
-  },
-  undoes: {
-    title: 'undo',
-    noun: 'undo step',
-    first: 'http',
-    hint: 'It takes back this node’s effect if the item fails later.',
-  },
-};
-
-function AddBranch({ session, node, kind }: NodePanelProps & { kind: keyof typeof BRANCHES }): ReactNode {
-  const { title, noun, first, hint } = BRANCHES[kind];
-  const [type, setType] = useState(first);
-  const steps = session.catalog.types.filter((each) => !each.hasBody && each.type !== 'endForEach');
-  return (
-    <div className="field">
-      <span className="label">{title}</span>
-      <div className="buttons">
-        <Choice
-          label={`Type of the ${noun}`}
-          value={type}
-          options={steps.map((each) => [each.type, each.type])}
-          onChoose={setType}
-        />
-        <button onClick={() => void session.edit([{ op: 'add', type, [kind]: node.id }])}>
-          Add an {noun}
-        </button>
-      </div>
-      <small>{hint}</small>
-    </div>
   );
 }
 

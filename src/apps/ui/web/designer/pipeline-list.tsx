@@ -2,7 +2,7 @@ import { useState, type ReactNode, type SubmitEvent } from 'react';
 import type { PipelineListing } from '../../api';
 import { Banner, Empty, Loaded } from '../parts/states';
 import { act, urlOf, useAction, useResource } from '../requests';
-import { go, hrefOf } from '../route';
+import { go, hrefOf, hrefOfPipeline } from '../route';
 import { hasUnsavedWork } from './session';
 
 export function PipelineList(): ReactNode {
@@ -54,7 +54,13 @@ export function PipelineList(): ReactNode {
                       <a href={hrefOf('pipelines', file.path)}>{file.path}</a>
                       {hasUnsavedWork(file.path) && <small className="warn">Unsaved changes</small>}
                     </td>
-                    <td>{file.name}</td>
+                    <td className="nowrap">
+                      {file.name && (
+                        <a href={hrefOfPipeline(file.name)} title="Its runs, state and memory">
+                          {file.name}
+                        </a>
+                      )}
+                    </td>
                   </tr>
                 ))}
               </tbody>

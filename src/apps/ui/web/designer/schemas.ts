@@ -30,6 +30,20 @@ export function alternativesOf(schema: JsonSchema): JsonSchema[] {
   return (schema.oneOf ?? schema.anyOf)?.map(asSchema) ?? [];
 }
 
+/** Of a value that is either an object with known keys or of this plain type: the object's schema. */
+export function objectBeside(type: 'null' | 'boolean', schema: JsonSchema): JsonSchema | undefined {
+  const others = alternativesOf(schema).filter((each) => each.type !== type);
+  return alternativesOf(schema).length === 2 && others.length === 1 && others[0].properties
+    ? others[0]
+    : undefined;
+}
+
+/** The schema of the values of an object whose keys the user chooses. */
+export function entryOf({ additionalProperties }: JsonSchema): JsonSchema {
+  const entry = asSchema(additionalProperties);
+  return objectBeside('null', entry) ?? entry;
+}
+
 export function constantOf({ properties }: JsonSchema, key: string): Json | undefined {
   return asSchema(properties?.[key]).const;
 }

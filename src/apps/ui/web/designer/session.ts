@@ -11,8 +11,11 @@ const MOST_UNDOS = 100;
 export interface TestOptions {
   input?: Json;
   limit?: Json;
-  dryRun?: Json;
+  env?: string;
 }
+
+/** How a real run treats the unfinished one before it. By default it refuses to repeat that. */
+export type Sequel = 'continue' | 'again';
 
 /** What has been typed into a field, and is not in the text yet. */
 export interface Typed {
@@ -43,6 +46,8 @@ export interface SessionState {
   refusal?: Failure & { ofSave?: boolean };
   caution?: string;
   conflict?: Conflict;
+  /** A test that would write, and waits for the user's yes. */
+  asked?: { sequel?: Sequel };
 }
 
 /**
@@ -191,13 +196,32 @@ export class Session extends Observable<SessionState> {
     });
   }
 
-  /** Starts a run of the text as it is, saved or not, and gives its id. */
-  startTest(): Promise<string | undefined> {
+  /** Starts a dry run of the text as it is, saved or not, and gives its id. */
+  preview(): Promise<string | undefined> {
     return this.inTurn(async () => {
       await this.catchUp();
-      const { design, test } = this.state;
-      return (await act<{ id: string }>('runs', { text: design.text, ...test })).id;
+      return this.start({ dryRun: true });
     });
+  }
+
+  /** The same for a real run. One that would write is only asked about, unless the user has agreed to this very text. */
+  startTest(sequel?: Sequel, agreedTo?: string): Promise<string | undefined> {
+    return this.inTurn(async () => {
+      await this.catchUp();
+      const { writers, text } = this.state.design;
+      if (!writers.length || text === agreedTo) return this.start(sequel ? { [sequel]: true } : {});
+      this.update({ asked: { sequel } });
+    });
+  }
+
+  callOffTest = (): void => this.update({ asked: undefined });
+
+  private async start(options: object): Promise<string> {
+    const { text } = this.state.design;
+    const { input, limit, env } = this.state.test;
+    return (
+      await act<{ id: string }>('runs', { text, input, limit, env, ...options }).finally(this.callOffTest)
+    ).id;
   }
 
   /** Looks at the file on disk, between two changes. A server that is away is no news until something is asked of it. */

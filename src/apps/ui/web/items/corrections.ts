@@ -1,10 +1,11 @@
+import type { Settlement } from '../../../../engine/run';
 import { messageOf } from '../../../../platform/values/errors';
 import { parseJson } from '../../../../platform/values/json';
 import type { Json } from '../../../../platform/values/value';
 import { Observable } from '../observable';
 import { askBeforeLeaving } from '../unsaved';
 
-interface State {
+interface State extends Settlement {
   /** By place, as JSON text that may be half typed. */
   texts: ReadonlyMap<string, string>;
   /** The last file that was uploaded. */
@@ -15,8 +16,6 @@ interface State {
     /** How many of its corrections gave way to what had been typed. */
     passedOver: number;
   };
-  /** What to do with a step that may or may not have taken effect. */
-  unknown?: 'resend' | 'done';
 }
 
 /** The corrected items of one run, until a retry sends them. */
@@ -55,27 +54,36 @@ export class Corrections extends Observable<State> {
     });
   }
 
-  settleUnknown(unknown: State['unknown']): void {
-    this.update({ unknown });
+  /** What to do with all the steps that need someone's word. */
+  settle(settlement: Settlement): void {
+    this.update(settlement);
+  }
+
+  /** After a retry of one item, the corrections of the others wait for the next. */
+  moveTo(next: Corrections): void {
+    next.update({ texts: this.state.texts, file: this.state.file });
+    this.clear();
   }
 
   clear(): void {
-    this.update({ texts: new Map(), file: undefined, unknown: undefined });
+    this.update({ texts: new Map(), file: undefined, unknown: undefined, changed: undefined });
   }
 
   /** It throws if one is not JSON, since to leave that one out would send its old value. */
-  values(): Record<string, Json> {
-    const entries = [...this.state.texts].map(([place, text]): [string, Json] => {
-      try {
-        return [place, parseJson(text)];
-      } catch (cause) {
-        const item = place.slice(place.lastIndexOf(':') + 1);
-        throw new Error(
-          `Nothing was sent, since the correction of item ${item} is not JSON: ${messageOf(cause)}`,
-          { cause },
-        );
-      }
-    });
+  values(only?: string): Record<string, Json> {
+    const entries = [...this.state.texts]
+      .filter(([place]) => place === (only ?? place))
+      .map(([place, text]): [string, Json] => {
+        try {
+          return [place, parseJson(text)];
+        } catch (cause) {
+          const item = place.slice(place.lastIndexOf(':') + 1);
+          throw new Error(
+            `Nothing was sent, since the correction of item ${item} is not JSON: ${messageOf(cause)}`,
+            { cause },
+          );
+        }
+      });
     return Object.fromEntries(entries);
   }
 }

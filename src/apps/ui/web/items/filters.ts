@@ -8,14 +8,23 @@ export const SEARCH_KINDS: [string, string][] = [
   ['where', 'Expression'],
 ];
 
-export const NO_FILTER: Params = { status: '', code: '', cause: '', search: '', within: '', asStep: '' };
+export const NO_FILTER: Params = {
+  status: '',
+  code: '',
+  cause: '',
+  resent: '',
+  search: '',
+  within: '',
+  asStep: '',
+};
 
 /** What the URL's filters ask of the server. */
-export function filterOf({ status, code, cause, within, asStep, search, by }: Params): Query {
+export function filterOf({ status, code, cause, resent, within, asStep, search, by }: Params): Query {
   return {
     status,
     code,
     cause,
+    resent,
     within,
     asStep,
     [by === 'key' || by === 'where' ? by : 'text']: search?.trim() || undefined,

@@ -1,17 +1,19 @@
 import type { ReactNode } from 'react';
 import type { Json } from '../../../../platform/values/value';
-import type { DiagramNode, ItemView } from '../../api';
+import type { DiagramNode, ItemRound, ItemView } from '../../api';
 import { formatDuration } from '../format';
 import { useObserved } from '../observable';
 import { CloseButton } from '../parts/controls';
 import { Loaded } from '../parts/states';
-import { STATUSES, StatusBadge, StatusSign, itemStatusOf } from '../parts/status';
+import { StatusBadge, itemStatusOf, marksOf } from '../parts/status';
 import { ErrorText, Facts, Value } from '../parts/value';
 import { urlOf, useResource } from '../requests';
 import { show } from '../route';
 import type { RunModel } from '../monitor/run-model';
 import { Corrections, correctionsOf, tryJson } from './corrections';
-import { NO_FILTER } from './filters';
+import { ItemHistory } from './item-history';
+import { Settle } from './settle';
+import { Step } from './step';
 
 const REFRESH_MS = 2000;
 
@@ -25,8 +27,16 @@ interface ItemPanelProps {
 /** One item: what went in, and what each node of the body did with it. */
 export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
   const { isOpen, report, view } = run;
-  const url = urlOf('run/item', { id: report.id, node: loops.at(-1)!.id, path: path.join('.'), isOpen });
-  const answer = useResource<ItemView>(url, (item) => (isOpen && !item?.line ? REFRESH_MS : undefined));
+  const query = { id: report.id, node: loops.at(-1)!.id, path: path.join('.'), isOpen };
+  const answer = useResource<ItemView>(urlOf('run/item', query), (item) =>
+    isOpen && !item?.line ? REFRESH_MS : undefined,
+  );
+  const history = useResource<ItemRound[]>(
+    (report.retryOf ?? report.retriedBy) ? urlOf('run/item/history', query) : undefined,
+  );
+  const rounds = history.data ?? [];
+  const attempts = rounds.reduce((sum, { line }) => sum + line.attemptCount, 0);
+  const place = Corrections.placeOf(query.node, path);
   return (
     <>
       <header>
@@ -47,12 +57,17 @@ export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
                 of={{
                   Result: <StatusBadge status={itemStatusOf(line)} />,
                   Key: line.key,
+                  Change: line.change,
+                  Marks: marksOf(line, run.corrected.has(place)) || undefined,
                   Reason: line.reason,
-                  Attempts: line.attemptCount,
+                  Attempts: rounds.length > 1 ? `${attempts} in ${rounds.length} runs` : line.attemptCount,
                   Took: formatDuration(line.durationMs),
                 }}
               />
               <ErrorText {...line} />
+              {canCorrect && !line.failedInside && (
+                <Settle run={run} code={line.code} loops={loops} path={path} />
+              )}
               {line.undone && <p className="note">Its item failed later, and this step was undone.</p>}
               {line.afterStop && (
                 <p className="note">
@@ -61,11 +76,7 @@ export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
               )}
               {item !== undefined && !canCorrect && <Value label="Input" value={item} />}
               {item !== undefined && canCorrect && (
-                <Correction
-                  corrections={correctionsOf(report.id)}
-                  place={Corrections.placeOf(loops.at(-1)!.id, path)}
-                  item={item}
-                />
+                <Correction corrections={correctionsOf(report.id)} place={place} item={item} />
               )}
               <section className="stack" aria-label="Steps">
                 <h3>Steps</h3>
@@ -87,44 +98,9 @@ export function ItemPanel({ run, loops, path }: ItemPanelProps): ReactNode {
           );
         }}
       </Loaded>
+      <ErrorText error={history.error} />
+      {rounds.some((round) => round.run !== report.id) && <ItemHistory run={run} rounds={rounds} />}
     </>
-  );
-}
-
-function Step({
-  step,
-  isLoop,
-  path,
-}: {
-  step: ItemView['steps'][number];
-  isLoop: boolean;
-  path: number[];
-}): ReactNode {
-  const { node, status, branch, durationMs, output, request } = step;
-  return (
-    <div className="stack" role="group" aria-label={`Step ${node}`}>
-      <div className="item-step">
-        <StatusSign status={status} />
-        <span className="grow">
-          {node}
-          {branch !== undefined && <span className="muted"> → {branch}</span>}
-        </span>
-        {isLoop && status !== 'skipped' && (
-          <button
-            className="link"
-            onClick={() => show({ ...NO_FILTER, node, within: path.join('.'), item: '' })}
-          >
-            Its items
-          </button>
-        )}
-        <span className="muted">
-          {status === 'skipped' ? STATUSES.skipped.label : formatDuration(durationMs ?? 0)}
-        </span>
-      </div>
-      <ErrorText error={step.error} />
-      {request && <Value label={`Request of ${node}`} value={request} />}
-      {output !== undefined && !isLoop && <Value label={`Output of ${node}`} value={output} />}
-    </div>
   );
 }
 

@@ -3,7 +3,7 @@ import type { Json, JsonObject } from '../../../../platform/values/value';
 import type { ItemRow } from '../../api';
 import { formatCount, formatDuration } from '../format';
 import { useObserved } from '../observable';
-import { STATUSES, StatusSign, itemStatusOf } from '../parts/status';
+import { STATUSES, StatusSign, itemStatusOf, marksOf } from '../parts/status';
 import { show } from '../route';
 import { Corrections, tryJson } from './corrections';
 import type { Rows } from './rows';
@@ -19,6 +19,8 @@ export interface TableProps {
   /** The items' own loop, by which a correction is placed. */
   loop: string;
   corrections: Corrections;
+  /** The places of the corrections that have been sent. */
+  corrected: ReadonlySet<string>;
   canCorrect(row: ItemRow): boolean;
   selected?: string;
   isOpen: boolean;
@@ -60,6 +62,10 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
   );
   const hasKeys = rows.loaded.some(({ key }) => key !== undefined);
   const hasBranches = rows.loaded.some(({ branch }) => branch !== undefined);
+  const hasChanges = rows.loaded.some(({ change }) => change);
+  const marksIn = (row: ItemRow): string =>
+    marksOf(row, props.corrected.has(Corrections.placeOf(props.loop, row.path)));
+  const hasMarks = rows.loaded.some(marksIn);
 
   function step(by: number): void {
     const next = rows.at(revealed === undefined ? top : revealed + by);
@@ -72,7 +78,9 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
       return (
         <tr key={position} className="muted">
           <td className="number">{formatCount(position)}</td>
-          <td colSpan={columns.length + 4 + Number(hasKeys) + Number(hasBranches)}>
+          <td
+            colSpan={columns.length + 4 + [hasChanges, hasMarks, hasKeys, hasBranches].filter(Boolean).length}
+          >
             {row === null ? (props.isOpen ? 'It has not ended' : 'It was not started') : '…'}
           </td>
         </tr>
@@ -97,6 +105,12 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
           <StatusSign status={itemStatusOf(row)} />{' '}
           {correction === undefined ? STATUSES[itemStatusOf(row)].label : 'Corrected'}
         </td>
+        {hasChanges && <td>{row.change}</td>}
+        {hasMarks && (
+          <td className="warn" title={marksIn(row)}>
+            {marksIn(row)}
+          </td>
+        )}
         {hasKeys && <td title={row.key}>{row.key}</td>}
         {columns.map((column) => (
           <Cell
@@ -127,6 +141,8 @@ export function ItemTable({ rows, top, onScroll, revealed, ...props }: ItemTable
             <tr>
               <th className="number index">Item</th>
               <th className="status">Status</th>
+              {hasChanges && <th>Change</th>}
+              {hasMarks && <th>Marks</th>}
               {hasKeys && <th>Key</th>}
               {columns.map((column) => (
                 <th key={JSON.stringify(column)} className="own" title={column ?? undefined}>

@@ -2,6 +2,7 @@ import { useState, type ReactNode } from 'react';
 import type { DiagramNode, ItemRow } from '../../api';
 import { formatCount, plural } from '../format';
 import { Loading } from '../parts/states';
+import { changesOf } from '../parts/status';
 import { ErrorText } from '../parts/value';
 import type { Query } from '../requests';
 import { show, useRoute } from '../route';
@@ -37,6 +38,7 @@ export function Items(props: ItemsProps): ReactNode {
     loop: (loops.at(-1) ?? outermost).id,
     corrections: correctionsOf(id),
     canCorrect: (row: ItemRow) => run.canCorrect(row),
+    corrected: run.corrected,
     selected: params.item,
   };
 
@@ -44,6 +46,7 @@ export function Items(props: ItemsProps): ReactNode {
     <section className="items" aria-label="Items">
       <header>
         <Heading {...props} />
+        <span className="grow muted">{items && changesOf(items)}</span>
         {items && run.report.nodes[outermost.id].status === 'running' && (
           <Throughput run={run} items={items} />
         )}

@@ -25,7 +25,7 @@ interface ToolbarProps {
 export function Toolbar(props: ToolbarProps): ReactNode {
   const { run, node } = props;
   const { params } = useRoute();
-  const { status, code, cause, by } = params;
+  const { status, code, cause, resent, by } = params;
   const { id } = run.report;
   const codes = new Set([...(run.failures.data?.codes ?? []), ...(code ? [code] : [])]);
   const { items, status: fate, failedCount = 0 } = run.stateOf(node);
@@ -61,6 +61,11 @@ export function Toolbar(props: ToolbarProps): ReactNode {
       {cause && (
         <button aria-label="Show other causes too" title={cause} onClick={() => show({ cause: '' })}>
           One cause ✕
+        </button>
+      )}
+      {resent && (
+        <button aria-label="Show those not resent too" onClick={() => show({ resent: '' })}>
+          Resent ✕
         </button>
       )}
       <GoTo {...props} />

@@ -4,7 +4,7 @@ import type { DiagramNode } from '../../api';
 import { formatCount, formatDuration } from '../format';
 import { CloseButton } from '../parts/controls';
 import { Loaded } from '../parts/states';
-import { CountsText, StatusBadge } from '../parts/status';
+import { CountsText, StatusBadge, changesOf, marksOf } from '../parts/status';
 import { ErrorText, Facts, Value } from '../parts/value';
 import { urlOf, useResource } from '../requests';
 import { Captures } from './captures';
@@ -35,6 +35,9 @@ export function Inspector({
         of={{
           Status: <StatusBadge status={status} />,
           Items: items && <CountsText {...items} />,
+          Changes: items && changesOf(items),
+          Marks: marksOf({ settled: own.settled, resent: own.resent, reused: own.reused }) || undefined,
+          'Held back, since': own.reason,
           Ran: count !== undefined && `${formatCount(count)}x`,
           Duration: durationMs !== undefined && formatDuration(durationMs),
           Dispatch: dispatch,

@@ -10,7 +10,7 @@ import { pathOf } from '../items/paths';
 import { KeptState } from '../parts/kept-state';
 import { CountsText, Meter, STATUSES, StatusSign } from '../parts/status';
 import { ErrorText, Facts } from '../parts/value';
-import { show, useRoute } from '../route';
+import { hrefOfPipeline, show, useRoute } from '../route';
 import { Inspector } from './inspector';
 import type { NodeState, RunModel } from './run-model';
 
@@ -86,7 +86,11 @@ function Overview({ run, onSelect }: { run: RunModel; onSelect(id: string): void
   const { report, view, controls } = run;
   return (
     <>
-      <h2>{report.pipeline}</h2>
+      <h2>
+        <a href={hrefOfPipeline(report.pipeline, report.environment)} title="Its runs, state and memory">
+          {report.pipeline}
+        </a>
+      </h2>
       <ErrorText {...report} />
       {report.warnings?.map(({ node, message }, at) => (
         <p key={at} className="callout completed_with_errors">
@@ -98,6 +102,7 @@ function Overview({ run, onSelect }: { run: RunModel; onSelect(id: string): void
         of={{
           Started: formatTime(report.startedAt),
           History: view.historyDetail,
+          'Its files are in': report.trialFolder,
           State:
             report.stateCommitted !== undefined && (report.stateCommitted ? 'Committed' : 'Not committed'),
           'Retry of': report.retryOf && (
@@ -107,7 +112,9 @@ function Overview({ run, onSelect }: { run: RunModel; onSelect(id: string): void
           ),
         }}
       />
-      {report.stateCommitted !== undefined && <KeptState pipeline={report.pipeline} />}
+      {report.stateCommitted !== undefined && (
+        <KeptState pipeline={report.pipeline} env={report.environment} />
+      )}
       <h3>Nodes</h3>
       <ul className="rows">
         {run.nodes

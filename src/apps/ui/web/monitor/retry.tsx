@@ -11,13 +11,13 @@ export function RetryButton({ run }: { run: RunModel }): ReactNode {
   const { id } = run.report;
   const { action, onOpen, text } = run.controls;
   const corrections = correctionsOf(id);
-  const { texts, unknown } = useObserved(corrections);
+  const { texts, unknown, changed } = useObserved(corrections);
   if (!run.canRetry) return null;
 
   const retry = (): void =>
     action.run(async () => {
       const setItems = corrections.values();
-      const started = await act<{ id: string }>('run/retry', { id, text, setItems, unknown });
+      const started = await act<{ id: string }>('run/retry', { id, text, setItems, unknown, changed });
       corrections.clear();
       onOpen(started.id);
     }, 'retry');

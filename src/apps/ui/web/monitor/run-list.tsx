@@ -4,9 +4,9 @@ import { durationOf, formatTime } from '../format';
 import { Choice } from '../parts/controls';
 import { SearchBox } from '../parts/search-box';
 import { Empty, Loaded } from '../parts/states';
-import { CountsText, Meter, STATUSES, StatusBadge, statusOf } from '../parts/status';
+import { CountsText, Meter, STATUSES, StatusBadge, changesOf, statusOf } from '../parts/status';
 import { urlOf, useResource } from '../requests';
-import { hrefOf, show, useRoute } from '../route';
+import { hrefOf, hrefOfPipeline, show, useRoute } from '../route';
 
 const REFRESH_MS = 2000;
 const ENDINGS: RunStatus[] = ['completed', 'completed_with_errors', 'failed', 'cancelled'];
@@ -107,7 +107,14 @@ function Row({
       <td>
         <a href={hrefOf('runs', run.id)}>{run.id}</a>
         <small>
-          {run.pipeline}
+          {run.kind === 'pipeline' ? (
+            <a className="muted" href={hrefOfPipeline(run.pipeline, run.environment)}>
+              {run.pipeline}
+            </a>
+          ) : (
+            run.pipeline
+          )}
+          {run.environment && ` · ${run.environment}`}
           {run.kind === 'dataflow' && ' · dataflow'}
         </small>
       </td>
@@ -121,6 +128,7 @@ function Row({
       <td>
         {counts && <CountsText {...counts} />}
         {counts && <Meter {...counts} />}
+        {counts && <small>{changesOf(counts)}</small>}
       </td>
       <td className="nowrap">{formatTime(run.startedAt)}</td>
       <td className="nowrap optional">{!run.noWorker && durationOf(run, heardAt)}</td>

@@ -1,4 +1,6 @@
 import type { Diagram, DiagramNode, Failures, ItemLine, NodeReport, PipelineRunView } from '../../api';
+import { ALREADY_DONE } from '../../../../platform/values/errors';
+import type { Sequel } from '../designer/session';
 import { statusOf, type Counts, type Status } from '../parts/status';
 import type { Action, Resource } from '../requests';
 import type { Params } from '../route';
@@ -16,6 +18,8 @@ export interface Controls {
   onOpen(id: string, params?: Params): void;
   /** A pipeline that a retry is to use, in the place of the run's own. */
   text?: string;
+  /** Starts the designer's pipeline once more, after it was refused. */
+  onSequel?(sequel: Sequel): void;
 }
 
 export interface NodeState extends Omit<NodeReport, 'status'> {
@@ -33,6 +37,8 @@ export class RunModel {
     readonly diagram: Diagram,
     readonly controls: Controls,
     readonly failures: Resource<Failures>,
+    /** The places of the items that this run, or one that it repairs, has corrected. */
+    readonly corrected: ReadonlySet<string>,
   ) {
     this.report = view.report;
     this.nodes = diagram.nodes;
@@ -44,7 +50,25 @@ export class RunModel {
 
   get canRetry(): boolean {
     const { status, trial, dryRun, retriedBy } = this.report;
-    return status !== 'running' && status !== 'completed' && !trial && !dryRun && !retriedBy;
+    return status !== 'running' && status !== 'completed' && !trial && !dryRun && !retriedBy && !this.refusal;
+  }
+
+  /** The report of a loop that sent nothing, since an unfinished run had sent some of its items. */
+  get refusal(): NodeReport | undefined {
+    return this.outermostLoops
+      .map(({ id }) => this.report.nodes[id])
+      .find((loop) => loop?.code === ALREADY_DONE && !loop.items?.failed);
+  }
+
+  /** Whether a step outside the loops has failed with one of these codes. */
+  hasStepWith(...codes: string[]): boolean {
+    return this.nodes.some(
+      (node) =>
+        node.kind === 'step' &&
+        !node.parent &&
+        node.part !== 'finally' &&
+        codes.includes(this.stateOf(node).code ?? ''),
+    );
   }
 
   canCorrect({ status }: Pick<ItemLine, 'status'>): boolean {

@@ -4,10 +4,12 @@ import { durationOf } from '../format';
 import { Banner, Empty, Failure, Loading } from '../parts/states';
 import { StatusBadge, statusOf } from '../parts/status';
 import { act, urlOf, useAction, useResource, type Resource } from '../requests';
+import { show, useRoute } from '../route';
 import { Causes, useFailures } from './causes';
 import { DataflowTrace } from './dataflow-trace';
 import { Notices } from './notices';
 import { PipelineRun } from './pipeline-run';
+import { Preview } from './preview';
 import { RetryButton } from './retry';
 import { TemporalLink } from './run-list';
 import { RunModel, type Controls } from './run-model';
@@ -17,7 +19,7 @@ const OPEN_REFRESH_MS = 500;
 /** An ended run still changes when it is retried. */
 const ENDED_REFRESH_MS = 5000;
 
-interface RunPageProps extends Pick<Controls, 'onOpen' | 'text'> {
+interface RunPageProps extends Pick<Controls, 'onOpen' | 'text' | 'onSequel'> {
   id: string;
 }
 
@@ -33,6 +35,7 @@ function Run({
   id,
   onOpen,
   text,
+  onSequel,
   view,
   resource,
 }: RunPageProps & { view: RunView; resource: Resource<RunView> }): ReactNode {
@@ -52,13 +55,21 @@ function Run({
           .finally(reload),
       command,
     );
-  const controls: Controls = { status, heardAt: answeredAt!, action, tell, onOpen, text };
+  const controls: Controls = { status, heardAt: answeredAt!, action, tell, onOpen, text, onSequel };
   const drawn = view.kind === 'pipeline' ? view.diagram : undefined;
   // A run's diagram never changes, though every answer brings a new copy of it.
   const diagram = useMemo(() => drawn, [drawn === undefined]);
   const failures = useFailures(view);
+  const isRetry = view.kind === 'pipeline' && diagram && view.report.retryOf;
+  const places = useResource<string[]>(isRetry ? urlOf('run/corrected', { id }) : undefined).data;
+  const corrected = useMemo(() => new Set(places), [places]);
+  const { node, item, details } = useRoute().params;
   const run =
-    view.kind === 'pipeline' && diagram ? new RunModel(view, diagram, controls, failures) : undefined;
+    view.kind === 'pipeline' && diagram
+      ? new RunModel(view, diagram, controls, failures, corrected)
+      : undefined;
+  const hasPreview = run?.report.dryRun && !isOpen;
+  const isPreview = hasPreview && !(node ?? item ?? details);
 
   return (
     <div className="screen">
@@ -71,6 +82,11 @@ function Run({
         {run?.report.dryRun && (
           <span className="badge pending" title="It makes the reads, and sends no write">
             Dry run
+          </span>
+        )}
+        {run?.report.environment && (
+          <span className="badge pending" title="Its environment">
+            {run.report.environment}
           </span>
         )}
         {run?.report.trial && (
@@ -87,6 +103,16 @@ function Run({
           </span>
         )}
         <span className="spacer" />
+        {hasPreview && (
+          <div className="tabs" role="group" aria-label="View of the dry run">
+            <button aria-pressed={isPreview} onClick={() => show({ node: '', item: '', details: '' })}>
+              Requests
+            </button>
+            <button aria-pressed={!isPreview} onClick={() => show({ details: 'true' })}>
+              Nodes and items
+            </button>
+          </div>
+        )}
         {run && <RetryButton run={run} />}
         <Commands report={report} controls={controls} isOverBudget={!!run?.report.pausedBy} />
         <TemporalLink url={view.temporalUrl} />
@@ -103,7 +129,7 @@ function Run({
       )}
       {run && <Notices run={run} />}
       {run && <Causes run={run} />}
-      {run && <PipelineRun run={run} />}
+      {run && (isPreview ? <Preview run={run} /> : <PipelineRun run={run} />)}
       {view.kind === 'dataflow' && <DataflowTrace view={view} />}
       {view.kind === 'pipeline' && !run && isOpen && (
         <Loading>Waiting for a worker to take this run up…</Loading>

@@ -60,6 +60,24 @@ export function endedOf({ succeeded, failed, skipped = 0 }: ItemCounts): number 
   return succeeded + failed + skipped;
 }
 
+const CHANGES = ['added', 'changed', 'unchanged', 'removed'] as const;
+
+/** Undefined for a loop that does not remember. */
+export function changesOf(counts: ItemCounts): string | undefined {
+  if (!CHANGES.some((change) => counts[change])) return undefined;
+  return CHANGES.map((change) => `${formatCount(counts[change] ?? 0)} ${change}`).join(' · ');
+}
+
+/** What was out of the ordinary about an item or a step. */
+export function marksOf(
+  { settled, resent, reused, afterStop }: Partial<ItemLine>,
+  isCorrected = false,
+): string {
+  return Object.entries({ corrected: isCorrected, settled, resent, reused, 'past the stop': afterStop })
+    .flatMap(([mark, applies]) => (applies ? mark : []))
+    .join(', ');
+}
+
 export function Meter(counts: Counts): ReactNode {
   const { total, failed, hasErrorsInside } = counts;
   const share = (count: number): string => `${total ? (100 * count) / total : 0}%`;
@@ -81,13 +99,14 @@ export function Meter(counts: Counts): ReactNode {
 }
 
 export function CountsText(counts: Counts): ReactNode {
-  const { total, failed, skipped, interrupted, hasErrorsInside } = counts;
+  const { total, failed, skipped, interrupted, afterStop, hasErrorsInside } = counts;
   return (
     <span className="counts">
       {formatCount(endedOf(counts))} of {formatCount(total)}
       {failed > 0 && <span className="bad"> · {formatCount(failed)} failed</span>}
       {skipped && <span className="muted"> · {formatCount(skipped)} skipped</span>}
       {interrupted && <span className="warn"> · {formatCount(interrupted)} interrupted</span>}
+      {afterStop && <span className="warn"> · {formatCount(afterStop)} ran past the stop</span>}
       {hasErrorsInside && <span className="warn"> · failures inside</span>}
     </span>
   );
