@@ -44,15 +44,18 @@ test('previews without sending, asks before a real test, and continues a trial i
 });
 
 test('shows what a sync changed, and forgets a key in one environment', async () => {
+  let runs = 0;
   const sync = async (rows: object[]) => {
     const nodes = [each(rows, { ...keyed, remember: true }, [send()], { onRemoved: [constant('Gone', 1)] })];
-    const run = await app.start(nodes, { name: 'sync', environments: { live: {} } }, { env: 'live' });
-    await run.result();
-    return run;
+    const file = app.sandbox.file(nodes, { name: 'sync', environments: { live: {} } });
+    const id = `sync-${++runs}`;
+    app.sandbox.api.calls = [];
+    await app.sandbox.run('run', file, '--id', id, '--env', 'live');
+    return id;
   };
   await sync([{ id: 'a' }, { id: 'b' }, { id: 'c' }]);
   const rows = [{ id: 'a' }, { id: 'b', size: 2 }, { id: 'd' }];
-  await app.open('runs', (await sync(rows)).id);
+  await app.open('runs', await sync(rows));
   await sees('1 added · 1 changed · 1 unchanged · 1 removed', 'Items');
   await rowOf(1).getByRole('cell', { name: 'changed', exact: true }).waitFor();
   await tile('Gone').getByText('onRemoved').waitFor();

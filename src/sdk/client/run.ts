@@ -1,4 +1,5 @@
 import type { Outline } from '../../engine/plan';
+import type { ItemRepair } from '../../engine/run';
 import { ANSWER_SIGNAL, type Answer } from '../../protocol/approval';
 import { TUNE_SIGNAL } from '../../protocol/control';
 import { checkInput } from '../../platform/values/check';
@@ -236,12 +237,10 @@ export class Run<Result = Json> extends Execution {
     return (await correctionsIn(file, await this.line())).corrections;
   }
 
-  /** @internal The items that this retry was given corrections for, each as `<loop name>:<path>`. */
-  async correctedItems(): Promise<string[]> {
+  /** @internal Of a retry: what it asks of the items of each outermost loop that goes on, by name. */
+  async repairs(): Promise<Map<string, ItemRepair>> {
     const { loops = {} } = (await (await this.record.fork()).manifest())?.repair ?? {};
-    return Object.values(loops)
-      .flatMap(({ repair }) => Object.keys(repair?.values ?? {}))
-      .map((place) => place.replace(/^([\d.]+):(.*)$/s, '$2:$1'));
+    return new Map(Object.entries(loops).map(([name, { repair = {} }]) => [name, repair]));
   }
 
   protected override async checkCanGoOn(): Promise<void> {
