@@ -50,7 +50,7 @@ test('shows what a sync changed, and forgets a key in one environment', async ()
     const file = app.sandbox.file(nodes, { name: 'sync', environments: { live: {} } });
     const id = `sync-${++runs}`;
     app.sandbox.api.calls = [];
-    await app.sandbox.run('run', file, '--id', id, '--env', 'live');
+    await app.sandbox.fanfold('run', file, '--id', id, '--env', 'live');
     return id;
   };
   await sync([{ id: 'a' }, { id: 'b' }, { id: 'c' }]);
