@@ -140,7 +140,10 @@ function Designer({ session }: { session: Session }): ReactNode {
           id={runId!}
           onOpen={showRun}
           text={design.text}
-          onSequel={(sequel) => start('test', () => session.startTest(sequel))}
+          // While a start is under way, a click would be lost.
+          onSequel={
+            testing.button().disabled ? undefined : (sequel) => start('test', () => session.startTest(sequel))
+          }
         />
       )}
     </div>
