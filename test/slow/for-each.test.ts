@@ -71,11 +71,13 @@ test(
 test(
   "a command cannot run a dead program's function, but can stop its run",
   inSandbox(async (sandbox) => {
-    const sendAll = `
+    const sendAll = (then = '') => `
       const send = async (n) => (await fetch('${sandbox.api.url}/send', { method: 'POST', body: JSON.stringify({ n, hang: n === 2 && !process.env.HEALED }) })).status;
-      return (await client.forEach([0, 1, 2, 3], send, { id: 'may', dispatch: 'activity' })).result();`;
+      let run = await client.forEach([0, 1, 2, 3], send, { id: 'may', dispatch: 'activity' });
+      ${then}
+      return run.result();`;
     await sandbox.connect();
-    const first = program(sandbox, sendAll);
+    const first = program(sandbox, sendAll());
     await until(() => sandbox.api.calls.length === 3);
     await first.kill();
 
@@ -90,7 +92,15 @@ test(
     });
 
     sandbox.env.HEALED = '1';
-    expect(await program(sandbox, sendAll).json()).toMatchObject({ id: 'may-retry-1', status: 'completed' });
+    expect(await program(sandbox, sendAll()).json()).toMatchObject({
+      id: 'may-retry-1',
+      status: 'failed',
+      output: { errors: [{ index: 2, code: 'UNKNOWN_OUTCOME' }] },
+    });
+    expect(sandbox.api.calls).toHaveLength(3);
+
+    const settle = `run = await run.retry({ unknown: 'resend' });`;
+    expect(await program(sandbox, sendAll(settle)).json()).toMatchObject({ status: 'completed' });
     expect(sandbox.api.calls.map(({ body }) => body.n)).toEqual([...range(3), 2, 3]);
   }),
 );
@@ -109,19 +119,25 @@ test(
         busy.delete(at);
       }, { concurrency: 8, dispatch: 'chunk', readOnly: true, itemKey: ({ n }, index) => 'k' + (n + index), inOrderBy: (row) => row.at.slice(20) });
       const { status } = await run.result();
-      const codes = [];
+      const [codes, ids] = [[], []];
       for (const options of [{}, { readOnly: true }, { repeat: 'always' }]) {
         const lost = await client.forEach([1], () => { throw Object.assign(new Error('lost'), { code: 'TIMEOUT' }); }, options);
         await lost.result();
         codes.push((await lost.item('Each', 0)).code);
+        ids.push(lost.id);
       }
-      return { status, overlaps, key: (await run.item('Each', 2999)).key, codes };`,
+      let calls = 0;
+      const unsettled = await client.forEach([], () => calls++, { id: ids[0] });
+      const settled = await (await unsettled.retry({ unknown: 'resend' })).result();
+      return { status, overlaps, key: (await run.item('Each', 2999)).key, codes, settled: settled.status, calls };`,
     ).json();
     expect(said).toMatchObject({
       status: 'completed',
       overlaps: [],
       key: 'k5998',
       codes: ['UNKNOWN_OUTCOME', 'TIMEOUT', 'TIMEOUT'],
+      settled: 'completed',
+      calls: 1,
     });
   }),
 );

@@ -1,7 +1,8 @@
 import { checkItem } from '../../platform/values/check';
 import { copyOf, pagesOf } from '../../platform/values/collection';
-import { FanfoldError } from '../../platform/values/errors';
+import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { type JsonObject, type List, type Value, type ValueObject } from '../../platform/values/value';
+import { ONLY_UNKNOWN } from '../runs/repair/refusal';
 import {
   LOOP_NAME,
   functionPipeline,
@@ -92,8 +93,18 @@ async function goOn(session: Session, first: Run, pipeline: JsonObject): Promise
     tell('None is left to run.');
     return latest;
   }
-  tell('Only those that have not succeeded run.');
-  return latest.retry({ pipeline });
+  try {
+    const retry = await latest.retry({ pipeline });
+    tell('Only those that have not succeeded run.');
+    return retry;
+  } catch (error) {
+    if (!messageOf(error).includes(ONLY_UNKNOWN)) throw error;
+    // Only the program can settle them, and for that it needs the run.
+    tell(
+      `${ONLY_UNKNOWN} Find out whether it took effect, and call run.retry({ unknown: 'resend' }) or 'done'.`,
+    );
+    return latest;
+  }
 }
 
 /** Retries share the queue of their function, which tells them from other runs with such an id. */

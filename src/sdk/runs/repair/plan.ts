@@ -17,7 +17,7 @@ import type { RetryOptions } from '../types';
 import { compileTemplate } from '../../../language/expressions/template';
 import type { Repair } from '../../../protocol/pipeline';
 import type { Past, PastNode } from './past';
-import { refusal } from './refusal';
+import { ONLY_UNKNOWN, refusal } from './refusal';
 import { decide } from '../../../engine/decide';
 import { unknownOutcome } from '../../../engine/item/step-attempt';
 import { obstacleToReuse, settle } from '../../../engine/log/repair';
@@ -106,7 +106,7 @@ class Planner {
         ? this.past.manifest.plan.version > 1 && run.status !== 'completed'
         : run.error?.code === UNKNOWN_OUTCOME || run.status === 'interrupted';
     if ([...this.past.nodes.values()].some(isUnknown)) {
-      return `What is left has the code ${UNKNOWN_OUTCOME}. Find out whether it took effect, and retry with --unknown resend or --unknown done.`;
+      return `${ONLY_UNKNOWN} Find out whether it took effect, and retry with --unknown resend or --unknown done.`;
     }
     if (this.past.manifest.limit !== undefined) return `It was a trial. ${NEW_RUN}`;
     const tallies = [...this.past.nodes.values()].flatMap(({ run }) => Object.entries(run.inner ?? {}));
