@@ -48,7 +48,8 @@ describe.each(['activity', 'workflow'])('%s', (type) => {
 
   test.concurrent.each([
     ['none', ['down'], {}, 'BankDown', 1],
-    ['timeout', ['slow'], { timeout: 1, retryOnFail: true, retry }, 'TIMEOUT', 1],
+    ['timeout', ['slow'], { timeout: 1, retryOnFail: true, retry }, 'UNKNOWN_OUTCOME', 1],
+    ['timeout of a read', ['slow'], { timeout: 1, readOnly: true, retryOnFail: true, retry }, 'TIMEOUT', 1],
     ['timeouts', ['slow'], { timeout: 1, retryOnTimeout: true, retry }, 'TIMEOUT', 3],
     ['only timeouts', ['down'], { retryOnTimeout: true, retry }, 'BankDown', 1],
     ['own NotFoundError', ['lost'], { retryOnFail: true, retry }, 'NotFoundError', 3],
@@ -56,7 +57,7 @@ describe.each(['activity', 'workflow'])('%s', (type) => {
     const { report } = await engine.run([charge(id, plan, settings)]);
     expect(report.nodes.Own.code).toBe(code);
     // A child that times out on a busy machine may not have got as far as its call.
-    if (code !== 'TIMEOUT' || type === 'activity') await until(() => callsFor(type + id).length >= calls);
+    if (plan[0] !== 'slow' || type === 'activity') await until(() => callsFor(type + id).length >= calls);
     expect(callsFor(type + id).length).toBeLessThanOrEqual(calls);
   });
 
@@ -143,7 +144,7 @@ test.concurrent.each([
   ['json/plain', '{"id":9007199254740993}', { output: { id: '9007199254740993' } }],
   ['json/protobuf', '{"id":"7"}', { output: { id: '7' } }],
   ['binary/plain', 'abc', { output: { bytes: 3 } }],
-  ['json/plain', '{"id', { code: 'BAD_RESPONSE' }],
+  ['json/plain', '{"id', { code: 'UNKNOWN_OUTCOME', error: expect.stringMatching(/JSON/) }],
   ['binary/other', 'abc', { code: 'CODEC' }],
 ])('a result in %s: %s', async (encoding, text, expected) => {
   const { report } = await engine.run([
