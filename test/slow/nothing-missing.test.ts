@@ -58,17 +58,17 @@ class World {
 }
 
 function job(url: string, dispatch: string) {
-  const post = (name, path, body) =>
-    step(name, 'http', { method: 'POST', url: url + path, body: { run: '{{ $execution.id }}', ...body } });
+  const call = (name, method, path, body, more?) =>
+    step(name, 'http', { method, url: url + path, body: { run: '{{ $execution.id }}', ...body } }, more);
   return {
     name: 'sync',
     state: { since: 0 },
     nodes: [
-      post('Changes', '/changes', { since: '{{ $state.since }}' }),
+      call('Changes', 'POST', '/changes', { since: '{{ $state.since }}' }, { settings: { readOnly: true } }),
       each(
         resultOf('Changes'),
         { itemKey: '{{ $item.id }}', carryOver: true, errorMode: 'continue', concurrency: 2, dispatch },
-        [post('Save', '/sink', { id: '{{ $item.id }}', version: '{{ $item.version }}' })],
+        [call('Save', 'PUT', '/sink', { id: '{{ $item.id }}', version: '{{ $item.version }}' })],
       ),
       step('Mark', 'setState', {
         values: { since: '{{ max(pluck($node["Changes"].result, "version")) ?? $state.since }}' },
@@ -136,7 +136,8 @@ test(
         await end(run);
         world.change(laterChanges);
         world.failing = new Set(failing.slice(2));
-        await end(await run.retry());
+        // A retry may read the state, which takes a worker, and none can run inside jest.
+        await end(await client.run((await sandbox.json('retry', run.id)).id));
       } else {
         const run = await startHeld(dispatch);
         world.change(laterChanges);
