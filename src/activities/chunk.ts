@@ -10,7 +10,7 @@ import { includes } from '../engine/loop/ranges';
 import type { Item, Outcome, Scope } from '../engine/run';
 import { WORKER_LOST, runsAlone } from '../engine/loop/suspicion';
 import { CheckpointWriter } from '../engine/log/checkpoint-writer';
-import { LANE_SIGNAL, type LaneInput, type LaneMessage, type Progress } from '../protocol/loop';
+import { LANE_SIGNAL, WORKER_TAKEN, type LaneInput, type LaneMessage, type Progress } from '../protocol/loop';
 import { DirectHost } from '../engine/item/host';
 import { Interrupt } from '../engine/item/interrupt';
 import type { Job } from '../engine/item/job';
@@ -51,7 +51,7 @@ export async function runChunk(job: Job, input: LaneInput): Promise<Progress> {
   if (shared && here.has(loopId)) {
     const delay = activity.info.attempt < SEARCH.quickTries ? SEARCH.quickMs : SEARCH.laterMs;
     throw expectedFailure(
-      { code: 'WORKER_TAKEN', message: 'It is looking for a worker that has no lane of this loop' },
+      { code: WORKER_TAKEN, message: 'It is looking for a worker that has no lane of this loop' },
       undefined,
       delay,
     );

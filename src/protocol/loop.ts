@@ -16,6 +16,9 @@ import type { Inherited } from './control';
 
 // What a loop's workflows and activities say to each other. See pipeline.ts on changing it.
 
+/** The code with which a worker turns a shared lane away, since it has one of that loop already. */
+export const WORKER_TAKEN = 'WORKER_TAKEN';
+
 /** A node to run, or an item of a loop. The scope's values are packed, and so may its parent be. */
 export interface NodeTask {
   job: string;

@@ -1,5 +1,5 @@
 import { ActivityFailure, TimeoutFailure, isCancellation } from '@temporalio/workflow';
-import type { LaneInput, LaneMessage, Progress } from '../protocol/loop';
+import { WORKER_TAKEN, type LaneInput, type LaneMessage, type Progress } from '../protocol/loop';
 import { LOST_WORKER, detailsOf, flushDeadPolls, remote } from './proxies';
 import { causeOf } from './failures';
 
@@ -20,7 +20,10 @@ export async function runChunkLane(input: LaneInput): Promise<LaneMessage> {
     if (isCancellation(error)) return { lane, end: {} };
     const cause = error instanceof ActivityFailure ? error.cause : undefined;
     if (!(cause instanceof TimeoutFailure)) {
-      return { lane, checkpoint: detailsOf<Progress>(error)?.checkpoint, end: { failure: causeOf(error) } };
+      const failure = causeOf(error);
+      // Cancelled just as a worker turned it away, it ends with that refusal.
+      if (failure.code === WORKER_TAKEN) return { lane, end: {} };
+      return { lane, checkpoint: detailsOf<Progress>(error)?.checkpoint, end: { failure } };
     }
     const { checkpoint, reached = 0, alone } = (cause.lastHeartbeatDetails as Progress | undefined) ?? {};
     await flushDeadPolls();

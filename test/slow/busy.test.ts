@@ -35,7 +35,8 @@ async function waitingOf(run) {
 
 test.concurrent.each([
   ...DISPATCHES.map((dispatch) => [dispatch, { dispatch }, {}]),
-  ['shared lanes', { dispatch: 'chunk', workers: 2 }, {}],
+  // The one worker turns the second lane away until that is cancelled. Only in some runs do the two cross.
+  ...range(6).map((run) => [`shared lanes ${run}`, { dispatch: 'chunk', workers: 2 }, {}]),
   ['bulk', {}, { body: '{{ $rows }}', bulk: { size: 2, row: '{{ $item }}' } }],
 ] as [string, object, any][])(
   'an outage is waited out, and writes that got no answer go again under their keys (%s)',
