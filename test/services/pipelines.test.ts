@@ -3,7 +3,7 @@ import path from 'node:path';
 import { joinServer } from '../../src/platform/hosting/embedded';
 import { PROJECT, Sandbox, inSandbox, until } from '../support/fanfold';
 import { connectionsTo, subscribe } from '../support/mqtt';
-import { DISPATCHES, each, range, resultOf, send, step } from '../support/pipelines';
+import { DISPATCHES, SENDS_AGAIN, each, range, resultOf, send, step } from '../support/pipelines';
 import { startMosquitto, startPostgres, startSeaweed } from '../support/services';
 import { SqlDriver } from '../support/sql-driver';
 
@@ -13,7 +13,9 @@ describe('on PostgreSQL', () => {
   let sandbox: Sandbox;
   let db: SqlDriver;
 
-  const run = (nodes: object[]) => sandbox.json('run', sandbox.file(nodes));
+  let runs = 0;
+  // With an id a run is a new job, which the failed items of the test before do not hold back.
+  const run = (nodes: object[]) => sandbox.json('run', sandbox.file(nodes), '--id', `run-${++runs}`);
   const stored = () => db.column('select n from lines order by id');
 
   beforeAll(async () => {
@@ -136,7 +138,7 @@ describe('two workers that share only Temporal and a bucket', () => {
       const { api } = user;
       const items = range(24).map((id) => ({ id, text: String(id).padEnd(100_000, '.'), hang: id === 12 }));
       const policy = { dispatch, concurrency: 2, resultMode: 'all' };
-      const file = user.file([each('{{ $trigger.result }}', policy, [send()])]);
+      const file = user.file([each('{{ $trigger.result }}', policy, [send('{{ $item }}', SENDS_AGAIN)])]);
 
       // The second worker joins once the first is sure to have an item in flight.
       const doomed = await first.worker();

@@ -11,8 +11,15 @@ const keepGoing = { errorMode: 'continue' };
 const refuse = (when: string) =>
   step('Check', 'fail', { code: 'BAD_ROW', message: '{{ $item.why }}' }, { when });
 const cause = (name: RegExp) => field('Failures by cause').getByRole('button', { name });
-const upload = (name: string, content: string) =>
-  app.page.locator('input[type=file]').setInputFiles({ name, mimeType: '', buffer: Buffer.from(content) });
+
+/** By the button, which is off while the upload before is under way. */
+async function upload(name: string, content: string) {
+  const [chooser] = await Promise.all([
+    app.page.waitForEvent('filechooser'),
+    button('Upload corrections').click(),
+  ]);
+  await chooser.setFiles({ name, mimeType: '', buffer: Buffer.from(content) });
+}
 
 /** Waits until the table has just these items. */
 async function lists(...items: (number | string)[]) {
