@@ -63,3 +63,18 @@ test.concurrent(
     expect(api.calls[2].headers['idempotency-key']).toBe(api.calls[1].headers['idempotency-key']);
   },
 );
+
+test.concurrent('a word on chosen items settles no write outside their loop', async () => {
+  const outside = {
+    ...post('Outside', { statuses: [504, 200] }),
+    settings: { onError: 'continueExecution' },
+  };
+  const loop = each([1], { errorMode: 'continue' }, [post('Inside', { statuses: [504, 200] })]);
+  const { api, run } = await shared.run([outside, loop]);
+  const one = await run.retry({ only: [0], unknown: 'done' });
+  expect((await one.result()).nodes).toMatchObject({
+    Outside: { code: 'UNKNOWN_OUTCOME' },
+    Each: { items: { succeeded: 1 } },
+  });
+  expect(api.sent()).toEqual(['Outside', 'Inside']);
+});

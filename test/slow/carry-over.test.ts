@@ -45,12 +45,12 @@ test.concurrent.each(DISPATCHES)(
       { id: 'd', mail: [200] },
       { id: 'c', mail: [200] },
     ]);
-    expect(second.sent).toEqual(['note b', 'mail b', 'note c', 'mail c', 'charge d', 'note d', 'mail d']);
+    expect(second.sent).toEqual(['mail b', 'mail c', 'charge d', 'note d', 'mail d']);
     const kept = Object.keys(second.keys).filter((id) => Object.values(first.keys).includes(second.keys[id]));
-    expect(kept).toEqual(['note b', 'mail b', 'note c']);
+    expect(kept).toEqual(['mail b']);
 
     const third = await run([]);
-    expect(third.keys).toEqual({ 'note b': first.keys['note b'], 'mail b': first.keys['mail b'] });
+    expect(third.keys).toEqual({ 'mail b': first.keys['mail b'] });
     expect(third.report.status).toBe('completed');
   },
 );

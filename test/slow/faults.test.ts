@@ -5,7 +5,7 @@ import { Client, Connection } from '@temporalio/client';
 import { Api } from '../support/api';
 import { SHORT_HISTORIES, startCluster } from '../support/cluster';
 import { inSandbox, onCluster, until, type Sandbox } from '../support/fanfold';
-import { DISPATCHES, all, constant, each, range, send, step } from '../support/pipelines';
+import { DISPATCHES, SENDS_AGAIN, all, constant, each, range, sendAgain, step } from '../support/pipelines';
 
 jest.setTimeout(240_000);
 
@@ -23,7 +23,7 @@ async function threeLoops(sandbox: Sandbox, item: object = {}) {
     DISPATCHES.map(async (dispatch) => {
       const api = await Api.start();
       const items = range(ITEMS).map((id) => ({ id, hang: id >= 10, ...item }));
-      const loop = each(items, { dispatch, concurrency: CONCURRENCY, resultMode: 'all' }, [send()]);
+      const loop = each(items, { dispatch, concurrency: CONCURRENCY, resultMode: 'all' }, [sendAgain()]);
       const run = await client.start(sandbox.pipeline([loop], {}, api), { id: dispatch });
       await until(
         async () => api.calls.length === 10 + CONCURRENCY && (await all(run.items('Send'))).length === 10,
@@ -86,7 +86,7 @@ test.concurrent(
         const api = await Api.start();
         const total = dispatch === 'chunk' ? 1000 : ITEMS;
         const items = range(total).map((id) => ({ id, hang: id >= 8 }));
-        const loop = each(items, { dispatch, concurrency: CONCURRENCY }, [send()]);
+        const loop = each(items, { dispatch, concurrency: CONCURRENCY }, [sendAgain()]);
         const run = await client.start(sandbox.pipeline([loop], {}, api));
         await until(() => api.calls.length === 8 + CONCURRENCY);
         return { dispatch, api, run, total };
@@ -171,8 +171,8 @@ test.concurrent.each(DISPATCHES)(
     let worker = await sandbox.worker('--plugin', PLUGIN);
     const client = await sandbox.connect({ plugins: [plugin] });
     const body = [
-      send({ id: '{{ $item }}', delayMs: 50 }),
-      step('Crash', 'crash', {}, { when: '{{ $item == 2 }}' }),
+      sendAgain({ id: '{{ $item }}', delayMs: 50 }),
+      step('Crash', 'crash', {}, { when: '{{ $item == 2 }}', ...SENDS_AGAIN }),
     ];
     const run = await client.start(
       sandbox.pipeline([each(range(6), { dispatch, concurrency: 3, errorMode: 'continue' }, body)]),
@@ -201,7 +201,7 @@ test.concurrent(
         const loop = each(
           items,
           { dispatch, concurrency: dispatch === 'chunk' ? 1 : 3, errorMode: 'continue', resultMode: 'all' },
-          [send(), constant('Id', '{{ $item.id }}')],
+          [sendAgain(), constant('Id', '{{ $item.id }}')],
         );
         const run = await client.start(sandbox.pipeline([loop]), { id: dispatch });
         const { output }: any = await run.result();
@@ -229,7 +229,7 @@ test.concurrent(
       each(
         range(4).map((id) => ({ id, hang: id === 2 })),
         {},
-        [send()],
+        [sendAgain()],
       ),
       last,
     ]);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { PAUSED_MEMO } from '../../src/protocol/control';
 import type { Api } from '../support/api';
 import { until, useWorker } from '../support/fanfold';
-import { DISPATCHES, all, each, range, resultOf, send, step } from '../support/pipelines';
+import { DISPATCHES, all, each, range, resultOf, send, sendAgain, step } from '../support/pipelines';
 
 // When an attempt may start: holds, pauses, limits and their changes. Most of these wait, so they run side by side.
 
@@ -138,7 +138,7 @@ test.concurrent.each(DISPATCHES)(
   'a Stop counts and lists what it interrupted, and a retry runs it (%s)',
   async (dispatch) => {
     const items = range(7).map((id) => ({ id, hang: id === 1 || id === 4 }));
-    const { api, run } = await engine.start([each(items, { dispatch, concurrency: 2 }, [send()])]);
+    const { api, run } = await engine.start([each(items, { dispatch, concurrency: 2 }, [sendAgain()])]);
     await called(api, 5);
     await run.stop();
     expect((await run.result()).nodes.Each.items).toEqual({

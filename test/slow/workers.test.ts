@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Api } from '../support/api';
 import { SHORT_HISTORIES, startCluster } from '../support/cluster';
 import { inSandbox, onCluster, until, type Sandbox } from '../support/fanfold';
-import { DISPATCHES, all, constant, each, range, send, step } from '../support/pipelines';
+import { DISPATCHES, all, constant, each, range, sendAgain, step } from '../support/pipelines';
 
 // Workers that are absent, busy, frozen or killed, and loops that are shared among several.
 
@@ -31,7 +31,9 @@ test.concurrent(
   onCluster(async (sandbox) => {
     const first = await sandbox.worker();
     async function begin(dispatch: string, orders: ('pause' | 'resume')[]) {
-      const started = await start(sandbox, [each([{ hang: true }, { id: 'next' }], { dispatch }, [send()])]);
+      const started = await start(sandbox, [
+        each([{ hang: true }, { id: 'next' }], { dispatch }, [sendAgain()]),
+      ]);
       await until(() => started.api.calls.length);
       return { ...started, orders };
     }
@@ -66,7 +68,7 @@ test.concurrent(
       [...DISPATCHES, ...DISPATCHES].map(async (dispatch, at) => {
         const api = await Api.start();
         const config = { dispatch, errorMode: 'continueWithRetry', itemRetryConfig };
-        const body = at < DISPATCHES.length ? [send()] : [constant('First', 1), send()];
+        const body = at < DISPATCHES.length ? [sendAgain()] : [constant('First', 1), sendAgain()];
         const loop = each([{ statuses: [503, 200] }], config, body);
         return { api, run: await client.start(sandbox.pipeline([loop], {}, api)) };
       }),
@@ -98,7 +100,7 @@ test.concurrent(
       const own = lines.filter((line) => /^action\{.*Heartbeat/.test(line) && namespace.test(line));
       return own.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
     }
-    const waiting = await start(sandbox, [each([{ hang: true }], { dispatch: 'chunk' }, [send()])]);
+    const waiting = await start(sandbox, [each([{ hang: true }], { dispatch: 'chunk' }, [sendAgain()])]);
     await until(heartbeats);
     const [since, before] = [performance.now(), await heartbeats()];
     await sleep(6000);
@@ -143,7 +145,7 @@ test.concurrent(
   onCluster(async (sandbox) => {
     const frozen = await sandbox.worker();
     const loops = await Promise.all(
-      DISPATCHES.map((dispatch) => start(sandbox, [each([{ hang: true }, {}], { dispatch }, [send()])])),
+      DISPATCHES.map((dispatch) => start(sandbox, [each([{ hang: true }, {}], { dispatch }, [sendAgain()])])),
     );
     await until(() => loops.every(({ api }) => api.calls.length));
     await sandbox.worker();
@@ -197,7 +199,7 @@ test.concurrent(
       range(3).map((nth) => ((sandbox.env.FANFOLD_SECRET_WHO = `worker-${nth}`), sandbox.worker())),
     );
     const senderOf = ({ headers }: Api['calls'][number]) => Number(`${headers.from}`.at(-1));
-    const request = send({
+    const request = sendAgain({
       id: '{{ $item }}',
       delayMs: 20,
       statuses: ['{{ $item % 700 == 699 ? 400 : 200 }}'],
@@ -241,7 +243,7 @@ test.concurrent(
     const loops = await Promise.all(
       DISPATCHES.map(async (dispatch) => {
         const started = await start(sandbox, [
-          each(items, { dispatch, budget: { cost: '{{ 1 }}', limit: 100 } }, [send()]),
+          each(items, { dispatch, budget: { cost: '{{ 1 }}', limit: 100 } }, [sendAgain()]),
         ]);
         await until(() => started.api.calls.length === 3);
         await started.run.tune({ concurrency: 3 });
@@ -254,7 +256,7 @@ test.concurrent(
     );
     const wide = await start(sandbox, [
       each('{{ 0..2999 }}', { dispatch: 'chunk', concurrency: 4, crashWindow: 100 }, [
-        send({ id: '{{ $item }}', delayMs: 2 }),
+        sendAgain({ id: '{{ $item }}', delayMs: 2 }),
       ]),
     ]);
     await until(() => wide.api.calls.length > 500);
@@ -287,7 +289,7 @@ test.concurrent(
       Object.assign(sandbox.env, { TEMPORAL_ADDRESS: cluster.address, FANFOLD_CHUNK_MS: '200' });
       await sandbox.worker();
       for (const [dispatch, total] of Object.entries({ activity: 300, child: 30, chunk: 12_000 })) {
-        const body = [send({ id: '{{ $item }}', hang: '{{ $item == 0 }}' })];
+        const body = [sendAgain({ id: '{{ $item }}', hang: '{{ $item == 0 }}' })];
         const { api, run } = await start(sandbox, [
           each(
             `{{ 0..${total - 1} }}`,
@@ -306,7 +308,7 @@ test.concurrent(
         const itemRetryConfig = { maxAttempts: 50, initialDelayMs: 1, maxDelayMs: 1 };
         const retried = await start(sandbox, [
           each(outage, { dispatch, concurrency: 4, errorMode: 'continueWithRetry', itemRetryConfig }, [
-            send(),
+            sendAgain(),
           ]),
         ]);
         expect((await retried.run.result()).status).toBe('completed');

@@ -27,3 +27,4 @@ export async function all<T>(values: AsyncIterable<T>) {
 
 /** For a test of an API that honours keys: a call that got no answer is sent again, and a Stop does not wait for it. */
 export const SENDS_AGAIN = { settings: { repeat: 'always' } };
+export const sendAgain = (body?: unknown) => send(body, SENDS_AGAIN);

@@ -35,7 +35,7 @@ import type { Message } from '../../nodes/http/outgoing';
 import type { StepAttempt } from './step-attempt';
 import { wouldWait } from '../../platform/values/placeholders';
 import type { StandInContext } from './transport';
-import { sendPart } from './resend';
+import { sendPart } from './part';
 import type { Visit } from './visit';
 import type { DryCounts } from '../dry-counts';
 

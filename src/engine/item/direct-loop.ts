@@ -63,6 +63,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
   /** How many items have finished in this tick of the timer, and in the one before. */
   private finished = [0, 0];
   private nextSave?: Promise<void>;
+  private lastTurn?: Promise<void>;
   private savedHold = 0;
   private saving?: Promise<void>;
   private isSaveDue = false;
@@ -130,13 +131,13 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
 
   save(item: Item): Promise<void> {
     this.record(item);
-    return this.awaitSave();
+    return this.inTurnAfter(this.awaitSave());
   }
 
   claim(item: Item, node: string): Awaitable<void> | false {
     if (node !== this.claimedNode?.name || !fitsClaim(item, node)) return false;
     // The next checkpoint claims all that are in flight.
-    return includes(this.claimed, item.index) ? undefined : this.awaitSave();
+    return includes(this.claimed, item.index) ? undefined : this.inTurnAfter(this.awaitSave());
   }
 
   record(item: Item, outcome?: Outcome): void {
@@ -196,6 +197,14 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
         // The step goes by the interrupt alone.
         if (this.hasFailed) context.interrupt.fire();
       }));
+  }
+
+  /** Steps that shared a save go on one by one. Together they could keep the thread for longer than a worker may be silent. */
+  private inTurnAfter(save: Promise<void>): Promise<void> {
+    if (this.loop.policy.bulkSize) return save;
+    return (this.lastTurn = Promise.all([this.lastTurn, save])
+      .then(() => new Promise<void>(time.soon))
+      .then(() => this.clock.until(() => this.interrupted() || this.hasYielded())));
   }
 
   /** A slow loop claims no item ahead: the wait costs it little, and a crash then leaves only those in flight unknown. */

@@ -5,7 +5,6 @@ import { StoreError } from '../../platform/store/objects';
 import { andThen, type Awaitable } from '../../platform/values/value';
 import type { Graph, PlanNode } from '../plan';
 import type { NodeRun } from '../run';
-import type { Call } from './call';
 
 /** What a node gives on the first pass, in place of a promise of its run. */
 export const PARKED: NodeRun = Object.freeze({ status: 'interrupted' });
@@ -27,10 +26,17 @@ export function parkingPlaceIn(body: Graph): number {
   return places.get(body)!;
 }
 
+/** The call whose row waits for its answer. */
+export interface Parked {
+  readonly prepared: { node: PlanNode };
+  failed(error: unknown): NodeRun;
+  finish?(run: NodeRun): Awaitable<NodeRun>;
+}
+
 /** One attempt at an item of such a body. */
 export class Parking {
   private isOpen = true;
-  private call?: Call;
+  private call?: Parked;
   private answer?: NodeRun;
   private isSettled = false;
   /** The runs of the first pass. */
@@ -54,7 +60,7 @@ export class Parking {
   }
 
   /** False if the first pass has met a promise already. The answer must not come before that pass is over. */
-  park(call: Call): boolean {
+  park(call: Parked): boolean {
     if (!this.isOpen || call.prepared.node !== this.body[this.place]) return false;
     this.call = call;
     return true;
@@ -90,7 +96,7 @@ export class Parking {
   }
 
   /** On the second pass, once: the call that was parked, and its run. */
-  unpark(): [Call, Awaitable<NodeRun>] | undefined {
+  unpark(): [Parked, Awaitable<NodeRun>] | undefined {
     const { call, answer } = this;
     this.answer = undefined;
     return answer && [call!, call!.finish!(answer)];

@@ -1,4 +1,4 @@
-import { UNKNOWN_OUTCOME, toFailure } from '../../platform/values/errors';
+import { UNKNOWN_OUTCOME } from '../../platform/values/errors';
 import { andThen, type Awaitable, type ValueObject } from '../../platform/values/value';
 import { isForeign } from '../plan';
 import { holdIn } from '../retry';
@@ -22,25 +22,6 @@ export function awaitServer(calls: Call[], config: ValueObject): Awaitable<void>
     for (const call of calls) call.visit = visit;
     return visit.begin();
   });
-}
-
-/** Sends one of a read's several requests. If its server cannot take it, it alone goes again, and the rest is kept. */
-export async function sendPart<T>(call: Call, request: () => Promise<T>): Promise<T> {
-  for (;;) {
-    const { visit } = call;
-    try {
-      const answer = await request();
-      visit?.noteProgress();
-      return answer;
-    } catch (error) {
-      if (!visit || call.attempt!.isWrite || call.signal.aborted) throw error;
-      const failure = toFailure(error);
-      if (holdIn(failure)) call.holdRequests(holdIn(failure));
-      // Any other failure is for the node to deal with.
-      if (!failure.transient || !(await call.untimed(Promise.resolve(visit.end(failure))))) throw error;
-      await call.waitFor((call.visit = visit.next()).begin());
-    }
-  }
 }
 
 /** Ends a call in its step's record. A request that its server could not take goes `again`, within the same attempt. */

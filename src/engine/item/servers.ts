@@ -15,11 +15,15 @@ import {
   type Outage,
 } from '../loop/health';
 import { SystemClock } from './clock';
-import type { RunContext } from './context';
+import type { Holds } from '../loop/admission';
+import type { Interrupt } from './interrupt';
 
 const MOST_SERVERS = 1000;
 
-export type Waiter = Pick<RunContext, 'holds' | 'interrupt'>;
+export interface Waiter {
+  holds: Holds;
+  interrupt: Interrupt;
+}
 
 /** One server as a run knows it on this worker. During an outage it lets one request through at a time. */
 export class Server {

@@ -51,7 +51,7 @@ export function attemptCall(
   resends = 0,
 ): Awaitable<NodeRun> {
   const parked = context.parking?.unpark();
-  let made = parked?.[0];
+  let made = parked?.[0] as Call | undefined;
   // A request that is sent again holds its key already.
   const once = node.once && !resends ? new Once(context.job) : undefined;
   const work = (call: Call): Awaitable<NodeRun> => {

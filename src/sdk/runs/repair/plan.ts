@@ -75,7 +75,8 @@ class Planner {
       const isFixed = beforeLoops.has(position) && !afterLoops.has(position);
       const isStale = follows(this.redone) && !isFixed;
       const step = this.past.steps[node.name];
-      if (step) settle(step, { unknown: this.options.unknown, changed: this.options.changed });
+      if (step && (node.kind === 'loop' || this.isChosen(was)))
+        settle(step, { unknown: this.options.unknown, changed: this.options.changed });
       if (step && node.kind !== 'loop' && !isStale && this.staysUnknown(step, node)) {
         this.repair.reused[node.name] = was!.run.error ? was!.run : unknownRun;
         continue;
@@ -120,6 +121,12 @@ class Planner {
       if (!found.has(from)) this.upstreamOf([this.graph[from]], found.add(from));
     }
     return found;
+  }
+
+  /** A word on some items says nothing of a write outside their loop. */
+  private isChosen(was: PastNode | undefined): boolean {
+    const { only, codes } = this.options;
+    return !only?.length && (!codes?.length || codes.includes(was?.run.error?.code ?? UNKNOWN_OUTCOME));
   }
 
   private staysUnknown(step: Step, { callKind: kind, repeat, retry }: PlanNode): boolean {
