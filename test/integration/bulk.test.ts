@@ -60,7 +60,7 @@ test('each row has its own outcome, and those that are retried are grouped afres
 
   api.routes['*'] = byRow((row) => ({ row }));
   const { output } = (await (await run.retry({ unknown: 'resend' })).result()) as any;
-  expect([sent().at(-1), output.results.map(({ Upsert }) => Upsert.row)]).toEqual([
+  expect([sent().slice(3).flat().sort(), output.results.map(({ Upsert }) => Upsert.row)]).toEqual([
     [1, 7, 8],
     [...Array(10).keys()],
   ]);

@@ -23,7 +23,6 @@ export interface Sender extends Waiter {
   readonly mayBeUnderWay?: boolean;
   turn?(): unknown;
   holdRequests?(ms: number): void;
-  holdRequests?(ms: number): void;
   /** Is told of each request, for the record. */
   noteRequest?(message: Message): void;
   /** Answers in place of the network. */

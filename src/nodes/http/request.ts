@@ -59,9 +59,6 @@ export async function sendRequest(caller: Caller, request: HttpRequest): Promise
     for (let followed = 0; ; followed++) {
       const incoming = await delivery.deliver(outgoing);
       const { status, headers } = incoming;
-      // A success may say that none remain. A failure carries its own wait.
-      const holdMs = status < 400 && announcedLimit(incoming)?.holdMs;
-      if (holdMs) caller.holdRequests?.(holdMs);
       const location = redirects > 0 && REDIRECTS.has(status) && header(headers, 'location');
       const doubt = doubtOf(request, outgoing, incoming);
       if (!location || doubt) return await conclude(caller, request, outgoing, incoming, doubt);

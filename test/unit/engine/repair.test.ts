@@ -297,7 +297,7 @@ describe('what a retry runs', () => {
       ['a code', [call('Card'), once('Mail')], { codes: ['REFUSED'] }, [], ['Mail a']],
       ['an inner item', [inner], { only: ['0.1'] }, ['Line a1'], ['Line a0', 'Line b0', 'Line b1']],
       [
-        'an inner item, and not the item context it',
+        'an inner item, and not the item around it',
         [inner, once('Mail')],
         { only: ['0.1'] },
         ['Line a1'],

@@ -6,7 +6,6 @@ const paired = (config = {}) => [open('L', config), A, close('End L')];
 const after = (name, on) => ({ after: { node: name, on } });
 const reading = (expression, config = {}) => [loop('L', [A], config), set('R', `{{ ${expression} }}`)];
 const END = '$node["End L"]';
-const wait = (duration) => node('W', 'wait', { duration });
 
 describe.each([
   [

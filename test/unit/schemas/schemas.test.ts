@@ -67,9 +67,9 @@ describe('validate', () => {
     expect(findingsOf([set('One')], { input: schema })).toHaveLength(1);
   });
 
-  test("gives way to a plugin's node of the same name", () => {
+  test("refuses a plugin's node of the same name", () => {
     const own = { ...validateNode, description: 'Its own' };
-    expect(new Registry([own]).get('validate')!.description).toBe('Its own');
+    expect(() => new Registry([own])).toThrow('is built in');
   });
 });
 

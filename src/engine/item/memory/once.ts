@@ -89,7 +89,7 @@ export class Once {
       this.claim = claim;
       const renew = (): Promise<unknown> => keys.store.put(name, { ...claim, until: time.now() + CLAIM_MS });
       this.timer = setInterval(
-        () => (this.renewing = this.renewing.then(renew).catch(() => {})),
+        () => void (this.renewing = this.renewing.then(renew).catch(() => {})),
         RENEW_EVERY_MS,
       );
       // The attempt may have timed out while the store was answering.

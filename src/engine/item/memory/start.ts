@@ -70,6 +70,7 @@ export class Start {
   }
 
   private async *pages(steps: AsyncIterable<void>): AsyncIterable<Value[]> {
+    // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Only its turns matter.
     for await (const _ of steps) {
       await this.writer.checkpoint(this.checkpoint.fold, this.checkpoint.pace);
       yield this.pasts.splice(0) as Value[];
