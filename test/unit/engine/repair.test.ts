@@ -289,7 +289,7 @@ describe('what a retry runs', () => {
     const second = first === 'done' ? 'resend' : 'done';
     const once = (name: string, more?: object) =>
       call(name, null, { settings: { repeat: 'never' }, ...more });
-    const order = (id: string) => ({ id, lines: ids(`${id}0`, `${id}1`) });
+    const order = (id: string) => ({ id, lines: ids(`${id}0`, `${id}1`, 'fine') });
     const inner = lines({ errorMode: 'continue' }, [once('Line')]);
 
     test.each([
@@ -305,7 +305,8 @@ describe('what a retry runs', () => {
       ],
     ])('%s', async (_, body, choice, chosen, others) => {
       const { api, chain } = setUp(
-        (label) => (({ 'Card a': 'none', 'Card b': 'refuse' })[label] as Fault) ?? 'drop',
+        (label) =>
+          (({ 'Card a': 'none', 'Card b': 'refuse', 'Line fine': 'none' })[label] as Fault) ?? 'drop',
       );
       await chain.start(pipeline([order('a'), order('b')], {}, body));
       const sentBy = async (options: object) => {
