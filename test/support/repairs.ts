@@ -65,6 +65,7 @@ export class Chain {
     this.manifest = {
       id: 'run',
       execution,
+      startedAt: new Date().toISOString(),
       lineage: repair?.lineage ?? execution,
       pipeline,
       plan,
