@@ -156,6 +156,7 @@ test.concurrent.each(DISPATCHES)(
       total: 7,
       succeeded: 7,
       failed: 0,
+      resent: 2,
     });
     expect(api.sent().slice(5).sort()).toEqual([1, 4, 5, 6]);
   },
