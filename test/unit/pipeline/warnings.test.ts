@@ -1,4 +1,4 @@
-import { call, close, compileNodes, findingsOf, loop, node, open, set, transaction } from './documents';
+import { call, close, compileNodes, findingsOf, loop, open, set, transaction } from './documents';
 
 const A = set('A');
 const TOLERANT = { errorMode: 'continue' };
