@@ -123,9 +123,12 @@ export class Coordinator {
       while (inbox.length) await this.take(inbox.shift()!);
       this.hasNews = false;
       const { paused, tuning } = control;
-      const isInterrupted = items.consideredCancelled;
-      const isEnding = isInterrupted || this.failure !== undefined;
-      if (this.failure) lanes.closeAll();
+      if (this.failure) {
+        // As in a Stop. Were they only paused, an item that waits to try again would keep the loop open for ever.
+        items.cancel();
+        lanes.closeAll();
+      }
+      const isEnding = items.consideredCancelled;
       this.showProgress();
       if (lanes.isDone || (isEnding && !Object.keys(lanes.state.open).length)) break;
       const mayContinue = !isFirst && !isEnding && !this.own && workflowInfo().continueAsNewSuggested;
@@ -144,7 +147,7 @@ export class Coordinator {
           this.hasNews ||
           control.paused !== paused ||
           control.tuning !== tuning ||
-          items.consideredCancelled !== isInterrupted ||
+          items.consideredCancelled !== isEnding ||
           (mayContinue && !this.signalsUnderWay),
       );
     }

@@ -1,6 +1,6 @@
 import type { Run } from '../../src';
 import type { Api } from '../support/api';
-import { until, useWorker } from '../support/fanfold';
+import { onCluster, until, useWorker } from '../support/fanfold';
 import { DISPATCHES, all, each, range, send } from '../support/pipelines';
 
 const engine = useWorker();
@@ -92,4 +92,24 @@ test.concurrent(
     expect([status, nodes.Wait.reused, api.sent()]).toEqual(['completed', true, ['a', 'b', 'b']]);
     expect(api.calls[2].headers['idempotency-key']).toBe(api.calls[1].headers['idempotency-key']);
   },
+);
+
+test.concurrent.each([
+  ['its node', {}, { retryOnFail: true, retry: { maxAttempts: 50, initialDelayMs: 300, multiplier: 1 } }],
+  ['the end of an outage', { errorMode: 'continueWithRetry' }, {}],
+])('a loop that loses one lane ends, though an item of another waits for %s', (_, config, settings) =>
+  onCluster(async (sandbox) => {
+    await Promise.all([sandbox.worker(), sandbox.worker()]);
+    const items = range(400).map((id) => ({ id, delayMs: 50, statuses: [id < 4 ? 200 : 503] }));
+    const loop = loopOver(items, { dispatch: 'chunk', workers: 2, concurrency: 16, ...config }, [
+      send(undefined, { settings }),
+    ]);
+    const run = await (await sandbox.connect()).start(sandbox.pipeline([loop]));
+    await until(() => new Set(sandbox.api.sent()).size >= 20);
+    const { workflow } = await sandbox.temporal();
+    const { raw } = await workflow.getHandle(`${run.id}/Each`).describe();
+    expect(raw.pendingChildren).toHaveLength(2);
+    await workflow.getHandle(raw.pendingChildren![0].workflowId!).terminate();
+    expect((await run.result()).status).toBe('failed');
+  })(),
 );
