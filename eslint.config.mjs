@@ -57,7 +57,7 @@ LAYERS.client = [...LAYERS.runs, 'runs', 'hosting'];
 LAYERS.simulation = [...LAYERS.runs, 'runs', 'client'];
 LAYERS.serve = [...LAYERS.client, 'client'];
 LAYERS.ui = ['values', 'engine', 'expressions', 'nodes', 'pipeline', 'client'];
-LAYERS.cli = ['values', 'system', 'nodes', 'item', 'hosting', 'client', 'serve', 'ui'];
+LAYERS.cli = ['values', 'system', 'hosting', 'client', 'serve', 'ui'];
 
 /** The further layers whose types alone a layer may import. */
 const TYPES_ONLY = {

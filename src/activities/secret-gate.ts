@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import type { Job } from '../engine/item/job';
-import { describeSecrets, secretsReadBy } from '../engine/item/needed-secrets';
+import { secretsReadBy } from '../engine/item/needed-secrets';
+import { describeSecrets } from '../platform/values/secret-names';
 import { MISSING_SECRETS_SIGNAL, type MissingSecrets } from '../protocol/control';
 
 const LOOK_EVERY_MS = 1000;

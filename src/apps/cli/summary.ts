@@ -3,7 +3,7 @@ import { formatDuration } from '../../platform/values/duration';
 import { isObject } from '../../platform/values/collection';
 import { ALREADY_DONE, UNKNOWN_OUTCOME } from '../../platform/values/errors';
 import { count, quoted, table } from './output';
-import { describeSecrets } from '../../engine/item/needed-secrets';
+import { describeSecrets } from '../../platform/values/secret-names';
 import { budgetLines, questionLines, waitingText } from './questions';
 
 const MOST_OUTPUT_LINES = 20;

@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { loadPlugins } from '../../nodes/plugins';
 import type { Validation } from '../../sdk/client';
 import { familiesOption, type DataflowFlags } from './dataflow';
 import { EXIT } from './exit';
@@ -29,6 +28,6 @@ export async function check(
   file: string,
   { plugin = [], operatorFamilies }: WorkerFlags & DataflowFlags,
 ): Promise<Validation> {
-  const { validate } = await import('../../sdk/client/validate.js');
+  const { loadPlugins, validate } = await import('../../sdk/client/validate.js');
   return validate(file, { plugins: [await loadPlugins(plugin)], operator_families: operatorFamilies });
 }

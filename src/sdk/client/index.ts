@@ -1,14 +1,13 @@
 import type { Client, ConnectOptions } from './client';
 import { openClient } from './open';
 
-export { loadPlugins } from '../../nodes/plugins';
 export { formatFinding, type Finding } from '../../language/pipeline';
 export type { Client, ConnectOptions } from './client';
 export type { Run } from './run';
 export type * from '../runs/types';
 export { readText } from './source';
 export type { Execution } from './execution';
-export { NotEnabledError, validate, type Validation } from './validate';
+export { NotEnabledError, loadPlugins, validate, type Validation } from './validate';
 
 /** Connects to the cluster that is set, or else to the embedded server, which it starts if need be. */
 export function connect(options: ConnectOptions = {}): Promise<Client> {

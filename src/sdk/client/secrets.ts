@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeSecrets, secretsReadBy } from '../../engine/item/needed-secrets';
+import { secretsReadBy } from '../../engine/item/needed-secrets';
+import { describeSecrets } from '../../platform/values/secret-names';
 import { Secrets } from '../../engine/item/secrets';
 import type { Plan } from '../../engine/plan';
 import { secretsOfDev } from '../../platform/hosting/presence';

@@ -15,6 +15,8 @@ import { textOf, type SourceText } from './source';
 import type { PipelineSource } from '../runs/types';
 import type { CompileOptions } from '../../language/pipeline/compile';
 
+export { loadPlugins } from '../../nodes/plugins';
+
 export interface Validation {
   enabled: boolean;
   findings: Finding[];
