@@ -72,8 +72,8 @@ async function send(rows: Row[]): Promise<Row[]> {
     for (const each of [call, ...calls]) each.carrier = call;
     call.config = await prepared.config(call.scopeVariables);
     const config = parseConfig(definition.config, call.config);
-    await call.waitFor(awaitServer(calls, call.config));
-    await call.waitFor(announce(calls, group));
+    await call.supervisor.waitFor(awaitServer(calls, call.config));
+    await call.supervisor.waitFor(announce(calls, group));
     if (!definition.notesSending) call.noteSending();
     const read = await definition.runBulk!(config, call);
     // Whatever it says of each row, the server has answered.

@@ -57,7 +57,7 @@ export class FunctionSteps {
       if (step.state) await log.save();
       if (context.interrupt.fired || call.signal.aborted) {
         attempt.end(INTERRUPTED, false);
-        return call.interrupt();
+        return call.supervisor.interrupt();
       }
       const stem = context.job.idempotencyKey(`${call.node}/${id}`, call.scope);
       run = await this.send(attempt, () =>

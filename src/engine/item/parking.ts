@@ -30,7 +30,7 @@ export function parkingPlaceIn(body: Graph): number {
 export interface Parked {
   readonly prepared: { node: PlanNode };
   failed(error: unknown): NodeRun;
-  finish?(run: NodeRun): Awaitable<NodeRun>;
+  finish(run: NodeRun): Awaitable<NodeRun>;
 }
 
 /** One attempt at an item of such a body. */
@@ -99,6 +99,6 @@ export class Parking {
   unpark(): [Parked, Awaitable<NodeRun>] | undefined {
     const { call, answer } = this;
     this.answer = undefined;
-    return answer && [call!, call!.finish!(answer)];
+    return answer && [call!, call!.finish(answer)];
   }
 }

@@ -87,7 +87,7 @@ function takeStep(call: Call, config: ValueObject, send: Send, once?: Once): Awa
   const { node, definition } = prepared;
   // What a transaction's own statements do is rolled back with it, so they leave no record.
   if (!context.log || (context.transaction && definition?.connectionField))
-    return andThen(call.waitFor(awaitTurn(context, 'request')), () => send(call, config));
+    return andThen(call.supervisor.waitFor(awaitTurn(context, 'request')), () => send(call, config));
 
   const step = context.log.step(node.name);
   const policies = context.job.policiesOver(node);
@@ -115,7 +115,7 @@ function takeStep(call: Call, config: ValueObject, send: Send, once?: Once): Awa
     if ((node as StepNode).bulk) return send(call, config);
     // What the schema refuses was never sent, so that comes first.
     if (definition && !('batch' in definition)) call.parsed = parseConfig(definition.config, config);
-    return andThen(call.waitFor(announce(call, config)), () => {
+    return andThen(call.supervisor.waitFor(announce(call, config)), () => {
       if (!definition?.notesSending) call.noteSending();
       return send(call, config);
     });

@@ -99,6 +99,8 @@ export class ScopeVariables implements Variables {
     private readonly host: VariableHost,
     /** The first that has a name wins. */
     private readonly extras: ValueObject[] = NO_EXTRAS,
+    private readonly secretOf?: (name: string) => string,
+    private readonly isLive = false,
   ) {}
 
   get collect(): Collect {
@@ -110,23 +112,28 @@ export class ScopeVariables implements Variables {
   }
 
   now(): number {
-    return this.host.now?.() ?? time.now();
+    return this.isLive || !this.host.now ? time.now() : this.host.now();
   }
 
   /** The same, with a stand-in for each secret. */
   masked(secret: (name: string) => string = () => '***'): ScopeVariables {
-    return Object.assign(this.with({}), { secret });
+    return this.with(undefined, secret);
+  }
+
+  /** The same and these too, with the time as it is now. */
+  live(extra: ValueObject | undefined): ScopeVariables {
+    return this.with(extra, this.secretOf, true);
   }
 
   /** The same, and these too. */
-  with(extra: ValueObject | undefined): ScopeVariables {
-    if (!extra) return this;
-    const { job, scope, source, reads, host, extras, secret } = this;
-    return Object.assign(new ScopeVariables(job, scope, source, reads, host, [extra, ...extras]), { secret });
+  with(extra: ValueObject | undefined, secretOf = this.secretOf, isLive = false): ScopeVariables {
+    const { job, scope, source, reads, host, extras } = this;
+    const all = extra ? [extra, ...extras] : extras;
+    return new ScopeVariables(job, scope, source, reads, host, all, secretOf, isLive);
   }
 
   secret(name: string): string {
-    return this.job.services.secrets.get(name);
+    return this.secretOf ? this.secretOf(name) : this.job.services.secrets.get(name);
   }
 
   get(name: string): Value {

@@ -61,7 +61,7 @@ export function goOnFrom(call: Call, source: Source, table: string | undefined):
             finished,
           );
         }
-        yield;
+        yield start.nextPage();
       }
     }),
   );

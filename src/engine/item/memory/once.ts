@@ -67,13 +67,13 @@ export class Once {
       'settings.once.key',
     );
     const name = (this.name = keys.store.nameOf(node, key));
-    for (let busy; (busy = keys.busy.get(name));) await call.waitFor(busy);
+    for (let busy; (busy = keys.busy.get(name));) await call.supervisor.waitFor(busy);
     const known = keys.results.get(name);
     if (known && holds(known)) return this.reuse(known);
 
     if (this.isOver) return INTERRUPTED;
     keys.busy.set(name, new Promise((resolve) => (this.leave = () => (keys.busy.delete(name), resolve()))));
-    for (; ; await call.waitFor(sleep(LOOK_EVERY_MS, call.context.interrupt).then(() => {}))) {
+    for (; ; await call.supervisor.waitFor(sleep(LOOK_EVERY_MS, call.context.interrupt).then(() => {}))) {
       const seen = await keys.store.get(name);
       if (seen?.output && holds(seen)) return this.reuse(keys.results.set(name, seen).get(name) ?? seen);
       const isOthers = seen && !seen.output && seen.owner !== this.owner;

@@ -144,11 +144,11 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
           const taking = takeItem(match);
           if (taking) await taking;
         }
-        yield;
+        yield start.nextPage();
       }
       for await (const page of pagesOf(removed)) {
         for (const entry of page) await takeRemoved(entry as Entry);
-        yield;
+        yield start.nextPage();
       }
     });
   });

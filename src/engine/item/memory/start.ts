@@ -31,12 +31,12 @@ export class Start {
     this.reader = new SourceReader(source);
   }
 
-  /** `fill` says what becomes of the items, in index order, and yields now and then so that it is stored. */
-  async build(fill: () => AsyncIterable<void>): Promise<Reopened> {
+  /** `fill` says what becomes of the items, in index order, and yields `nextPage()` now and then. */
+  async build(fill: () => AsyncIterable<Value[]>): Promise<Reopened> {
     const { job, loop, checkpoint, committed } = this;
     const { store } = job.services;
     this.writer = await CheckpointWriter.open(store, loop, job.recording(loop), checkpoint);
-    const past = await store.collect(this.pages(fill()));
+    const past = await store.collect(fill());
     return {
       source: { ...this.source, past, carried: { committed } },
       checkpoint: await this.writer.checkpoint(checkpoint.fold, checkpoint.pace, { final: true }),
@@ -69,12 +69,10 @@ export class Start {
     return this.job.plan.outline.historyDetail === 'full' ? andThen(this.reader.at(index), add) : add();
   }
 
-  private async *pages(steps: AsyncIterable<void>): AsyncIterable<Value[]> {
-    // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Only its turns matter.
-    for await (const _ of steps) {
-      await this.writer.checkpoint(this.checkpoint.fold, this.checkpoint.pace);
-      yield this.pasts.splice(0) as Value[];
-    }
+  /** Saves the records so far, and gives the pasts that go with them. */
+  async nextPage(): Promise<Value[]> {
+    await this.writer.checkpoint(this.checkpoint.fold, this.checkpoint.pace);
+    return this.pasts.splice(0) as Value[];
   }
 }
 

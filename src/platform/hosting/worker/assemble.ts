@@ -17,7 +17,7 @@ import { openKeepers } from './keepers';
 import { commonOptions } from './common';
 import type { Worker, WorkerOptions } from './options';
 import { createServices, readSettings } from './services';
-import { ANSWER_GRACE_MS } from '../../../engine/item/call';
+import { ANSWER_GRACE_MS } from '../../../engine/item/supervisor';
 
 /** Less than the 30 s that Kubernetes and most others allow between SIGTERM and SIGKILL. */
 const SHUTDOWN_GRACE_MS = 20_000;
