@@ -1,7 +1,7 @@
 // A payment provider that honours idempotency keys, and a mail provider that ignores them.
 // Usage: node providers.mjs [port]
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal, awaitLength, oncePerKey, serveMock } from '../mock.mjs';
+import { Refusal, alerting, awaitLength, oncePerKey, serveMock } from '../mock.mjs';
 
 /** Slow enough to kill a run in the middle. */
 const DELAY_MS = 200;
@@ -31,4 +31,5 @@ serveMock('The billing API', 8303, {
   'GET /mails': () => mails,
   'GET /charges': () => charges,
   'GET /counts': () => ({ charges: charges.length, mails: mails.length }),
+  ...alerting(),
 });

@@ -1,7 +1,7 @@
 // A CRM with OAuth and a bulk endpoint. Usage: node crm.mjs [port]
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal, awaitLength, serveMock } from '../mock.mjs';
+import { Refusal, alerting, awaitLength, serveMock } from '../mock.mjs';
 
 const CLIENT = `Basic ${btoa('importer:demo-secret')}`;
 const COUNTRIES = ['DE', 'FR', 'GB', 'US'];
@@ -17,10 +17,11 @@ const locked = new Set(['C099']);
 let requests = 0;
 
 /** Adds a contact each time, unless the row's key is known. */
-function create({ key, ...contact }) {
+function create({ key, contact }) {
   if (resultsByKey.has(key)) return resultsByKey.get(key);
   if (locked.delete(contact.id)) return { error: { code: 'LOCKED', message: 'try again', transient: true } };
   if (!COUNTRIES.includes(contact.country)) return { error: `unknown country ${contact.country}` };
+  if (!contact.email.includes('@')) return { error: 'email is not an address' };
   const crmId = 5000 + contacts.length;
   contacts.push({ ...contact, crmId });
   return resultsByKey.set(key, { crmId }).get(key);
@@ -42,4 +43,5 @@ serveMock('The CRM', 8302, {
   'GET /halfway': awaitLength(contacts, 120),
   'GET /contacts': () => contacts,
   'GET /counts': () => ({ contacts: contacts.length, requests, tokens: expiries.size }),
+  ...alerting(),
 });

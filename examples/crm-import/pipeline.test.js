@@ -4,36 +4,34 @@ const { simulate } = require('fanfold');
 
 const PIPELINE = path.join(__dirname, 'pipeline.yaml');
 
-const contact = (id, more) => ({
-  id,
-  company: 'Acme',
-  email: `${id}@example.com`,
-  country: 'PT',
-  consent: true,
-  ...more,
-});
-const accept = ({ body }) => ({ body: { results: body.records.map(({ id }) => ({ crmId: `crm-${id}` })) } });
+const Contacts = () => [
+  { id: 'a', country: 'PT' },
+  { id: 'b', country: 'UK' },
+];
 
-test('only valid contacts who gave consent are sent', async () => {
+test('a row that the CRM refuses fails alone, and an alert is sent', async () => {
   const { report, requests } = await simulate(PIPELINE, {
     mocks: {
-      Contacts: () => [contact('a'), contact('b', { consent: false }), contact('c', { email: 'none' })],
-      Create: accept,
+      Contacts,
+      Create: () => ({ body: { results: [{ crmId: 1 }, { error: 'unknown country UK' }] } }),
+      Alert: () => ({ status: 200 }),
     },
   });
-  expect(requests.Create).toMatchObject([{ method: 'POST', body: { records: [{ id: 'a' }] } }]);
-  expect(report.nodes['Each contact'].items).toEqual({ total: 3, succeeded: 1, skipped: 1, failed: 1 });
+  expect(requests.Create).toMatchObject([{ body: { records: Contacts().map((contact) => ({ contact })) } }]);
+  expect(report.nodes['Each contact'].items).toMatchObject({ total: 2, succeeded: 1, failed: 1 });
+  expect(requests.Alert).toMatchObject([{ body: { status: 'completed_with_errors' } }]);
 });
 
-test('a busy CRM is asked again, and the ids are saved', async () => {
+test('a busy CRM is asked again', async () => {
   const { report, requests } = await simulate(PIPELINE, {
     mocks: {
-      Contacts: () => [contact('a')],
+      Contacts: () => Contacts().slice(0, 1),
       Create: (request, { attempt }) =>
-        attempt === 1 ? { status: 429, headers: { 'retry-after': 600 } } : accept(request),
+        attempt === 1
+          ? { status: 429, headers: { 'retry-after': 600 } }
+          : { body: { results: [{ crmId: 1 }] } },
     },
   });
   expect(report.status).toBe('completed');
   expect(requests.Create).toHaveLength(2);
-  expect(requests.Ids).toEqual([{ path: 'out/crm-ids.csv', value: { id: 'a', crmId: 'crm-a' } }]);
 });

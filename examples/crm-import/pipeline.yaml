@@ -1,6 +1,4 @@
-# Imports a CSV file into a CRM, 20 rows to a request. See README.md beside this file.
 name: crm-import
-
 connections:
   crm:
     url: http://127.0.0.1:8302
@@ -9,38 +7,16 @@ connections:
       tokenUrl: http://127.0.0.1:8302/token
       clientId: importer
       clientSecret: '{{ $secret.CRM }}'
-    rateLimit: { perSecond: 5 }
-
 nodes:
-  - name: Contacts
-    type: readFile
-    config: { path: contacts.csv, types: { consent: boolean } }
-
+  - { name: Contacts, type: readFile, config: { path: contacts.csv } }
   - name: Each contact
     type: forEach
     config:
       sourceArray: '{{ $node["Contacts"].result }}'
       itemKey: '{{ $item.id }}'
-      onDuplicate: keepLast
-      # With a bulk call in the body, this counts requests.
-      concurrency: 2
+      concurrency: 2 # With a bulk call in the body, this counts requests.
       errorMode: continueWithRetry
     body:
-      - name: No consent
-        type: skip
-        when: '{{ $item.consent != true }}'
-        config: { reason: no consent }
-
-      - name: Check
-        type: validate
-        config:
-          value: '{{ $item }}'
-          schema:
-            type: object
-            required: [company, email, country]
-            properties:
-              email: { type: string, format: email }
-
       - name: Create
         type: http
         config:
@@ -50,17 +26,11 @@ nodes:
           body: { records: '{{ $rows }}' }
           bulk:
             size: 20
-            row:
-              key: '{{ $idempotencyKey }}'
-              id: '{{ $item.id }}'
-              company: '{{ $item.company }}'
-              email: '{{ $item.email }}'
-              country: '{{ $item.country }}'
+            row: { key: '{{ $idempotencyKey }}', contact: '{{ $item }}' }
             result: '{{ $response.body.results[$rowIndex] }}'
             error: '{{ $response.body.results[$rowIndex]?.error }}'
-
-      - name: Ids
-        type: writeFile
-        config:
-          path: out/crm-ids.csv
-          value: { id: '{{ $item.id }}', crmId: '{{ $node["Create"].result.crmId }}' }
+finally:
+  - name: Alert
+    type: http
+    when: '{{ $run.status != "completed" }}'
+    config: { method: POST, url: 'http://127.0.0.1:8302/alerts', body: '{{ $run }}' }

@@ -1,7 +1,7 @@
 // A warehouse, a payment provider and a carrier. All honour idempotency keys.
 // Usage: node partners.mjs [port]
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal, awaitLength, oncePerKey, serveMock } from '../mock.mjs';
+import { Refusal, alerting, awaitLength, oncePerKey, serveMock } from '../mock.mjs';
 
 /** Slow enough to kill a run in the middle. */
 const DELAY_MS = 250;
@@ -10,8 +10,8 @@ const DELAY_MS = 250;
 const stock = { mug: 100, tea: 100, lamp: 0 };
 const books = { holds: [], charges: [], parcels: [] };
 
-function enter(book, fields) {
-  book.push({ ...fields, id: book.length });
+function enter(book, order) {
+  book.push({ ...order, order: order.id, id: book.length });
   return sleep(DELAY_MS, book.at(-1));
 }
 
@@ -24,18 +24,19 @@ const standing = (book) => book.filter((entry) => !entry.cancelled).length;
 
 serveMock('The fulfilment API', 8305, {
   'POST /holds': oncePerKey(({ body }) => {
-    if (!(stock[body.sku] >= body.quantity)) throw new Refusal(422, `${body.sku} is out of stock`);
-    stock[body.sku] -= body.quantity;
+    const short = body.lines.find(({ sku, quantity }) => !(stock[sku] >= quantity));
+    if (short) throw new Refusal(422, `${short.sku} is out of stock`);
+    for (const { sku, quantity } of body.lines) stock[sku] -= quantity;
     return enter(books.holds, body);
   }),
   'DELETE /holds/:id': oncePerKey(({ id }) => {
     const hold = cancel(books.holds[id]);
-    stock[hold.sku] += hold.quantity;
+    for (const { sku, quantity } of hold.lines) stock[sku] += quantity;
     return hold;
   }),
   'PUT /stock/:id': ({ id, body }) => Object.assign(stock, { [id]: body.quantity }),
   'POST /charges': oncePerKey(({ body }) => enter(books.charges, body)),
-  'POST /refunds': oncePerKey(({ body }) => cancel(books.charges[body.charge])),
+  'POST /refunds/:id': oncePerKey(({ id }) => cancel(books.charges[id])),
   'POST /parcels': oncePerKey(({ body }) => {
     if (!/^\d{5}$/.test(body.postcode)) throw new Refusal(422, `unknown postcode ${body.postcode}`);
     return enter(books.parcels, body);
@@ -48,4 +49,5 @@ serveMock('The fulfilment API', 8305, {
     parcels: books.parcels.length,
     stock,
   }),
+  ...alerting(),
 });

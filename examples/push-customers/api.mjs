@@ -8,6 +8,7 @@ import { json } from 'node:stream/consumers';
 export async function startApi(port = 0) {
   const customers = new Map();
   const turnedAway = new Set();
+  const alerts = [];
   let requests = 0;
 
   function answer({ id, email, seats, ...rest }) {
@@ -21,18 +22,23 @@ export async function startApi(port = 0) {
     return [200, { id }];
   }
 
+  const takeAlert = (alert) => [200, { count: alerts.push(alert) }];
   const counts = () => ({ requests, stored: customers.size, turnedAway: turnedAway.size });
   const server = createServer(async (request, response) => {
     const [status, body] =
       request.method === 'GET'
         ? [200, counts()]
-        : await json(request).then(answer, () => [400, { error: 'not JSON' }]);
+        : await json(request).then(request.url === '/alerts' ? takeAlert : answer, () => [
+            400,
+            { error: 'not JSON' },
+          ]);
     response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   return {
     url: `http://127.0.0.1:${server.address().port}`,
     counts,
+    alerts,
     close: () => server.close().closeAllConnections(),
   };
 }

@@ -23,9 +23,10 @@ if (status !== COMPLETED_WITH_ERRORS) process.exit(status || 1);
 const { requests, stored, turnedAway } = api.counts();
 console.log(`
 The API got ${requests} requests and stored ${stored} customers. ${turnedAway} got a 503 first, and were retried.
-The rows that it rejected are in ${path.relative('.', path.join(here, 'rejects.csv'))}.
+It also got an alert, which says that ${api.alerts[0].items.failed} rows failed.
 
 Try next:
+  npx fanfold items ${id} 'Each customer' --status failed --format csv   # the rejected rows
   npx fanfold items ${id} Upsert --key C028   # what happened to one customer
   npx fanfold run examples/totals.yaml   # another pipeline
   npx fanfold dev   # the web app, and Temporal's UI

@@ -1,12 +1,8 @@
 // A small shop whose orders change. Usage: node shop.mjs [port]
-import { setTimeout as sleep } from 'node:timers/promises';
-import { serveMock } from '../mock.mjs';
+import { alerting, serveMock } from '../mock.mjs';
 
 const PAGE = 25;
-/** Slow enough to kill a run in the middle. */
-const DELAY_MS = 200;
 
-const customers = new Map(['Ana', 'Bo', 'Chen'].map((name, at) => [`c${at}`, { name }]));
 const orders = new Map();
 let version = 0;
 
@@ -28,6 +24,5 @@ function changesSince(since) {
 serveMock('The shop', 8301, {
   'GET /orders': ({ query }) => changesSince(Number(query.get('since'))),
   'PUT /orders/:id': ({ id, body }) => saveOrder(id, body),
-  'GET /customers/:id': ({ id }) => sleep(DELAY_MS, customers.get(id)),
-  'PUT /customers/:id': ({ id, body }) => customers.set(id, body).get(id),
+  ...alerting(),
 });

@@ -3,8 +3,9 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { validate } from '../../src';
-import { WHOLE_PIPELINES, codeOf } from '../support/docs';
-import { PROJECT, until, useWorker } from '../support/fanfold';
+import { WHOLE_PIPELINES, codeOf, readPage } from '../support/docs';
+import { PROJECT, useWorker } from '../support/fanfold';
+import { each, range, step } from '../support/pipelines';
 
 const engine = useWorker();
 const EXAMPLES = path.join(PROJECT, 'examples');
@@ -53,16 +54,33 @@ test('no example has a warning', () => {
   for (const file of files) expect([file, validate(path.join(EXAMPLES, file)).findings]).toEqual([file, []]);
 });
 
-test('push-customers writes all its rejects', async () => {
-  const pipeline = path.join(EXAMPLES, 'push-customers/pipeline.yaml');
-  const { sandbox, client } = engine;
-  const api = sandbox.using(path.join(EXAMPLES, 'push-customers/api.mjs'), () => sandbox.start('0'));
-  await until(() => api.stdout.endsWith('\n'));
-  const ids = Array.from({ length: 120 }, (_, index) => `C${index}`);
-  sandbox.write('customers.csv', ['id,seats', ...ids.map((id) => `${id},1`)].join('\n'));
-  const run = await client.start(pipeline, { input: { api: /http\S+/.exec(api.stdout)![0] } });
-  expect((await run.result()).output).toEqual({ pushed: 0, rejected: 120 });
-  expect(sandbox.read('rejects.csv').match(/^C\d+/gm)).toEqual(ids);
+test('each recipe has under 40 lines, and ends with an alert', () => {
+  const recipes = [...readPage('README.md').matchAll(/\(examples\/([\w-]+)\/README/g)].map(
+    ([, name]) => name,
+  );
+  expect(recipes).toContain('billing');
+  for (const name of [...recipes, 'push-customers']) {
+    const text = readPage(`examples/${name}/pipeline.yaml`);
+    expect([name, text.trimEnd().split('\n').slice(39)]).toEqual([name, []]);
+    expect(text).toContain('\nfinally:\n  - name: Alert\n');
+  }
+});
+
+test('a node after a loop can write all its rejects to a file', async () => {
+  const ids = range(120).map((index) => `C${index}`);
+  const { report } = await engine.run([
+    each(
+      ids.map((id) => ({ id })),
+      { errorMode: 'continue', concurrency: 8 },
+      [step('Check', 'validate', { value: '{{ $item }}', schema: { type: 'object', required: ['email'] } })],
+    ),
+    step('Rejects', 'writeFile', {
+      path: 'rejects.csv',
+      value: '{{ map($node["End Each"].errors, merge(.item, {error: .error})) }}',
+    }),
+  ]);
+  expect(report.output).toMatchObject({ count: 120 });
+  expect(engine.sandbox.read('rejects.csv').match(/^C\d+/gm)).toEqual(ids);
 });
 
 test("the README's program runs", async () => {

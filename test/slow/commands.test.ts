@@ -36,7 +36,7 @@ test.concurrent(
   inSandbox(async ({ env }) => {
     const start = ['examples/push-customers/start.mjs'];
     const { stdout } = await promisify(execFile)(process.execPath, start, { cwd: PROJECT, env });
-    expect(stdout).toMatch(/"pushed":57,"rejected":3[^]*stored 57 customers[^]*Try next/);
+    expect(stdout).toMatch(/57 succeeded, 3 failed[^]*stored 57 customers[^]*3 rows failed[^]*Try next/);
   }),
 );
 
