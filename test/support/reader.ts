@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
-import { blocksOf } from './docs';
+import { blocksOf, codeOf } from './docs';
 import { Command, PROJECT, until, type Sandbox } from './fanfold';
 
 const DONE = '\n-- the block has ended --\n';
@@ -37,8 +37,25 @@ function openShell(sandbox: Sandbox, programs: Reading['programs']) {
       });
       return shell.stdout;
     },
+    printed: () => shell.stdout,
     close: () => shell.kill('SIGTERM'),
   };
+}
+
+/** Gives a page's first block of commands, which call `fanfold` by its name. `check` gets what they have printed so far. */
+export async function tryFirstCommands(
+  sandbox: Sandbox,
+  page: string,
+  adapt: Reading['adapt'],
+  check: (printed: () => string) => unknown,
+) {
+  const shell = openShell(sandbox, { fanfold: `exec node '${PROJECT}/dist/cli/main.js' "$@"` });
+  try {
+    await shell.run(adapt(codeOf(page, 'sh')[0]));
+    await check(shell.printed);
+  } finally {
+    await shell.close();
+  }
 }
 
 /**
