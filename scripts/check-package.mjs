@@ -51,7 +51,7 @@ async function main() {
   const client = await connect({ plugins: [{ nodes: [double] }] });
   try {
     const squares = await client.start('pipeline.json');
-    const doubled = await client.start({ name: 'plugin', nodes: [{ name: 'Double', type: 'double', config: { of: 21 } }] });
+    const doubled = await client.start({ name: 'plugin', nodes: [{ name: 'Double', type: double.type, config: { of: 21 } }] });
     const each = await client.forEach([{ word: 'fan' }, { word: 'fold' }], async ({ word }) => word.length, { concurrency: 2, itemKey: '{{ $item.word }}', resultMode: 'all' });
     let letters = 0;
     for await (const length of each.results()) letters += length;
@@ -108,7 +108,7 @@ function checkDependencies(installed) {
   const { dependencies } = JSON.parse(fs.readFileSync(path.join(installed, 'package.json'), 'utf8'));
   const imported = new Set();
   for (const file of fs.readdirSync(path.join(installed, 'dist'), { recursive: true })) {
-    const isBundle = file === 'workflow-bundle.js' || file.startsWith(path.join('ui', 'web'));
+    const isBundle = file === 'workflow-bundle.js' || file.startsWith(path.join('apps', 'ui', 'web'));
     if (isBundle || !file.endsWith('.js')) continue;
     const code = fs.readFileSync(path.join(installed, 'dist', file), 'utf8');
     for (const [, name] of code.matchAll(IMPORT))
