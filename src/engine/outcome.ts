@@ -59,12 +59,16 @@ export function outcomeOf(
   return skipped === undefined ? outcome : { ...outcome, skipped };
 }
 
-/** A stale result, such as a token that has expired, may be the cause of the failure. */
+/** A result that is stale, such as a token that has expired, or one that never came, may be the cause of the failure. */
 function withReuseNoted(error: Failure, body: Graph, runs: NodeRun[]): Failure {
-  const reused = body.filter((_, position) => runs[position].reused).map(({ name }) => `"${name}"`);
-  if (!reused.length || error.code === UNKNOWN_OUTCOME || error.code === ALREADY_DONE) return error;
-  const note = `the earlier result of ${reused.join(' and ')} was reused; repeat: always would ask again`;
-  return { ...error, message: `${error.message} (${note})` };
+  if (error.code === UNKNOWN_OUTCOME || error.code === ALREADY_DONE) return error;
+  const namesOf = (mark: 'settled' | 'reused'): string =>
+    body.flatMap(({ name }, position) => (runs[position][mark] ? `"${name}"` : [])).join(' and ');
+  const [settled, reused] = [namesOf('settled'), namesOf('reused')];
+  const note = settled
+    ? `the result of ${settled} is null, since it was taken as done; look it up in a corrected --pipeline`
+    : reused && `the earlier result of ${reused} was reused; repeat: always would ask again`;
+  return note ? { ...error, message: `${error.message} (${note})` } : error;
 }
 
 /** An item that failed outside any one node, as when it kept killing its worker. */

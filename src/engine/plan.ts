@@ -293,3 +293,8 @@ export function limitsIn({ concurrency, auto, workers = 1, ratePerSecond, budget
 export function keepsResults({ policy }: LoopNode): boolean {
   return policy.resultMode === 'all' || policy.resultMode === 'last';
 }
+
+/** Whether a loop has an `onRemoved` that can run. */
+export function removesItems({ body, policy }: LoopNode): boolean {
+  return !policy.carryOver && body.some(({ onRemoval }) => onRemoval);
+}

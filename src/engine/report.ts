@@ -171,8 +171,8 @@ export function reportOf(id: string, outline: Outline, runs: NodeRun[], interrup
 /** `$run`. */
 export function runVariable(report: Report): ValueObject {
   const { id, status, error = null, code = null } = report;
-  const { total = 0, succeeded = 0, failed = 0 } = itemsIn(report) ?? {};
-  return { id, status, error, code, items: { total, succeeded, failed } };
+  const { total = 0, succeeded = 0, failed = 0, resent } = itemsIn(report) ?? {};
+  return { id, status, error, code, items: { total, succeeded, failed, ...(resent && { resent }) } };
 }
 
 /** Adds the runs of `finally`, which can make a run look worse, and never better. */

@@ -57,6 +57,8 @@ export interface NodeRun {
   shared?: true;
   /** It is a write that had succeeded before this attempt. */
   reused?: true;
+  /** Its request has changed since then, and a retry was told to keep its first result. */
+  kept?: true;
   /** Its request was one too many under `concurrency: auto`, which its loop has yet to hear. */
   crowded?: true;
   /** The run whose turn it is at this loop's memory. */

@@ -133,3 +133,11 @@ describe('a file of corrections', () => {
     expect(nodes.Check.failedCount).toBe(1);
   });
 });
+
+test.concurrent('finally can tell of writes that were sent again in a run that completed', async () => {
+  const config = { errorMode: 'continueWithRetry', itemRetryConfig: { initialDelayMs: 1 } };
+  const { api } = await engine.run([each([{ statuses: [504, 200] }], config, [send()])], {
+    finally: [post('Last', { run: '{{ $run }}' })],
+  });
+  expect(api.calls.at(-1)!.body.run).toMatchObject({ status: 'completed', items: { resent: 1 } });
+});

@@ -202,3 +202,26 @@ test.concurrent(
     expect((await sync([2, 3])).api.calls.map(({ url }) => url)).toEqual(['/send', '/1', '/tell']);
   },
 );
+
+test.concurrent('the first call that a dry run shows is one that would be made', async () => {
+  const call = step('Send', 'http', {
+    method: 'POST',
+    url: '{{ $vars.api }}',
+    headers: { a: '{{ $item }}' },
+  });
+  const config = { itemKey: '{{ $index }}', remember: true, errorMode: 'continue' };
+  const night = (items: string[], dryRun: boolean) =>
+    engine.run(
+      [
+        each(items, config, [
+          call,
+          step('Break', 'fail', { message: 'no' }, { when: '{{ $item == "old" }}' }),
+        ]),
+      ],
+      { name: 'first' },
+      { dryRun },
+    );
+  await night(['old'], false);
+  const { run } = await night(['changed', 'new'], true);
+  expect(await run.calls()).toMatchObject([{ held: 1, first: { headers: { a: 'new' } } }]);
+});

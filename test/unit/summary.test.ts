@@ -46,3 +46,8 @@ test('a plain retry is suggested only if it would not be refused', () => {
   expect(retries('UNKNOWN_OUTCOME')).toEqual([unknown]);
   expect(retries('HTTP_400', 'UNKNOWN_OUTCOME')).toEqual([plain, unknown]);
 });
+
+test('a trial says how to run the rest', () => {
+  const report = { ...reportOf({ total: 5, succeeded: 5, failed: 0 }), trial: true };
+  expect(hintsFor(report, [])).toEqual([expect.stringContaining('--continue')]);
+});

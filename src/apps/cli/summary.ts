@@ -179,7 +179,7 @@ export function summaryOf(report: RunReport, causes: ErrorGroup[]): string {
 }
 
 /** What to try after a run that left items undone. */
-export function hintsFor({ id, nodes }: RunReport, causes: ErrorGroup[]): string[] {
+export function hintsFor({ id, nodes, trial }: RunReport, causes: ErrorGroup[]): string[] {
   const entries = Object.entries(nodes);
   const loop = entries.find(([, { items }]) => items && (items.failed || unfinished(items)));
   // A loop inside another has a count, and no items of its own in the report.
@@ -194,6 +194,7 @@ export function hintsFor({ id, nodes }: RunReport, causes: ErrorGroup[]): string
   return [
     ...(name ? [`See the failed items:  fanfold items ${quoted(id)} ${quoted(name)} --status failed`] : []),
     ...(isWorthRetrying ? [`Run only what is left: ${retry}`] : []),
+    ...(trial ? ['Run the rest: the same command, with --continue in place of --limit'] : []),
     ...(unknown.length
       ? [
           `Once you know whether those of unknown outcome took effect: ${retry} --unknown done, or --unknown resend`,

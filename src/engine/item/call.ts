@@ -116,7 +116,9 @@ export class Call extends BaseContext implements StandInContext, Supervised {
       ? { result: secrets.hide(value), metadata: this.metadata && secrets.hide(this.metadata) }
       : { result: value, metadata: this.metadata };
     if (isPassedOn(plan, services, this.node))
-      output.original = this.original ? heldOriginal(this.original, secrets) : this.originalOf(result as Value);
+      output.original = this.original
+        ? heldOriginal(this.original, secrets)
+        : this.originalOf(result as Value);
     const run: NodeRun = { status: 'completed', output, durationMs: 0 };
     if (dryCounts) run.dryRun = dryCounts;
     return this.remarks ? Object.assign(run, this.remarks) : run;

@@ -15,7 +15,8 @@ import { withSorters } from '../../platform/store/sorter';
 const SAVE_EVERY = 1000;
 
 export function duplicateKey(key: string, first: number, second: number): FanfoldError {
-  return new FanfoldError('DUPLICATE_KEY', `items ${first} and ${second} have the same key, "${key}"`);
+  const message = `items ${first} and ${second} have the same key, "${key}". To run one of them, set onDuplicate to keepFirst or keepLast`;
+  return new FanfoldError('DUPLICATE_KEY', message);
 }
 
 /** Applies `onDuplicate` to a loop that is opening. A duplicate gets its final record, so the loop passes over it. */

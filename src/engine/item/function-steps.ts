@@ -9,6 +9,7 @@ import { stepOf } from '../steps';
 import type { RunContext } from './context';
 import type { PreparedNode } from './prepared-node';
 import { StepAttempt } from './step-attempt';
+import type { Supervisor } from './supervisor';
 
 /** The attempt at the function as a whole. */
 interface FunctionCall extends Pick<NodeContext, 'node' | 'signal'> {
@@ -16,7 +17,7 @@ interface FunctionCall extends Pick<NodeContext, 'node' | 'signal'> {
   readonly prepared: PreparedNode;
   readonly scope: Scope;
   readonly attempt?: StepAttempt;
-  interrupt(): Promise<never>;
+  readonly supervisor: Supervisor;
 }
 
 /** Runs the steps that one attempt at a function names, by the same rules as the nodes of a body. */

@@ -18,5 +18,3 @@ export function secretsReadBy({ sources, connections = {} }: Plan): string[] {
   );
   return [...new Set(names)].sort();
 }
-
-

@@ -39,14 +39,24 @@ export class BaseContext {
     const { job } = context;
     this.prepared = job.prepare(planNode);
     const { source } = this.prepared;
-    this.scopeVariables = new ScopeVariables(job, scope, source, planNode.reads, this, variables && [variables]);
+    this.scopeVariables = new ScopeVariables(
+      job,
+      scope,
+      source,
+      planNode.reads,
+      this,
+      variables && [variables],
+    );
   }
 
   /** A node that ends at once never needs one. */
   get supervisor(): Supervisor {
     if (this.ownSupervisor) return this.ownSupervisor;
     const timesItself = this.prepared.definition?.timesItself || isForeign(this.planNode);
-    return (this.ownSupervisor = new Supervisor(this.context.interrupt, timesItself ? undefined : this.timeoutMs));
+    return (this.ownSupervisor = new Supervisor(
+      this.context.interrupt,
+      timesItself ? undefined : this.timeoutMs,
+    ));
   }
 
   get signal(): AbortSignal {
@@ -138,7 +148,9 @@ export class BaseContext {
     options?: TemplateOptions & { watcher?: Watcher },
   ): Awaitable<Value> {
     // These read replies, so they go by the clock.
-    return this.prepared.template(template, options).evaluate(this.scopeVariables.live(variables), options?.watcher);
+    return this.prepared
+      .template(template, options)
+      .evaluate(this.scopeVariables.live(variables), options?.watcher);
   }
 
   evaluateField(name: string, options: TemplateOptions): Awaitable<Value> {

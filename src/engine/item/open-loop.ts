@@ -19,7 +19,8 @@ import type { Manifest } from '../../protocol/pipeline';
 import { obstacleToReuse } from '../log/repair';
 import { carriedFirst, tableOfCarried } from './memory/carry-over';
 import { goOnFrom, tableOfRun, refuseRepeats } from './memory/earlier-run';
-import { startFromMemory, takeTurn, endTurn } from './memory/remember';
+import { startFromMemory } from './memory/recall';
+import { endTurn, takeTurn } from './memory/take-turn';
 import type { LoopMemory, Holder } from './memory/turns';
 
 export interface Opening extends Reopened {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { summarize } from '../loop/fold';
 import type { Work } from '../loop/driver';
 import type { JournalState, Source } from '../loop/loop-record';
-import type { LoopNode } from '../plan';
+import { removesItems, type LoopNode } from '../plan';
 import type { Range } from '../loop/ranges';
 import type { Item, Outcome, Scope } from '../run';
 import { readJournal } from '../log/journal';
@@ -20,6 +20,13 @@ import { ScopeVariables } from './variables';
 // The templates of a For-Each that are evaluated for each item: its key, its order and its cost.
 
 const LONGEST_KEY = 1000;
+
+/** The next run would lack one of its two keys, and remove the item for that. */
+const KEY_CORRECTED: Failure = {
+  code: 'MEMORY',
+  message:
+    'with onRemoved, a correction cannot change a key. Correct it in the source, and run the job again',
+};
 
 type Field = 'itemKey' | 'inOrderBy' | 'cost' | 'compare' | 'maxRemovedPercent';
 
@@ -124,6 +131,11 @@ export async function* readWork(
         if (pasts) Object.assign(item, await pasts.at(item.index));
         if (isIdentified && item.change !== 'removed')
           await identify(job, loop, scope, item, source.items.length);
+        if (source.replaced?.[item.index] && removesItems(loop) && item.change !== 'removed') {
+          const original = itemFrom({ ...source, replaced: undefined }, item.index, element);
+          await identify(job, loop, scope, original, source.items.length);
+          if (original.fault || original.key !== item.key) item.fault ??= KEY_CORRECTED;
+        }
         work.push(item);
       }
       if (work.length) yield work;

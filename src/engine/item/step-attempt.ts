@@ -10,6 +10,7 @@ import { differenceBetween } from './digest';
 import type { StepLog } from './step-log';
 
 const IF_UNKNOWN = 'Find out, and then retry with --unknown resend or --unknown done';
+const IN_DOUBT = 'an earlier attempt got no answer, and may have taken effect';
 const IF_CHANGED =
   'Retry with --changed resend to send it anew, or --changed keep to go on with its first result';
 
@@ -75,6 +76,8 @@ export class StepAttempt {
     } else if (!(hadEffect ?? (!error || gotNoAnswer(error, rules.repeat)))) {
       // A refusal says nothing of what an earlier attempt did.
       Object.assign(step, before, hadEffect === undefined && { resent: step.resent });
+      if (error && before.state === 'sent' && mustNotRepeat(rules))
+        return this.marked({ ...run, error: { ...error, message: `${error.message} (${IN_DOUBT})` } });
     } else if (error && mustNotRepeat(rules) && !this.hasLeave(error)) {
       step.state = 'unknown';
       return this.marked({
@@ -126,6 +129,7 @@ export class StepAttempt {
         state: 'done',
         run: { status: 'completed', output: { result: null }, settled: true },
       });
+    if (decision === 'reuse' && difference) step.run = { ...step.run!, kept: true };
     const isUnanswered = step.state === 'sent' || step.state === 'unknown';
     if (decision === 'sendAnew') {
       if (isUnanswered && rules.kind === 'write') step.resent = true;

@@ -5,7 +5,7 @@ import type { Item, CarriedItem } from '../run';
 import { hasInnerFailure } from '../steps';
 import { readJournal } from './journal';
 import type { ItemRecord } from './records';
-import { SourceReader, PastReader } from './source-reader';
+import { PastReader, SourceReader, withCorrection } from './source-reader';
 
 /** One item of a loop that has ended. */
 export interface Ending {
@@ -36,7 +36,7 @@ export async function* endingsOf(store: Store, trail: LoopRecord, lineage: strin
       )
         continue;
       const [original, past] = [(await reader.at(index))!, await pasts.at(index)];
-      const item = { ...original, ...source.replaced?.[index] };
+      const item = withCorrection(source, { ...original });
       const cause = error ?? (progress && { code: 'STOPPED', message: 'it was cut short' });
       yield {
         ...{ record, item, original, past },

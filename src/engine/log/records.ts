@@ -132,6 +132,7 @@ export function recordWriter(loop: LoopNode, { detail, isInner, hasKeys }: Recor
       run.resent ||
       run.settled ||
       run.reused ||
+      run.kept ||
       run.shared
     ) {
       return trim(loop.body, position, run);

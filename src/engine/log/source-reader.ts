@@ -8,14 +8,17 @@ import type { Awaitable, Value } from '../../platform/values/value';
 const LONGEST_SKIP = 2000;
 
 /** The item that an element of a source stands for. */
-export function itemFrom({ keyed, replaced, salt }: Source, index: number, element: Value): Item {
-  const item: Item = keyed
+export function itemFrom(source: Source, index: number, element: Value): Item {
+  const item: Item = source.keyed
     ? { index, key: (element as Value[])[0] as string, value: (element as Value[])[1] }
     : { index, value: element };
-  if (salt) item.salt = salt;
-  return replaced?.[index]
-    ? { ...item, ...replaced[index], value: correctedFrom(item.value, replaced[index].value) }
-    : item;
+  if (source.salt) item.salt = source.salt;
+  return withCorrection(source, item);
+}
+
+export function withCorrection({ replaced }: Source, item: Item): Item {
+  const correction = replaced?.[item.index];
+  return correction ? { ...item, ...correction, value: correctedFrom(item.value, correction.value) } : item;
 }
 
 /** Finds a source's items by index. It reads each page once if they are asked for in order. */

@@ -19,8 +19,8 @@ export async function callsOf(
   async function firstOf(node: PlanNode, isHeld: boolean): Promise<JsonObject | undefined> {
     // Of an undo only the counts are kept.
     if (undos.has(node) || !inLoops.has(node)) return nodes[node.name].request;
-    for await (const { request } of itemLines(record, node.name, {}))
-      if (request && (request.sent === false) === isHeld) return request;
+    for await (const { request, status } of itemLines(record, node.name, {}))
+      if (request && status !== 'failed' && (request.sent === false) === isHeld) return request;
   }
 
   const calls: NodeCalls[] = [];

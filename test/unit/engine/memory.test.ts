@@ -75,11 +75,89 @@ test('a source that has shrunk, or has a key twice, sends nothing and keeps no o
   await chain.start(sync(rows(...range(30))));
   api.sent.length = 0;
   expect((await chain.start(sync([]))).error.code).toBe('TOO_MANY_REMOVED');
-  expect((await chain.start(sync(rows('new', ...range(19))))).error.code).toBe('TOO_MANY_REMOVED');
+  expect((await chain.start(sync(rows('new', ...range(19))))).error).toMatchObject({
+    code: 'TOO_MANY_REMOVED',
+    message: expect.stringMatching(/lacks 11 of the 30 keys .* such as "[12]\d".* new ones such as "new"/),
+  });
   expect((await chain.start(sync(rows('new', 'new', ...range(30))))).error.code).toBe('DUPLICATE_KEY');
   expect(api.sent).toEqual([]);
   await chain.start(sync(rows(...range(20))));
   expect(chain.run.items).toMatchObject({ added: 0, changed: 0, unchanged: 20, removed: 10 });
+});
+
+describe('an item that a retry corrected', () => {
+  const send = (source: object[], more?: object) => ({
+    name: 'send',
+    nodes: [
+      each(
+        source,
+        { itemKey: '{{ $item.id }}', remember: true, errorMode: 'continue' },
+        [call('Create', 'write', '{{ $item }}')],
+        more,
+      ),
+    ],
+  });
+  const [bad, good] = [
+    { id: 'a', v: 'bad' },
+    { id: 'a', v: 'good' },
+  ];
+  const CORRECTIONS = [
+    ['a field', bad, good],
+    ['its key', { id: 'bad' }, { id: 'good' }],
+    ['a blank key', { id: '' }, { id: 'good' }],
+  ] as const;
+  const rejectingOnce = (id: string) => {
+    const faults = id ? ['rejected'] : [];
+    return world(store, () => faults.shift());
+  };
+
+  test.each(CORRECTIONS)(
+    'in %s is not sent again, whether or not the source is mended',
+    async (_, was, is) => {
+      const { api, chain } = rejectingOnce(was.id);
+      await chain.start(send([was]));
+      await chain.retry({ setItems: { 0: is } });
+      for (const item of [was, is, is]) await chain.start(send([item]));
+      expect(api.effects).toEqual([`Create ${is.id}`]);
+      await chain.start(send([{ ...is, v: 'later' }]));
+      expect(api.effects).toHaveLength(2);
+    },
+  );
+
+  test.each(CORRECTIONS)('in %s is created once, and never removed', async (_, was, is) => {
+    const { api, chain } = rejectingOnce(was.id);
+    const more = { onRemoved: [call('Archive', 'overwrite', remote)] };
+    await chain.start(send([was], more));
+    await chain.retry({ setItems: { 0: is } });
+    expect(chain.run.output.result.errors?.[0]?.code).toBe(was.id === is.id ? undefined : 'MEMORY');
+    for (const item of [is, is]) await chain.start(send([item], more));
+    expect(api.effects).toEqual([`Create ${is.id}`]);
+  });
+});
+
+test.each([
+  ['is sent by the next run, where only new items are created', isNew, ['Save a']],
+  ['is not sent, where that would create the item again', {}, []],
+])('a change that was kept from a write %s', async (_, when, next) => {
+  const faults = ['none', 'rejected'];
+  const { api, chain } = world(store, () => faults.shift());
+  const night = (v: number) =>
+    chain.start({
+      name: 'kept',
+      nodes: [
+        each([{ id: 'a', v }], { itemKey: '{{ $item.id }}', remember: true, errorMode: 'continue' }, [
+          call('Create', 'write', '{{ $item.v }}', when),
+          call('Save', 'overwrite', '{{ $item.v }}'),
+        ]),
+      ],
+    });
+  await night(1);
+  await night(2);
+  await chain.retry({ changed: 'keep' });
+  expect(api.effects.splice(0)).toEqual(['Create a', 'Save a']);
+  await night(2);
+  await night(2);
+  expect(api.effects).toEqual(next);
 });
 
 test('a new compare changes no item by itself', async () => {

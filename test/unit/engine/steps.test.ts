@@ -77,6 +77,24 @@ test.each([...REFUSALS, ...NO_ANSWERS])(
   },
 );
 
+test.each(REFUSALS)(
+  'a write that is %s after an attempt with no answer is not called harmless',
+  async (fault) => {
+    const faults = ['reset', fault];
+    const { chain } = world(store, () => faults.shift());
+    const { errors } = await chain.start(pipeline(ids('a'), MODES.policy, [call('Call')]));
+    expect(errors[0].error).toMatch(/an earlier attempt got no answer, and may have taken effect/);
+  },
+);
+
+test('an item that needs the result of a write that was taken as done says why that is null', async () => {
+  const { chain } = world(store, failingOnce({ 'Create a': 'reset' }));
+  const body = [call('Create'), call('Tag', 'write', '{{ $node["Create"].result.id }}')];
+  await chain.start(pipeline(ids('a'), MODES.plain, body));
+  await chain.retry({ unknown: 'done' });
+  expect(chain.run.output.result.errors[0].error).toMatch(/"Create" is null, since it was taken as done/);
+});
+
 test('what came before a finished write is replayed: reads, times and handled errors', async () => {
   const { api, chain } = world(store, failingOnce({ 'Find a': 'rejected', 'Mail a': 'busy' }));
   const body = [

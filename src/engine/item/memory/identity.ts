@@ -1,7 +1,7 @@
 import { hasCollection } from '../../../platform/values/collection';
 import type { LoopNode } from '../../plan';
 import type { Scope, Item } from '../../run';
-import { idOf, withoutCollections } from '../digest';
+import { ID_LENGTH, idOf, withoutCollections } from '../digest';
 import type { Job } from '../job';
 import { identify, evaluatePerItem } from '../per-item';
 
@@ -50,6 +50,11 @@ export class Identities {
     return (
       this.rule + idOf(hasCollection(value) ? await withoutCollections(value) : value).slice(RULE_LENGTH)
     );
+  }
+
+  /** A version that no item has. */
+  get outdated(): string {
+    return this.rule.padEnd(ID_LENGTH, '?');
   }
 
   /** Whether a version was made by today's `compare`. Editing that must not make every item a changed one. */

@@ -31,6 +31,8 @@ export interface Joined {
   absent: AsyncIterable<TableRow[]>;
   absentCount: number;
   rowCount: number;
+  /** One of the keys that the table lacks. */
+  newKey?: string;
 }
 
 type Brief = [key: string | null, isSame: boolean, duplicateOf?: number];
@@ -65,8 +67,11 @@ export function join<T>(
       }
     }
 
-    async function isSameByOldRule(line: string, row: TableRow): Promise<boolean> {
-      const { key, previous, unfinished } = await entryIn(store, row);
+    async function isSameAs(line: string, row: TableRow): Promise<boolean> {
+      if (versionOf(row) === versionOf(line)) return true;
+      if (!remember) return false;
+      const { key, previous, unfinished, corrected } = await entryIn(store, row);
+      if (identities.isCurrent(versionOf(row))) return versionOf(line) === corrected;
       const value = unfinished ? unfinished.value : previous!.item;
       return versionOf(line) === (await identities.versionOf({ index: indexIn(line), key, value }));
     }
@@ -82,7 +87,7 @@ export function join<T>(
       return byIndex.add(`${line.slice(INDEX_AT, KEY_AT)}${brief}\t${isNeeded ? row : ''}`);
     }
 
-    const counts = { absentCount: 0, rowCount: 0 };
+    const counts: Omit<Joined, 'matches' | 'absent'> = { absentCount: 0, rowCount: 0 };
     async function matchAll(lines: string[], rows: TableRow[]): Promise<void> {
       lines.sort((a, b) => (indexIn(a) - indexIn(b)) * (onDuplicate === 'keepLast' ? -1 : 1));
       for (const line of onDuplicate ? lines.splice(1) : []) {
@@ -93,12 +98,8 @@ export function join<T>(
       const { partners, left } = pair(lines, rows);
       for (const [at, line] of lines.entries()) {
         const row = partners.at(at);
-        const isByOldRule = row && remember && !identities.isCurrent(versionOf(row));
-        await match(
-          line,
-          row,
-          isByOldRule ? await isSameByOldRule(line, row) : !!row && versionOf(row) === versionOf(line),
-        );
+        if (!row) counts.newKey ??= (JSON.parse(line.slice(KEY_AT)) as string | null) ?? undefined;
+        await match(line, row, row !== undefined && (await isSameAs(line, row)));
       }
       counts.absentCount += left.length;
       if (remember) for (const row of left) await absent.add(row);

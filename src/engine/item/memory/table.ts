@@ -15,6 +15,8 @@ export interface Entry {
   key?: string;
   /** Under `remember`: `$previous`. */
   previous?: Previous;
+  /** The version of the item as a retry corrected it. That of its row is the source's own. */
+  corrected?: string;
   /** In a run that is continued, an item that succeeded: its runs by node, and its rows that are committed. */
   finished?: Pick<Outcome, 'resent'> & Pick<CarriedItem, 'committed'> & { runs: Record<string, NodeRun> };
   /** What it goes on from, if it has not succeeded since it last ran. */
