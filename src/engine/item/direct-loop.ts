@@ -25,6 +25,9 @@ const LONG_BLOCK_MS = 200;
 /** Where repeating an item is invisible, saving is only a matter of memory and of the live view. */
 export const LOOSE_WINDOW = 16_384;
 const SAVE_EVERY_MS = 100;
+const LONGEST_GATHERING_MS = 50;
+
+const smoothed = (average: number, latest: number): number => average + (latest - average) / 4;
 
 export interface ItemRunner {
   attemptItem(loop: LoopNode, scope: Scope, keeper: LogKeeper<Item>): Awaitable<Outcome | undefined>;
@@ -64,6 +67,9 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
   private finished = [0, 0];
   private nextSave?: Promise<void>;
   private lastTurn?: Promise<void>;
+  /** How long an item and a save have been taking. */
+  private itemMs = 0;
+  private saveMs = 0;
   private savedHold = 0;
   private saving?: Promise<void>;
   private isSaveDue = false;
@@ -147,6 +153,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
     this.records.added++;
     if (!outcome) return;
     this.finished[0]++;
+    this.itemMs = smoothed(this.itemMs, outcome.durationMs);
     this.context.job.services.countItem?.(this.loop.name, outcome.error !== undefined);
     // Saving at half of what is spare leaves the other half for the items that finish while that is under way.
     this.saveIf(
@@ -191,6 +198,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
     if (this.nextSave) return this.nextSave;
     const needed = (records.askedFor = ++records.added);
     this.saveIf(true);
+    this.clock.notify();
     return (this.nextSave = this.clock
       .until(() => records.saved >= needed || this.interrupted())
       .then(() => {
@@ -248,12 +256,20 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
     this.saving ??= this.saveAll();
   }
 
+  /** Lets more items into the next save: those whose replies are in, or a whole window if that is quicker than a save. */
+  private async gather(): Promise<void> {
+    const { records, admission, saveMs } = this;
+    const isEnough = (): boolean => records.askedFor > records.saved || admission.unsaved >= admission.window;
+    if (2 * this.itemMs < saveMs) await this.clock.until(isEnough, Math.ceil(saveMs));
+    await new Promise<void>(time.soon);
+  }
+
   private async saveAll(): Promise<void> {
     const { records, admission } = this;
     try {
       while (this.isSaveDue) {
-        // This lets the replies that arrived together be saved together.
-        await new Promise<void>(time.soon);
+        await this.gather();
+        const startedAt = time.elapsed();
         const [{ added, askedFor, saved }, { unsaved }] = [records, admission];
         this.savedHold = this.context.holds.until;
         this.nextSave = undefined;
@@ -263,6 +279,7 @@ export class DirectLoop implements LoopHost, LogKeeper<Item> {
         this.claimed = subtract(this.claimed, subtract(this.claimed, claimed));
         await this.options.publish({ ...(await this.checkpoint()), claims }, askedFor > saved);
         this.claimed = claimed;
+        this.saveMs = smoothed(this.saveMs, Math.min(LONGEST_GATHERING_MS, time.elapsed() - startedAt));
         records.saved = added;
         admission.unsaved -= unsaved;
         this.isSaveDue =
