@@ -4,6 +4,7 @@ import path from 'node:path';
 import type { WorkerOptions } from '@temporalio/worker';
 import { HAS_CODEC_GLOBAL, HAS_CODEC_IDENTITY } from '../../../protocol/codec';
 import { dataConverterOf } from '../codecs';
+import { leastLevel } from '../logging';
 import type { Target } from '../target';
 
 /** What every worker that runs Fanfold's workflows is made with. */
@@ -13,7 +14,11 @@ export async function commonOptions({
 }: Target): Promise<Omit<WorkerOptions, 'taskQueue'>> {
   const code = await readFile(path.join(__dirname, '../../../workflow-bundle.js'), 'utf8');
   // It goes after the SDK's own first line, and adds none, so that the source map still holds.
-  const preamble = codecs.length ? `globalThis.${HAS_CODEC_GLOBAL} = true;` : '';
+  const preamble = [
+    codecs.length ? `globalThis.${HAS_CODEC_GLOBAL} = true;` : '',
+    // The SDK takes a stack trace for each promise of a workflow, which is most of the time that a workflow needs.
+    leastLevel() === 'debug' ? '' : 'Error.stackTraceLimit = 0;',
+  ].join('');
   return {
     namespace,
     identity: `${process.pid}@${hostname()}${codecs.length ? HAS_CODEC_IDENTITY : ''}`,
