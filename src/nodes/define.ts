@@ -24,9 +24,11 @@ import type { CallKind, Repeat } from '../engine/plan';
 export type FieldMode = 'paged' | 'url' | 'connection' | 'literal' | 'script' | { deferred: string[] };
 
 /** Content that was decoded to `text`. */
-export interface Original extends BytesLabel {
+export interface Original {
   content: Buffer;
   text: string;
+  /** Is asked for only if the content is kept. */
+  label(): BytesLabel;
 }
 
 export interface NodeContext extends ConnectionUser {

@@ -31,7 +31,8 @@ export function originalOf(variables: Variables, value: Value): (Bytes & JsonObj
 }
 
 /** An original as it is kept. One that has a secret in it becomes its text without that, in UTF-8. */
-export function heldOriginal({ content, text, ...label }: Original, secrets: Secrets | undefined): Value {
+export function heldOriginal(original: Original, secrets: Secrets | undefined): Value {
+  const [{ content, text }, label] = [original, original.label()];
   const hidden = secrets?.hideText(text) ?? text;
   const contentType = label.contentType.replace(/(;\s*charset=)[^;]*/i, '$1utf-8');
   const held = (

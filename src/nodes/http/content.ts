@@ -119,10 +119,10 @@ export function readBody(
     reader.setOriginal({
       content,
       text,
-      contentType: labelOf(contentType, parsed !== undefined),
-      get name() {
-        return fileName(headers, url);
-      },
+      label: () => ({
+        contentType: labelOf(contentType, parsed !== undefined),
+        name: fileName(headers, url),
+      }),
     });
     if (parsed !== undefined) return parsed;
     if (type !== 'json') return text;

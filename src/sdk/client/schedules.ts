@@ -11,7 +11,7 @@ import { parseCron, scheduleIdMistake } from '../../platform/values/cron';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { didYouMean } from '../../platform/values/suggest';
 import { idStem } from './ids';
-import { scheduleSpec } from './schedule-spec';
+
 import type { Session } from './session';
 import { textOf } from './source';
 import { planOf } from './validate';
@@ -98,6 +98,7 @@ export class Schedules {
     const id = name && keptUnder({ ...plan, outline: { name } });
     const mistake = scheduleIdMistake(id);
     if (mistake) throw new FanfoldError('USAGE', mistake);
+    const { scheduleSpec } = await import('./schedule-spec.js');
     const spec = scheduleSpec(parseCron(cron, timezone));
     const accepted = await session.acceptInput(plan, { input, set });
     const argument = await session.pipelineInput({ pipeline: text, input: accepted });

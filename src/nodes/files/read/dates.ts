@@ -1,4 +1,4 @@
-import { dateOf } from './number-formats';
+import { dateOf } from './serial-numbers';
 import type { DateOrder } from './source';
 
 /** The date, as `2027-01-31`, that a text stands for in each order of day and month in which it is possible. */

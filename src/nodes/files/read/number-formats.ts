@@ -1,10 +1,8 @@
 import { TOKEN_DURATION, getFormatDateInfo, tokenize } from 'numfmt';
 import { DECIMAL, readDecimal, type NumberPolicy } from '../../../platform/values/numbers';
+import { dateOf, timeOf } from './serial-numbers';
 import type { Cell } from './source';
 
-const DAY_MS = 86_400_000;
-/** The serial number of 1 January 1970, in each of the two date systems. */
-const UNIX_EPOCH = { from1900: 25_569, from1904: 24_107 };
 /** Under a format such as `h:mm`, a smaller value is a sum of hours: nobody means a day in the calendar's first year. */
 const LEAST_DATE = 367;
 /** As long as a spreadsheet allows. */
@@ -64,25 +62,4 @@ function padded(stored: string, mask: string): string | undefined {
   const digits = [...stored.padStart(mask.replace(/[^0]/g, '').length, '0')];
   const filled = [...mask].reverse().map((char) => (char === '0' ? digits.pop() : char));
   return digits.join('') + filled.reverse().join('');
-}
-
-/** Without a zone, since a workbook has none. */
-export function dateOf(serial: number, countsFrom1904: boolean, showsTime: boolean): string | undefined {
-  // The 1900 system counts a 29 February 1900, which there never was.
-  const days = countsFrom1904
-    ? serial - UNIX_EPOCH.from1904
-    : serial - UNIX_EPOCH.from1900 + (serial >= 1 && serial < 60 ? 1 : 0);
-  const date = new Date(Math.round(days * DAY_MS));
-  if (!(date.getUTCFullYear() >= 0 && date.getUTCFullYear() <= 9999)) return undefined;
-  const text = date.toISOString().replace(/(\.000)?Z$/, '');
-  return showsTime ? text : text.replace('T00:00:00', '');
-}
-
-/** The hours go past 24 for a duration. */
-function timeOf(days: number): string | undefined {
-  const ms = Math.round(Math.abs(days) * DAY_MS);
-  if (!Number.isSafeInteger(ms)) return undefined;
-  const hours = String(Math.floor(ms / 3_600_000)).padStart(2, '0');
-  const rest = new Date(ms % 3_600_000).toISOString().slice(13, -1).replace('.000', '');
-  return `${days < 0 ? '-' : ''}${hours}${rest}`;
 }
