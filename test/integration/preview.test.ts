@@ -136,6 +136,17 @@ test.concurrent(
   },
 );
 
+test.concurrent('a secret is hidden whole, also beside any part of itself', async () => {
+  const parts = ['[0:6]', '[2:8]', '[-5:]'].map((slice, at) => [`x-${at}`, `{{ $secret.TOKEN${slice} }}`]);
+  const headers = { ...Object.fromEntries(parts), 'x-whole': '{{ $secret.TOKEN }}' };
+  const { report } = await engine.run([
+    step('Send', 'http', { url: '{{ $vars.api }}/send', headers, successIf: '{{ false }}' }),
+  ]);
+  expect(report.nodes.Send.request).toMatchObject({
+    headers: Object.fromEntries(Object.keys(headers).map((name) => [name, '***'])),
+  });
+});
+
 test.concurrent('the summary of a dry run says what would be sent, and how to send it', async () => {
   const { sandbox } = engine;
   const body = [

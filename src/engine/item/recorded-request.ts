@@ -10,7 +10,7 @@ import type { Value, ValueObject } from '../../platform/values/value';
 import type { NodeRun } from '../run';
 import type { RunContext } from './context';
 import type { PreparedNode } from './prepared-node';
-import { Secrets } from './secrets';
+import type { Secrets } from './secrets';
 import type { ScopeVariables } from './variables';
 
 /** Shorter text would turn up by chance. */
@@ -70,9 +70,7 @@ export async function describeRequest(
     const { secrets } = prepared;
     const pairs = [[config, masked], ...(await connections.realAndMasked(config.connection))];
     const derived = pairs.flatMap(([real, other]) => derivedIn(secrets, real, other));
-    request = secrets.hide(
-      derived.length ? new Secrets(new Map(derived.map((text) => [text, text]))).hide(request) : request,
-    );
+    request = secrets.including(derived).hide(request);
   }
   if (sent && transport?.placeholders) request.url = transport.placeholders.readable(request.url as string);
   return transport?.holdsBack?.(prepared.node, prepared.definition, config)

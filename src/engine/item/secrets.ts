@@ -77,6 +77,12 @@ export class Secrets {
     return new Secrets(new Map([...this.values].filter(([name]) => names.includes(name))), this.granted);
   }
 
+  /** These and some more texts. All are searched for at once, since hiding a part of one would leave its rest to be seen. */
+  including(texts: string[]): Secrets {
+    const more = texts.map((text) => [`=${text}`, text] as const);
+    return more.length ? new Secrets(new Map([...this.values, ...more]), this.granted) : this;
+  }
+
   /** Hides a token from now on, here and in all that `only` gives. */
   readonly learn = (token: string, source: object): void => {
     const { granted } = this;
