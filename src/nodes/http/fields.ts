@@ -9,6 +9,7 @@ import { badRequest } from './outgoing';
 // What a request's fields mean beyond their values, given how they were written.
 
 const XML_TYPE = /^[^;]*[/+]xml\s*(;|$)/i;
+const TEMPLATED_PARAMETER = /[?&]([^=&{]+)=\{\{/g;
 const IN_UTF8 = /;\s*charset=["']?utf-?8/i;
 const IN_OTHER_CHARSET = /;\s*charset=(?!["']?utf-?8)/i;
 
@@ -37,13 +38,18 @@ export async function bodyOf(body: Value, contentType: string, context: NodeCont
   return materialize(isXml ? await context.evaluateField('body', { xml: true }) : body);
 }
 
-/** A null is left out of a query, and a DELETE without its filter may delete everything. */
-export function checkFilters(query: JsonObject, written: Json): void {
+/** A null is left out of a query, many servers ignore an empty value, and a DELETE without its filter may delete everything. */
+export function checkFilters(url: string, query: JsonObject, written: JsonObject): void {
+  const refuse = (problem: string): never => {
+    throw badRequest(`${problem}, and the DELETE would be sent without that filter`);
+  };
   for (const [name, value] of Object.entries(query)) {
-    const isTemplated = isTemplate(written) || [(written as JsonObject)[name]].flat().some(isTemplate);
-    if (!isTemplated || encodeFields({ [name]: value })) continue;
-    throw badRequest(
-      `query.${name} is ${value === null ? 'null' : 'a list with no value'}, and the DELETE would be sent without that filter`,
-    );
+    const isTemplated =
+      isTemplate(written.query) || [(written.query as JsonObject)?.[name]].flat().some(isTemplate);
+    if (isTemplated && (value === '' || !encodeFields({ [name]: value })))
+      refuse(`query.${name} is ${value === null ? 'null' : 'empty'}`);
   }
+  const given = url.split(/[?&#]/).slice(1);
+  for (const [, name] of plainText(written.url ?? '').matchAll(TEMPLATED_PARAMETER))
+    if (given.includes(`${name}=`)) refuse(`"${name}" in the url is null or empty`);
 }

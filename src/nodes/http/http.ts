@@ -90,7 +90,7 @@ function conflict(written: JsonObject): Conflict | undefined {
 
 async function requestOf(config: Config, context: NodeContext): Promise<HttpRequest> {
   const { url, method, query, headers, body = null, redirects, responseType } = config;
-  if (method === 'DELETE' && query) checkFilters(query, context.written.query);
+  if (method === 'DELETE') checkFilters(url ?? '', query ?? {}, context.written);
   const connection =
     config.connection === undefined ? undefined : await context.connection(config.connection);
   return {

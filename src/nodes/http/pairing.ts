@@ -4,29 +4,48 @@ import type { Json, JsonObject, Value } from '../../platform/values/value';
 import { badResponse } from './incoming';
 
 /** How far down in a row or a result a name is looked for. */
-const DEEPEST = 3;
-/** A server's own ids may happen to be the rows' ids too, so a number is the weakest of names. */
-const NUMBER = /^\d+$/;
+const DEEPEST = 5;
+const MOST_ELEMENTS = 32;
+const NUMBER = /^-?\d+$/;
 
 type Path = string[];
 /** For each row, the position of its result if it has one. */
 type Places = (number | undefined)[];
 
-function textPaths(value: Json, path: Path = []): Path[] {
-  if (typeof value === 'string') return [path];
-  if (!isObject(value) || path.length === DEEPEST) return [];
-  return Object.entries(value as JsonObject).flatMap(([key, member]) => textPaths(member, [...path, key]));
+function isName(value: Json | undefined): value is string | number {
+  return typeof value === 'string' || Number.isInteger(value);
 }
 
-/** The text that each has at the path. Undefined unless all have one. */
-function column(values: Json[], path: Path): string[] | undefined {
-  const texts: string[] = [];
-  for (let value of values) {
-    for (const key of path) value = isObject(value) ? (value as JsonObject)[key] : null;
-    if (typeof value !== 'string') return undefined;
-    texts.push(value);
-  }
-  return texts;
+function isContainer(value: Json): value is JsonObject {
+  return isObject(value) || Array.isArray(value);
+}
+
+function namePaths(value: Json, path: Path = []): Path[] {
+  if (isName(value)) return [path];
+  if (!isContainer(value) || path.length === DEEPEST) return [];
+  const members = Object.entries(value).slice(0, Array.isArray(value) ? MOST_ELEMENTS : undefined);
+  return members.flatMap(([key, member]) => namePaths(member, [...path, key]));
+}
+
+interface Column {
+  field: string | undefined;
+  names: string[];
+  isText: boolean;
+  isNumeric: boolean;
+}
+
+/** The paths at which each value has a name, and no two have the same. */
+function columnsOf(values: Json[]): Column[] {
+  return namePaths(values[0]).flatMap((path) => {
+    const cells = values.map((value) =>
+      path.reduce((inner, key) => (isContainer(inner) ? inner[key] : null), value),
+    );
+    if (!cells.every(isName)) return [];
+    const names = cells.map(String);
+    if (new Set(names).size < names.length) return [];
+    const isText = cells.every((cell) => typeof cell === 'string');
+    return { field: path.at(-1), names, isText, isNumeric: names.every((name) => NUMBER.test(name)) };
+  });
 }
 
 /** Where among the results each row's name stands. Undefined unless each result has the name of a different row. */
@@ -43,22 +62,25 @@ function tidied(names: string[]): string[] {
   return names.map((name) => name.trim().toLowerCase());
 }
 
-/** Undefined unless every result names a different row, by a text field that is unique among the rows. */
-function pairByName(rows: Json[], results: Json[]): Places | undefined {
-  const candidates = textPaths(results[0]).flatMap((inResult) => {
-    const names = column(results, inResult);
-    if (!names) return [];
-    const isNumeric = names.every((name) => NUMBER.test(name));
-    return textPaths(rows[0]).flatMap((inRow) => {
-      const isSameField = !inRow.length || inRow.at(-1) === inResult.at(-1);
-      // Under another name, only a whole set of matches is more than chance.
-      if (!isSameField && (isNumeric || results.length !== rows.length)) return [];
-      return [{ names, inRow, doubt: isSameField ? Number(isNumeric) : 2 }];
-    });
-  });
-  for (const { names, inRow } of candidates.sort((a, b) => a.doubt - b.doubt)) {
-    const sent = column(rows, inRow);
-    const places = sent && (match(sent, names) ?? match(tidied(sent), tidied(names)));
+/** How likely it is that two columns match by chance. Infinity if that is too likely. */
+function doubtOf(sent: Column, said: Column): number {
+  const isSameField = sent.field === undefined || sent.field === said.field;
+  if (!said.isNumeric) return isSameField ? 0 : 2;
+  if (isSameField && sent.isText && said.isText) return 1;
+  // A server's own ids may happen to be the rows' numbers too. Those count up, though.
+  const countsUp = said.names.every((name, at, all) => !at || Number(name) === Number(all[at - 1]) + 1);
+  const isWhole = said.names.length === sent.names.length;
+  const isNamed = sent.field === undefined ? sent.isText : isSameField || (sent.isText && said.isText);
+  return isWhole && isNamed && !countsUp ? 3 : Infinity;
+}
+
+/** Undefined unless every result names a different row, by a field that is unique among the rows. */
+function pairByName(inRows: Column[], results: Json[]): Places | undefined {
+  const candidates = columnsOf(results)
+    .flatMap((said) => inRows.map((sent) => ({ sent, said, doubt: doubtOf(sent, said) })))
+    .filter(({ doubt }) => doubt < Infinity);
+  for (const { sent, said } of candidates.sort((a, b) => a.doubt - b.doubt)) {
+    const places = match(sent.names, said.names) ?? match(tidied(sent.names), tidied(said.names));
     if (places) return places;
   }
   return undefined;
@@ -73,25 +95,29 @@ export class Pairing {
   private readonly places = new WeakMap<Value[], Places | undefined>();
   /** Of the list that names every row. A list that names none runs parallel to it. */
   private leading?: Places;
+  private readonly ordered = new WeakMap<Value[], Value[]>();
+  /** The latest list that was read has been put in order, and so has any that a function makes of it. */
+  private isLatestOrdered = false;
+  private readonly inRows: Column[];
 
-  constructor(private readonly rows: Json[]) {}
+  constructor(private readonly rows: Json[]) {
+    this.inRows = columnsOf(rows);
+  }
 
   /** Only learns of the lists. */
   readonly survey: Watcher = ({ target, key, value, keyVariable }) => {
     if (Array.isArray(value)) this.names.set(value, key);
-    if (keyVariable !== 'rowIndex' || !Array.isArray(target) || this.places.has(target)) return value;
-    const places = target === this.rows ? undefined : pairByName(this.rows, target as Json[]);
-    this.places.set(target, places);
-    if (target.length === this.rows.length) this.leading ??= places;
+    if (keyVariable === 'rowIndex' && this.isParallel(target)) this.leading ??= this.placesIn(target);
     return value;
   };
 
-  readonly pair: Watcher = (access) => {
-    const { target: list, key, keyVariable } = access;
-    const value = this.survey(access);
-    if (keyVariable !== 'rowIndex' || !Array.isArray(list) || list === this.rows) return value;
-    const [row, places] = [key as number, this.places.get(list)];
-    if (!places && list.length === this.rows.length) return list[this.leading?.[row] ?? row];
+  readonly pair: Watcher = ({ target: list, key, value, keyVariable }) => {
+    if (Array.isArray(value)) this.names.set(value, key);
+    if (keyVariable !== 'rowIndex' || !Array.isArray(list) || list === this.rows)
+      return this.isParallel(value) ? this.inOrder(value) : value;
+    const [row, places] = [key as number, this.placesIn(list)];
+    if (!places && this.isParallel(list))
+      return list[this.isLatestOrdered ? row : (this.leading?.[row] ?? row)];
     const at = places?.[row];
     if (at !== undefined) return list[at];
     if ((places || !list.length) && LISTS_ERRORS.test(this.names.get(list) as string)) return null;
@@ -101,4 +127,25 @@ export class Pairing {
         : `the response has ${list.length} results for ${this.rows.length} rows, and does not say which is whose`,
     );
   };
+
+  private isParallel(value: Value): value is Value[] {
+    return Array.isArray(value) && value !== this.rows && value.length === this.rows.length;
+  }
+
+  private placesIn(list: Value[]): Places | undefined {
+    if (!this.places.has(list)) this.places.set(list, pairByName(this.inRows, list as Json[]));
+    return this.places.get(list);
+  }
+
+  /** A list that names every row, in the order of the rows. Any other stays as it is. */
+  private inOrder(list: Value[]): Value[] {
+    const places = this.placesIn(list);
+    this.isLatestOrdered = places !== undefined;
+    if (places && !this.ordered.has(list)) {
+      const ordered = places.map((at) => list[at!]);
+      this.ordered.set(list, ordered);
+      this.places.set(ordered, [...places.keys()]);
+    }
+    return this.ordered.get(list) ?? list;
+  }
 }

@@ -75,29 +75,31 @@ export async function sendRequest(caller: Caller, request: HttpRequest): Promise
   }
 }
 
-/** Why a status below 400 does not show that a change was made, if it does not. */
+/** Why a status below 400 does not show that the request was carried out, if it does not. */
 function doubtOf(
   request: HttpRequest,
-  { method }: Outgoing,
+  { method, url }: Outgoing,
   { status, headers }: Incoming,
 ): string | undefined {
-  if (request.isRead || READS.has(method)) return undefined;
-  if (status === 207 && !request.readsMultiStatus)
+  if (READS.has(method)) return undefined;
+  if (status === 207 && !request.isRead && !request.readsMultiStatus)
     return ', so parts of it may have failed. Read the reply with bulk.error or successIf';
   if ((status !== 301 && status !== 302) || request.redirects === 0) return undefined;
-  const location = header(headers, 'location') ?? 'no location';
-  return `, to ${location}. A ${method} is not sent on: use that URL, or accept the reply with successIf`;
+  const location = header(headers, 'location');
+  // A search by POST is made again as it was, but its body does not go to another host.
+  if (request.isRead && location && URL.parse(location, url.href)?.hostname === url.hostname)
+    return undefined;
+  return `, to ${location ?? 'no location'}. A ${method} is not sent on: use that URL, or accept the reply with successIf`;
 }
 
-/** The request that follows a redirect, by the Fetch standard's rules for methods. */
+/** The request that follows a redirect. Only a 303 makes it a GET, since a search would lose its terms. */
 function redirect(from: Outgoing, status: number, url: URL, connection?: Connection): Outgoing {
   const isSameOrigin = url.origin === from.url.origin;
   const mayLeave = (name: string): boolean =>
     isHarmless(name) && (name === 'content-type' || !connection || !Object.hasOwn(connection.headers, name));
   const headers = new Map([...from.headers].filter(([name]) => isSameOrigin || mayLeave(name)));
   const next = { ...from, url, headers, isTrusted: from.isTrusted && isSameOrigin };
-  const becomesGet = status === 303 ? from.method !== 'HEAD' : status < 303 && from.method === 'POST';
-  if (!becomesGet) return next;
+  if (status !== 303 || from.method === 'HEAD') return next;
   headers.delete('content-type');
   headers.delete('content-length');
   return { ...next, method: 'GET', body: null };

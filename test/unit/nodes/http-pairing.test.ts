@@ -37,6 +37,35 @@ test('results that name their rows go to those, and a row that has none fails', 
   await fc.assert(property, { seed: 1 });
 });
 
+test.each<[string, (n: number) => unknown, (n: number) => object, string?]>([
+  ['digits under another name', (n) => ({ sku: `${n}0` }), (n) => ({ ref: `${n}0` })],
+  ['digits that come back as a number', (n) => ({ sku: `${n}0` }), (n) => ({ sku: n * 10 })],
+  ['a number that comes back as text', (n) => ({ sku: n * 10 }), (n) => ({ sku: `${n}0` })],
+  ['a cell of a row that is a list', (n) => ['red', `s${n}`], (n) => ({ sku: `s${n}` })],
+  ['a deep field', (n) => ({ a: { b: { c: { sku: `s${n}` } } } }), (n) => ({ sku: `s${n}` })],
+  [
+    'a field that pluck drops',
+    (n) => `s${n}`,
+    (n) => ({ sku: `s${n}` }),
+    'pluck($response.body.results, "id")',
+  ],
+  ['a field that map drops', (n) => `s${n}`, (n) => ({ sku: `s${n}` }), 'map($response.body.results, .id)'],
+])('results in any order are paired by %s', async (_, row, echo, ids = undefined) => {
+  const all = [1, 2, 3, 4];
+  const property = fc.asyncProperty(fc.shuffledSubarray(all, { minLength: 4 }), async (order) => {
+    const results = order.map((n) => ({ id: `of ${n}`, ...echo(n) }));
+    const templates = ids ? { result: `{{ ${ids}[$rowIndex] }}` } : BY_POSITION;
+    expect(await outcomes(all.map(row), { results }, templates)).toEqual(all.map((n) => `of ${n}`));
+  });
+  await fc.assert(property, { seed: 2, numRuns: 20 });
+});
+
+test("numbers that count up are the server's own", async () => {
+  const results = [{ id: 1 }, { id: 2 }];
+  expect(await outcomes([{ id: 2 }, { id: 1 }], { results })).toEqual([1, 2]);
+  expect(await outcomes([{ id: '2' }, { id: '1' }], { results })).toEqual([1, 2]);
+});
+
 const two = [
   { id: '1', sku: 'a' },
   { id: '2', sku: 'b' },
@@ -69,6 +98,7 @@ test.each<[string, object, unknown[], object?]>([
     },
     [7, 8],
   ],
+  ['under another name, with one missing', { results: [{ id: 8, ref: 'b' }] }, ['BAD_RESPONSE', 8]],
   ['with no errors', { errors: [] }, [null, null], { error: '{{ $response.body.errors[$rowIndex] }}' }],
   [
     'with errors that name their rows',

@@ -149,6 +149,7 @@ test.each([
   [{ a: '{{ x }}' }, { a: null }],
   [{ a: ['{{ x }}'] }, { a: [null] }],
   [{ a: '{{ x }}' }, { a: [] }],
+  [{ a: '{{ x }}' }, { a: '' }],
   ['{{ x }}', { b: 1, a: null }],
 ])('a DELETE whose query %j gives %j is not sent', async (written, query) => {
   const context = { written: { query: written } };
@@ -159,6 +160,14 @@ test.each([
   await call({ query }, context);
   await call({ method: 'DELETE', query });
   expect(api.calls).toHaveLength(2);
+});
+
+test('nor is one whose url has an empty filter, unless it was written so', async () => {
+  const deleting = (query: string, written: string) =>
+    call({ method: 'DELETE', url: `${api.url}/?${query}` }, { written: { url: `${api.url}/?${written}` } });
+  await expect(deleting('b=1&a=', 'b=1&a={{ x }}')).rejects.toThrow('"a" in the url');
+  await deleting('b=&a=1', 'b=&a={{ x }}');
+  expect(api.calls.map(({ url }) => url)).toEqual(['/?b=&a=1']);
 });
 
 describe('pages', () => {

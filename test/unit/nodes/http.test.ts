@@ -229,8 +229,10 @@ describe('a redirect', () => {
       expect(await call({ method: 'POST', redirects: 0 })).toBe('<a>');
       expect(await call({ method: 'POST', successIf: '{{ $response.status < 400 }}' })).toBe('<a>');
       expect(api.calls).toHaveLength(5);
-      await call({ method: 'POST' }, { kind: 'read' });
-      expect(api.calls[6].url).toBe('/sign-in');
+      await call({ method: 'POST', body: 1 }, { kind: 'read' });
+      expect(api.calls[6]).toMatchObject({ url: '/sign-in', method: 'POST', body: '1' });
+      api.routes['/'] = reply('', { location: other.url.replace('127.0.0.1', 'localhost') }, status);
+      await expect(call({ method: 'POST', body: 1 }, { kind: 'read' })).rejects.toThrow('not sent on');
     },
   );
 
