@@ -16,6 +16,7 @@ const FILTERED = '{{ filter($node["Rows"].result, true) }}';
 
 test.concurrent.each<[string, object, object[], RegExp?]>([
   ['a column', {}, [send('{{ $item.phone }}')], /"Send" reads the column "phone".*"Email"/],
+  ['a column of $input', { sourceArray: '{{ $input[0].result }}' }, [send('{{ $item.phone }}')], /"phone"/],
   ['a key', { itemKey: '{{ item.emial }}' }, [send()], /"emial".*"Email"/],
   ['a column, from an inner loop', { itemName: 'row' }, [inner([send('{{ $row.phone }}')])], /"phone"/],
   ["an inner item's field", {}, [inner([send('{{ $item.n }}')])]],

@@ -19,7 +19,7 @@ type Needs = ReadonlyMap<string, string>;
 const MOST_LISTED = 20;
 
 /** An inner loop opens for each outer item, so what its templates say is kept. */
-const analyses = new WeakMap<LoopNode, { needs: Needs; sourceNodes: string[] }>();
+const analyses = new WeakMap<LoopNode, { needs: Needs; references: Reference[] }>();
 
 /** Throws if the loop reads a column that its table lacks, or a field that no item has and one nearly has. */
 export async function checkFields(
@@ -31,18 +31,16 @@ export async function checkFields(
 ): Promise<void> {
   if (!analyses.has(loop)) {
     const { references } = compileTemplate(job.plan.sources[loop.name].config.sourceArray);
-    const sourceNodes = references.flatMap(({ variable, member }) =>
-      variable === 'node' && member ? [member] : [],
-    );
-    analyses.set(loop, { needs: needsOf(job, loop, itemsOf(scope).length), sourceNodes });
+    analyses.set(loop, { needs: needsOf(job, loop, itemsOf(scope).length), references });
   }
-  const { needs, sourceNodes } = analyses.get(loop)!;
+  const { needs, references } = analyses.get(loop)!;
   const missing = new Set(needs.keys());
   if (!missing.size) return;
 
-  const outputs = sourceNodes.map(
-    (name) => (variables.get('node') as ValueObject)[name] as ValueObject | null,
-  );
+  const outputs = references.flatMap(({ variable, member }) => {
+    if (variable === 'input') return variables.get('input') as Value[];
+    return variable === 'node' && member ? [(variables.get('node') as ValueObject)[member]] : [];
+  }) as (ValueObject | null)[];
   const tables = outputs
     .map((output) => (output?._metadata as ValueObject | undefined)?.columns)
     .filter(Array.isArray) as string[][];

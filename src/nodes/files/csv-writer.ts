@@ -4,8 +4,11 @@ import type { Json } from '../../platform/values/value';
 const FORMULA = /^[=+\-@\t\r]/;
 /** It is no formula, and with a mark before it the file would not read back as it was. */
 const SIGNED_NUMBER = /^[+-](?=[.,]?\d)[\d.,]+(?:e[+-]?\d+)?$/i;
-/** Besides what RFC 4180 asks for: a spreadsheet in another locale splits an unquoted cell at a semicolon or a tab. */
-const NEEDS_QUOTES = /[",\r\n;\t|]/;
+/**
+ * Besides what RFC 4180 asks for: a spreadsheet in another locale splits an unquoted cell at a semicolon or a tab, and a
+ * space after a comma may be taken for padding.
+ */
+const NEEDS_QUOTES = /[",\r\n;\t|]|^ /;
 
 /** Text that has marks already gets one more, so that taking one off gives it back. */
 function needsMark(text: string): boolean {

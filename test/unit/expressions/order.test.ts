@@ -75,6 +75,8 @@ test.each([
 test.each([
   ['YYYY-MM-DD', /yyyy.* dd/],
   ['yyyy-mm-dd', /MM/],
+  ['yyyy-mm-dd HH:mm', /MM/],
+  ['dd/mm/yyyy HH:mm', /MM/],
   ['hh:mm', /HH/],
 ])('the format %s is refused, before the run if it is literal', async (format, meant) => {
   expect(problemsOf(`{{ formatTime(now(), "${format}") }}`)).toEqual([expect.stringMatching(meant)]);

@@ -158,3 +158,26 @@ test.each(['\n', '\r\n', '\r'])('any cells survive being read in pieces, with %j
   expect(result).toEqual(rows);
   expect(pages.length).toBeGreaterThan(3);
 });
+
+test.each<[string, object[] | RegExp]>([
+  [
+    'Sales\nregion,2024\nNorth,1\nSouth,2\n',
+    [
+      { region: 'North', 2024: '1' },
+      { region: 'South', 2024: '2' },
+    ],
+  ],
+  ['Sales,\nregion,2024\nNorth,1\n', [{ region: 'North', 2024: '1' }]],
+  ['Sales\n,2023,2024\nNorth,1,2\n', [{ column1: 'North', 2023: '1', 2024: '2' }]],
+  ['Orders\nid,name\n', []],
+  ['Orders\nfor May\nid,name,n\n', []],
+  ['id\n1,Ann,3\n2,Bob,4\n', /skipRows: 1/],
+  ['name\nAnn,2023\nBob,2024\n', /skipRows: 1/],
+  ['address\n1 High St, Leeds, UK\n', /skipRows: 1/],
+])(
+  'a title is passed over only where the row below it can be nothing but a header: %j',
+  async (content, rows) => {
+    if (rows instanceof RegExp) await expect(read(content)).rejects.toThrow(rows);
+    else expect(await read(content)).toEqual(rows);
+  },
+);

@@ -15,6 +15,7 @@ test('a CSV row quotes what needs it, and no text is a formula', () => {
     `-5,-4.50,+3,"-1,5",0.00000012,1${'0'.repeat(21)}\n`,
   );
   expect(csvLine([null, true, 'a"b', 'a;=1', { a: [1, 2] }])).toBe(',true,"a""b","a;=1","{""a"":[1,2]}"\n');
+  expect(csvLine(['a', ' b'])).toBe('a," b"\n');
   expect(csvLine([''])).toBe('""\n');
 });
 

@@ -1,7 +1,7 @@
 import { isBlank } from '../../../platform/values/value';
 import { fileError, quote } from '../errors';
 import type { Layout, Row, Source } from './source';
-import { areTitles, headerBelowTitle } from './title';
+import { areTitles, headerBelowTitle, mayBeData } from './title';
 
 // What stands above and below a table's rows, and is not among them.
 
@@ -13,11 +13,14 @@ export function fromHeader(head: Row[], { skipRows, header: hasHeader }: Source,
   if (!header) return head;
   const above = head.slice(0, head.indexOf(header));
   // A single column of names such as "Smith, John" has this shape too.
+  const [below, isPair] = [head.at(above.length + 1), header.cells.length === 2];
   const mayBeOneColumn =
-    layout.isPadded && header.cells.length === 2 && header.line === above.at(-1)!.line + 1;
+    header.line === above.at(-1)!.line + 1 &&
+    (layout.isPadded ? isPair || !below : isPair && !below && above.length > 1);
   // A Markdown fence has a twin below the table, which would be read as a row.
   const isFenced = above.some(({ cells }) => String(cells[0]).startsWith('```'));
-  if (areTitles(above) && !mayBeOneColumn && !isFenced) return head.slice(above.length);
+  if (areTitles(above) && !mayBeOneColumn && !isFenced && !mayBeData(header, below))
+    return head.slice(above.length);
   const title = head[0].cells.filter((cell) => !isBlank(cell)).join(' ');
   throw fileError(
     layout.place(head[0].line),

@@ -6,6 +6,10 @@ const MOST_TITLE_ROWS = 25;
 /** What stands in a column of numbers without being its name: a mark for a missing value, or a unit. */
 const NO_NAME = /^(n\/?a|#.*|null|none|nan|unknown|\(.*\)|\[.*\])$/i;
 
+/** More lines than this above a lone row are rather a table of one column. */
+const USUAL_TITLE_ROWS = 3;
+const YEAR = /\b(?:19|20)\d\d\b/;
+
 /** The real header, if the first row looks like a title or a note. */
 export function headerBelowTitle(rows: Row[]): Row | undefined {
   if (rows.length < 2) return undefined;
@@ -28,12 +32,19 @@ export function areTitles(rows: Row[]): boolean {
   return rows.every((row) => filledIn(row).length === 1);
 }
 
+/** Whether a row has a number that is no year or date above other values, and so may be data. */
+export function mayBeData({ cells }: Row, below: Row | undefined): boolean {
+  return cells.some(
+    (cell, at) => !isBlank(cell) && isNumeric(cell) && (!isPeriod(cell) || isPeriod(below?.cells[at])),
+  );
+}
+
 /** A title and a header, of a table that has no rows. */
 function isTitledHeader(rows: Row[]): boolean {
   const [above, last] = [rows.slice(0, -1), rows.at(-1)!];
   if (above.length > MOST_TITLE_ROWS || !areTitles(above)) return false;
   const names = filledIn(last);
-  const standsApart = last.line > above.at(-1)!.line + 1 || (above.length === 1 && names.length > 2);
+  const standsApart = last.line > above.at(-1)!.line + 1 || above.length <= USUAL_TITLE_ROWS;
   return standsApart && names.length > 1 && !names.some(isNumeric);
 }
 
@@ -96,7 +107,8 @@ function widerThanTitle(sample: Row[]): Row | undefined {
     const names = filledIn(sample[at]);
     const words = names.filter((cell) => !isNumeric(cell)).length;
     // Years can be column names too, but then only a lone cell above them is taken for a title.
-    const readsAsNames = words === names.length || (isLone && words > 0 && names.length > 2);
+    const hasYears = names.length > 1 && names.filter(isNumeric).every(isPeriod);
+    const readsAsNames = words === names.length || (isLone && (hasYears || (words > 0 && names.length > 2)));
     const isUnderData = sample.slice(0, at).filter((row) => filledIn(row).length > 2).length > 1;
     if (readsAsNames && !isUnderData) return sample[at];
   }
@@ -122,4 +134,8 @@ function filledIn({ cells }: Row): Cell[] {
 
 function isNumeric(cell: Cell): boolean {
   return typeof cell !== 'string' || /^[-+.,:/\s\d]+$/.test(cell);
+}
+
+function isPeriod(cell: Cell | undefined): boolean {
+  return !isBlank(cell) && isNumeric(cell!) && YEAR.test(String(cell));
 }
