@@ -46,12 +46,14 @@ export interface HttpResponse {
 
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
+const WRITES = new Set(['POST', 'PATCH']);
 export const DEFAULT_REDIRECTS = 5;
 
 /** Sends a request on the worker's shared connections. A reply that is no success is thrown, as `HTTP_<status>`. */
 export async function sendRequest(caller: Caller, request: HttpRequest): Promise<HttpResponse> {
   const { redirects = DEFAULT_REDIRECTS, connection } = request;
   let outgoing = toOutgoing(request);
+  const { method } = outgoing;
   caller.noteRequest?.(request);
   const delivery = new Delivery(caller, connection);
   let hasActed = false;
@@ -71,6 +73,9 @@ export async function sendRequest(caller: Caller, request: HttpRequest): Promise
       outgoing = redirect(outgoing, status, parseUrl(location, outgoing.url), connection);
     }
   } catch (error) {
+    // The server has taken the write, so a failure to fetch its result must not have it sent again.
+    if (outgoing.method !== method && !request.isRead && WRITES.has(method) && error instanceof FanfoldError)
+      throw badResponse(`it was answered 303, and its result could not be read: ${error.message}`);
     throw hasActed || delivery.isInDoubt ? withNoEffect(error, false) : error;
   }
 }

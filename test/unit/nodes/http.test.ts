@@ -210,6 +210,15 @@ describe('a redirect', () => {
     expect(api.calls[1]).toMatchObject({ url: '/next', method, body, headers });
   });
 
+  test.each([404, 429, 503])('a %d after a 303 is no reason to send a write again', async (status) => {
+    api.routes['/next'] = reply('', {}, status);
+    await expect(answer(reply('', { location: 'next' }, 303), { method: 'POST' })).rejects.toMatchObject({
+      code: 'BAD_RESPONSE',
+      transient: false,
+      message: expect.stringContaining(`HTTP ${status}`),
+    });
+  });
+
   test.each([301, 302])(
     '%d fails a change, unless the node accepts it, and is followed by a read',
     async (status) => {
