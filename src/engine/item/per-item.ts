@@ -111,7 +111,7 @@ export async function* readWork(
 ): AsyncGenerator<Work[]> {
   const { itemKey, inOrderBy } = job.plan.sources[loop.name].perItem ?? {};
   const isIdentified = itemKey !== undefined || inOrderBy !== undefined;
-  const pasts = source.carried && new PastReader(source);
+  const pasts = (source.past ?? source.carried) && new PastReader(source);
   for (const [from, to] of ranges) {
     const reader = readJournal(job.services.store, journal, { from, through: to - 1, unfinished: true });
     let records: ItemRecord[] | undefined = [];

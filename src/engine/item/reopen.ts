@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { firstCheckpoint, type Checkpoint } from '../loop/checkpoint';
 import type { Source } from '../loop/loop-record';
 import type { LoopNode } from '../plan';
@@ -9,11 +8,12 @@ import { JournalWriter, readJournal, withoutItems } from '../log/journal';
 import { copyOfSteps, type ItemRecord } from '../log/records';
 import { Repairs } from '../log/repair';
 import { SourceReader } from '../log/source-reader';
-import { materialize } from '../../platform/values/collection';
+
 import type { Job } from './job';
 import { cannotReplay } from '../log/upgrade';
 import { Fold, summarize } from '../loop/fold';
 import { rewind } from '../steps';
+import { findMoves, haveSameValue, numberItems, type Moves } from './moves';
 import { findOvertaken, withOvertaker } from './overtaken';
 
 export interface Reopened {
@@ -49,6 +49,11 @@ export async function reopen(
   const { store } = job.services;
   const { names, trail } = prior;
   const source = await corrected(loop, trail.source!, fresh, repair ?? {});
+  let moves: Moves = new Map();
+  if (fresh && trail.source) {
+    moves = await findMoves(job, loop, scope, trail.source, source);
+    Object.assign(source, await numberItems(job, trail.source, source.items.length, moves));
+  }
   const [before, after] = [new SourceReader(trail.source ?? source), new SourceReader(source)];
   const repairs = new Repairs(repair ?? {});
   const overtaken = repair && !repair.only ? await findOvertaken(job, loop, scope, source, trail) : undefined;
@@ -75,12 +80,13 @@ export async function reopen(
     append(covered, record.index);
   }
 
-  async function carry(record: ItemRecord): Promise<void> {
-    const { index, error, progress } = record;
+  async function carry(record: ItemRecord, index: number): Promise<void> {
+    const { error, progress } = record;
     const mayDiffer = fresh !== undefined || source.replaced?.[index] !== trail.source!.replaced?.[index];
-    const isChanged = mayDiffer && !(await haveSameValue(await before.at(index), await after.at(index)));
+    const isChanged =
+      mayDiffer && !(await haveSameValue(await before.at(record.index), await after.at(index)));
     const isRunAgain = await runsAgain(record, isChanged);
-    hasChangedRows ||= isChanged && !record.fatal && !progress;
+    hasChangedRows ||= (isChanged || index !== record.index) && !record.fatal && !progress;
     const { value = null, key } = (isChanged ? await after.at(index) : record.item) ?? {};
     const item: Item = {
       index,
@@ -97,7 +103,12 @@ export async function reopen(
     // Duplicates are found anew, since a correction may have changed a key.
     if (!isRunAgain && !progress && record.duplicateOf === undefined) {
       // A budget is for what this run spends.
-      const kept = { ...record, cost: undefined, error: withOvertaker(error, overtaken?.get(index)) };
+      const kept = {
+        ...record,
+        index,
+        cost: undefined,
+        error: withOvertaker(error, overtaken?.get(record.index)),
+      };
       writer.add(item, kept);
       return keep(kept);
     }
@@ -105,13 +116,15 @@ export async function reopen(
     if (isRunAgain || !progress) append(covered, index);
   }
 
-  const through = source.items.length - 1;
-  for await (const records of readJournal(store, trail.journal, { through, unfinished: true })) {
+  const total = source.items.length;
+  for await (const records of readJournal(store, trail.journal, { unfinished: true })) {
     for (const record of records) {
+      const index = moves.has(record.index) ? moves.get(record.index)! : record.index;
+      if (index === null || index >= total) continue;
       const { error, progress, steps, cost, duplicateOf, runs } = record;
       if (!isSameBody) record.runs = positions.map((position) => runs[position] ?? SKIPPED);
       if (fresh || !isSameBody || (error ?? progress ?? steps ?? cost ?? duplicateOf) !== undefined)
-        await carry(record);
+        await carry(record, index);
       else {
         writer.count(record);
         keep(record);
@@ -127,7 +140,7 @@ export async function reopen(
   }
   const isSelective = !fresh && (repair?.only ?? repair?.codes) !== undefined;
   const chosen = toRanges((repair?.only ?? []).map((path) => parseInt(path)));
-  const leftOut = subtract([[0, through + 1]], union(covered, chosen));
+  const leftOut = subtract([[0, total]], union(covered, chosen));
   return {
     source: fresh && hasChangedRows ? { ...source, renewals: (source.renewals ?? 0) + 1 } : source,
     checkpoint,
@@ -155,10 +168,4 @@ async function corrected(
   }
   const source = fresh ? { ...fresh, salt: old?.salt, renewals: old?.renewals } : old;
   return Object.keys(replaced).length ? { ...source, replaced } : source;
-}
-
-async function haveSameValue(a: Item | undefined, b: Item | undefined): Promise<boolean> {
-  return (
-    !!a && !!b && a.key === b.key && isDeepStrictEqual(await materialize(a.value), await materialize(b.value))
-  );
 }

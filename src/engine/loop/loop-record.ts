@@ -58,6 +58,8 @@ export interface Source {
 
   /** For each of its first items: an `ItemPast`, or null. */
   past?: List;
+  /** For an inner loop whose items have moved or gone: how many it has ever had. */
+  numbered?: number;
   /** The table that it was joined with, which a run that continues this one builds on. */
   table?: string;
   /** Under `remember`: how it differs from what was remembered, and the index from which its items are keys that are gone. */
