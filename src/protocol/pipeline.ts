@@ -76,6 +76,8 @@ export interface Earlier {
   loops: Record<string, EarlierLoop>;
   /** Its top-level steps that are to be reused. */
   steps: Steps;
+  /** By top-level consumer: the rows that are not to be added again. */
+  inserted?: Record<string, Inserted[]>;
 }
 
 export interface EarlierLoop extends PriorLoop, Pick<Manifest, 'id' | 'lineage'> {

@@ -70,6 +70,58 @@ test(
 );
 
 test(
+  'a run that continues another repeats nothing that it did around its loop',
+  onCluster(async (sandbox) => {
+    await sandbox.worker();
+    const url = 'sqlite:around.db';
+    const request = (name: string, method: string) =>
+      step(name, 'http', { method, url: '{{ $vars.api }}/send', body: { id: name } });
+    const file = sandbox.file([
+      step('Table', 'sql', { url, query: 'create table if not exists log (what text)' }),
+      request('Clear', 'DELETE'),
+      step(
+        'Begin',
+        'transaction',
+        { url },
+        { body: [step('Log', 'sql', { query: "insert into log values ('begun')" })] },
+      ),
+      ...fromFile({ errorMode: 'continue' }, [send()]),
+      step('Copy', 'bulkInsert', {
+        url,
+        table: 'log',
+        row: '{{ map($node["Rows"].result, {what: "row " + string(.id)}) }}',
+      }),
+      request('Publish', 'PUT'),
+      step('Logged', 'sql', { url, query: 'select what from log' }),
+    ]);
+    sandbox.write('rows.json', [{ id: 1 }, { id: 2, statuses: [422] }]);
+    await sandbox.json('run', file);
+    expect(await sandbox.json('run', file)).toMatchObject({ code: 'ALREADY_DONE' });
+    sandbox.write('rows.json', [{ id: 1 }, { id: 2 }, { id: 3 }]);
+    const { output } = await sandbox.json('run', file, '--continue');
+    expect(sandbox.api.sent()).toEqual(['Clear', 1, 2, 'Publish', 2, 3, 'Publish']);
+    expect(output).toEqual(['begun', 'row 1', 'row 2', 'row 3'].map((what) => ({ what })));
+  }),
+);
+
+test(
+  'a write is not sent again by accident from a transaction that rolled back, or from a run that had no items',
+  onCluster(async (sandbox) => {
+    await sandbox.worker();
+    const body = [send(), send({ id: 'mail', statuses: [422] }, { name: 'Mail' })];
+    const file = sandbox.file([
+      send({ id: 'open' }, { name: 'Open' }),
+      ...fromFile({}, [step('Both', 'transaction', { url: 'sqlite:both.db' }, { body })]),
+    ]);
+    expect(await sandbox.json('run', file)).toMatchObject({ code: 'FILE' });
+    sandbox.write('rows.json', [{ id: 1 }]);
+    await sandbox.json('run', file, '--continue');
+    expect(await sandbox.json('run', file)).toMatchObject({ code: 'ALREADY_DONE' });
+    expect(sandbox.api.sent()).toEqual(['open', 1, 'mail']);
+  }),
+);
+
+test(
   'a pipeline with state goes on from its uncommitted run, in each environment apart',
   onCluster(async (sandbox) => {
     await sandbox.worker();

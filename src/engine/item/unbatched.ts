@@ -7,7 +7,7 @@ import { commitRows } from './batch';
 import type { Call } from './call';
 
 /**
- * Commits a consumer that is in no batch. If a retry runs a cumulative one again, after its loop, rows have
+ * Commits a consumer that is in no batch. If a retry or a continuation runs a cumulative one again, rows have
  * nothing but their content to be known by: those that an earlier run committed are left out.
  */
 export async function commitAlone(
@@ -20,7 +20,8 @@ export async function commitAlone(
   const { secrets } = call.prepared;
   const target = digestOf('', secrets?.hide(shared) ?? shared);
   const isTopLevel = !call.scope.parent;
-  const earlier = (isTopLevel && call.context.job.manifest.repair?.inserted?.[call.node]) || [];
+  const { repair, earlier: continued } = call.context.job.manifest;
+  const earlier = (isTopLevel && (repair?.inserted?.[call.node] ?? continued?.inserted?.[call.node])) || [];
 
   async function* fresh(): AsyncIterable<Value[]> {
     const left = await countRows(earlier);

@@ -40,6 +40,8 @@ export async function earlierRun(
   const { graph, isOneJob } = job.plan.outline;
   if (!continues && !graph.some((node) => node.kind === 'loop' && hasWrites(node))) return undefined;
   const wanted = await jobOf(job);
+  /** The newest that failed before any item. Its nodes may have written all the same. */
+  let withoutItems: RunRecord | undefined;
   for await (const [id, memo] of recentRuns(session)) {
     const latest = memo.job === wanted && !memo.dryRun && (await find(id));
     if (!latest) continue;
@@ -58,25 +60,31 @@ export async function earlierRun(
     if (
       !items ||
       (items.total > 0 && !items.succeeded && !items.failed && !items.interrupted && !items.skipped)
-    )
+    ) {
+      if (status !== 'completed') withoutItems ??= record;
       continue;
+    }
     const isUnfinished =
       trial ?? (status !== 'completed' && Date.now() - endedAt.getTime() < UNFINISHED_FOR_MS);
     // A pipeline with state finds its own way on.
     if (!continues && (!isUnfinished || isOneJob)) return undefined;
-    const past = await pastOf(record).catch((error: unknown) =>
-      Promise.reject(
-        usage(
-          `It is not known what the latest run of this job did, and --again starts anew. ${messageOf(error)}`,
-        ),
-      ),
-    );
-    const trails = Object.fromEntries([...past.nodes].map(([name, { loop }]) => [name, loop]));
-    const earlier = await earlierFrom(past.manifest, trails, past.steps);
-    return continues ? earlier : unasked(earlier, false);
+    return continues ? leftBy(record) : unasked(await leftBy(record), false);
   }
-  if (continues)
-    session.target.notify('No earlier run has this pipeline and input, so there is nothing to continue.');
+  if (!continues) return undefined;
+  if (withoutItems) return leftBy(withoutItems);
+  session.target.notify('No earlier run has this pipeline and input, so there is nothing to continue.');
+}
+
+async function leftBy(record: RunRecord): Promise<Earlier> {
+  const past = await pastOf(record).catch((error: unknown) =>
+    Promise.reject(
+      usage(
+        `It is not known what the latest run of this job did, and --again starts anew. ${messageOf(error)}`,
+      ),
+    ),
+  );
+  const trails = Object.fromEntries([...past.nodes].map(([name, { loop }]) => [name, loop]));
+  return earlierFrom(past.manifest, trails, past.steps);
 }
 
 async function memoriesOf(session: Session, plan: Plan): Promise<[loop: string, LoopMemory][]> {

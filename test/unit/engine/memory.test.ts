@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { findDuplicates } from '../../../src/engine/item/find-duplicates';
 import { Sorter } from '../../../src/platform/store/sorter';
 import { Remembered } from '../../../src/sdk/client/remembered';
-import { all, each, range } from '../../support/pipelines';
+import { all, each, range, step } from '../../support/pipelines';
 import { scratchStore } from '../../support/store';
 import { call, world } from '../../support/world';
 
@@ -83,6 +84,85 @@ test('a source that has shrunk, or has a key twice, sends nothing and keeps no o
   expect(api.sent).toEqual([]);
   await chain.start(sync(rows(...range(20))));
   expect(chain.run.items).toMatchObject({ added: 0, changed: 0, unchanged: 20, removed: 10 });
+});
+
+describe('a key that comes back after its removal has failed', () => {
+  const nights = (body: object[], onRemoved: object[]) => {
+    let failing: string[] = [];
+    const { api, chain } = world(store, (label) => (failing.includes(label) ? 'rejected' : undefined));
+    const config = { itemKey: '{{ $item.id }}', remember: true, errorMode: 'continue' };
+    return async (v: number | undefined, ...fails: string[]) => {
+      [failing, api.sent] = [fails, []];
+      const source = [{ id: 'k', v: 1 }, ...(v ? [{ id: 'a', v }] : [])];
+      await chain.start({ name: 'back', nodes: [each(source, config, body, { onRemoved })] });
+      return api.sent.filter((label) => label.endsWith(' a'));
+    };
+  };
+  const [create, archive] = [call('Create', 'write', null, isNew), call('Archive', 'overwrite')];
+
+  test.each([
+    ['Save a', ['Save a', 'Tell a']],
+    ['Tell a', ['Tell a']],
+  ])('gets the rest of a change that failed at %s', async (fails, rest) => {
+    const night = nights([create, call('Save', 'write', '{{ $item.v }}'), call('Tell')], [archive]);
+    await night(1);
+    await night(2, fails);
+    await night(undefined, 'Archive a');
+    expect(await night(2)).toEqual(rest);
+    expect(await night(2)).toEqual([]);
+  });
+
+  test('builds on nothing that has been removed', async () => {
+    const night = nights([create, call('Tag')], [archive, call('Bye')]);
+    await night(1, 'Tag a');
+    await night(undefined, 'Bye a');
+    expect(await night(1)).toEqual(['Create a', 'Tag a']);
+  });
+});
+
+test('inner items keep their writes and their keys, however lines are added, dropped and moved', async () => {
+  const lines = fc.shuffledSubarray(range(6), { minLength: 1 });
+  const property = fc.asyncProperty(
+    fc.array(lines, { minLength: 2, maxLength: 3 }),
+    fc.boolean(),
+    async (nights, hasKey) => {
+      const { api, chain } = world(store, (label) => (/[05]$|^Close/.test(label) ? 'rejected' : undefined));
+      const config = {
+        sourceArray: '{{ $item.lines }}',
+        errorMode: 'continue',
+        ...(hasKey && { itemKey: '{{ $item.id }}' }),
+      };
+      const body = [step('Lines', 'forEach', config, { body: [call('Line')] }), call('Close')];
+      let sent: number[] = [];
+      for (const night of nights) {
+        // A line that has been sent stays, since another in its place could be the same one with other values.
+        const ids = [...night, ...sent.filter((id) => !night.includes(id))];
+        const order = { id: 'o', lines: ids.map((id) => ({ id })) };
+        await chain.start({
+          name: 'lines',
+          nodes: [each([order], { itemKey: '{{ $item.id }}', remember: true }, body)],
+        });
+        sent = ids.filter((id) => id % 5);
+        expect(api.effects.toSorted()).toEqual(sent.map((id) => `Line ${id}`).toSorted());
+      }
+      expect([...api.requests.values()].filter(({ size }) => size > 1)).toEqual([]);
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 20) });
+});
+
+test('a result that once has shared is replayed, also after its key has lapsed', async () => {
+  const { api, chain } = world(store, (label) => (label === 'Mail b' ? 'rejected' : undefined));
+  const body = [
+    call('Look', 'read', null, { settings: { once: { key: '{{ "x" }}', for: '500ms' } } }),
+    call('Charge', 'write', '{{ $node["Look"].result }}'),
+    call('Mail'),
+  ];
+  await chain.start({ name: 'lapsed', nodes: [each(rows('a', 'b'), { errorMode: 'continue' }, body)] });
+  await sleep(500);
+  [api.sent, api.fault] = [[], () => undefined];
+  await chain.retry();
+  expect(api.sent).toEqual(['Mail b']);
 });
 
 describe('an item that a retry corrected', () => {

@@ -76,10 +76,10 @@ export async function refuseRepeats(call: Call, source: Source, earlier: Earlier
   // Rows that were inserted would be there twice.
   const hasEffect = ({ finished, unfinished }: Entry): boolean =>
     (finished ?? unfinished)?.committed !== undefined ||
-    writing.some(({ name }) =>
+    writing.some((node) =>
       finished
-        ? (finished.runs[name] ?? SKIPPED).status !== 'skipped'
-        : mayHaveEffect(unfinished?.steps?.[name]),
+        ? (finished.runs[node.name] ?? SKIPPED).status !== 'skipped'
+        : [...allNodes([node])].some(({ name }) => mayHaveEffect(unfinished?.steps?.[name])),
     );
 
   const repeated = await join(call, source, await tableOfRun(call, earlier), async ({ matches }) => {

@@ -1,7 +1,8 @@
 import type { Manifest, Earlier } from '../../../protocol/pipeline';
 import { copyOfSteps } from '../../log/records';
-import { keptUnder } from '../../plan';
-import type { PriorLoop, Steps } from '../../run';
+import { orderOf } from '../../graph';
+import { allNodes, keptUnder, type PlanNode } from '../../plan';
+import type { PriorLoop, Step, Steps } from '../../run';
 import { idOf, withoutCollections } from '../digest';
 
 /** The same for two runs that have one pipeline, environment and input. */
@@ -20,32 +21,57 @@ export async function earlierFrom(
   // A loop that it never opened is where the run before it left that.
   const loops = { ...earlier?.loops };
   const steps: Steps = {};
-  const lastWrite = graph.findLastIndex(({ name }) => all[name]?.kind === 'write');
-  for (const [position, node] of graph.entries()) {
+  const inserted = { ...earlier?.inserted };
+  const inOrder = orderOf(graph).map((position) => graph[position]);
+  const firstLoop = inOrder.findIndex(({ kind }) => kind === 'loop');
+
+  /** An overwrite ahead of the loops, such as one that clears their target, must not take back what they have done. */
+  function stands(node: PlanNode, position: number): boolean {
+    const step = all[node.name];
+    if (!step?.state || isSentInEachRun(node)) return false;
+    if (step.kind !== 'overwrite') return step.kind === 'write';
+    const parts = [...allNodes([node])];
+    const wasOnlyTried = manifest.limit !== undefined && parts.some(({ kind }) => kind === 'loop');
+    if (step.state !== 'done' || wasOnlyTried || parts.some(({ name }) => isCommit(all[name]))) return false;
+    return position < firstLoop || node.kind === 'transaction';
+  }
+  const standing = inOrder.filter(stands);
+  for (const node of inOrder) {
     const [prior, step] = [trails[node.name], all[node.name]];
     if (node.kind === 'loop' && prior && !node.policy.remember) {
       const trail = { ...prior.trail, live: undefined };
       loops[node.name] = { names: prior.names, trail, id, lineage, loop: node, historyDetail };
     }
     // Everything is read afresh, and only the writes stand. Where they read the time, it stays as it was.
-    if (step?.kind === 'write' && step.state && node.repeat && !node.reports && !node.reportsIfFailed)
-      steps[node.name] = { ...step, isFromBefore: true };
+    if (standing.includes(node)) steps[node.name] = { ...step, isFromBefore: true };
     else if (
       step?.now &&
-      position < lastWrite &&
       node.kind === 'step' &&
       node.quick &&
       !node.role &&
-      graph.some((other) => other.reads.includes(node.name) && all[other.name]?.kind === 'write')
+      graph.some(
+        (other) =>
+          other.reads.includes(node.name) && (standing.includes(other) || all[other.name]?.kind === 'write'),
+      )
     )
       steps[node.name] = { now: step.now, execution: step.execution };
+    if (step?.run?.inserted && !isSentInEachRun(node)) inserted[node.name] = step.run.inserted;
   }
-  return { lineage, job: await jobOf(manifest), isContinued: true, loops, steps };
+  return { lineage, job: await jobOf(manifest), isContinued: true, loops, steps, inserted };
+}
+
+function isSentInEachRun({ repeat, reports, reportsIfFailed }: PlanNode): boolean {
+  return !repeat || (reports ?? reportsIfFailed) !== undefined;
+}
+
+/** A commit's rows are no part of its request, so its record cannot tell whether they have changed. */
+function isCommit(step: Step | undefined): boolean {
+  return step?.kind === 'overwrite' && !Object.keys(step.request ?? {}).length;
 }
 
 /** The same, for a run that nobody has told to go on from it. Where a write has changed, that is a new one. */
 export function unasked(earlier: Earlier, isContinued: boolean, job = earlier.job): Earlier {
   const steps = (job === earlier.job && copyOfSteps(earlier.steps)) || {};
   for (const step of Object.values(steps)) step.changed = 'resend';
-  return { ...earlier, isContinued, steps };
+  return { ...earlier, isContinued, steps, inserted: job === earlier.job ? earlier.inserted : undefined };
 }

@@ -72,7 +72,7 @@ export function join<T>(
       if (!remember) return false;
       const { key, previous, unfinished, corrected } = await entryIn(store, row);
       if (identities.isCurrent(versionOf(row))) return versionOf(line) === corrected;
-      const value = unfinished ? unfinished.value : previous!.item;
+      const value = unfinished && !(unfinished.isRemoval && previous) ? unfinished.value : previous!.item;
       return versionOf(line) === (await identities.versionOf({ index: indexIn(line), key, value }));
     }
 

@@ -67,6 +67,11 @@ export class Once {
       'settings.once.key',
     );
     const name = (this.name = keys.store.nameOf(node, key));
+    const { step, rules } = call.attempt!;
+    if (step.run?.shared) {
+      if (step.request?.once === name) return { ...step.run };
+      step.state = step.run = step.request = undefined;
+    }
     for (let busy; (busy = keys.busy.get(name));) await call.supervisor.waitFor(busy);
     const known = keys.results.get(name);
     if (known && holds(known)) return this.reuse(known);
@@ -79,7 +84,6 @@ export class Once {
       const isOthers = seen && !seen.output && seen.owner !== this.owner;
       if (isOthers && holds(seen)) continue;
 
-      const { step, rules } = call.attempt!;
       if (isOthers && seen.mustNotRepeat) {
         if (!step.unknown) return this.unknown(key);
         Object.assign(step, { state: 'unknown', kind: rules.kind });
@@ -140,7 +144,10 @@ export class Once {
     const { step } = this.call.attempt!;
     // The step that made the call keeps its own record of it.
     if (step.run?.status === 'completed' && owner === this.owner) return { ...step.run };
-    return { status: 'completed', output, shared: true };
+    const run: NodeRun = { status: 'completed', output, shared: true };
+    // The key may have lapsed by the time that the item is replayed. The step itself has changed nothing.
+    if (!step.state) Object.assign(step, { state: 'done', kind: 'read', run, request: { once: this.name } });
+    return run;
   }
 
   /** Under a retry policy the step that made the call sends it again, so the others look again too. */

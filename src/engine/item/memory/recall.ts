@@ -57,14 +57,16 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
       const { index, isSame, entry, duplicateOf } = match;
       if (duplicateOf !== undefined) return start.finish(match, duplicateOutcome(loop, index, duplicateOf));
       const { previous, unfinished } = entry ?? {};
-      // A key that is back needs nothing, unless its removal got somewhere.
+      // A key that is back needs nothing, unless its removal or a change before that got somewhere.
       const hasWork = unfinished?.isRemoval
-        ? !previous || removalNodes.some((name) => mayHaveEffect(unfinished.steps?.[name]))
+        ? !previous || Object.values(unfinished.steps ?? {}).some(mayHaveEffect)
         : unfinished;
       const change = isSame && !hasWork && !job.manifest.again ? 'unchanged' : previous ? 'changed' : 'added';
       changes[change]++;
       if (change === 'unchanged') return start.finish(match, skipped(index, change), { change });
-      start.run(match, { previous, change }, unfinished?.isRemoval && previous ? undefined : unfinished);
+      // What its steps had done cannot be built on once its removal may have taken that away.
+      const isPartlyRemoved = removalNodes.some((name) => mayHaveEffect(unfinished?.steps?.[name]));
+      start.run(match, { previous, change }, isPartlyRemoved ? undefined : unfinished);
     }
 
     function takeRemoved({ key, previous, unfinished }: Entry): Awaitable<void> {
@@ -80,7 +82,7 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
         previous: { item: previous?.item ?? unfinished!.value, results },
         isNew: !previous || undefined,
       };
-      start.run(match, past, unfinished?.isRemoval || !previous ? unfinished : undefined);
+      start.run(match, past, unfinished);
     }
 
     return start.build(async function* () {

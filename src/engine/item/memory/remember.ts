@@ -54,7 +54,12 @@ export function remember(
 
   async function rowsAfterRemoval({ record, original, past = {}, unfinished }: Ending): Promise<TableRow[]> {
     const { key = record.key!, previous, isNew } = past;
-    const version = await identities.versionOf({ ...original, key });
+    // If the key comes back, it is unchanged only as it last succeeded.
+    const version = await identities.versionOf({
+      ...original,
+      key,
+      ...(previous && { value: previous.item }),
+    });
     if (!unfinished.error && !hasInnerFailure(record))
       return past.change || isWhole ? [await rowOf(store, idOf(key), version, undefined)] : [];
     const entry: Entry = {
