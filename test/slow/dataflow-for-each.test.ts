@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { codes, mark, range, run, task, withoutTimes, workflow } from './driver';
+import { codes, mark, range, run, task, withoutTimes, workflow } from '../unit/dataflow/driver';
 
 function fanOut(items: unknown[], handler: any, { max_concurrency = 1, options = {}, ...more }: any = {}) {
   const for_each = {
