@@ -61,9 +61,36 @@ test.each(['csv', 'json', 'jsonl', 'xlsx'])(
   },
 );
 
+// Few, since SeaweedFS makes the writers of one object wait longer each time that they find it locked.
 test('commits at the same time each add once', async () => {
-  await Promise.all(times(12, (i) => write('many.jsonl', [i % 6], { key: `${i % 6}` })));
-  expect((await read('many.jsonl')).sort()).toEqual([0, 1, 2, 3, 4, 5]);
+  await Promise.all(times(6, (i) => write('many.jsonl', [i % 3], { key: `${i % 3}` })));
+  expect((await read('many.jsonl')).sort()).toEqual([0, 1, 2]);
+});
+
+describe.each([[[]], [[0]]])('a commit after %j whose upload gets no answer adds once', (before) => {
+  const { upload } = S3Object.prototype;
+  const commit = (key, n) => write(key, [n], { key: `${n}` });
+  const unanswered = (meanwhile) =>
+    jest.spyOn(S3Object.prototype, 'upload').mockImplementationOnce(async function (this: S3Object, ...args) {
+      await meanwhile(() => upload.apply(this, args));
+      throw new Error('timed out');
+    });
+
+  test('if it went in', async () => {
+    const key = `went-in-${before.length}.jsonl`;
+    for (const n of before) await commit(key, n);
+    unanswered((send) => send());
+    await commit(key, 1);
+    expect(await read(key)).toEqual([...before, 1]);
+  });
+
+  test('if another came first', async () => {
+    const key = `overtaken-${before.length}.jsonl`;
+    for (const n of before) await commit(key, n);
+    unanswered(() => commit(key, 1));
+    await commit(key, 2);
+    expect(await read(key)).toEqual([...before, 1, 2]);
+  });
 });
 
 test('a commit that lost its receipt is not made twice', async () => {

@@ -242,8 +242,9 @@ export async function startSeaweed(): Promise<Service & { bucket: string; env: R
     async probe() {
       if (!hasBucket) await client.send(new CreateBucketCommand({ Bucket: bucket }));
       hasBucket = true;
-      // The volume server joins some time after the S3 port opens.
-      await client.send(new PutObjectCommand({ Bucket: bucket, Key: 'ready', Body: Buffer.alloc(10_000) }));
+      // The volume server joins some time after the S3 port opens, and then holds the second write for 20 s.
+      for (const Key of ['ready', 'steady'])
+        await client.send(new PutObjectCommand({ Bucket: bucket, Key, Body: Buffer.alloc(10_000) }));
     },
   }).finally(() => client.destroy());
   return { ...service, bucket, env };

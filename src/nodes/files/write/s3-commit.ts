@@ -94,7 +94,8 @@ export class S3Destination implements Destination, Notes {
     try {
       if (!(await this.upload(target, render(target, contents, earlier), next, found))) return false;
     } catch (error) {
-      if (found && (await this.object.look())?.etag !== found.etag) return false;
+      // This upload or another has gone in meanwhile, and the next try finds out which.
+      if ((await this.object.look())?.etag !== found?.etag) return false;
       throw error;
     }
     await this.acknowledge(next);
