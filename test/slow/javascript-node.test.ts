@@ -182,3 +182,17 @@ test('a process waits for its scripts, and not for idle threads', () => {
     'done\n',
   );
 });
+
+test('a script finds a column in any letter case, if only one can be meant', async () => {
+  const item = { Email: 'a@example.com', ab: 1, AB: 2 };
+  const code = 'const { email } = $item; return [email, $item.Ab, { ...$item }, $item, String($item)];';
+  expect(await run(code, { item })).toEqual([item.Email, null, item, item, '[object Object]']);
+});
+
+test("a row that a script makes of its item keeps the item's order", async () => {
+  const { parseJson, stringifyJson } = require('../../dist/platform/values/json');
+  const row = await run('return { ...$item, sum: 3 };', {
+    item: parseJson('{"name":"a","2024":1,"2023":2}'),
+  });
+  expect(stringifyJson(row)).toBe('{"name":"a","2024":1,"2023":2,"sum":3}');
+});

@@ -213,6 +213,13 @@ export function sqlCases({ db, schema, listTables, bytes }: Flavour) {
     });
   });
 
+  test('an empty param that fills a cell is NULL, unless its column is text', async () => {
+    await db().sql('create table cells (n integer, t text, d date)');
+    await db().sql('insert into cells values ($1, $2, $3)', ['', '', '2027-01-31']);
+    await db().sql('update cells set d = $1 where t = $2', ['', '']);
+    expect(await db().sql('select * from cells')).toEqual([{ n: null, t: '', d: null }]);
+  });
+
   describe('bulkInsert', () => {
     test('takes an empty cell for NULL, unless its column is text', async () => {
       await db().sql(

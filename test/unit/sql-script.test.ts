@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { bind, splitStatements } from '../../src/nodes/sql/script';
+import { bind, cellsOf, splitStatements } from '../../src/nodes/sql/script';
 
 const awkward = fc.string({ unit: fc.constantFrom(...`';"$1?-/*\\()[ a\n`, 'end', 'begin') });
 
@@ -33,3 +33,18 @@ test.each([
     );
   },
 );
+
+test.each<[string, string, object]>([
+  ['insert into t values (?1, lower(?2), ?3), (?4, 1, ?5 + 1)', 't', { '?1': 0, '?3': 2, '?4': 0 }],
+  ['insert or ignore into main."my t" ("a b", c) values (?2, ?1)', 'main.my t', { '?2': 'a b', '?1': 'c' }],
+  [
+    'insert into t (a) values (?1) on conflict (a) do update set b = ?2 where c = ?3',
+    't',
+    { '?1': 'a', '?2': 'b' },
+  ],
+  ['update t set a = ?1, b = f(?2), c = ?3 where d = ?4', 't', { '?1': 'a', '?3': 'c' }],
+  ['insert into t select ?1, ?2', 't', {}],
+])('the cells of %s', (statement, table, columns) => {
+  const cells = cellsOf(statement)!;
+  expect([cells.table, Object.fromEntries(cells.columns)]).toEqual([table, columns]);
+});

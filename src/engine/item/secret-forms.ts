@@ -92,6 +92,8 @@ export function secretPattern(secrets: string[]): RegExp | undefined {
   const isTelling = ({ length }: string): boolean => length >= TELLING_LENGTH;
 
   const patterns = longestFirst([...forms, ...hosts, ...encoded.filter(isTelling)]).map(anySpelling);
+  // Bytes are searched as Latin-1, where UTF-16 has a NUL between any two of these characters.
+  patterns.push(...forms.filter(isTelling).map((form) => [...form].map(literal).join('\\x00')));
   const short = encoded.filter((form) => !isTelling(form)).map(anySpelling);
   if (short.length)
     patterns.unshift(`(?<=Basic(?: |%20|\\+))[\\w+/%\\\\]{0,999}(?:${short.join('|')})[\\w+/%\\\\=]*`);

@@ -1,6 +1,6 @@
 import { elementAt, isList, isObject, sliceList } from '../../platform/values/collection';
 import { JsonNumber } from '../../platform/values/numbers';
-import { inAnyCase } from '../../platform/values/suggest';
+import { keyMeant } from '../../platform/values/suggest';
 import { Lookup, andThen, type Awaitable, type Value, type ValueObject } from '../../platform/values/value';
 import { COST, type Evaluation } from './evaluation';
 import { asInteger } from './expect';
@@ -69,9 +69,8 @@ export function field(target: ValueObject, key: string): Value {
 /** `$item.name`, where a column is found in any letter case if only one can be meant. */
 export function columnOf(run: Evaluation, item: Value, name: string): Awaitable<Value> {
   if (!isObject(item)) return member(run, item, name);
-  if (Object.hasOwn(item, name)) return item[name] ?? null;
-  const alike = inAnyCase(name, Object.keys(item));
-  return alike.length === 1 ? field(item, alike[0]) : null;
+  const key = keyMeant(item, name);
+  return key === undefined ? null : (item[key] ?? null);
 }
 
 /** `target[start:end]`. A null bound is the edge, and a negative one counts from the end. */

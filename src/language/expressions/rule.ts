@@ -2,6 +2,7 @@ import { Collection, hasCollection, materialize } from '../../platform/values/co
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
 import type { Placeholders } from '../../platform/values/placeholders';
+import { keyMeant } from '../../platform/values/suggest';
 import {
   Lookup,
   andThen,
@@ -28,7 +29,7 @@ function select(selection: Selection | undefined, path: string[], depth = 0): Se
 }
 
 /** Drops what the rule does not read, so that reading a loop's count does not load its results. */
-function prune(value: Value, selection: Selection, placeholders?: Placeholders): Value {
+function prune(value: Value, selection: Selection, placeholders?: Placeholders, isItem = false): Value {
   if (selection !== true && placeholders?.is(value)) {
     const members = [...selection].map(([key, inner]) => [
       key,
@@ -40,8 +41,9 @@ function prune(value: Value, selection: Selection, placeholders?: Placeholders):
   if (value instanceof Collection || value instanceof Lookup) return value;
   const source = value as ValueObject;
   const pruned = (Array.isArray(value) ? new Array(value.length) : {}) as ValueObject;
-  for (const [key, inner] of selection) {
-    if (Object.hasOwn(source, key)) setOwn(pruned, key, prune(source[key], inner, placeholders));
+  for (const [name, inner] of selection) {
+    const key = (isItem ? keyMeant(source, name) : undefined) ?? name;
+    if (Object.hasOwn(source, key)) setOwn(pruned, name, prune(source[key], inner, placeholders));
   }
   return pruned;
 }
@@ -51,7 +53,7 @@ function dataOf(run: Evaluation, selection: Selection, secrets: string[]): Value
   const data: ValueObject = selection === true ? { ...(variables.get('*') as ValueObject) } : {};
   if (selection !== true) {
     for (const [name, inner] of selection)
-      setOwn(data, name, prune(variables.get(name), inner, variables.placeholders));
+      setOwn(data, name, prune(variables.get(name), inner, variables.placeholders, name === 'item'));
   }
   if (secrets.length) data.secret = Object.fromEntries(secrets.map((name) => [name, variables.secret(name)]));
   return data;

@@ -45,3 +45,10 @@ export function explain(path: string, error: unknown): unknown {
 export function quote(text: string): string {
   return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
 }
+
+export function emptyFile(path: string): FanfoldError {
+  return fileError(
+    path,
+    'the file is empty, as a failed export leaves it. A table without rows still has its header.',
+  );
+}

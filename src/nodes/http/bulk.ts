@@ -7,10 +7,12 @@ import type { NodeContext } from '../define';
 import { anyJson, duration } from '../fields';
 import { writtenTemplate } from '../references';
 import { badResponse } from './incoming';
+import { errorIn } from './page-items';
 import { Pairing } from './pairing';
 import { responseVariable, type HttpResponse } from './request';
 
 export const DEFAULT_MAX_WAIT = '1s';
+const BY_ROW_INDEX = /\[\s*\$rowIndex\s*\]/;
 
 export const bulkCall = z.strictObject({
   size: z.int().min(1).max(10_000).describe('The most rows in one request.'),
@@ -59,6 +61,10 @@ export async function rowReader(
       // It is evaluated again for that row, whose error this then is.
     }
   }
+  // With `?.`, a reply that has no list at all would pass for one without errors.
+  const lacksList = BY_ROW_INDEX.test(plainText(error ?? '')) && !pairing.hasList;
+  if (lacksList && (reply.status === 207 || errorIn(reply.body) !== undefined))
+    throw badResponse(`the response does not say which rows failed: ${plainText(reply.body).slice(0, 200)}`);
   const paired = { watcher: pairing.pair };
   return (row, rowIndex) => {
     const variables = { response, row, rowIndex };

@@ -39,7 +39,8 @@ export async function bodyOf(body: Value, contentType: string, context: NodeCont
 }
 
 /** A null is left out of a query, many servers ignore an empty value, and a DELETE without its filter may delete everything. */
-export function checkFilters(url: string, query: JsonObject, written: JsonObject): void {
+export async function checkFilters(url: string, query: JsonObject, context: NodeContext): Promise<void> {
+  const { written } = context;
   const refuse = (problem: string): never => {
     throw badRequest(`${problem}, and the DELETE would be sent without that filter`);
   };
@@ -49,6 +50,10 @@ export function checkFilters(url: string, query: JsonObject, written: JsonObject
     if (isTemplated && (value === '' || !encodeFields({ [name]: value })))
       refuse(`query.${name} is ${value === null ? 'null' : 'empty'}`);
   }
+  if (isTemplate(written.query) && !Object.keys(query).length) refuse('query is empty');
+  // A filter may also be a part of a text or of an object.
+  if (isObject(written.query)) await context.evaluateField('query', { noBlanks: true });
+  if (url.endsWith('?') && plainText(written.url ?? '').includes('?{{')) refuse("the url's query is empty");
   const given = url.split(/[?&#]/).slice(1);
   for (const [, name] of plainText(written.url ?? '').matchAll(TEMPLATED_PARAMETER))
     if (given.includes(`${name}=`)) refuse(`"${name}" in the url is null or empty`);

@@ -9,17 +9,9 @@ import { overResponse, writtenCondition } from './conditions';
 import { bodyOf, checkFilters, contentTypeIn } from './fields';
 import { paginate, pagination } from './paginate';
 import { longestPauseMs, poll, polling } from './poll';
-import { DEFAULT_REDIRECTS, sendRequest, type HttpRequest } from './request';
-import type { CallKind } from '../../engine/plan';
+import { DEFAULT_REDIRECTS, kindOfMethod, sendRequest, type HttpRequest } from './request';
 
 const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD', 'OPTIONS'] as const;
-const KINDS = new Map<string, CallKind>([
-  ['GET', 'read'],
-  ['HEAD', 'read'],
-  ['OPTIONS', 'read'],
-  ['PUT', 'overwrite'],
-  ['DELETE', 'overwrite'],
-]);
 
 /** The fields that each make another thing of the request. */
 const MODES = ['paginate', 'poll', 'bulk'] as const;
@@ -90,7 +82,7 @@ function conflict(written: JsonObject): Conflict | undefined {
 
 async function requestOf(config: Config, context: NodeContext): Promise<HttpRequest> {
   const { url, method, query, headers, body = null, redirects, responseType } = config;
-  if (method === 'DELETE') checkFilters(url ?? '', query ?? {}, context.written);
+  if (method === 'DELETE') await checkFilters(url ?? '', query ?? {}, context);
   const connection =
     config.connection === undefined ? undefined : await context.connection(config.connection);
   return {
@@ -102,7 +94,7 @@ async function requestOf(config: Config, context: NodeContext): Promise<HttpRequ
     body: await (config.paginate?.nextBody === undefined
       ? bodyOf(body, contentTypeIn(connection?.headers, headers), context)
       : materialize(body)),
-    isRead: context.kind === 'read',
+    kind: context.kind,
     idempotencyKey: context.idempotencyKey,
     redirects,
     responseType,
@@ -134,7 +126,7 @@ export const httpNode = defineNode({
   callsOut: true,
   notesSending: true,
   kind: ({ method = 'GET', paginate, poll }) =>
-    paginate || poll ? 'read' : (typeof method === 'string' && KINDS.get(method.toUpperCase())) || 'write',
+    paginate || poll ? 'read' : typeof method === 'string' ? kindOfMethod(method) : 'write',
   result: 'The body: JSON, text or bytes, and null if it is empty. `_metadata` has `status` and `headers`.',
   example: { method: 'POST', url: 'https://api.example.com/orders', body: '{{ $trigger.result }}' },
   httpRequest: requestOf,

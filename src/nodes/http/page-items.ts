@@ -19,7 +19,7 @@ export function refuseNearMisses({ target, key, value, isGuarded }: Access): Val
 }
 
 /** What a body says is wrong, if anything. */
-function errorIn(body: Json): Json | undefined {
+export function errorIn(body: Json): Json | undefined {
   const { error, errors } = isObject(body) ? (body as JsonObject) : ({} as JsonObject);
   return [error, errors].find((said) => said && (typeof said !== 'object' || Object.keys(said).length));
 }
@@ -44,7 +44,7 @@ export async function laterItems(
   } catch (error) {
     if (!metNull || !(error instanceof FanfoldError) || error.code !== 'EXPRESSION') throw error;
   }
-  const isAbsent = items === null || (metNull && isList(items) && !items.length);
+  const isAbsent = items === null || (isList(items) && !items.length);
   const said = isAbsent ? errorIn(body) : undefined;
   if (said !== undefined)
     throw badResponse(`page ${page} has an error in place of its list: ${plainText(said)}`);

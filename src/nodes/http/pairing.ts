@@ -1,5 +1,6 @@
 import type { Watcher } from '../../language/expressions/types';
 import { isObject } from '../../platform/values/collection';
+import { JsonNumber } from '../../platform/values/numbers';
 import type { Json, JsonObject, Value } from '../../platform/values/value';
 import { badResponse } from './incoming';
 
@@ -12,8 +13,8 @@ type Path = string[];
 /** For each row, the position of its result if it has one. */
 type Places = (number | undefined)[];
 
-function isName(value: Json | undefined): value is string | number {
-  return typeof value === 'string' || Number.isInteger(value);
+function isName(value: Json | undefined): boolean {
+  return typeof value === 'string' || Number.isInteger(value) || value instanceof JsonNumber;
 }
 
 function isContainer(value: Json): value is JsonObject {
@@ -27,6 +28,10 @@ function namePaths(value: Json, path: Path = []): Path[] {
   return members.flatMap(([key, member]) => namePaths(member, [...path, key]));
 }
 
+function cellAt(value: Json, path: Path): Json {
+  return path.reduce((inner, key) => (isContainer(inner) ? inner[key] : null), value);
+}
+
 interface Column {
   field: string | undefined;
   names: string[];
@@ -37,9 +42,7 @@ interface Column {
 /** The paths at which each value has a name, and no two have the same. */
 function columnsOf(values: Json[]): Column[] {
   return namePaths(values[0]).flatMap((path) => {
-    const cells = values.map((value) =>
-      path.reduce((inner, key) => (isContainer(inner) ? inner[key] : null), value),
-    );
+    const cells = values.map((value) => cellAt(value, path));
     if (!cells.every(isName)) return [];
     const names = cells.map(String);
     if (new Set(names).size < names.length) return [];
@@ -70,8 +73,9 @@ function doubtOf(sent: Column, said: Column): number {
   // A server's own ids may happen to be the rows' numbers too. Those count up, though.
   const countsUp = said.names.every((name, at, all) => !at || Number(name) === Number(all[at - 1]) + 1);
   const isWhole = said.names.length === sent.names.length;
-  const isNamed = sent.field === undefined ? sent.isText : isSameField || (sent.isText && said.isText);
-  return isWhole && isNamed && !countsUp ? 3 : Infinity;
+  const isNamed =
+    (sent.isText && said.isText) || (!countsUp && (sent.field === undefined ? sent.isText : isSameField));
+  return isWhole && isNamed ? 3 : Infinity;
 }
 
 /** Undefined unless every result names a different row, by a field that is unique among the rows. */
@@ -86,11 +90,50 @@ function pairByName(inRows: Column[], results: Json[]): Places | undefined {
   return undefined;
 }
 
+/**
+ * For rows of which some lack their name, and results that have it in different places. Undefined if the results name
+ * no rows, one twice, or each the one at its own position. It throws if only some tell whose they are.
+ */
+function pairByField(rows: Json[], results: Json[]): Places | undefined {
+  const paths = new Map(
+    [rows[0], rows.at(-1)!].flatMap((row) => namePaths(row)).map((path) => [path.join(), path]),
+  );
+  for (const path of paths.values()) {
+    const named = rows.flatMap((row, at): [Json, number][] => {
+      const name = cellAt(row, path);
+      return typeof name === 'string' && name && !NUMBER.test(name) ? [[name, at]] : [];
+    });
+    const rowOf = new Map(named);
+    if (!path.length || named.length < 2 || rowOf.size < named.length) continue;
+    const owners = results.map((result) =>
+      namePaths(result)
+        .map((inResult) =>
+          inResult.at(-1) === path.at(-1) ? rowOf.get(cellAt(result, inResult)) : undefined,
+        )
+        .find((row) => row !== undefined),
+    );
+    const known = owners.filter((row) => row !== undefined);
+    if (new Set(known).size < known.length || owners.every((row, at) => (row ?? at) === at)) continue;
+    const places: Places = rows.map(() => undefined);
+    owners.forEach((row, at) => row !== undefined && (places[row] = at));
+    // The one result that names no row is that of the one row which is left.
+    if (results.length === rows.length && owners.includes(undefined))
+      places[places.indexOf(undefined)] = owners.indexOf(undefined);
+    if (places.filter((at) => at !== undefined).length === results.length) return places;
+    throw badResponse(
+      `the results are not in the order of the rows, and some have no "${path.at(-1)}" to tell whose they are`,
+    );
+  }
+  return undefined;
+}
+
 /** A list of errors need not have an element for each row. */
 const LISTS_ERRORS = /error|fail/i;
 
 /** Has `list[$rowIndex]` give the element that belongs to the row, or else fail. */
 export class Pairing {
+  /** `$rowIndex` has been looked up in something. */
+  hasList = false;
   private readonly names = new WeakMap<Value[], Value>();
   private readonly places = new WeakMap<Value[], Places | undefined>();
   /** Of the list that names every row. A list that names none runs parallel to it. */
@@ -107,6 +150,7 @@ export class Pairing {
   /** Only learns of the lists. */
   readonly survey: Watcher = ({ target, key, value, keyVariable }) => {
     if (Array.isArray(value)) this.names.set(value, key);
+    this.hasList ||= keyVariable === 'rowIndex';
     if (keyVariable === 'rowIndex' && this.isParallel(target)) this.leading ??= this.placesIn(target);
     return value;
   };
@@ -133,7 +177,11 @@ export class Pairing {
   }
 
   private placesIn(list: Value[]): Places | undefined {
-    if (!this.places.has(list)) this.places.set(list, pairByName(this.inRows, list as Json[]));
+    if (!this.places.has(list))
+      this.places.set(
+        list,
+        pairByName(this.inRows, list as Json[]) ?? pairByField(this.rows, list as Json[]),
+      );
     return this.places.get(list);
   }
 

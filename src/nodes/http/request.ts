@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import LinkHeader from 'http-link-header';
+import type { CallKind } from '../../engine/plan';
 import { FanfoldError, messageOf, withNoEffect } from '../../platform/values/errors';
 import type { NumberPolicy } from '../../platform/values/numbers';
 import { setOwn, type Json, type JsonObject, type ValueObject } from '../../platform/values/value';
@@ -22,8 +23,8 @@ export interface HttpRequest extends Message {
   numbers?: NumberPolicy;
   /** The body of a success is left unread, and given as null. */
   ignoresBody?: boolean;
-  /** It changes nothing, whatever its method. */
-  isRead?: boolean;
+  /** By default, that of its method. */
+  kind?: CallKind;
   /** Its caller finds out from a 207 which parts failed. */
   readsMultiStatus?: boolean;
   /** By default, a status below 400. */
@@ -45,15 +46,25 @@ export interface HttpResponse {
 }
 
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
-const WRITES = new Set(['POST', 'PATCH']);
+const KINDS = new Map<string, CallKind>([
+  ['GET', 'read'],
+  ['HEAD', 'read'],
+  ['OPTIONS', 'read'],
+  ['PUT', 'overwrite'],
+  ['DELETE', 'overwrite'],
+]);
 export const DEFAULT_REDIRECTS = 5;
+
+export function kindOfMethod(method: string): CallKind {
+  return KINDS.get(method.toUpperCase()) ?? 'write';
+}
 
 /** Sends a request on the worker's shared connections. A reply that is no success is thrown, as `HTTP_<status>`. */
 export async function sendRequest(caller: Caller, request: HttpRequest): Promise<HttpResponse> {
   const { redirects = DEFAULT_REDIRECTS, connection } = request;
   let outgoing = toOutgoing(request);
   const { method } = outgoing;
+  const { kind = kindOfMethod(method) } = request;
   caller.noteRequest?.(request);
   const delivery = new Delivery(caller, connection);
   let hasActed = false;
@@ -74,7 +85,7 @@ export async function sendRequest(caller: Caller, request: HttpRequest): Promise
     }
   } catch (error) {
     // The server has taken the write, so a failure to fetch its result must not have it sent again.
-    if (outgoing.method !== method && !request.isRead && WRITES.has(method) && error instanceof FanfoldError)
+    if (outgoing.method !== method && kind === 'write' && error instanceof FanfoldError)
       throw badResponse(`it was answered 303, and its result could not be read: ${error.message}`);
     throw hasActed || delivery.isInDoubt ? withNoEffect(error, false) : error;
   }
@@ -86,13 +97,15 @@ function doubtOf(
   { method, url }: Outgoing,
   { status, headers }: Incoming,
 ): string | undefined {
-  if (READS.has(method)) return undefined;
-  if (status === 207 && !request.isRead && !request.readsMultiStatus)
+  if (kindOfMethod(method) === 'read') return undefined;
+  if (status === 207 && request.kind !== 'read' && !request.readsMultiStatus)
     return ', so parts of it may have failed. Read the reply with bulk.error or successIf';
-  if ((status !== 301 && status !== 302) || request.redirects === 0) return undefined;
   const location = header(headers, 'location');
+  const isFollowed = status === 303 || ((status === 307 || status === 308) && location);
+  if (status < 300 || status === 304 || status >= 400 || isFollowed || request.redirects === 0)
+    return undefined;
   // A search by POST is made again as it was, but its body does not go to another host.
-  if (request.isRead && location && URL.parse(location, url.href)?.hostname === url.hostname)
+  if (request.kind === 'read' && location && URL.parse(location, url.href)?.hostname === url.hostname)
     return undefined;
   return `, to ${location ?? 'no location'}. A ${method} is not sent on: use that URL, or accept the reply with successIf`;
 }

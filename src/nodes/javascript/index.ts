@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { andThen } from '../../platform/values/value';
+import { isObject } from '../../platform/values/collection';
+import { orderOf, setOrder } from '../../platform/values/key-order';
+import { andThen, type Json } from '../../platform/values/value';
 import { defineNode } from '../define';
 import type { Environment } from '../environment';
 import { ScriptPool } from './pool';
@@ -18,6 +20,12 @@ function poolOf(environment: Environment): ScriptPool {
   return pools.get(environment)!;
 }
 
+/** In the sandbox too, a column such as "2024" comes first. A row that is made of the item gets its order back. */
+function inOrderOf(item: Json | undefined, result: Promise<Json>): Promise<Json> {
+  const order = isObject(item) && orderOf(item);
+  return order ? result.then((row) => (isObject(row) ? setOrder(row, order) : row)) : result;
+}
+
 export const javascriptNode = defineNode({
   type: 'javascript',
   description: 'Runs JavaScript in a sandbox that has no I/O, 128 MiB of memory and, by default, 5 seconds.',
@@ -31,5 +39,7 @@ export const javascriptNode = defineNode({
   timesItself: true,
   defaultTimeoutMs: () => 5000,
   run: ({ code }, context) =>
-    andThen(context.variables(), (variables) => poolOf(context.environment).run(code, variables, context)),
+    andThen(context.variables(), (variables) =>
+      inOrderOf(variables.item, poolOf(context.environment).run(code, variables, context)),
+    ),
 });

@@ -40,6 +40,14 @@ const DRIVER = `(() => {
   const NEVER_BARE = ['node', 'input', 'trigger', 'vars', 'execution'];
   const digits = (key, value) => (typeof value === 'bigint' ? text(value) : value);
   const putLookups = ${PUT_LOOKUPS};
+  // As the item's prototype, it finds a column in any letter case, as templates do.
+  const anyCase = new Proxy({}, {
+    get(plain, name, item) {
+      if (typeof name !== 'string' || name in plain || name === 'toJSON' || name === 'then') return plain[name];
+      const alike = Object.keys(item).filter((key) => key.toLowerCase() === name.toLowerCase());
+      return alike.length === 1 ? item[alike[0]] : undefined;
+    },
+  });
   const toJson = (result) => {
     try {
       return stringify(result) ?? 'null';
@@ -52,6 +60,7 @@ const DRIVER = `(() => {
     run(script, json, paths, ask) {
       const variables = parse(json);
       if (paths) putLookups(variables, parse(paths), ask);
+      if (variables.item?.constructor === Object) Object.setPrototypeOf(variables.item, anyCase);
       for (const name in variables) {
         globalThis['$' + name] = variables[name];
         if (!NEVER_BARE.includes(name) && !(name in globalThis)) globalThis[name] = variables[name];

@@ -1,13 +1,16 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Bytes } from '../../platform/values/bytes';
 import { FanfoldError } from '../../platform/values/errors';
 import { readDecimal } from '../../platform/values/numbers';
 import type { Json, JsonObject } from '../../platform/values/value';
-import { toParameter } from './cells';
+import { base64Of, toParameter } from './cells';
+import { Columns } from './columns';
 import {
   MARKER_TABLE,
   allRows,
+  placeholder,
   plain,
   toRows,
   type Database,
@@ -16,6 +19,7 @@ import {
   type Session,
   type Statement,
 } from './database';
+import { cellsOf } from './script';
 import type { Page, Reply, Request } from './sqlite-process';
 import { Turns } from './turns';
 
@@ -137,8 +141,17 @@ class SqliteSession implements Session {
     }
   }
 
-  async parameters(_text: string, values: Json[]): Promise<Parameter[]> {
-    return values.map((value) => toParameter(this.dialect, value));
+  /** SQLite does not say what type a placeholder has, so it is that of the column which it fills. */
+  async parameters(text: string, values: Json[], signal: AbortSignal): Promise<Parameter[]> {
+    const cells = values.includes('') ? cellsOf(text) : undefined;
+    const columns = cells && (await Columns.read(this, cells.table, signal));
+    const convert = async (value: Json, at: number): Promise<Parameter> => {
+      if (value instanceof Bytes) return { base64: await base64Of(value) };
+      const place = cells?.columns.get(placeholder(this.dialect, at + 1));
+      const column = typeof place === 'string' ? columns!.get(place) : columns?.all[place ?? -1];
+      return value === '' && column?.isText === false ? null : toParameter(this.dialect, value);
+    };
+    return Promise.all(values.map(convert));
   }
 
   async execute(statements: Statement[], signal: AbortSignal): Promise<void> {

@@ -62,7 +62,7 @@ export function typeOf(
   return isList(value) ? 'array' : (typeof value as 'boolean' | 'number' | 'string' | 'object');
 }
 
-export function pagesOf(list: List, start = 0): Pages {
+export function pagesOf(list: List, start = 0): AsyncIterable<Value[]> | Value[][] {
   if (list instanceof Collection) return list.pages(start);
   return [start ? list.slice(start) : list];
 }

@@ -40,3 +40,10 @@ export function inAnyCase(name: string, names: readonly string[]): string[] {
   const wanted = name.toLowerCase();
   return names.filter((other) => other.length === name.length && other.toLowerCase() === wanted);
 }
+
+/** The key that a name stands for: itself, or else the only one that differs from it in letter case alone. */
+export function keyMeant(object: object, name: string): string | undefined {
+  if (Object.hasOwn(object, name)) return name;
+  const alike = inAnyCase(name, Object.keys(object));
+  return alike.length === 1 ? alike[0] : undefined;
+}

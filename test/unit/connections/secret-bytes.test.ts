@@ -16,3 +16,9 @@ test.each([0, 5, 2 * MIB - 2 ** 17 - 4, MIB - 4, 2 * MIB - 4, 3 * MIB])(
     expect([around('***').equals(stored), warn.mock.calls.length]).toEqual([true, 1]);
   },
 );
+
+test('a secret in UTF-16 is hidden too', async () => {
+  const store = new Secrets(new Map([['KEY', SECRET]])).screenBytes(buffer as any, () => {});
+  const stored: any = await store([Buffer.from(`a ${SECRET} b`, 'utf16le')], { contentType: 'text/csv' });
+  expect(stored.toString('latin1').replaceAll('\0', '')).toBe('a *** b');
+});

@@ -15,6 +15,8 @@ test.each<[string, unknown]>([
   ['[avg([1, 2, 2]), avg([0, 0])]', [5 / 3, 0]],
   ['merge({a: 1, b: {x: 1}}, {b: {y: 2}}, {a: null})', { a: null, b: { y: 2 } }],
   ['pick({a: 1, b: 2}, ["b", "toString"])', { b: 2 }],
+  ['pick({Email: 1, ab: 2, AB: 3}, ["email", "Ab"])', { Email: 1 }],
+  ['omit({Password: 1, a: 2, A: 3}, ["password", "a"])', { A: 3 }],
   ['omit({a: 1, b: 2}, ["b", "c"])', { a: 1 }],
   ['toJSON(merge({}, fromJSON(`{"__proto__":1}`)))', '{"__proto__":1}'],
   [

@@ -156,3 +156,7 @@ test('a script is scanned for what it may name', () => {
     { variable: 'order', bare: true },
   ]);
 });
+
+test("a rule finds the item's column in any letter case", () => {
+  expect(render({ $logic: { var: 'item.email' } }, { item: { Email: 'a' } })).toBe('a');
+});

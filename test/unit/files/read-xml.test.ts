@@ -41,6 +41,7 @@ test.each<[string, RegExp]>([
   ['<!DOCTYPE r [<!ENTITY e SYSTEM "t.xml">]><r><o>&e;</o></r>', /entity/],
   ['<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><r><o>&b;</o></r>', /entity/],
   ['<r><O>1</O></r>', /it has "O"/],
+  ['<r><error>denied</error></r>', /it has "error"/],
   ['<r><item/><item/></r>', /it has "item"/],
   ['<x><r><o/></r></x>', /Did you mean "x.r.o"/],
   ['<html><p/></html>', /it has "html"/],

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { compileTemplate } from '../../../src/language/expressions/template';
 import { bulkCall, rowReader } from '../../../src/nodes/http/bulk';
+import { JsonNumber } from '../../../src/platform/values/numbers';
 
 const BY_POSITION = {
   result: '{{ $response.body.results[$rowIndex].id }}',
@@ -114,4 +115,45 @@ test.each<[string, object, unknown[], object?]>([
   ],
 ])('results: %s', async (_, body, expected, templates = BY_POSITION) => {
   expect(await outcomes(two, body, templates)).toEqual(expected);
+});
+
+test.each<[string, (n: number) => object, (n: number) => object]>([
+  [
+    'a long id that comes back bare',
+    (n) => ({ ref: `900719925474099${n}0` }),
+    (n) => ({ ref: new JsonNumber(`900719925474099${n}0`) }),
+  ],
+  ['text that counts up', (n) => ({ sku: `${n}` }), (n) => ({ ref: `${n}` })],
+  [
+    'a field that one result has elsewhere',
+    (n) => ({ sku: `s${n}` }),
+    (n) => (n === 2 ? { input: { sku: 's2' } } : { sku: `s${n}` }),
+  ],
+  [
+    'a field that one row lacks',
+    (n) => ({ sku: n === 2 ? null : `s${n}` }),
+    (n) => ({ sku: n === 2 ? null : `s${n}` }),
+  ],
+])('rows and results in any order are paired by %s', async (_, row, echo) => {
+  const order = fc.shuffledSubarray([1, 2, 3], { minLength: 3 });
+  const property = fc.asyncProperty(order, order, async (sent, said) => {
+    const results = said.map((n) => ({ id: `of ${n}`, ...echo(n) }));
+    expect(await outcomes(sent.map(row), { results })).toEqual(sent.map((n) => `of ${n}`));
+  });
+  await fc.assert(property, { seed: 3, numRuns: 60 });
+});
+
+test('results that are out of order, and of which several name no row, go to none', async () => {
+  const rows = ['a', 'b', 'c'].map((sku) => ({ sku }));
+  expect(await outcomes(rows, { results: [{ id: 1, sku: 'c' }, { id: 2 }, { id: 3 }] })).toEqual(
+    Array(3).fill('BAD_RESPONSE'),
+  );
+});
+
+test('an error in the place of the list fails the request, even behind ?.', async () => {
+  const templates = { error: '{{ $response.body.results?.[$rowIndex]?.error }}' };
+  await expect(outcomes(two, { error: 'quota' }, templates)).rejects.toThrow(
+    /does not say which rows failed.*quota/,
+  );
+  expect(await outcomes(two, { ok: true }, templates)).toEqual([null, null]);
 });

@@ -238,7 +238,12 @@ describe('pages', () => {
       });
 
       test('fails if it has an error in its place', async () => {
-        for (const last of [json({ data: null, errors: [{}] }), json({ error: 'expired' }), reply('<form>')])
+        for (const last of [
+          json({ data: null, errors: [{}] }),
+          json({ data: { users: [] }, errors: [{}] }),
+          json({ error: 'expired' }),
+          reply('<form>'),
+        ])
           await expect(ending(last)).rejects.toMatchObject({ code: 'BAD_RESPONSE' });
       });
     },

@@ -219,6 +219,12 @@ describe('a redirect', () => {
     });
   });
 
+  test.each([300, 307, 308])('%d with no location fails a change', async (status) => {
+    await expect(answer(reply('', {}, status), { method: 'POST' })).rejects.toMatchObject({
+      code: `HTTP_${status}`,
+    });
+  });
+
   test.each([301, 302])(
     '%d fails a change, unless the node accepts it, and is followed by a read',
     async (status) => {

@@ -1,5 +1,6 @@
 import { typedLike } from '../../../platform/values/cell-types';
 import { inOrder, keysOf } from '../../../platform/values/key-order';
+import { keyMeant } from '../../../platform/values/suggest';
 import { andThen, setOwn, type Value, type ValueObject } from '../../../platform/values/value';
 import { keyOf } from '../access';
 import { COST, type Evaluation } from '../evaluation';
@@ -23,7 +24,7 @@ function merge(run: Evaluation, first: Value, rest: Value[]): ValueObject {
   return typedLike([first, ...rest], inOrder(merged, keys));
 }
 
-/** `choose` gives the keys to keep. */
+/** `choose` gives the keys to keep. A name finds its key in any letter case, as a column's does. */
 function selection(choose: (object: ValueObject, named: string[]) => string[]): Builtin {
   return {
     arity: [2, 2],
@@ -31,7 +32,10 @@ function selection(choose: (object: ValueObject, named: string[]) => string[]): 
       andThen(load(run, asList(keys)), (named) => {
         const object = asObject(value);
         run.spend(named.length * COST.keep);
-        const kept = choose(object, named.map(keyOf));
+        const kept = choose(
+          object,
+          named.flatMap((name) => keyMeant(object, keyOf(name)) ?? []),
+        );
         return typedLike([object], inOrder(copy(run, object, kept), kept));
       }),
   };
@@ -39,7 +43,7 @@ function selection(choose: (object: ValueObject, named: string[]) => string[]): 
 
 export const OBJECT_FUNCTIONS: Record<string, Builtin> = {
   merge: { arity: [1, Infinity], call: merge },
-  pick: selection((object, named) => named.filter((key) => Object.hasOwn(object, key))),
+  pick: selection((_, named) => named),
   omit: selection((object, named) => {
     const unwanted = new Set(named);
     return keysOf(object).filter((key) => !unwanted.has(key));

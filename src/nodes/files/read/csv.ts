@@ -2,7 +2,7 @@ import { FanfoldError } from '../../../platform/values/errors';
 import { LIMITS } from '../../../platform/values/limits';
 import type { JsonObject } from '../../../platform/values/value';
 import { mayHaveMarks, withoutMark } from '../csv-writer';
-import { fileError, tooLarge } from '../errors';
+import { emptyFile, fileError, tooLarge } from '../errors';
 import type { Row, Source } from './source';
 import { MOST_CELLS, Splitter } from './splitter';
 import { readTable } from './table';
@@ -23,11 +23,7 @@ export async function* readCsv(source: Source, usual?: string): AsyncGenerator<J
   const pieces = textOf(source);
   try {
     let head = await topUp('', pieces);
-    if (!head)
-      throw fileError(
-        source.path,
-        'the file is empty, as a failed export leaves it. A table without rows still has its header.',
-      );
+    if (!head) throw emptyFile(source.path);
     const [sepLine = '', declared] = SEP_LINE.exec(head) ?? [];
     head = await skipLines(head.slice(sepLine.length), pieces, source.skipRows ?? 0);
 

@@ -1,7 +1,7 @@
 import { needsOrder, setOrder } from '../../../platform/values/key-order';
 import { didYouMean, inAnyCase } from '../../../platform/values/suggest';
 import { isBlank, setOwn, type JsonObject } from '../../../platform/values/value';
-import { fileError, quote } from '../errors';
+import { emptyFile, fileError, quote } from '../errors';
 import { ColumnTypes, type TypedColumn } from './column-types';
 import type { Cell, Layout, Row, Source } from './source';
 import { fromHeader, withoutFooter } from './table-ends';
@@ -40,6 +40,7 @@ export async function* readTable(
   const skipped = (['skipRows', 'skipLastRows'] as const).find((field) => source[field]);
   if (!table && hasHeader && skipped)
     throw fileError(source.path, `no header is left after \`${skipped}: ${source[skipped]}\`.`);
+  if (!table && hasHeader && layout.isDelimited) throw emptyFile(source.path);
   source.foundColumns(table?.columns ?? source.columns?.map(String) ?? []);
 }
 

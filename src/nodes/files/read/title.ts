@@ -32,6 +32,10 @@ export function areTitles(rows: Row[]): boolean {
   return rows.every((row) => filledIn(row).length === 1);
 }
 
+export function hasNumber(row: Row): boolean {
+  return filledIn(row).some(isNumeric);
+}
+
 /** Whether a row has a number that is no year or date above other values, and so may be data. */
 export function mayBeData({ cells }: Row, below: Row | undefined): boolean {
   return cells.some(

@@ -111,7 +111,9 @@ class RowSelector implements Selector {
     if (this.elsewhere) return `Did you mean ${quote(this.elsewhere)}?`;
     const { left, children, repeats } = this.reached;
     const isInParent = left !== this.path && !left.includes('.');
-    if (!children.size || (isInParent && !repeats && !nearMiss(left, children))) return undefined;
+    const saysError = [...children].some((name) => /^(errors?|fault)$/i.test(localName(name)));
+    if (!children.size || (isInParent && !repeats && !saysError && !nearMiss(left, children)))
+      return undefined;
     const [wanted] = left.split('.');
     return `In the place of ${quote(wanted)} it has ${[...children].map(quote).join(', ')}.${didYouMean(wanted, [...children])}`;
   }
