@@ -159,7 +159,8 @@ class Walk {
     const { parent, item, total, outputs } = this.scope;
     const input = isRoot ? undefined : leading.map((edge) => this.runs[edge.from].output ?? NO_OUTPUT);
     const scope: Scope = { parent, item, total, outputs, input };
-    if (node.reportsIfFailed && reportsOnFailures(node, this.graph, this.runs)) scope.reports = true;
+    if ((node.reports ?? node.reportsIfFailed) && reportsOnFailures(node, this.graph, this.runs))
+      scope.reports = true;
     const started = this.host.run(node, scope);
     const run = andThen(started, (ran) => (ran.holdMs === undefined ? ran : this.hold(node, scope, ran)));
     this.running++;

@@ -135,8 +135,12 @@ export interface Step extends Settlement {
   isDue?: true;
   /** It was done before its item last failed. */
   isFromBefore?: true;
+  /** Outside loops: it was done by an unfinished run that had the same input. */
+  isOfOtherRun?: true;
   /** It is done, and a loop that its `when` reads has been repaired since. */
   isStale?: true;
+  /** It has reported on a loop that left something to repair, so it may have news to tell. */
+  hasReported?: true;
   resent?: true;
   /** How often it has had a new key. */
   renewals?: number;
@@ -234,7 +238,7 @@ export interface Scope {
   input?: Output[];
   /** The node has run before in this attempt, and asked to run again. */
   isAgain?: true;
-  /** An item has failed in a loop that is among the node's `reportsIfFailed`. */
+  /** The node reports on a loop that has left something to repair. */
   reports?: true;
   /** In `finally`: `$run`. */
   run?: ValueObject;

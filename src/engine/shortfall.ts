@@ -8,9 +8,18 @@ export function hasFallenShort({ status, partial, itemsFailed }: NodeRun): boole
   return status === 'failed' || partial === true || itemsFailed === 'all';
 }
 
-/** Whether a node that reads a loop's End only in its `when` reports on that loop, as it has now ended. */
-export function reportsOnFailures({ reportsIfFailed }: PlanNode, graph: Graph, runs: NodeRun[]): boolean {
-  return graph.some(({ name }, position) => reportsIfFailed?.includes(name) && runs[position]?.itemsFailed);
+/** Whether a node reports on a loop that has left something to repair, as a loop of an outer scope may have. */
+export function reportsOnFailures(
+  { reports, reportsIfFailed }: PlanNode,
+  graph: Graph,
+  runs: NodeRun[],
+): boolean {
+  const runOf = (loop: string): NodeRun | undefined => runs[graph.findIndex(({ name }) => name === loop)];
+  const isClean = (run?: NodeRun): boolean => run?.status === 'completed' && !run.partial && !run.itemsFailed;
+  return Boolean(
+    reports?.some((loop) => !isClean(runOf(loop))) ||
+    reportsIfFailed?.some((loop) => runOf(loop)?.itemsFailed),
+  );
 }
 
 /** Whether a node's run may keep later writes from running. */

@@ -1,3 +1,4 @@
+import type { Failure } from '../platform/values/errors';
 import { orderOf } from './graph';
 import { allNodes, outputName, type Graph, type LoopNode, type PlanNode } from './plan';
 import {
@@ -27,7 +28,7 @@ export function mayHaveEffect(step: Step | undefined): boolean {
   return (isWrite(step) && step!.state !== undefined) || Object.values(step?.steps ?? {}).some(mayHaveEffect);
 }
 
-type Replayed = Pick<PlanNode, 'name' | 'repeat' | 'handled' | 'callsOut'>;
+type Replayed = Pick<PlanNode, 'name' | 'repeat' | 'handled' | 'callsOut'> & { reads?: string[] };
 
 /** A graph's nodes in the order that they run. The steps in a transaction belong to the item around it. */
 function inOrder(graph: Graph): Replayed[] {
@@ -44,13 +45,14 @@ function inOrder(graph: Graph): Replayed[] {
 
 /**
  * Readies the steps of an item that has failed, or was cut short, for running again. Those up to its last write that
- * finished or got no answer will be replayed, and the later ones will run afresh.
+ * finished or got no answer will be replayed, and the later ones will run afresh. With the error that `ended` it, the
+ * errors that it had gone past stand too, if it has acted on them.
  */
-export function rewind(graph: Graph, steps: Steps | undefined): void {
-  if (steps) rewindNodes(inOrder(graph), steps);
+export function rewind(graph: Graph, steps: Steps | undefined, ended?: Failure): void {
+  if (steps) rewindNodes(inOrder(graph), steps, ended);
 }
 
-function rewindNodes(nodes: Replayed[], steps: Steps): void {
+function rewindNodes(nodes: Replayed[], steps: Steps, ended?: Failure): void {
   const lastEffect = nodes.findLastIndex(({ name }) => isWrite(steps[name]) && steps[name].state);
   const lastWrite = nodes.findLastIndex(({ name }) => isWrite(steps[name]));
   for (const [at, { name, repeat, handled, callsOut }] of nodes.entries()) {
@@ -70,7 +72,8 @@ function rewindNodes(nodes: Replayed[], steps: Steps): void {
       if (isAlways || !isReplayed) step.isDue = true;
     } else if (step.state !== 'done') {
       // The item took its path by an error that was handled. Any other error is worth another try.
-      if (!handled || !isReplayed || isAlways) step.run = undefined;
+      const isActedOn = ended && nodes.slice(at, lastEffect + 1).some(({ reads }) => reads?.includes(name));
+      if (!(handled ?? isActedOn) || !isReplayed || isAlways) step.run = undefined;
     } else if (isWrite(step)) {
       step.isDue = isAlways || undefined;
       step.isFromBefore = true;

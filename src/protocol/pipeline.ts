@@ -96,6 +96,8 @@ export interface Repair {
   reused: Record<string, NodeRun>;
   /** By name: the outermost loops that go on from where they were. */
   loops: Record<string, PriorLoop>;
+  /** The loops that start afresh, under new keys, since they pass on what a repaired loop gives. */
+  outdated?: string[];
   /** By name: what the cumulative consumers that run again were given before. */
   inserted?: Record<string, Inserted[]>;
   /** Those of the top-level nodes that run again. */

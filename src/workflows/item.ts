@@ -30,7 +30,7 @@ export async function runItem(input: ItemInput): Promise<ItemResult> {
     );
     outcome = { ...costed, runs };
   }
-  if (outcome?.error) rewind(loop.body, log.steps);
+  if (outcome?.error) rewind(loop.body, log.steps, outcome.fatal);
   const result: ItemResult = { kind: 'item', item, outcome, steps: log.steps, isUntouched };
 
   if (outcome?.error) throw workflowFailure(outcome.error, { result });

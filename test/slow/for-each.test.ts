@@ -141,3 +141,30 @@ test(
     });
   }),
 );
+
+test(
+  'steps that share a name and overlap keep their records, and none that got no answer is forgotten',
+  onCluster(async (sandbox) => {
+    const said = await program(
+      sandbox,
+      `const once = async (work, options) => (await client.forEach([1], work, options)).result();
+      const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+      const sent = [];
+      const line = (n) => sent.push(n) > 1 ? pause(50) : Promise.reject(Object.assign(new Error('busy'), { transient: true }));
+      const chain = async (step, n) => {
+        await step('reserve', () => step('reserve', () => pause(n === 1 ? 150 : 0)));
+        await step('line', () => line(n));
+      };
+      const policy = { errorMode: 'continueWithRetry', itemRetryConfig: { initialDelayMs: 1 } };
+      const { status } = await once((_, { step }) => Promise.all([1, 2].map((n) => chain(step, n))), policy);
+      const pay = () => Promise.reject(Object.assign(new Error('gateway'), { status: 504 }));
+      const reports = [await once(pay), await once((_, { step }) => step('pay', pay).catch(() => null))];
+      return { status, sent, codes: reports.map(({ code }) => code) };`,
+    ).json();
+    expect(said).toMatchObject({
+      status: 'completed',
+      sent: [1, 2, 1],
+      codes: ['UNKNOWN_OUTCOME', 'UNKNOWN_OUTCOME'],
+    });
+  }),
+);

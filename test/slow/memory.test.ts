@@ -139,3 +139,37 @@ test(
     expect(sandbox.api.sent()).toEqual([1, 2, 2, 1, 2]);
   }),
 );
+
+test(
+  'what a trial has sent is not sent again after an edit or an empty run, and a dry run goes on from it',
+  onCluster(async (sandbox) => {
+    await sandbox.worker();
+    const keyed = { itemKey: '{{ $item.id }}' };
+    const rows = [{ id: 1 }, { id: 2 }, { id: 3 }];
+    const open = send({ id: 'open', rows: '{{ len($node["Rows"].result) }}' }, { name: 'Open' });
+    const run = (nodes: object[], source: object[], ...flags: string[]) => {
+      sandbox.write('rows.json', source);
+      return sandbox.json('run', sandbox.file(nodes, { name: 'edited' }), ...flags);
+    };
+    const nodes = fromFile(keyed, [send()]);
+    await run(nodes, rows, '--limit', '2');
+    expect(await run(nodes, [])).toMatchObject({ exit: 0 });
+    for (const edited of [
+      nodes,
+      fromFile(keyed, [send(undefined, { name: 'Create' })]),
+      fromFile({ ...keyed, remember: true }, [send()]),
+    ])
+      expect(await run(edited, rows)).toMatchObject({ code: 'ALREADY_DONE' });
+    expect(await run(nodes, rows, '--continue', '--dry-run')).toMatchObject({ exit: 0 });
+    await run(fromFile(keyed, [send()], { name: 'Each row' }), rows, '--continue');
+    expect(sandbox.api.sent()).toEqual([1, 2, 3]);
+
+    const opening = [nodes[0], open, nodes[1]];
+    await run(opening, rows, '--limit', '1');
+    expect(await run(opening, rows.slice(0, 2))).toMatchObject({
+      code: 'ALREADY_DONE',
+      error: expect.stringContaining('--again'),
+    });
+    expect(sandbox.api.sent().slice(3)).toEqual(['open', 1]);
+  }),
+);

@@ -51,7 +51,7 @@ export class Call extends BaseContext implements StandInContext, Supervised {
   private readonly startedAt = time.elapsed();
   private hasSent = false;
   private hasResult = false;
-  private steps?: FunctionSteps;
+  steps?: FunctionSteps;
 
   private constructor(
     context: RunContext,

@@ -71,13 +71,23 @@ export async function closeLoop(
       : undefined,
     spent: loop.policy.budget === undefined ? undefined : (checkpoint.fold.spent ?? 0),
   };
-  if (loop.spelling && fold.errorCount) run.itemsFailed = fold.errorCount === total ? 'all' : 'some';
+  if (loop.spelling && total) run.itemsFailed = itemsFailed(loop, fold, total);
   if (loop.spelling && source.isCut) run.cutByTrial = loop.name;
 
   if (source.changes) Object.assign(run.items!, source.changes);
   const ended = hasFallenShort(run) ? run : await endBatches(context, loop, scope, run);
   if (loop.policy.remember && ended.status !== 'interrupted') await remember(job, loop, scope, ended);
   return ended;
+}
+
+/** An item does not fail with those inside it, but a loop has done nothing if all of those failed, in all its items. */
+function itemsFailed(
+  loop: LoopNode,
+  { errorCount, tallies }: FoldState,
+  total: number,
+): NodeRun['itemsFailed'] {
+  if (errorCount === total || loop.body.some(({ name }) => tallies[name]?.allFailed === total)) return 'all';
+  return errorCount ? 'some' : undefined;
 }
 
 /** The fold of all that have finished, and how many items began without finishing. */

@@ -1,3 +1,5 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { NodeContext, StepOptions } from '../../nodes/define';
 import { checkValue } from '../../platform/values/check';
 import { copyOf } from '../../platform/values/collection';
@@ -20,19 +22,40 @@ interface FunctionCall extends Pick<NodeContext, 'node' | 'signal'> {
   readonly supervisor: Supervisor;
 }
 
+/** Set in the work of a step, so that a step inside it does not wait for it. */
+const enclosing = new AsyncLocalStorage<FunctionSteps>();
+
+type Work = (step: { idempotencyKey: string }) => unknown;
+
 /** Runs the steps that one attempt at a function names, by the same rules as the nodes of a body. */
 export class FunctionSteps {
   /** How often each name has come, so that a step in a loop of the function's own is a new step each time. */
   private readonly counts = new Map<string, number>();
+  private readonly latest = new Map<string, Promise<unknown>>();
+  private begun = 0;
 
   constructor(private readonly call: FunctionCall) {}
 
-  async run(
-    name: string,
-    work: (step: { idempotencyKey: string }) => unknown,
-    options: StepOptions = {},
-  ): Promise<Value> {
+  /** Steps of one name end in the order that they began, so that what follows them comes in one order in a replay too. */
+  run(name: string, work: Work, options: StepOptions = {}): Promise<Value> {
+    const value = this.take(name, (step) => enclosing.run(this, work, step), options);
+    if (enclosing.getStore() === this) return value;
+    const turn = Promise.allSettled([this.latest.get(name), value]).then(() => {});
+    this.latest.set(name, turn);
+    return turn.then(() => value);
+  }
+
+  /** Steps that are under way when the function throws get their answers, and so do those that these lead to. */
+  async drain(): Promise<void> {
+    for (let seen = -1; seen !== this.begun; await nextTurn()) {
+      seen = this.begun;
+      await Promise.all(this.latest.values());
+    }
+  }
+
+  private async take(name: string, work: Work, options: StepOptions): Promise<Value> {
     const { call } = this;
+    this.begun++;
     const { context, prepared, attempt: whole } = call;
     const log = context.log!;
     const count = (this.counts.get(name) ?? 0) + 1;

@@ -98,7 +98,7 @@ export class DirectHost implements GraphHost, ItemRunner {
         outcome && loop.policy.budget !== undefined ? withCost(job, loop, scope, outcome) : outcome;
       return andThen(costed, (ended) => {
         if (!log || (ended && !mayRunAgain(loop, job.recording(loop), ended))) return ended;
-        if (ended?.error) rewind(loop.body, item.steps);
+        if (ended?.error) rewind(loop.body, item.steps, ended.fatal);
         if (!ended && !this.interrupted()) suspend(item, runs, time.elapsed() - startedAt);
         return log.complete().then(() => ended);
       });

@@ -3,7 +3,6 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { materialize } from '../../platform/values/collection';
-
 import { PastReader, SourceReader } from '../log/source-reader';
 import type { Source } from '../loop/loop-record';
 import type { LoopNode } from '../plan';
@@ -13,6 +12,10 @@ import { Identities } from './memory/identity';
 
 /** By an item's old index: its new one, or null if it is gone. Those that have stayed are left out. */
 export type Moves = Map<number, number | null>;
+
+export function placeOf(moves: Moves, index: number): number | null {
+  return moves.has(index) ? moves.get(index)! : index;
+}
 
 export async function haveSameValue(a: Item | undefined, b: Item | undefined): Promise<boolean> {
   return (
@@ -50,9 +53,10 @@ export async function findMoves(
     if (from === undefined) free.push(index);
     else moves.set(from, index);
   }
-  // The rest may be the same items with other values, so their steps must still be heard.
-  const unmatched = moves.size ? [...left.values()].flat().sort((a, b) => a - b) : [];
-  unmatched.forEach((from, at) => moves.set(from, free[at] ?? null));
+  // The rest may be the same items with other values, so their steps must still be heard. Only a retry corrects a key.
+  const areGone = identities.hasKeys && !job.manifest.repair;
+  const unmatched = moves.size || areGone ? [...left.values()].flat().sort((a, b) => a - b) : [];
+  unmatched.forEach((from, at) => moves.set(from, areGone ? null : (free[at] ?? null)));
   return moves;
 }
 
@@ -66,10 +70,9 @@ export async function numberItems(
   if (!moves.size && !old.past && total >= old.items.length) return {};
   const pasts = new PastReader(old);
   const numbers: number[] = [];
-
   for (let index = 0; index < old.items.length; index++) {
     const number = (await pasts.at(index))?.origin?.[1] ?? index;
-    const place = moves.has(index) ? moves.get(index)! : index;
+    const place = placeOf(moves, index);
     if (place !== null) numbers[place] = number;
   }
   const { lineage } = job.manifest;

@@ -9,6 +9,7 @@ import { ALREADY_DONE, FanfoldError } from '../../platform/values/errors';
 import type { Value, ValueObject } from '../../platform/values/value';
 import { Call } from './call';
 import { checkFields } from './check-fields';
+import { idOf } from './digest';
 import { settleDuplicates } from './duplicates';
 import { parseConfig } from './prepared-node';
 import { reopen, type Reopened } from './reopen';
@@ -18,7 +19,7 @@ import { dryLimits } from './dry-run';
 import type { Manifest } from '../../protocol/pipeline';
 import { obstacleToReuse } from '../log/repair';
 import { carriedFirst, tableOfCarried } from './memory/carry-over';
-import { goOnFrom, tableOfRun, refuseRepeats } from './memory/earlier-run';
+import { earlierLoop, goOnFrom, tableOfRun, refuseRepeats } from './memory/earlier-run';
 import { startFromMemory } from './memory/recall';
 import { endTurn, takeTurn } from './memory/take-turn';
 import type { LoopMemory, Holder } from './memory/turns';
@@ -41,6 +42,7 @@ export async function openLoop(
   const { store } = job.services;
   const { limit, repair, earlier } = itemsOf(scope).length ? {} : job.manifest;
   const prior = repair?.loops[loop.name];
+  const before = earlier && earlierLoop(earlier, loop, job.plan.outline);
   const carried = loop.policy.carryOver && job.manifest.state?.carried[loop.name];
   let opening: Opening | undefined;
 
@@ -52,6 +54,7 @@ export async function openLoop(
     const source = await sourceOf(config as SourceConfig<Value>, store.collect, carried ? undefined : limit);
     // A view is computed as it is read. Fix it now, so that a bad item fails the loop before any has run.
     if (!Array.isArray(source.items)) source.items = await store.unpack(await store.pack(source.items, 0));
+    if (repair?.outdated?.includes(loop.name)) source.salt = idOf(job.manifest.id);
     await checkFields(job, loop, scope, source, call.scopeVariables);
     return carried ? carriedFirst(call, source, carried, limit) : source;
   }
@@ -61,13 +64,16 @@ export async function openLoop(
       settleDuplicates(job, loop, scope, opened, call.signal);
     if (prior) return settled(await reopen(job, loop, scope, { prior, repair: prior.repair ?? {} }));
     const source = await readSource(call);
-    return memory ? startFromMemory(call, source, memory.table) : settled(await start(call, source));
+    if (!memory) return settled(await start(call, source));
+    if (before && !memory.table) await refuseRepeats(call, source, before);
+    return startFromMemory(call, source, memory.table);
   }
 
   async function start(call: Call, source: Source): Promise<Reopened> {
-    const before = earlier?.loops[loop.name];
     if (before && earlier.isContinued) {
-      const obstacle = obstacleToReuse(before, loop, job.plan.outline.historyDetail);
+      // A dry run records everything, but only of the items that would run.
+      const { historyDetail } = call.isDryRun ? before : job.plan.outline;
+      const obstacle = obstacleToReuse(before, loop, historyDetail);
       if (!obstacle) return goOnFrom(call, source, await tableOfRun(call, before));
       const message = `the items of ${before.id} that succeeded cannot be reused, since ${obstacle}. --again sends everything anew`;
       throw new FanfoldError(ALREADY_DONE, message);
@@ -75,9 +81,15 @@ export async function openLoop(
     if (before && hasWrites(loop)) await refuseRepeats(call, source, before);
     if (carried) return goOnFrom(call, source, await tableOfCarried(call, carried));
     if (!step?.items) return { source, checkpoint: firstCheckpoint() };
-    // What a transaction's items did was rolled back.
-    const isDue = context.transaction !== undefined || (step.isDue && !step.repair);
-    return reopen(job, loop, scope, { prior: step.items, fresh: source, repair: step.repair, isDue });
+    const isRolledBack = context.transaction !== undefined;
+    const isDue = isRolledBack || (step.isDue && !step.repair);
+    return reopen(job, loop, scope, {
+      prior: step.items,
+      fresh: source,
+      repair: step.repair,
+      isDue,
+      isRolledBack,
+    });
   }
 
   const run = await Call.make(context, loop, scope, async (call) => {

@@ -9,16 +9,21 @@ import type { Scope } from '../run';
 import type { Job } from './job';
 import { identify } from './per-item';
 
-/** By failed item: a later one with its value that has succeeded. */
+export interface Overtaking {
+  /** By failed item: a later one with its value that has succeeded. */
+  overtaken: Map<number, number>;
+  /** The failed items that have a failed one with their value before them, which may overwrite what they had sent. */
+  followers: Set<number>;
+}
 export async function findOvertaken(
   job: Job,
   loop: LoopNode,
   scope: Scope,
   source: Source,
   { journal }: LoopRecord,
-): Promise<Map<number, number>> {
-  const overtaken = new Map<number, number>();
-  if (!loop.policy.ordered) return overtaken;
+): Promise<Overtaking> {
+  const [overtaken, followers] = [new Map<number, number>(), new Set<number>()];
+  if (!loop.policy.ordered) return { overtaken, followers };
   const failed = new Map<string | undefined, number[]>();
   const [reader, total] = [new SourceReader(source), source.items.length];
   for await (const records of readJournal(job.services.store, journal, { through: total - 1 })) {
@@ -28,6 +33,7 @@ export async function findOvertaken(
       await identify(job, loop, scope, item, total);
       const earlier = failed.get(item.order) ?? [];
       if (error) {
+        if (earlier.length) followers.add(index);
         failed.set(item.order, [...earlier, index]);
         continue;
       }
@@ -35,7 +41,7 @@ export async function findOvertaken(
       failed.delete(item.order);
     }
   }
-  return overtaken;
+  return { overtaken, followers };
 }
 
 /** The error of an item that a retry leaves alone for that reason. */

@@ -8,12 +8,11 @@ import { JournalWriter, readJournal, withoutItems } from '../log/journal';
 import { copyOfSteps, type ItemRecord } from '../log/records';
 import { Repairs } from '../log/repair';
 import { SourceReader } from '../log/source-reader';
-
 import type { Job } from './job';
 import { cannotReplay } from '../log/upgrade';
 import { Fold, summarize } from '../loop/fold';
-import { rewind } from '../steps';
-import { findMoves, haveSameValue, numberItems, type Moves } from './moves';
+import { renew, rewind } from '../steps';
+import { findMoves, haveSameValue, numberItems, placeOf, type Moves } from './moves';
 import { findOvertaken, withOvertaker } from './overtaken';
 
 export interface Reopened {
@@ -30,6 +29,8 @@ export interface Reopening {
   repair?: ItemRepair;
   /** Its outer item makes another attempt, so every item runs again. */
   isDue?: boolean;
+  /** It is in a transaction, so nothing stands of what its items did. */
+  isRolledBack?: boolean;
 }
 
 /** A fold's size goes by its gaps. Beyond these, the lanes add the finished items to it as they pass them. */
@@ -45,7 +46,7 @@ export async function reopen(
   scope: Scope,
   reopening: Reopening,
 ): Promise<Reopened> {
-  const { prior, fresh, repair, isDue } = reopening;
+  const { prior, fresh, repair, isRolledBack, isDue } = reopening;
   const { store } = job.services;
   const { names, trail } = prior;
   const source = await corrected(loop, trail.source!, fresh, repair ?? {});
@@ -56,7 +57,8 @@ export async function reopen(
   }
   const [before, after] = [new SourceReader(trail.source ?? source), new SourceReader(source)];
   const repairs = new Repairs(repair ?? {});
-  const overtaken = repair && !repair.only ? await findOvertaken(job, loop, scope, source, trail) : undefined;
+  const mayOvertake = repair ? !repair.only : isDue && !isRolledBack;
+  const { overtaken, followers } = mayOvertake ? await findOvertaken(job, loop, scope, source, trail) : {};
   const start = firstCheckpoint();
   const writer = await CheckpointWriter.open(store, loop, job.recording(loop), start);
   const fold = new Fold(loop, start.fold);
@@ -68,7 +70,7 @@ export async function reopen(
 
   async function runsAgain(record: ItemRecord, isChanged: boolean): Promise<boolean> {
     const { index, error, progress } = record;
-    if (!repair) return isDue || isChanged || progress !== undefined;
+    if (!repair) return (isDue && !overtaken?.has(index)) || isChanged || progress !== undefined;
     // An inner item's requests may have changed with the item around it, which only a replay can tell.
     if (fresh && !error && !progress && (isChanged || isDue === true || !cannotReplay(loop, record)))
       return true;
@@ -98,6 +100,9 @@ export async function reopen(
     if (repair && (isRunAgain || isChanged)) item.steps = repairs.stepsFor(loop, record, isChanged);
     else if (isDue) rewind(loop.body, item.steps);
     else if (!repair) Object.assign(item, progress);
+    if (isRunAgain && followers?.has(record.index))
+      for (const step of Object.values(item.steps ?? {}))
+        if (step.kind === 'overwrite' && step.state === 'done') renew(step);
     append(rewritten, index);
 
     // Duplicates are found anew, since a correction may have changed a key.
@@ -119,7 +124,7 @@ export async function reopen(
   const total = source.items.length;
   for await (const records of readJournal(store, trail.journal, { unfinished: true })) {
     for (const record of records) {
-      const index = moves.has(record.index) ? moves.get(record.index)! : record.index;
+      const index = placeOf(moves, record.index);
       if (index === null || index >= total) continue;
       const { error, progress, steps, cost, duplicateOf, runs } = record;
       if (!isSameBody) record.runs = positions.map((position) => runs[position] ?? SKIPPED);

@@ -25,6 +25,8 @@ export function unknownOutcome(cause: string): NodeRun {
   return { status: 'failed', error: { code: UNKNOWN_OUTCOME, message } };
 }
 
+const isUnknown = ({ state }: Step): boolean => state === 'unknown';
+
 /** Keeps a step's record through one attempt: `recall`, and unless that gives a run, `begin` and `end`. */
 export class StepAttempt {
   /** The request was sent under this key before, and got no answer. */
@@ -67,6 +69,9 @@ export class StepAttempt {
     const { step, rules, before } = this;
     if (!before) return run;
     const { status, error } = run;
+    // A function that catches such an error has not found out what happened.
+    if (status === 'completed' && step.steps && Object.values(step.steps).some(isUnknown))
+      return this.marked(unknownOutcome('one of its steps got no answer'));
     if (status === 'completed') {
       Object.assign(step, run.again ? { state: undefined } : { state: 'done', run });
       step.isDue = step.isFromBefore = step.group = undefined;
@@ -113,7 +118,10 @@ export class StepAttempt {
     step.unknown = step.changed = undefined;
 
     if (decision === 'alreadyDone') {
-      const message = `it has succeeded already, with another request: ${difference}. ${IF_CHANGED}`;
+      const ways = step.isOfOtherRun
+        ? `${IF_CHANGED}. If this is a new job, run it with --again`
+        : IF_CHANGED;
+      const message = `it has succeeded already, with another request: ${difference}. ${ways}`;
       return { status: 'failed', error: { code: ALREADY_DONE, message } };
     }
     if (decision === 'unknown') {

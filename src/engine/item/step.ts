@@ -1,13 +1,11 @@
 import { time } from '../../platform/system/time';
 import { isForeign, type PlanNode, type StepNode } from '../plan';
 import type { NodeRun, Scope, Step } from '../run';
-
 import { checkItem } from '../../platform/values/check';
 import { materialize } from '../../platform/values/collection';
 import { andThen, type Awaitable, type JsonObject, type ValueObject } from '../../platform/values/value';
 import { PARKED } from './parking';
 import { parseConfig } from './prepared-node';
-
 import { joinRequest } from './bulk';
 import { Call } from './call';
 import { awaitTurn, type RunContext } from './context';
@@ -90,6 +88,7 @@ function takeStep(call: Call, config: ValueObject, send: Send, once?: Once): Awa
     return andThen(call.supervisor.waitFor(awaitTurn(context, 'request')), () => send(call, config));
 
   const step = context.log.step(node.name);
+  if (node.reports && call.scope.reports) step.hasReported = true;
   const policies = context.job.policiesOver(node);
   const request = { digest: () => requestOf(call, config), hashV2: () => requestHashV2(call) };
   const attempt = (call.attempt = new StepAttempt(
@@ -137,7 +136,7 @@ function rulesOf(
   return {
     kind,
     repeat: node.repeat,
-    reports: node.reports !== undefined || scope.reports,
+    reports: step.hasReported ?? scope.reports,
     mayResend: context.job.policiesOver(node).length > 0,
   };
 }
@@ -160,7 +159,14 @@ function perform(call: Call, config: ValueObject): Awaitable<NodeRun> {
   const result = definition.run(call.parsed ?? parseConfig(definition.config, config), call);
   // A plugin's promise may come from another realm or library.
   const isPromise = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
-  return isPromise ? Promise.resolve(result).then((value) => call.completed(value)) : call.completed(result);
+  if (!isPromise) return call.completed(result);
+  return Promise.resolve(result).then(
+    (value) => call.completed(value),
+    async (error: unknown) => {
+      await call.steps?.drain();
+      throw error;
+    },
+  );
 }
 
 /** The node itself only writes out the call. Whoever runs it then makes that, with its timeout and its retries. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { runGraph, type GraphHost } from '../graph';
 import { failuresOf } from '../outcome';
-import { outputName, type TransactionNode } from '../plan';
+import { hasWrites, outputName, type PlanNode, type TransactionNode } from '../plan';
 import { INTERRUPTED, type NodeRun, type Scope } from '../run';
 import { addMarks, markOf, statusOf, type Tallies } from '../loop/tally';
 import { isolationField, runTransaction } from '../../nodes/sql/transaction';
@@ -75,6 +75,18 @@ function conclude(node: TransactionNode, { outputs }: Scope, body: NodeRun[]): N
   const { skips } = body.find((run) => run.dryRun?.ended) ?? {};
   const resent = body.some((run) => run.resent) || undefined;
   const cutByTrial = body.find((run) => run.cutByTrial)?.cutByTrial;
+  const hasWritten = (part: PlanNode, at: number): boolean =>
+    part.kind === 'step' && hasWrites(part) && body[at].status === 'completed';
+  // What it did to make room for all the items must not stand with only some.
+  if (cutByTrial && node.body.some(hasWritten))
+    return {
+      status: 'skipped',
+      leads: true,
+      heldBack: { loop: cutByTrial, cause: 'trial' },
+      inner,
+      body,
+      cutByTrial,
+    };
   return { status: 'completed', output, inner, body, exports: outputs, staged, resent, skips, cutByTrial };
 }
 

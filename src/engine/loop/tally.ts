@@ -15,6 +15,8 @@ export interface Tally {
   warnings?: string[];
   /** It is a loop that ended `completed_with_errors` at least once. */
   tolerated?: true;
+  /** It is a loop, and so often every one of its items failed. */
+  allFailed?: number;
   /** It is a write that was held back at least once. */
   heldBack?: Shortfall;
   /** It is a consumer whose commit failed. */
@@ -33,6 +35,7 @@ export interface Mark {
   inner?: Tallies;
   /** A loop's End emitted. */
   emitted?: true;
+  itemsFailed?: 'some' | 'all';
   heldBack?: Shortfall;
   dispatch?: Dispatch;
   warnings?: string[];
@@ -51,9 +54,10 @@ export function markOf({
   warnings,
   heldBack,
   dryRun,
+  itemsFailed,
 }: Mark & { output?: { loop?: true } }): Mark {
   if (status === 'completed' && !inner && !warnings && !dryRun) return COMPLETED;
-  return { status, error, inner, emitted: output?.loop, dispatch, warnings, dryRun, heldBack };
+  return { status, error, inner, emitted: output?.loop, dispatch, warnings, dryRun, heldBack, itemsFailed };
 }
 
 function tallyFor(tallies: Tallies, name: string, index = 0): Tally {
@@ -88,6 +92,7 @@ export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: 
     const { status, error, inner, emitted, dispatch, warnings } = mark;
     const own: Tally = { ran: 1, failed: 0, last: 0, dispatch, warnings };
     if (status === 'completed_with_errors') own.tolerated = true;
+    if (mark.itemsFailed === 'all') own.allFailed = 1;
     if (status === 'failed') Object.assign(own, { failed: 1, first: { message: error!.message } });
     addTallies(tallies, { [node.name]: own, ...inner }, index);
     if (emitted && node.kind === 'loop') tallyFor(tallies, node.end, index).ran++;
@@ -98,7 +103,7 @@ export function addMarks(tallies: Tallies, graph: Graph, marks: Mark[], index?: 
 export function addTallies(tallies: Tallies, more: Tallies, index?: number): void {
   for (const [
     name,
-    { ran, failed, last, first, tolerated, commitError, dispatch, warnings, dryRun, heldBack },
+    { ran, failed, last, first, tolerated, allFailed, commitError, dispatch, warnings, dryRun, heldBack },
   ] of Object.entries(more)) {
     const into = tallyFor(tallies, name, index ?? last);
     into.ran += ran;
@@ -109,6 +114,7 @@ export function addTallies(tallies: Tallies, more: Tallies, index?: number): voi
     if (dispatch && (!into.dispatch || into.last === (index ?? last))) into.dispatch = dispatch;
     if (dryRun) into.dryRun = addDryCounts(into.dryRun, dryRun);
     if (tolerated) into.tolerated = true;
+    if (allFailed) into.allFailed = (into.allFailed ?? 0) + allFailed;
     if (heldBack) noteHeldBack(into, heldBack);
     if (commitError) into.commitError ??= commitError;
     if (warnings)

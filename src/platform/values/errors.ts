@@ -94,8 +94,9 @@ export function toFailure(error: unknown): Failure {
   if (transient === true) failure.transient = true;
   if (Number.isFinite(retryAfterMs)) failure.retryAfterMs = retryAfterMs;
   if (noEffect === true) failure.noEffect = true;
-  // Other libraries' errors have fields of these names too, which need not be JSON.
+  // Other libraries' errors have fields of these names too. A body need not be JSON there, nor a status HTTP's.
   if (error instanceof FanfoldError && status !== undefined)
     Object.assign(failure, { status, body: body ?? null });
+  else if (status === 502 || status === 504) failure.status = status;
   return failure;
 }

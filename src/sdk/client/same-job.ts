@@ -1,5 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 // What keeps a new run, or a retry, from doing again what another run of the same job has done.
+
+import { setTimeout as sleep } from 'node:timers/promises';
 
 import { jobOf, earlierFrom, unasked } from '../../engine/item/memory/earlier';
 import { type LoopMemory, MemoryKeeper, obstacleToRetry } from '../../engine/item/memory/turns';
@@ -57,10 +58,7 @@ export async function earlierRun(
 
     const { status, nodes, trial } = await reportOf(record);
     const items = itemsIn({ nodes });
-    if (
-      !items ||
-      (items.total > 0 && !items.succeeded && !items.failed && !items.interrupted && !items.skipped)
-    ) {
+    if (!items || (!items.succeeded && !items.failed && !items.interrupted && !items.skipped)) {
       if (status !== 'completed') withoutItems ??= record;
       continue;
     }

@@ -323,3 +323,48 @@ test('lines come back sorted, and duplicates are found, however little fits in m
   );
   await fc.assert(property, { seed: 1, numRuns: 20 });
 });
+
+describe('an item that has lines', () => {
+  const keyed = { itemKey: '{{ $item.id }}' };
+  const orders = (name: string, source: object[]) => {
+    const lines = step(
+      'Lines',
+      'forEach',
+      { sourceArray: '{{ $item.lines }}', ...keyed },
+      { body: [call('Line')] },
+    );
+    const config = { ...keyed, remember: true, errorMode: 'continue' };
+    return { name, nodes: [each(source, config, [lines], { onRemoved: [call('Archive', 'overwrite')] })] };
+  };
+  const order = (id: string, lines: string) => ({ id, lines: rows(...lines) });
+
+  test('is removed, though only those made calls', async () => {
+    const { api, chain } = world(store);
+    await chain.start(orders('lines', [order('a', 'x'), order('b', 'y')]));
+    await chain.start(orders('lines', [order('a', 'x')]));
+    expect(api.effects).toEqual(['Line x', 'Line y', 'Archive b']);
+  });
+
+  test.each(['yz', 'zy'])('does not take a new one for one that is gone, in the order %s', async (lines) => {
+    const faults = ['none', 'rejected'];
+    const { api, chain } = world(store, () => faults.shift());
+    await chain.start(orders(lines, [order('a', 'xy')]));
+    await chain.start(orders(lines, [order('a', lines)]));
+    expect(api.effects.toSorted()).toEqual(['Line x', 'Line y', 'Line z']);
+  });
+});
+
+test('an item that a skip ended after it was created is updated when it changes', async () => {
+  const { api, chain } = world(store);
+  const body = [
+    call('Create', 'write', '{{ $item.v }}', isNew),
+    call('Update', 'overwrite', remote, { when: '{{ $previous != null }}' }),
+    step('Enough', 'skip'),
+  ];
+  for (const v of [1, 1, 2])
+    await chain.start({
+      name: 'skips',
+      nodes: [each([{ id: 'a', v }], { itemKey: '{{ $item.id }}', remember: true }, body)],
+    });
+  expect(api.effects).toEqual(['Create a', 'Update a']);
+});

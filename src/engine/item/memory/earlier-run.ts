@@ -2,18 +2,26 @@
 
 import { withSorters } from '../../../platform/store/sorter';
 import { FanfoldError, ALREADY_DONE } from '../../../platform/values/errors';
-import type { EarlierLoop } from '../../../protocol/pipeline';
+import type { Earlier, EarlierLoop } from '../../../protocol/pipeline';
 import { endingsOf } from '../../log/endings';
 import type { Source } from '../../loop/loop-record';
-import { type LoopNode, allNodes } from '../../plan';
+import { type LoopNode, type Outline, allNodes } from '../../plan';
 import { SKIPPED } from '../../run';
 import { mayHaveEffect } from '../../steps';
 import type { Call } from '../call';
 import type { Reopened } from '../reopen';
 import { Identities } from './identity';
-import { join } from './join';
+import { join, type Joined } from './join';
 import { Start } from './start';
 import { type Entry, rowOf, withRows } from './table';
+
+/** What an earlier run left of a loop, which may have been renamed since. */
+export function earlierLoop({ loops }: Earlier, loop: LoopNode, { graph }: Outline): EarlierLoop | undefined {
+  const wasRenamed = ({ loop: old }: EarlierLoop): boolean =>
+    !graph.some(({ name }) => name === old.name) &&
+    old.body.some(({ name, callsOut }) => callsOut && loop.body.some((node) => node.name === name));
+  return loops[loop.name] ?? Object.values(loops).findLast(wasRenamed);
+}
 
 /** What an earlier run, with all that it continued, did for each item. */
 export function tableOfRun(
@@ -69,29 +77,32 @@ export function goOnFrom(call: Call, source: Source, table: string | undefined):
 
 /** Fails if the loop would send a write for an item that equals one for which it has, or may have, taken effect. */
 export async function refuseRepeats(call: Call, source: Source, earlier: EarlierLoop): Promise<void> {
-  const loop = call.prepared.node as LoopNode;
-  const writing = loop.body.filter((node) =>
-    [...allNodes([node])].some(({ callKind }) => callKind === 'write'),
-  );
+  const { remember } = (call.prepared.node as LoopNode).policy;
+  const writing = earlier.loop.body
+    .map((node) => ({ name: node.name, parts: [...allNodes([node])] }))
+    .filter(({ parts }) => parts.some(({ callKind }) => callKind === 'write'));
   // Rows that were inserted would be there twice.
   const hasEffect = ({ finished, unfinished }: Entry): boolean =>
     (finished ?? unfinished)?.committed !== undefined ||
-    writing.some((node) =>
+    writing.some(({ name, parts }) =>
       finished
-        ? (finished.runs[node.name] ?? SKIPPED).status !== 'skipped'
-        : [...allNodes([node])].some(({ name }) => mayHaveEffect(unfinished?.steps?.[name])),
+        ? (finished.runs[name] ?? SKIPPED).status !== 'skipped'
+        : parts.some((part) => mayHaveEffect(unfinished?.steps?.[part.name])),
     );
 
-  const repeated = await join(call, source, await tableOfRun(call, earlier), async ({ matches }) => {
+  const countRepeats = async ({ matches }: Joined): Promise<number> => {
     let count = 0;
     for await (const page of matches)
       count += page.filter(({ isSame, entry }) => isSame && hasEffect(entry!)).length;
     return count;
-  });
+  };
+  const repeated = await join(call, source, await tableOfRun(call, earlier), countRepeats, { isOfRun: true });
   if (!repeated) return;
   throw new FanfoldError(
     ALREADY_DONE,
     `the unfinished run ${earlier.id} has sent ${repeated} of these items already, so nothing was sent. ` +
-      'Add --continue to send only the rest, or --again to send everything anew',
+      (remember
+        ? 'It did not remember them. Take remember out to --continue it, or add --again to send everything anew'
+        : 'Add --continue to send only the rest, or --again to send everything anew'),
   );
 }

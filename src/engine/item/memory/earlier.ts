@@ -43,7 +43,7 @@ export async function earlierFrom(
       loops[node.name] = { names: prior.names, trail, id, lineage, loop: node, historyDetail };
     }
     // Everything is read afresh, and only the writes stand. Where they read the time, it stays as it was.
-    if (standing.includes(node)) steps[node.name] = { ...step, isFromBefore: true };
+    if (standing.includes(node)) steps[node.name] = { ...step, isFromBefore: true, isOfOtherRun: true };
     else if (
       step?.now &&
       node.kind === 'step' &&
@@ -69,9 +69,9 @@ function isCommit(step: Step | undefined): boolean {
   return step?.kind === 'overwrite' && !Object.keys(step.request ?? {}).length;
 }
 
-/** The same, for a run that nobody has told to go on from it. Where a write has changed, that is a new one. */
+/** The same, for a run that nobody has told to go on from it. In one long job, a write that has changed is a new one. */
 export function unasked(earlier: Earlier, isContinued: boolean, job = earlier.job): Earlier {
   const steps = (job === earlier.job && copyOfSteps(earlier.steps)) || {};
-  for (const step of Object.values(steps)) step.changed = 'resend';
+  if (isContinued) for (const step of Object.values(steps)) step.changed = 'resend';
   return { ...earlier, isContinued, steps, inserted: job === earlier.job ? earlier.inserted : undefined };
 }

@@ -19,7 +19,7 @@ export interface Identity {
 /** Knows a loop's items from one run to the next. */
 export class Identities {
   private readonly rule: string;
-  private readonly hasKeys: boolean;
+  readonly hasKeys: boolean;
 
   constructor(
     private readonly job: Job,

@@ -37,16 +37,18 @@ export interface Joined {
 
 type Brief = [key: string | null, isSame: boolean, duplicateOf?: number];
 
-/** Joins a source with a table in flat memory, and hands `use` the outcome. */
+/** Joins a source with a table in flat memory, and hands `use` the outcome. A table that `isOfRun` is no loop's memory. */
 export function join<T>(
   { context: { job }, prepared, scope, signal }: Call,
   source: Source,
   table: string | undefined,
   use: (joined: Joined) => Promise<T>,
+  { isOfRun = false } = {},
 ): Promise<T> {
   const { store } = job.services;
   const loop = prepared.node as LoopNode;
-  const { remember, onDuplicate } = loop.policy;
+  const { onDuplicate } = loop.policy;
+  const remember = loop.policy.remember && !isOfRun;
   const identities = new Identities(job, loop, scope, source.items.length);
   // A line of the source is like a row, with the item's index and key in the place of the rest.
   const [INDEX_AT, KEY_AT] = [2 * ID_LENGTH, 2 * ID_LENGTH + SORTABLE_LENGTH];

@@ -56,7 +56,7 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
     function takeItem(match: Match): Awaitable<void> {
       const { index, isSame, entry, duplicateOf } = match;
       if (duplicateOf !== undefined) return start.finish(match, duplicateOutcome(loop, index, duplicateOf));
-      const { previous, unfinished } = entry ?? {};
+      const { previous, unfinished } = entry?.isSkipped && !isSame ? asSucceeded(loop, entry) : (entry ?? {});
       // A key that is back needs nothing, unless its removal or a change before that got somewhere.
       const hasWork = unfinished?.isRemoval
         ? !previous || Object.values(unfinished.steps ?? {}).some(mayHaveEffect)
@@ -72,7 +72,12 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
     function takeRemoved({ key, previous, unfinished }: Entry): Awaitable<void> {
       const match = { index: total + changes.removed++, key, isSame: true };
       const results = { ...previous?.results, ...resultsIn(loop, unfinished?.steps) };
-      if (!Object.keys(results).length)
+      // The calls in an inner loop have no results to keep.
+      const hasInnerCalls = loop.body.some(
+        ({ kind, name, callsOut }) =>
+          kind === 'loop' && callsOut && (previous ?? mayHaveEffect(unfinished?.steps?.[name])),
+      );
+      if (!Object.keys(results).length && !hasInnerCalls)
         return start.finish(match, skipped(match.index, 'no call had succeeded for it'), {
           change: 'removed',
         });
@@ -99,6 +104,12 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
       }
     });
   });
+}
+
+/** An item that a `skip` ended has done all that it was to do as it then was. */
+function asSucceeded(loop: LoopNode, { previous, unfinished }: Entry): Entry {
+  const results = { ...previous?.results, ...resultsIn(loop, unfinished!.steps) };
+  return { previous: { item: unfinished!.value, results } };
 }
 
 /** The entries whose keys the source lacks. An export that is empty or cut off must not remove them all. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { leads, orderOf } from '../../../engine/graph';
 import {
   allNodes,
+  changesState,
   outputName,
   type Graph,
   type LoopNode,
@@ -63,6 +64,7 @@ class Planner {
   plan(): Repair {
     this.checkNothingIsForgotten();
     const beforeLoops = this.upstreamOf(this.graph.filter(({ name }) => this.past.nodes.get(name)?.loop));
+    const beforeFailures = this.upstreamOf(this.graph.filter((node) => this.hasFailed(node)));
     const afterLoops = new Set<number>();
 
     for (const position of orderOf(this.graph)) {
@@ -73,8 +75,10 @@ class Planner {
 
       // A node before a loop made that loop's items, so it stays as it was, unless an earlier loop runs again.
       const isFixed = beforeLoops.has(position) && !afterLoops.has(position);
-      const isStale = follows(this.redone) && !isFixed;
       const step = this.past.steps[node.name];
+      const isReadAfresh =
+        step?.kind === 'read' && !step.run && beforeFailures.has(position) && !beforeLoops.has(position);
+      const isStale = (follows(this.redone) || isReadAfresh) && !isFixed;
       if (step && (node.kind === 'loop' || this.isChosen(was)))
         settle(step, { unknown: this.options.unknown, changed: this.options.changed });
       if (step && node.kind !== 'loop' && !isStale && this.staysUnknown(step, node)) {
@@ -121,6 +125,52 @@ class Planner {
       if (!found.has(from)) this.upstreamOf([this.graph[from]], found.add(from));
     }
     return found;
+  }
+
+  private hasFailed(node: PlanNode): boolean {
+    const was = this.past.nodes.get(node.name);
+    const step = this.past.steps[node.name];
+    return (
+      was !== undefined && !was.loop && isFatal(node, was.run) && !(step && this.staysUnknown(step, node))
+    );
+  }
+
+  private isRepaired(loop: string): boolean {
+    return this.redone.has(this.graph.findIndex(({ name }) => name === loop));
+  }
+
+  /** Whether a finished write has been made of what this node gave, which must then stay as it was. */
+  private isBehindWrite({ name }: PlanNode): boolean {
+    return this.graph.some((other) => {
+      const step = this.past.steps[other.name];
+      if (!other.reads.includes(name) || other.reports) return false;
+      return step?.kind === 'write'
+        ? other.repeat !== undefined && step.state !== undefined
+        : !other.callsOut && this.isBehindWrite(other);
+    });
+  }
+
+  /** Whether a loop passes on what a repaired one gives, by calls that may all be made again. */
+  private isOutdated(loop: LoopNode): boolean {
+    const readsRepaired = this.graph.some(
+      (other) =>
+        other.kind === 'loop' &&
+        other !== loop &&
+        loop.reads.includes(other.end) &&
+        this.isRepaired(other.name),
+    );
+    const mayRepeat = (node: PlanNode): boolean =>
+      (node.callKind !== 'write' || node.reports !== undefined) &&
+      node.repeat !== 'never' &&
+      node.repeat !== 'untilDone' &&
+      !node.undo &&
+      !this.batchOf(node)?.cumulative;
+    return (
+      readsRepaired &&
+      !changesState(loop) &&
+      !loop.policy.remember &&
+      [...allNodes(loop.body)].every(mayRepeat)
+    );
   }
 
   /** A word on some items says nothing of a write outside their loop. */
@@ -183,7 +233,11 @@ class Planner {
     if (inserted) (this.repair.inserted ??= {})[name] = inserted;
     const step = this.past.steps[name];
     // What follows a repair reads the world as it is now, and tells of it anew. A commit knows by itself what is new.
-    const isFresh = !node.repeat || (node.repeat === 'auto' && (node.callKind === 'read' || node.reports));
+    const hasNews =
+      node.callKind === 'read'
+        ? !this.isBehindWrite(node)
+        : node.reports?.some((loop) => this.isRepaired(loop));
+    const isFresh = !node.repeat || (node.repeat === 'auto' && hasNews);
     const isAnswered = step?.state !== 'sent' && step?.state !== 'unknown';
     if (
       this.batchOf(node)
@@ -198,7 +252,9 @@ class Planner {
     const { hasSuccess, hasRepairs, ...prior } = was.loop;
     const obstacle =
       node.kind === 'loop' ? this.obstacleTo(was.node as LoopNode, node) : 'it is no longer a loop';
-    if (!obstacle) this.repair.loops[node.name] = prior;
+    if (!obstacle && node.kind === 'loop' && this.isOutdated(node) && !prior.trail.source?.replaced)
+      (this.repair.outdated ??= []).push(name);
+    else if (!obstacle) this.repair.loops[node.name] = prior;
     // Without side effects, nobody can tell that a loop runs afresh over what an earlier one now gives.
     else if (hasSuccess && (was.node.callsOut || !isStale))
       this.refuse(`the items of "${node.name}" that succeeded cannot be reused, since ${obstacle}.`);
