@@ -156,6 +156,8 @@ export interface Step extends Settlement {
   /** The steps of a function, in the order that they began. Each has its own `repeat`. */
   steps?: Steps;
   repeat?: PlanNode['repeat'];
+  /** For a step of a function: the one whose end it followed. */
+  after?: string;
   /** It has an effect to undo: the outputs that its undo sees. */
   undo?: Record<string, Output>;
   isUndoing?: true;

@@ -64,7 +64,12 @@ function rewindNodes(nodes: Replayed[], steps: Steps, ended?: Failure): void {
     if (at > lastWrite) step.now = step.execution = undefined;
     if (!isReplayed) step.wait = undefined;
     if (step.steps) {
-      const parts = Object.entries(step.steps).map(([name, { repeat }]) => ({ name, repeat, callsOut }));
+      const parts = Object.entries(step.steps).map(([name, { repeat, run }]) => ({
+        name,
+        repeat,
+        callsOut,
+        handled: run?.error && (true as const),
+      }));
       rewindNodes(parts, step.steps);
     }
 

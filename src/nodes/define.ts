@@ -200,6 +200,8 @@ interface Declaration<Schema extends z.ZodObject> {
 export interface StepDefinition<Schema extends z.ZodObject = z.ZodObject> extends Declaration<Schema> {
   /** Gives the node's result. A thrown error's `code`, `transient` and `retryAfterMs` are honoured. */
   run(config: z.output<Schema>, context: NodeContext): Awaitable<Value | undefined>;
+  /** The `_metadata` that goes with a result which a test's mock gave. */
+  metadataFor?(config: z.output<Schema>, result: Value): ValueObject | undefined;
   /** For a node that is one HTTP request: that request. It is recorded in place of the config, and mocked by a reply. */
   httpRequest?(config: z.output<Schema>, context: NodeContext): Promise<Message>;
   /**

@@ -111,3 +111,25 @@ test.each(DISPATCHES)(
     expect(report.error).toMatch(/item 2 \(k2\): duplicate key/);
   },
 );
+
+test.each([
+  ['postgres', 'jsonb', `(1, 'null'), (2, '"123"'), (3, '""'), (4, null)`, 'v::text'],
+  ['postgres', 'bytea', `(1, '\\x00ff'), (2, '')`, 'v::text'],
+  ['sqlite', 'blob', `(1, x'00ff'), (2, x''), (3, 'AP8=')`, 'quote(v)'],
+])('an insert for each row copies the cells of %s, of the type %s', async (kind, type, values, shown) => {
+  const [from, to] = [`${type}_from`, `${type}_to`];
+  const params = ['{{ $item.id }}', '{{ $item.v }}'];
+  const { report } = await engine.run([
+    sql(
+      'Make',
+      kind,
+      `create table ${from} (id int, v ${type}); create table ${to} (id int, v ${type}); insert into ${from} values ${values}`,
+    ),
+    sql('Rows', kind, `select * from ${from}`),
+    each(resultOf('Rows'), {}, [
+      step('Copy', 'sql', { url: urlOf(kind), query: `insert into ${to} values ($1, $2)`, params }),
+    ]),
+    sql('Changed', kind, `select id, ${shown} from ${from} except select id, ${shown} from ${to}`),
+  ]);
+  expect([report.status, report.output]).toEqual(['completed', []]);
+});

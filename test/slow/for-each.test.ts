@@ -157,13 +157,29 @@ test(
       };
       const policy = { errorMode: 'continueWithRetry', itemRetryConfig: { initialDelayMs: 1 } };
       const { status } = await once((_, { step }) => Promise.all([1, 2].map((n) => chain(step, n))), policy);
+      const effects = [];
+      const failed = new Set();
+      const act = (step, name, of = '', failsFirst) => step(name, () => {
+        if (failsFirst && failed.size < failed.add(name).size) throw Object.assign(new Error('busy'), { transient: true });
+        effects.push(name + of);
+      });
+      await once(async (_, { step }) => {
+        let error;
+        for (const of of 'AB') await act(step, 'hold', of, true).then(() => act(step, 'charge', of), (cause) => (error = cause));
+        if (error) throw error;
+      }, policy);
+      await once(async (_, { step }) => {
+        await act(step, 'card', '', true).catch(() => act(step, 'invoice'));
+        await act(step, 'ship', '', true);
+      }, policy);
       const pay = () => Promise.reject(Object.assign(new Error('gateway'), { status: 504 }));
       const reports = [await once(pay), await once((_, { step }) => step('pay', pay).catch(() => null))];
-      return { status, sent, codes: reports.map(({ code }) => code) };`,
+      return { status, sent, effects, codes: reports.map(({ code }) => code) };`,
     ).json();
     expect(said).toMatchObject({
       status: 'completed',
       sent: [1, 2, 1],
+      effects: ['holdB', 'chargeB', 'holdA', 'chargeA', 'invoice', 'ship'],
       codes: ['UNKNOWN_OUTCOME', 'UNKNOWN_OUTCOME'],
     });
   }),

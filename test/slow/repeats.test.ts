@@ -1,4 +1,5 @@
-import { useWorker } from '../support/fanfold';
+import fs from 'node:fs';
+import { until, useWorker } from '../support/fanfold';
 import { DISPATCHES, each, resultOf, send, step } from '../support/pipelines';
 
 // What is sent again, and what is not, where nodes depend on each other.
@@ -57,6 +58,56 @@ test.concurrent.each(DISPATCHES)(
     ]);
   },
 );
+
+test.concurrent('one that has made writes of its own has not', async () => {
+  const { api } = await engine.run([
+    each([1], {}, [post('Order'), inner([SOME[1]], GO, [send()])]),
+    post('Close'),
+  ]);
+  expect(api.sent()).toEqual(['Order', 'bad', 'Close']);
+});
+
+test.concurrent('a retry goes on from a fallback, in a loop and outside', async () => {
+  const nodes = [
+    post('Primary', REFUSED, TOLERATED),
+    post('Backup', {}, { when: '{{ $node["Primary"].error != null }}' }),
+    post('Mail', REFUSED),
+  ];
+  for (const whole of [nodes, [each([1], GO, nodes)]]) expect((await twice(whole)).second).toEqual(['Mail']);
+});
+
+test.concurrent('a run that continues another does not tell of a clean loop twice', async () => {
+  const close = post('Close', {}, { when: '{{ $node["End Each"].errorCount == 0 }}' });
+  const { api, run } = await engine.run([each([SOME[0]], {}, [send()]), close, post('Mail', REFUSED)], {
+    name: 'clean',
+  });
+  await run.result();
+  api.mended = true;
+  const pipeline = engine.sandbox.pipeline(
+    [each([SOME[0]], {}, [send()]), close, post('Mail', REFUSED)],
+    { name: 'clean' },
+    api,
+  );
+  await until(
+    async () => (await engine.client.runs()).some(({ id }) => id === run.id),
+    'the run to be listed',
+  );
+  await (await engine.client.start(pipeline, { continue: true })).result();
+  expect(api.sent()).toEqual(['good', 'Close', 'Mail', 'Mail']);
+});
+
+test.concurrent('a trial does not move the file that it has loaded a part of', async () => {
+  engine.sandbox.write('part.csv', 'a');
+  const { report } = await engine.run(
+    [each([1, 2], {}, [step('Move', 'moveFile', { from: 'part.csv', to: 'done/' })])],
+    {},
+    { limit: 1 },
+  );
+  expect([report.nodes.Move.reason, fs.existsSync(`${engine.sandbox.folder}/part.csv`)]).toEqual([
+    'the trial left out items of "Each"',
+    true,
+  ]);
+});
 
 test.concurrent(
   'a write that reads the counts of a loop that needed no repair is like any other',

@@ -271,3 +271,19 @@ test('a reply that is passed on whole shows as what it says', async () => {
   });
   expect(requests.Send[0].body).toEqual({ a: 1 });
 });
+
+test('a table that is mocked has the columns of its rows, as a real one has', async () => {
+  const reading = (column: string) =>
+    run(
+      [
+        step('Rows', 'readFile', { path: 'a.csv' }),
+        each(resultOf('Rows'), {}, [send(`{{ $item.${column} }}`)]),
+      ],
+      {
+        Rows: () => [{ Email: 'a' }],
+        Send: ok,
+      },
+    );
+  expect((await reading('email')).requests.Send).toMatchObject([{ body: 'a' }]);
+  expect((await reading('phone')).report.error).toMatch(/the column "phone"/);
+});

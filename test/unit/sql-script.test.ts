@@ -25,7 +25,7 @@ test.each([
         expect(splitStatements(dialect, query).map((tokens) => bind(dialect, tokens, params))).toEqual(
           parts.map(([left, n, right]) => ({
             text: `select ${left}, ${sign}1, ${right}`,
-            values: [params[n - 1]],
+            used: [n - 1],
           })),
         );
       }),
@@ -48,3 +48,11 @@ test.each<[string, string, object]>([
   const cells = cellsOf(statement)!;
   expect([cells.table, Object.fromEntries(cells.columns)]).toEqual([table, columns]);
 });
+
+test.each(['($1)', '(($1))', '($2, $1)', "('a', 10, $1)"])(
+  'an array anywhere in the list of "in %s" is refused',
+  (list) => {
+    const [tokens] = splitStatements('postgres', `select a not in ${list}`);
+    expect(() => bind('postgres', tokens, [[1], 2])).toThrow('$1 is an array');
+  },
+);

@@ -2,10 +2,10 @@ import { liveOf } from '../log/checkpoint-writer';
 import type { Checkpoint } from '../loop/checkpoint';
 import { Fold, spansIn, stopAt, summarize, type FoldState } from '../loop/fold';
 import type { JournalState, LoopRecord, Source } from '../loop/loop-record';
-import { outputName, type LoopNode, type StepNode } from '../plan';
+import { allNodes, hasWrites, outputName, type LoopNode, type PlanNode, type StepNode } from '../plan';
 import { countIn, includes, union, type Range } from '../loop/ranges';
 import { itemCounts } from '../report';
-import { itemsOf, type NodeRun, type Output, type Scope } from '../run';
+import { itemsOf, type NodeRun, type Output, type Scope, type Shortfall } from '../run';
 import { hasFallenShort } from '../shortfall';
 import { verdictOf, type Interruption } from '../loop/verdict';
 import { compactJournal, findRecord, readJournal } from '../log/journal';
@@ -80,13 +80,19 @@ export async function closeLoop(
   return ended;
 }
 
-/** An item does not fail with those inside it, but a loop has done nothing if all of those failed, in all its items. */
+/** An item does not fail with those inside it, but a loop that has no writes of its own has done nothing if all of those failed. */
 function itemsFailed(
   loop: LoopNode,
   { errorCount, tallies }: FoldState,
   total: number,
 ): NodeRun['itemsFailed'] {
-  if (errorCount === total || loop.body.some(({ name }) => tallies[name]?.allFailed === total)) return 'all';
+  const hasWritten = (node: PlanNode): boolean => {
+    const { ran = 0, failed = 0, allFailed = 0 } = tallies[node.name] ?? {};
+    return hasWrites(node) && !(node as StepNode).batch && ran > failed + allFailed;
+  };
+  const isInVain =
+    loop.body.some(({ name }) => tallies[name]?.allFailed === total) && !loop.body.some(hasWritten);
+  if (errorCount === total || isInVain) return 'all';
   return errorCount ? 'some' : undefined;
 }
 
@@ -157,8 +163,9 @@ async function endBatches(context: RunContext, loop: LoopNode, scope: Scope, run
   };
   for (const consumer of consumers.sort((a, b) => goesFirst(b) - goesFirst(a))) {
     const { name } = consumer;
-    if (waitsForRealFiles(context.job, consumer, consumers)) {
-      const tally: Tally = { ran: 0, failed: 0, last: 0, heldBack: { loop: loop.name, cause: 'trialFiles' } };
+    const cause = whyNotInTrial(context.job, consumer, loop, run);
+    if (cause) {
+      const tally: Tally = { ran: 0, failed: 0, last: 0, heldBack: { loop: loop.name, cause } };
       run.inner = { ...run.inner, [name]: tally };
       continue;
     }
@@ -177,8 +184,18 @@ async function endBatches(context: RunContext, loop: LoopNode, scope: Scope, run
   return { ...run, staged: await handedUp(store, loop, trail) };
 }
 
-/** A file is not moved away while the rows that were made of it are only in a trial's folder. */
-function waitsForRealFiles(job: Job, consumer: StepNode, batch: StepNode[]): boolean {
-  const { goesLast = false } = (job.prepare(consumer).definition as ConsumerDefinition).batch;
-  return goesLast && job.divertsFiles && batch.some((node) => job.replacesFiles(node));
+/** A file is not moved away while the rows that were made of it are only in a trial's folder, or only some are in. */
+function whyNotInTrial(
+  job: Job,
+  consumer: StepNode,
+  loop: LoopNode,
+  { cutByTrial }: NodeRun,
+): Shortfall['cause'] | undefined {
+  if (!(job.prepare(consumer).definition as ConsumerDefinition).batch.goesLast) return undefined;
+  if (job.divertsFiles && loop.commits.some((name) => job.replacesFiles(job.node(name)))) return 'trialFiles';
+  const { uses, variables } = job.plan.sources[consumer.name];
+  const isItemsOwn =
+    uses.some((name) => ['item', 'key', 'index', 'input'].includes(name) || name in variables) ||
+    [...allNodes(loop.body)].some((node) => consumer.reads.includes(outputName(node)));
+  return cutByTrial && !isItemsOwn ? 'trial' : undefined;
 }

@@ -88,7 +88,7 @@ function takeStep(call: Call, config: ValueObject, send: Send, once?: Once): Awa
     return andThen(call.supervisor.waitFor(awaitTurn(context, 'request')), () => send(call, config));
 
   const step = context.log.step(node.name);
-  if (node.reports && call.scope.reports) step.hasReported = true;
+  if (call.scope.reports) step.hasReported = true;
   const policies = context.job.policiesOver(node);
   const request = { digest: () => requestOf(call, config), hashV2: () => requestHashV2(call) };
   const attempt = (call.attempt = new StepAttempt(
@@ -121,11 +121,7 @@ function takeStep(call: Call, config: ValueObject, send: Send, once?: Once): Awa
   });
 }
 
-function rulesOf(
-  { context, scope, prepared: { node, definition } }: Call,
-  config: ValueObject,
-  step: Step,
-): Rules {
+function rulesOf({ context, prepared: { node, definition } }: Call, config: ValueObject, step: Step): Rules {
   // A function that has steps of its own changes nothing but through those.
   if (step.steps) return { kind: 'read', repeat: 'auto', mayResend: true };
   const declared =
@@ -136,7 +132,7 @@ function rulesOf(
   return {
     kind,
     repeat: node.repeat,
-    reports: step.hasReported ?? scope.reports,
+    reports: step.hasReported,
     mayResend: context.job.policiesOver(node).length > 0,
   };
 }

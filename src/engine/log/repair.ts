@@ -90,7 +90,7 @@ export class Repairs {
     const steps = copyOfSteps(record.steps);
     const inside = this.inside(record);
     const corrected = isChanged || this.repair.corrected || undefined;
-    if (record.error ?? record.progress) rewind(loop.body, steps);
+    if (record.error ?? record.progress) rewind(loop.body, steps, record.fatal);
     // Someone has found out what became of the chosen items, and of no others. Nor of one around a chosen item.
     const { unknown, changed } = inside.only ? ({} as Settlement) : this.repair;
     for (const step of Object.values<Step & StepV2>(steps ?? {})) {

@@ -1,3 +1,4 @@
+import type { ConsumerDefinition } from '../../nodes/define';
 import type { LoopVariable } from '../../engine/plan';
 import { LIMITS } from '../../platform/values/limits';
 import { ancestorsOf, ask, loopsAround, placeOf, type Draft } from './draft';
@@ -97,6 +98,10 @@ function checkTransaction(draft: Draft, findings: Findings): void {
   const waits = transaction && ask(() => type?.longestHoldMs?.(config)) !== undefined;
   if (type && transaction && (draft.kind === 'transaction' || waits)) {
     const message = `A ${type.type} node${type.callsOut && waits ? ' that may wait long' : ''} cannot be inside the transaction "${transaction.name}".`;
+    findings.add('INVALID', placeOf(draft, 'type'), message);
+  }
+  if (transaction && (type as Partial<ConsumerDefinition> | undefined)?.batch?.goesLast) {
+    const message = `A ${type!.type} node cannot be inside the transaction "${transaction.name}", which may yet roll back. Put it after that.`;
     findings.add('INVALID', placeOf(draft, 'type'), message);
   }
   if (type?.connectionField === undefined) return;

@@ -1,6 +1,8 @@
 import { basename } from 'node:path';
 import { z } from 'zod';
+import { isObject } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
+import { keysOf } from '../../platform/values/key-order';
 import { LIMITS } from '../../platform/values/limits';
 import type { Value } from '../../platform/values/value';
 import { defineNode, type NodeContext } from '../define';
@@ -119,6 +121,12 @@ export const readFileNode = defineNode({
       format === undefined && /\.(?!zip$)\w+$/i.test(path as string)
         ? whyNoFormat(path, FORMATS, ALIASES)
         : undefined,
+  },
+
+  metadataFor({ path, format }, rows) {
+    const isTable = format ? TABLE_FORMATS.includes(format) : !whyNoFormat(path, TABLE_FORMATS, ALIASES);
+    if (isTable && Array.isArray(rows) && rows.length)
+      return { columns: [...new Set(rows.filter(isObject).flatMap(keysOf))] };
   },
 
   async run(config, context) {

@@ -74,7 +74,8 @@ function doubtOf(sent: Column, said: Column): number {
   const countsUp = said.names.every((name, at, all) => !at || Number(name) === Number(all[at - 1]) + 1);
   const isWhole = said.names.length === sent.names.length;
   const isNamed =
-    (sent.isText && said.isText) || (!countsUp && (sent.field === undefined ? sent.isText : isSameField));
+    (sent.isText && said.isText && !(countsUp && said.field === 'id')) ||
+    (!countsUp && (sent.field === undefined ? sent.isText : isSameField));
   return isWhole && isNamed ? 3 : Infinity;
 }
 
@@ -92,7 +93,7 @@ function pairByName(inRows: Column[], results: Json[]): Places | undefined {
 
 /**
  * For rows of which some lack their name, and results that have it in different places. Undefined if the results name
- * no rows, one twice, or each the one at its own position. It throws if only some tell whose they are.
+ * few rows, one twice, or each the one at its own position. It throws if only some tell whose they are.
  */
 function pairByField(rows: Json[], results: Json[]): Places | undefined {
   const paths = new Map(
@@ -113,6 +114,8 @@ function pairByField(rows: Json[], results: Json[]): Places | undefined {
         .find((row) => row !== undefined),
     );
     const known = owners.filter((row) => row !== undefined);
+    // A few results may only mention another row, as their parent or their duplicate.
+    if (2 * known.length <= results.length) continue;
     if (new Set(known).size < known.length || owners.every((row, at) => (row ?? at) === at)) continue;
     const places: Places = rows.map(() => undefined);
     owners.forEach((row, at) => row !== undefined && (places[row] = at));

@@ -42,11 +42,11 @@ export async function withBytesRead(
 /** A row's cell as its column takes it, so that what a query gave goes back in unchanged. */
 export function toCell(
   dialect: Dialect,
-  row: JsonObject,
+  row: JsonObject | Json[],
   name: string,
-  column: Column | undefined,
+  column: ValueType | undefined,
 ): Parameter {
-  const value = row[name];
+  const value = (row as JsonObject)[name];
   if (!column) return toParameter(dialect, value);
   const was = cellTypeOf(row, name);
   if (

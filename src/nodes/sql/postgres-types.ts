@@ -94,7 +94,8 @@ export class RowReader {
 
   private parse(text: string, column: number): Json {
     const value = this.parsers[column](text);
-    const type = (value === null || value === '') && CELL_TYPES.get(this.fields[column].dataTypeID);
+    const type =
+      (value === null || typeof value === 'string') && CELL_TYPES.get(this.fields[column].dataTypeID);
     if (type) this.typed.push([this.cells.length, column, type]);
     return value;
   }

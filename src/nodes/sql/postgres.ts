@@ -2,10 +2,11 @@ import { once } from 'node:events';
 import type net from 'node:net';
 import { Client, DatabaseError, Pool, Query, type ClientConfig } from 'pg';
 import { Bytes } from '../../platform/values/bytes';
+import { cellTypeOf, cellTypesOf } from '../../platform/values/cell-types';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
 import type { Json, JsonObject } from '../../platform/values/value';
 import type { Environment } from '../environment';
-import { base64Of, toParameter, toPostgres } from './cells';
+import { base64Of, toCell, toParameter, toPostgres } from './cells';
 import { withBottomTypes, type ValueType } from './columns';
 import {
   ISOLATIONS,
@@ -121,10 +122,12 @@ class PostgresSession implements Session {
   async parameters(text: string, values: Json[], signal: AbortSignal): Promise<Parameter[]> {
     const needsType = (value: Json): boolean =>
       value === '' || Array.isArray(value) || value instanceof Bytes;
-    if (!values.some(needsType)) return values.map((value) => toParameter(this.dialect, value));
+    if (!values.some(needsType) && !cellTypesOf(values))
+      return values.map((value) => toParameter(this.dialect, value));
     const types = await this.typesOf(await this.describe(text, signal), signal);
     const convert = async (value: Json, at: number): Promise<Parameter> => {
       const type = types[at];
+      if (cellTypeOf(values, `${at}`)) return toCell(this.dialect, values, `${at}`, type);
       if (value === '') return type.isText ? value : null;
       if (value instanceof Bytes && type.type === 'bytea')
         return toPostgres(await base64Of(value), type, 'a param');

@@ -153,7 +153,10 @@ export function cellsOf(
 function checkLists(dialect: Dialect, tokens: Token[], params: Json[]): void {
   tokens.forEach((token, at) => {
     if (token.kind !== 'parameter' || !Array.isArray(valueOf(token, params))) return;
-    if (tokens[at - 2]?.key !== 'in' || tokens[at - 1].key !== '(') return;
+    const inList = (each: Token): boolean =>
+      /^[(,\d]$/.test(each.key) || each.kind === 'parameter' || each.kind === 'quoted';
+    const opener = tokens.slice(0, at).findLast((each) => !inList(each));
+    if (opener?.key !== 'in') return;
     const { text } = token;
     const instead =
       dialect === 'sqlite'
@@ -167,14 +170,14 @@ function checkLists(dialect: Dialect, tokens: Token[], params: Json[]): void {
   });
 }
 
-/** Numbers a statement's placeholders afresh, so that it is sent only the values that it uses. */
-export function bind(dialect: Dialect, tokens: Token[], params: Json[]): { text: string; values: Json[] } {
+/** Numbers a statement's placeholders afresh, so that it is sent only the params that it has `used`. */
+export function bind(dialect: Dialect, tokens: Token[], params: Json[]): { text: string; used: number[] } {
   checkLists(dialect, tokens, params);
-  const bound = { text: '', values: [] as Json[] };
+  const bound = { text: '', used: [] as number[] };
   const positions = new Map<string, number>();
   for (const token of tokens) {
     if (token.kind === 'parameter' && !positions.has(token.text))
-      positions.set(token.text, bound.values.push(valueOf(token, params)));
+      positions.set(token.text, bound.used.push(Number(token.text.slice(1)) - 1));
     const position = positions.get(token.text);
     bound.text += token.before + (position ? placeholder(dialect, position) : token.text);
   }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { hasAnyCellTypes, withTypesFrom } from '../../platform/values/cell-types';
 import { FanfoldError, toFailure, withNoEffect } from '../../platform/values/errors';
-import type { Json, List } from '../../platform/values/value';
+import type { Json, List, ValueObject } from '../../platform/values/value';
 import { bothTargets, connectionName } from '../connection';
 import { defineNode, type NodeContext } from '../define';
 import { anyJson, databaseUrl } from '../fields';
@@ -64,13 +65,20 @@ async function runQuery(
     script = await Promise.all(script.map((tokens) => confineToRoot(environment.root, tokens, params)));
   }
 
+  // The schema has made a copy of the params, which does not know the types of cells that a query gave.
+  const cells =
+    context.written.params && hasAnyCellTypes() ? await context.evaluateField('params', {}) : undefined;
   const statements = script.map((tokens) => bind(dialect, tokens, params));
   const last = statements.pop()!;
   // The types of a statement's params may depend on what those before it have made.
-  const ready = async ({ text, values }: typeof last): Promise<Statement> => ({
-    text,
-    params: await session.parameters(text, values, signal),
-  });
+  const ready = async ({ text, used }: typeof last): Promise<Statement> => {
+    const values = used.map((at) => params[at]);
+    withTypesFrom(
+      values as unknown as ValueObject,
+      used.map((at, place) => [`${place}`, cells, `${at}`]),
+    );
+    return { text, params: await session.parameters(text, values, signal) };
+  };
   const isWrapped =
     statements.length > 0 && !inTransaction && !controlsItself && !script.some(needsAutocommit);
 

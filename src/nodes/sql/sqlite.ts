@@ -2,11 +2,12 @@ import { fork, type ChildProcess } from 'node:child_process';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bytes } from '../../platform/values/bytes';
+import { cellTypeOf, cellTypesOf } from '../../platform/values/cell-types';
 import { FanfoldError } from '../../platform/values/errors';
 import { readDecimal } from '../../platform/values/numbers';
 import type { Json, JsonObject } from '../../platform/values/value';
-import { base64Of, toParameter } from './cells';
-import { Columns } from './columns';
+import { base64Of, toCell, toParameter } from './cells';
+import { Columns, sqliteType } from './columns';
 import {
   MARKER_TABLE,
   allRows,
@@ -143,13 +144,15 @@ class SqliteSession implements Session {
 
   /** SQLite does not say what type a placeholder has, so it is that of the column which it fills. */
   async parameters(text: string, values: Json[], signal: AbortSignal): Promise<Parameter[]> {
-    const cells = values.includes('') ? cellsOf(text) : undefined;
+    const cells = values.includes('') || cellTypesOf(values) ? cellsOf(text) : undefined;
     const columns = cells && (await Columns.read(this, cells.table, signal));
     const convert = async (value: Json, at: number): Promise<Parameter> => {
       if (value instanceof Bytes) return { base64: await base64Of(value) };
       const place = cells?.columns.get(placeholder(this.dialect, at + 1));
       const column = typeof place === 'string' ? columns!.get(place) : columns?.all[place ?? -1];
-      return value === '' && column?.isText === false ? null : toParameter(this.dialect, value);
+      return value === '' || cellTypeOf(values, `${at}`)
+        ? toCell(this.dialect, values, `${at}`, column ?? sqliteType(null))
+        : toParameter(this.dialect, value);
     };
     return Promise.all(values.map(convert));
   }

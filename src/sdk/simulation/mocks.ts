@@ -51,7 +51,12 @@ export class Mocks implements Transport {
       ...definition,
       foreign: undefined,
       notesSending: false,
-      run: (_, context) => answer(context),
+      async run(config, context) {
+        const result = await answer(context);
+        const metadata = definition.metadataFor?.(config, result);
+        if (metadata) context.setMetadata(metadata);
+        return result;
+      },
       async runBulk(_, context) {
         const results = await answer(context);
         return (_row, at) => (Array.isArray(results) ? (results[at] ?? null) : results);

@@ -353,18 +353,3 @@ describe('an item that has lines', () => {
     expect(api.effects.toSorted()).toEqual(['Line x', 'Line y', 'Line z']);
   });
 });
-
-test('an item that a skip ended after it was created is updated when it changes', async () => {
-  const { api, chain } = world(store);
-  const body = [
-    call('Create', 'write', '{{ $item.v }}', isNew),
-    call('Update', 'overwrite', remote, { when: '{{ $previous != null }}' }),
-    step('Enough', 'skip'),
-  ];
-  for (const v of [1, 1, 2])
-    await chain.start({
-      name: 'skips',
-      nodes: [each([{ id: 'a', v }], { itemKey: '{{ $item.id }}', remember: true }, body)],
-    });
-  expect(api.effects).toEqual(['Create a', 'Update a']);
-});

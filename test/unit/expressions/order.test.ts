@@ -74,6 +74,7 @@ test.each([
 
 test.each([
   ['YYYY-MM-DD', /yyyy.* dd/],
+  ['mm/dd/yyyy HH:mm', /the month is MM/],
   ['yyyy-mm-dd', /MM/],
   ['yyyy-mm-dd HH:mm', /MM/],
   ['dd/mm/yyyy HH:mm', /MM/],

@@ -126,3 +126,9 @@ describe.each(['key', 'a retry'])('a move that was cut short is finished by %s',
     expect(await contents()).toEqual({ 'done/a': 'a', 'done/b': 'b' });
   });
 });
+
+test('a folder whose name looks like a pattern is that folder', async () => {
+  fs.mkdirSync(`${folder.root}/in [2027]`);
+  folder.put('in [2027]/a.csv', 'a');
+  expect(await list('in [2027]')).toEqual(['in [2027]/a.csv']);
+});

@@ -187,3 +187,7 @@ test.each<[string, object[] | RegExp]>([
     else expect(await read(content)).toEqual(rows);
   },
 );
+
+test.each(['csv', 'tsv', 'json', 'jsonl'])('a %s file of no bytes is refused', async (format) => {
+  await expect(read('', { format })).rejects.toThrow(/empty/);
+});

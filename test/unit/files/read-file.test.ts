@@ -14,7 +14,7 @@ test.each<[string, string, unknown]>([
   ['a.json', '[[1, 2]]', [[1, 2]]],
   ['a.JSON', '[1, "\\\\", 9007199254740993]', [1, '\\', LONG]],
   ['a.jsonl', '{"id":9007199254740993}\r\n \r\n2\r3', [{ id: LONG }, 2, 3]],
-  ['a.ndjson', '', []],
+  ['a.ndjson', '\n', []],
   ['a.tsv', 'a, b\tc\n1, 2\t3\n', [{ 'a, b': '1, 2', c: '3' }]],
   ['a.txt', '\uFEFFone\r\ntwo', 'one\r\ntwo'],
 ])('%s holding %j', async (path, content, value) => {

@@ -40,6 +40,7 @@ test.each<[string, RegExp]>([
   ['<r><o>1</r>', /not valid XML/],
   ['<!DOCTYPE r [<!ENTITY e SYSTEM "t.xml">]><r><o>&e;</o></r>', /entity/],
   ['<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><r><o>&b;</o></r>', /entity/],
+  ['<r><items><item/><item/></items></r>', /it has "items"/],
   ['<r><O>1</O></r>', /it has "O"/],
   ['<r><error>denied</error></r>', /it has "error"/],
   ['<r><item/><item/></r>', /it has "item"/],

@@ -144,10 +144,22 @@ test.each<[string, (n: number) => object, (n: number) => object]>([
 });
 
 test('results that are out of order, and of which several name no row, go to none', async () => {
-  const rows = ['a', 'b', 'c'].map((sku) => ({ sku }));
-  expect(await outcomes(rows, { results: [{ id: 1, sku: 'c' }, { id: 2 }, { id: 3 }] })).toEqual(
-    Array(3).fill('BAD_RESPONSE'),
+  const rows = [...'abcde'].map((sku) => ({ sku }));
+  const results = [...'cab'].map((sku) => ({ id: 1, sku }));
+  expect(await outcomes(rows, { results: [...results, { id: 2 }, { id: 3 }] })).toEqual(
+    Array(5).fill('BAD_RESPONSE'),
   );
+});
+
+test("neither a mention of another row nor the server's own ids put results out of order", async () => {
+  const rows = [
+    { sku: 'a', quantity: '2' },
+    { sku: 'b', quantity: '1' },
+  ];
+  expect(await outcomes(rows, { results: [{ id: '1' }, { id: '2', parent: { sku: 'a' } }] })).toEqual([
+    '1',
+    '2',
+  ]);
 });
 
 test('an error in the place of the list fails the request, even behind ?.', async () => {

@@ -131,6 +131,11 @@ describe('transactions', () =>
     ['no url outside', [node('Q', 'sql', { query: 'select 1' })], /required outside/],
     ['a url inside', [transaction('T', [insert({})])], /must be left out/],
     ['a wait inside', [transaction('T', [loop('L', [node('W', 'wait', { duration: 1 })])])], /^INVALID W/],
+    [
+      'a move inside',
+      [transaction('T', [loop('L', [node('M', 'moveFile', { from: 'a', to: 'b' })])])],
+      /^INVALID M/,
+    ],
     ['one inside another', [transaction('T', [transaction('U', [A])])], /^INVALID U/],
     ['no body', [node('T', 'transaction', { url: 'sqlite:a.db' })], /body is required/],
   ]));

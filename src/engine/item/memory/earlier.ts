@@ -28,7 +28,7 @@ export async function earlierFrom(
   /** An overwrite ahead of the loops, such as one that clears their target, must not take back what they have done. */
   function stands(node: PlanNode, position: number): boolean {
     const step = all[node.name];
-    if (!step?.state || isSentInEachRun(node)) return false;
+    if (!step?.state || isSentInEachRun(node, step)) return false;
     if (step.kind !== 'overwrite') return step.kind === 'write';
     const parts = [...allNodes([node])];
     const wasOnlyTried = manifest.limit !== undefined && parts.some(({ kind }) => kind === 'loop');
@@ -55,13 +55,13 @@ export async function earlierFrom(
       )
     )
       steps[node.name] = { now: step.now, execution: step.execution };
-    if (step?.run?.inserted && !isSentInEachRun(node)) inserted[node.name] = step.run.inserted;
+    if (step?.run?.inserted && !isSentInEachRun(node, step)) inserted[node.name] = step.run.inserted;
   }
   return { lineage, job: await jobOf(manifest), isContinued: true, loops, steps, inserted };
 }
 
-function isSentInEachRun({ repeat, reports, reportsIfFailed }: PlanNode): boolean {
-  return !repeat || (reports ?? reportsIfFailed) !== undefined;
+function isSentInEachRun({ repeat }: PlanNode, { hasReported }: Step): boolean {
+  return !repeat || hasReported === true;
 }
 
 /** A commit's rows are no part of its request, so its record cannot tell whether they have changed. */

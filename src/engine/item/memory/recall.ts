@@ -56,7 +56,7 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
     function takeItem(match: Match): Awaitable<void> {
       const { index, isSame, entry, duplicateOf } = match;
       if (duplicateOf !== undefined) return start.finish(match, duplicateOutcome(loop, index, duplicateOf));
-      const { previous, unfinished } = entry?.isSkipped && !isSame ? asSucceeded(loop, entry) : (entry ?? {});
+      const { previous, unfinished } = entry ?? {};
       // A key that is back needs nothing, unless its removal or a change before that got somewhere.
       const hasWork = unfinished?.isRemoval
         ? !previous || Object.values(unfinished.steps ?? {}).some(mayHaveEffect)
@@ -104,12 +104,6 @@ export function startFromMemory(call: Call, fresh: Source, table: string | undef
       }
     });
   });
-}
-
-/** An item that a `skip` ended has done all that it was to do as it then was. */
-function asSucceeded(loop: LoopNode, { previous, unfinished }: Entry): Entry {
-  const results = { ...previous?.results, ...resultsIn(loop, unfinished!.steps) };
-  return { previous: { item: unfinished!.value, results } };
 }
 
 /** The entries whose keys the source lacks. An export that is empty or cut off must not remove them all. */

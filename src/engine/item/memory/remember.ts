@@ -79,7 +79,6 @@ export function remember(
     const entry: Entry = results
       ? { previous: { item: item.value, results } }
       : { previous: past.previous, unfinished };
-    if (record.skipped !== undefined && !unfinished.error && !hasInnerFailure(record)) entry.isSkipped = true;
     const isOutdated = isDone && hasChangeToSend(record.runs);
 
     // The next source may have the item as this one had it, or as a retry corrected it.

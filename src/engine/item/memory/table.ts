@@ -21,8 +21,6 @@ export interface Entry {
   finished?: Pick<Outcome, 'resent'> & Pick<CarriedItem, 'committed'> & { runs: Record<string, NodeRun> };
   /** What it goes on from, if it has not succeeded since it last ran. */
   unfinished?: Omit<CarriedItem, 'key'> & { isRemoval?: true };
-  /** It is unfinished only in that a `skip` ended it. */
-  isSkipped?: true;
 }
 
 export type Previous = { item: Value; results: ValueObject };

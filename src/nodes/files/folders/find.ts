@@ -62,12 +62,14 @@ async function* inBucket(pattern: string, context: NodeContext): AsyncGenerator<
 
 async function* inRoot(pattern: string, { environment, signal }: NodeContext): AsyncGenerator<Found> {
   const root = await realpath(environment.root);
-  const named = isPattern(pattern)
+  const named = /[*?]/.test(pattern)
     ? undefined
     : await stat(await resolveInRoot(root, pattern)).catch(orMissing);
   // A mistyped folder must not pass for an empty one.
   const isFolder = named ? named.isDirectory() : !isPattern(pattern) && !posix.extname(pattern);
-  const { folder, matches, depth } = searchFor(isFolder ? pattern.replace(/\/?$/, '/') : pattern);
+  const { folder, matches, depth } = isFolder
+    ? { ...searchFor('*'), folder: pattern.replace(/\/?$/, '/') }
+    : searchFor(pattern);
   const start = await resolveInRoot(root, folder || '.');
   if (!(await stat(start).catch(orMissing))?.isDirectory())
     throw fileError(pattern, `there is no folder ${folder} in the worker's root.`);

@@ -153,5 +153,10 @@ export async function* readJsonLines(source: Source): AsyncGenerator<Json[]> {
       throw tooLarge(`${source.path}, line ${line + 1}`, 'the line', 'For one array, set `format: json`.');
     }
   }
+  if (!line && !pending)
+    throw fileError(
+      source.path,
+      'the file is empty, as a failed export leaves it. One with no rows needs a line end.',
+    );
   yield parse([pending]);
 }

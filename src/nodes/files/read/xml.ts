@@ -75,6 +75,8 @@ class RowSelector implements Selector {
   /** Of the deepest element on the path that was met: what was left of the path, and the names of its children. */
   private reached: { left: string; children: Set<string>; repeats?: boolean };
   private elsewhere?: string;
+  /** The name of the latest element at each depth, within the one above it. */
+  private readonly siblings: string[] = [];
 
   constructor(private readonly path: string) {
     this.left = [path];
@@ -89,11 +91,16 @@ class RowSelector implements Selector {
     const step = spellings.find((spelling) => left?.startsWith(`${spelling}.`));
     const below = (this.left[names.length] = step && left!.slice(step.length + 1));
     if (this.hasRows) return false;
-    const { reached } = this;
+    const { reached, siblings } = this;
+    // What comes twice in a row below the parent looks like the rows.
+    reached.repeats ||=
+      siblings[names.length] === name && this.left.slice(0, names.length).includes(reached.left);
+    siblings.length = names.length;
+    siblings.push(name);
     if (below !== undefined && below.length < reached.left.length)
       this.reached = { left: below, children: new Set() };
     else if (left === reached.left && reached.children.size < MOST_NAMES) {
-      reached.repeats ||= reached.children.has(name);
+      reached.repeats ||= reached.children.has(name) || names.at(-2) === `${name}s`;
       reached.children.add(name);
     }
     if (below === undefined && `.${this.path}`.endsWith(`.${localName(name)}`))

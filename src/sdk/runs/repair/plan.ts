@@ -156,15 +156,16 @@ class Planner {
       (other) =>
         other.kind === 'loop' &&
         other !== loop &&
-        loop.reads.includes(other.end) &&
+        [...allNodes(loop.body)].some(({ reads }) => reads.includes(other.end)) &&
         this.isRepaired(other.name),
     );
+    const isReplaced = (node: PlanNode): boolean =>
+      this.batchOf(node)?.replaces !== undefined || 'httpRequest' in this.registry.get(node.type)!;
     const mayRepeat = (node: PlanNode): boolean =>
-      (node.callKind !== 'write' || node.reports !== undefined) &&
-      node.repeat !== 'never' &&
-      node.repeat !== 'untilDone' &&
       !node.undo &&
-      !this.batchOf(node)?.cumulative;
+      (node.repeat ?? 'auto') === 'auto' &&
+      ((node.callKind ?? 'read') === 'read' ||
+        (node.callKind === 'overwrite' && node.kind === 'step' && isReplaced(node)));
     return (
       readsRepaired &&
       !changesState(loop) &&
@@ -196,7 +197,11 @@ class Planner {
         (!this.isSelective && !wouldStop && (run.status === 'failed' || run.partial === true || isShort(run)))
       );
     }
-    if (run.status === 'failed' && !isFatal(node, run) && (node.handled || this.isSelective)) return false;
+    // The run goes on from where it failed, so an earlier error on which it has acted stands.
+    const isActedOn = (): boolean =>
+      this.isBehindWrite(node) && this.graph.some((other) => this.hasFailed(other));
+    if (run.status === 'failed' && !isFatal(node, run) && (node.handled || this.isSelective || isActedOn()))
+      return false;
     return run.status === 'interrupted' || (run.status === 'failed' && (!isFixed || isFatal(node, run)));
   }
 
