@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { hasAnyCellTypes, withTypesFrom } from '../../platform/values/cell-types';
 import { FanfoldError, toFailure, withNoEffect } from '../../platform/values/errors';
-import type { Json, List, ValueObject } from '../../platform/values/value';
+import type { Awaitable, Json, JsonObject, List, Value, ValueObject } from '../../platform/values/value';
 import { bothTargets, connectionName } from '../connection';
 import { defineNode, type NodeContext } from '../define';
 import { anyJson, databaseUrl } from '../fields';
@@ -44,6 +44,17 @@ function refusal(message: string): FanfoldError {
   return new FanfoldError('SQL', message, { noEffect: true });
 }
 
+/** Compiled templates are kept by their source, which must therefore be the same object each time. */
+const rowTemplates = new WeakMap<Json[], JsonObject>();
+
+/** The params by position, as an object: only that keeps the types of the cells that it takes from a query's row. */
+function paramsAsRow(context: NodeContext): Awaitable<Value> {
+  const { params } = context.written;
+  if (!Array.isArray(params)) return null;
+  if (!rowTemplates.has(params)) rowTemplates.set(params, Object.fromEntries(params.entries()));
+  return context.evaluate(rowTemplates.get(params)!);
+}
+
 async function runQuery(
   session: Session,
   query: string,
@@ -65,9 +76,7 @@ async function runQuery(
     script = await Promise.all(script.map((tokens) => confineToRoot(environment.root, tokens, params)));
   }
 
-  // The schema has made a copy of the params, which does not know the types of cells that a query gave.
-  const cells =
-    context.written.params && hasAnyCellTypes() ? await context.evaluateField('params', {}) : undefined;
+  const cells = hasAnyCellTypes() ? await paramsAsRow(context) : undefined;
   const statements = script.map((tokens) => bind(dialect, tokens, params));
   const last = statements.pop()!;
   // The types of a statement's params may depend on what those before it have made.
