@@ -5,8 +5,24 @@ import type { Worker, WorkerOptions } from './worker';
 export { z } from 'zod';
 export { NotEnabledError, connect, validate } from './sdk/client';
 export { aesGcmCodec, type AesGcmOptions } from './platform/codecs/aes-gcm';
-export type { Client, ConnectOptions, Finding, Run, Validation } from './sdk/client';
+export type {
+  CarriedLine,
+  Client,
+  ConnectOptions,
+  Finding,
+  PipelineState,
+  PruneOptions,
+  PruneResult,
+  RememberedLine,
+  Run,
+  ScheduleOptions,
+  ScheduleSummary,
+  StateChange,
+  Validation,
+} from './sdk/client';
 export type * from './sdk/runs/types';
+export type * from './sdk/runs/frames';
+export type * from './sdk/runs/item-lines';
 export type {
   AuditEntry,
   Change,

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { bind, cellsOf, splitStatements } from '../../src/nodes/sql/script';
+import { bind, splitStatements } from '../../src/nodes/sql/script';
+import { cellsOf } from '../../src/nodes/sql/sqlite-cells';
 
 const awkward = fc.string({ unit: fc.constantFrom(...`';"$1?-/*\\()[ a\n`, 'end', 'begin') });
 

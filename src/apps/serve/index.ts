@@ -1,10 +1,10 @@
-import { Schedules } from '../../sdk/client/schedules';
+import { Schedules, type ScheduleSummary } from '../../sdk/client/schedules';
 import { Session } from '../../sdk/client/session';
 import { plainLog } from '../../platform/hosting/logging';
 import { openTarget } from '../../platform/hosting/target';
 import { loadPlugins } from '../../nodes/plugins';
 import { Registry } from '../../nodes/registry';
-import type { PipelineSource, ScheduleSummary } from '../../sdk/runs/types';
+import type { PipelineSource } from '../../sdk/runs/types';
 import { Secrets } from '../../engine/item/secrets';
 import { messageOf } from '../../platform/values/errors';
 import { readDeclarations, type Declaration } from './declarations';

@@ -1,6 +1,6 @@
 import type { TargetOptions } from '../../platform/hosting/target';
 import type { ExecutionOptions } from '../../platform/hosting/worker/options';
-import type { ScheduleSummary } from '../../sdk/runs/types';
+import type { ScheduleSummary } from '../../sdk/client/schedules';
 
 /** On a cluster the workers have their own execution options, and only `plugins` and `secrets` count here. */
 export interface ServeOptions extends TargetOptions, ExecutionOptions {

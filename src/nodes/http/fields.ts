@@ -10,6 +10,7 @@ import { badRequest } from './outgoing';
 
 const XML_TYPE = /^[^;]*[/+]xml\s*(;|$)/i;
 const TEMPLATED_PARAMETER = /[?&]([^=&{]+)=\{\{/g;
+const TEMPLATED_PATH = /^[^?]*(?<![:/])\/(?!\/)[^?]*\{\{/;
 const IN_UTF8 = /;\s*charset=["']?utf-?8/i;
 const IN_OTHER_CHARSET = /;\s*charset=(?!["']?utf-?8)/i;
 
@@ -54,6 +55,8 @@ export async function checkFilters(url: string, query: JsonObject, context: Node
   // A filter may also be a part of a text or of an object.
   if (isObject(written.query)) await context.evaluateField('query', { noBlanks: true });
   if (url.endsWith('?') && plainText(written.url ?? '').includes('?{{')) refuse("the url's query is empty");
+  // A path that names its target needs no filter.
+  if (TEMPLATED_PATH.test(plainText(written.url ?? ''))) return;
   const given = url.split(/[?&#]/).slice(1);
   for (const [, name] of plainText(written.url ?? '').matchAll(TEMPLATED_PARAMETER))
     if (given.includes(`${name}=`)) refuse(`"${name}" in the url is null or empty`);

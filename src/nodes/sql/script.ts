@@ -49,7 +49,7 @@ function endOfComment(text: string, from: number): number {
   return marks.lastIndex;
 }
 
-function* tokenize(dialect: Dialect, query: string): Iterable<Token> {
+export function* tokenize(dialect: Dialect, query: string): Iterable<Token> {
   const pattern = new RegExp(LEXERS[dialect]);
   let blankFrom = 0;
   for (let match; (match = pattern.exec(query));) {
@@ -62,7 +62,7 @@ function* tokenize(dialect: Dialect, query: string): Iterable<Token> {
   }
 }
 
-function opening(tokens: Token[], count: number): string {
+export function opening(tokens: Token[], count: number): string {
   return tokens
     .slice(0, count)
     .map(({ key }) => key)
@@ -115,38 +115,6 @@ export function valueOf({ text }: Token, params: Json[]): Json {
     throw new FanfoldError('SQL', `the query uses ${text}, but params has ${params.length} value(s)`);
   }
   return params[position - 1];
-}
-
-/** The table that an insert or an update of SQLite writes to, and the column of each placeholder that is a whole cell. */
-export function cellsOf(
-  statement: string,
-): { table: string; columns: Map<string, string | number> } | undefined {
-  const tokens = [...tokenize('sqlite', statement)];
-  const nameAt = (at: number): string =>
-    tokens[at]?.kind === 'quoted' ? tokens[at].text.slice(1, -1) : tokens[at]?.text;
-  const [head] =
-    /^(?:(?:insert (?:or \w+ )?|replace )into|update(?: or \w+)?) /.exec(opening(tokens, 5)) ?? [];
-  if (!head) return undefined;
-  let at = head.split(' ').length - 1;
-  let table = nameAt(at++);
-  if (tokens[at]?.key === '.') table += `.${nameAt((at += 2) - 1)}`;
-
-  const listed: string[] = [];
-  if (tokens[at]?.key === '(') for (; /^[(,]$/.test(tokens[at]?.key); at += 2) listed.push(nameAt(at + 1));
-  const columns = new Map<string, string | number>();
-  let [clause, depth, position] = ['', 0, 0];
-  for (const [here, { kind, key }] of tokens.entries()) {
-    if (key === '(' && !depth++) position = 0;
-    else if (key === ')') depth--;
-    else if (key === ',' && depth === 1) position++;
-    else if (!depth && /^(values|set|on|where|from|returning)$/.test(key)) clause = key;
-    if (kind !== 'parameter' || !/^([,)]|where|from|returning|)$/.test(tokens[here + 1]?.key ?? '')) continue;
-    const before = tokens[here - 1].key;
-    if (clause === 'values' && depth === 1 && /^[(,]$/.test(before))
-      columns.set(key, listed[position] ?? position);
-    if (clause === 'set' && !depth && before === '=') columns.set(key, nameAt(here - 2));
-  }
-  return { table, columns };
 }
 
 /** `in ($1)` compares with one value, so with an array it would find nothing. */

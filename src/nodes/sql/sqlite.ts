@@ -20,7 +20,7 @@ import {
   type Session,
   type Statement,
 } from './database';
-import { cellsOf } from './script';
+import { cellsOf } from './sqlite-cells';
 import type { Page, Reply, Request } from './sqlite-process';
 import { Turns } from './turns';
 

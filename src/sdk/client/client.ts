@@ -7,20 +7,13 @@ import { forEach, type ForEachOptions, type Rows } from './for-each';
 import type { AsJson, ItemFunction } from './function-node';
 import { newRunId } from './ids';
 import { listRuns, unknownRun } from '../runs/listing';
-import { prune } from '../runs/prune';
+import { prune, type PruneOptions, type PruneResult } from '../runs/prune';
 import { Run } from './run';
 import { Schedules } from './schedules';
 import { Session } from './session';
 import { textOf } from './source';
 import { States } from './states';
-import type {
-  PipelineSource,
-  PruneOptions,
-  PruneResult,
-  RunFilter,
-  RunSummary,
-  StartOptions,
-} from '../runs/types';
+import type { PipelineSource, RunFilter, RunSummary, StartOptions } from '../runs/types';
 import { planOf } from './validate';
 import type { PipelineInput } from '../../protocol/pipeline';
 import { requireSecrets } from './secrets';

@@ -17,7 +17,30 @@ import { UNKNOWN_OUTCOME, FanfoldError } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
 import { didYouMean } from '../../platform/values/suggest';
 import type { Value, Json, JsonObject } from '../../platform/values/value';
-import type { RememberedLine, StateChange } from '../runs/types';
+
+export interface StateChange {
+  /** New values by name. */
+  set?: JsonObject;
+  /** The keys of carried items to give up on. */
+  drop?: string[];
+  /** Keys for `remember` and `once` to forget. */
+  forget?: string[];
+  /** Loops whose whole memory goes: to the loop with the given name, or with null nowhere. */
+  move?: Record<string, string | null>;
+}
+
+/** A key that a loop remembers, or with `node` one for which `once` has made its call. */
+export interface RememberedLine {
+  loop?: string;
+  node?: string;
+  key: string;
+  /** As it last succeeded, or else as it last ran. */
+  item?: Json;
+  results: JsonObject;
+  /** Why it has not succeeded since it last ran. */
+  error?: string;
+  code?: string;
+}
 /** What a pipeline's `remember` and `once` know. */
 export class Remembered {
   private readonly keeper: MemoryKeeper;

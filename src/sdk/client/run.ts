@@ -24,18 +24,15 @@ import { awaitedApproval, reportOf, resultsOf } from '../runs/report';
 import type { Session } from './session';
 import { States } from './states';
 import { tellOfUnserved } from './unserved';
+import type { Frame, WatchOptions } from '../runs/frames';
+import type { ErrorGroup, ItemFilter, ItemLine } from '../runs/item-lines';
 import type {
   AnswerOptions,
-  ErrorGroup,
   WaitingFor,
-  Frame,
-  ItemFilter,
-  ItemLine,
   ItemsFile,
   RetryOptions,
   RunReport,
   TuneOptions,
-  WatchOptions,
   NodeCalls,
 } from '../runs/types';
 import { tuneSignal } from '../runs/tuning';

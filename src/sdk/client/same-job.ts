@@ -1,7 +1,6 @@
 // What keeps a new run, or a retry, from doing again what another run of the same job has done.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-
 import { jobOf, earlierFrom, unasked } from '../../engine/item/memory/earlier';
 import { type LoopMemory, MemoryKeeper, obstacleToRetry } from '../../engine/item/memory/turns';
 import { hasWrites, type Plan, keptUnder } from '../../engine/plan';

@@ -3,17 +3,32 @@ import type { Repair } from '../../protocol/pipeline';
 import type { RunRecord } from '../runs/history/record';
 import { refusal } from '../runs/repair/refusal';
 import type { RunState } from '../../protocol/state';
-import type { CarriedLine, PipelineState, RememberedLine, StateChange } from '../runs/types';
 import { StateKeeper } from '../../engine/item/memory/state-keeper';
 import { checkItem } from '../../platform/values/check';
 import { materialize, pagesOf } from '../../platform/values/collection';
 import { FanfoldError } from '../../platform/values/errors';
 import { asShown } from '../../platform/values/json';
-import type { JsonObject, List, Value } from '../../platform/values/value';
+import type { Json, JsonObject, List, Value } from '../../platform/values/value';
 import type { Session } from './session';
 import { allNodes, keptUnder } from '../../engine/plan';
 import type { CarriedItem } from '../../engine/run';
-import { Remembered } from './remembered';
+import { Remembered, type RememberedLine, type StateChange } from './remembered';
+
+export interface PipelineState {
+  values: JsonObject;
+  /** How many failed items wait for the next run. */
+  carried: number;
+}
+
+/** An item that waits for the next run. */
+export interface CarriedLine {
+  loop: string;
+  key: string;
+  item: Json;
+  /** Absent if only items inside it failed. */
+  error?: string;
+  code?: string;
+}
 
 /** What pipelines keep between runs, by their names. None of this needs a worker. */
 export class States {

@@ -6,7 +6,7 @@ import type { Store } from '../../platform/store/store';
 import { blankMessage } from '../../platform/values/causes';
 import type { Failure } from '../../platform/values/errors';
 import type { RunRecord } from './history/record';
-import type { ErrorGroup } from './types';
+import type { ErrorGroup } from './item-lines';
 
 /** Messages that differ in more than numbers and quotations must not fill the memory. */
 const MOST_GROUPS = 10_000;

@@ -2,7 +2,7 @@ import { allNodes } from '../../engine/plan';
 import type { RunRecord } from './history/record';
 import { itemRef } from './item-ref';
 import { itemLines } from './items';
-import type { ItemFilter, ItemLine } from './types';
+import type { ItemFilter, ItemLine } from './item-lines';
 
 const pathOf = ({ path, index }: ItemLine): number[] => path ?? [index];
 

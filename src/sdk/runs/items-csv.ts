@@ -2,7 +2,7 @@ import { csvLine } from '../../nodes/files/csv-writer';
 import { isObject } from '../../platform/values/collection';
 import { keysOf } from '../../platform/values/key-order';
 import type { Json, JsonObject } from '../../platform/values/value';
-import type { ItemLine } from './types';
+import type { ItemLine } from './item-lines';
 
 export const OWN_COLUMNS = [
   'index',

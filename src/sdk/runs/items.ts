@@ -12,7 +12,7 @@ import type { Json } from '../../platform/values/value';
 import { hasCause } from './errors';
 import type { RunRecord } from './history/record';
 import { holdsText, itemTest } from './item-search';
-import type { ItemFilter, ItemLine } from './types';
+import type { ItemFilter, ItemLine } from './item-lines';
 import { shownRequest } from './requests';
 import { itemRef } from './item-ref';
 

@@ -9,9 +9,23 @@ import { describe } from './history/describe';
 import { EventReader } from './history/events';
 import { executions } from './listing';
 import type { Deployment } from './deployment';
-import type { PruneOptions, PruneResult } from './types';
 import { statusCodeOf, NOT_FOUND } from '../../platform/system/outage';
 import { ONCE_FOLDER } from '../../engine/item/memory/once-store';
+
+export interface PruneOptions {
+  /** Younger values are kept, since a run that is just starting may not have named them yet. Default: 10 minutes. */
+  olderThanMs?: number;
+  /** Prunes a store that other namespaces have used too, and so deletes what only their runs need. */
+  takeOver?: boolean;
+  /** Counts, and deletes nothing. */
+  dryRun?: boolean;
+}
+
+export interface PruneResult {
+  deleted: number;
+  deletedBytes: number;
+  kept: number;
+}
 
 const DEFAULT_AGE_MS = 10 * 60_000;
 /** Allows for the clocks of Temporal and of the store to differ. */

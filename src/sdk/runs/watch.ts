@@ -6,7 +6,7 @@ import { isSettled, type LoopView } from './history/loop-history';
 import type { RunRecord } from './history/record';
 import { itemCountsOf } from './report';
 import { shown } from './shown';
-import type { Frame, Iteration, WatchOptions } from './types';
+import type { Frame, Iteration, WatchOptions } from './frames';
 
 const FRAME_EVERY_MS = 100;
 

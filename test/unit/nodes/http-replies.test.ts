@@ -162,12 +162,16 @@ test.each([
   expect(api.calls).toHaveLength(2);
 });
 
-test('nor is one whose url has an empty filter, unless it was written so', async () => {
+test('nor is one whose url has an empty filter, unless it was written so, or its path names its target', async () => {
   const deleting = (query: string, written: string) =>
     call({ method: 'DELETE', url: `${api.url}/?${query}` }, { written: { url: `${api.url}/?${written}` } });
   await expect(deleting('b=1&a=', 'b=1&a={{ x }}')).rejects.toThrow('"a" in the url');
   await deleting('b=&a=1', 'b=&a={{ x }}');
-  expect(api.calls.map(({ url }) => url)).toEqual(['/?b=&a=1']);
+  await call(
+    { method: 'DELETE', url: `${api.url}/7?a=` },
+    { written: { url: `${api.url}/{{ id }}?a={{ x }}` } },
+  );
+  expect(api.calls.map(({ url }) => url)).toEqual(['/?b=&a=1', '/7?a=']);
 });
 
 describe('pages', () => {

@@ -1,9 +1,7 @@
-import { isDeepStrictEqual } from 'node:util';
 import { leads, orderOf } from '../../../engine/graph';
 import {
   allNodes,
   changesState,
-  outputName,
   type Graph,
   type LoopNode,
   type Plan,
@@ -15,13 +13,13 @@ import { UNKNOWN_OUTCOME } from '../../../platform/values/errors';
 import type { ConsumerDefinition } from '../../../nodes/define';
 import type { Registry } from '../../../nodes/registry';
 import type { RetryOptions } from '../types';
-import { compileTemplate } from '../../../language/expressions/template';
 import type { Repair } from '../../../protocol/pipeline';
+import { forgottenNode, isSame, obstacleToGoingOn, obstacleToKeeping, obstacleToRerun } from './obstacles';
 import type { Past, PastNode } from './past';
 import { ONLY_UNKNOWN, refusal } from './refusal';
 import { decide } from '../../../engine/decide';
 import { unknownOutcome } from '../../../engine/item/step-attempt';
-import { obstacleToReuse, settle } from '../../../engine/log/repair';
+import { settle } from '../../../engine/log/repair';
 import { rewind } from '../../../engine/steps';
 
 const NEW_RUN = 'To read the source afresh and send only the rest: fanfold run <file> --continue';
@@ -62,7 +60,7 @@ class Planner {
   }
 
   plan(): Repair {
-    this.checkNothingIsForgotten();
+    this.check(forgottenNode(this.past, this.graph));
     const beforeLoops = this.upstreamOf(this.graph.filter(({ name }) => this.past.nodes.get(name)?.loop));
     const beforeFailures = this.upstreamOf(this.graph.filter((node) => this.hasFailed(node)));
     const afterLoops = new Set<number>();
@@ -102,6 +100,10 @@ class Planner {
 
   private refuse(reason: string): never {
     throw refusal(this.repair.of, `${reason} ${NEW_RUN}`);
+  }
+
+  private check(obstacle: string | undefined): void {
+    if (obstacle) this.refuse(obstacle);
   }
 
   private whyNothingIsLeft(): string {
@@ -218,16 +220,7 @@ class Planner {
   private reuse({ run, node: old }: PastNode, node: PlanNode): void {
     // The retry finds out for itself whether a write is still to be held back.
     if (run.status === 'skipped' && (!run.leads || run.heldBack)) return;
-    const definition = (plan: Plan, of: PlanNode): unknown =>
-      [...allNodes([of])].map(({ name, type }) => [
-        name,
-        type,
-        plan.sources[name].config,
-        plan.sources[name].when,
-      ]);
-    if (!isSame(definition(this.past.manifest.plan, old), definition(this.next, node))) {
-      this.refuse(`"${node.name}" has changed, but it has run already and a retry does not repeat it.`);
-    }
+    this.check(obstacleToKeeping(this.past, this.next, old, node));
     this.repair.reused[node.name] = run;
   }
 
@@ -252,84 +245,20 @@ class Planner {
       delete this.past.steps[name];
     else if (isStale && node.reportsIfFailed && node.repeat === 'auto' && step?.state === 'done')
       step.isStale = true;
-    if (was.node.kind === 'transaction') this.checkCanRunAgain(was);
+    if (was.node.kind === 'transaction') this.check(obstacleToRerun(was, this.registry));
     if (!was.loop) return;
     const { hasSuccess, hasRepairs, ...prior } = was.loop;
+    const redone = [...this.redone].map((position) => this.graph[position]).filter((other) => other !== node);
     const obstacle =
-      node.kind === 'loop' ? this.obstacleTo(was.node as LoopNode, node) : 'it is no longer a loop';
+      node.kind === 'loop'
+        ? obstacleToGoingOn(this.past, this.next, redone, was.node as LoopNode, node)
+        : 'it is no longer a loop';
     if (!obstacle && node.kind === 'loop' && this.isOutdated(node) && !prior.trail.source?.replaced)
       (this.repair.outdated ??= []).push(name);
     else if (!obstacle) this.repair.loops[node.name] = prior;
     // Without side effects, nobody can tell that a loop runs afresh over what an earlier one now gives.
     else if (hasSuccess && (was.node.callsOut || !isStale))
       this.refuse(`the items of "${node.name}" that succeeded cannot be reused, since ${obstacle}.`);
-  }
-
-  /** Why a loop cannot go on from its journal. */
-  private obstacleTo(old: LoopNode, loop: LoopNode): string | undefined {
-    const { plan } = this.past.manifest;
-    const { config } = this.next.sources[loop.name];
-    if (!isSame(plan.sources[loop.name].config, config)) {
-      return 'its source has changed. Correct single items with --set-item';
-    }
-    const redone = [...this.redone].map((position) => this.graph[position]).filter((node) => node !== loop);
-    for (const { variable, member } of compileTemplate(config).references) {
-      const vars = ({ vars: all }: Plan): unknown => (member === undefined ? all : all[member]);
-      if ((variable === 'vars' || variable === '*') && !isSame(vars(plan), vars(this.next))) {
-        return 'its source reads vars that have changed';
-      }
-      const isRead = (node: PlanNode): boolean =>
-        variable === 'input'
-          ? loop.after.some(({ from }) => this.graph[from] === node)
-          : [...allNodes([node])].some((inner) =>
-              (member === undefined ? loop.reads : [member]).includes(outputName(inner)),
-            );
-      const read = ['node', 'input', '*'].includes(variable) && redone.find(isRead);
-      if (read)
-        return `its source comes from "${outputName(read)}", which runs again and may give other items`;
-    }
-
-    return obstacleToReuse(
-      { loop: old, historyDetail: plan.outline.historyDetail },
-      loop,
-      this.next.outline.historyDetail,
-    );
-  }
-
-  /** A renamed node would look new, and so run again. */
-  private checkNothingIsForgotten(): void {
-    const { graph } = this.past.manifest.plan.outline;
-    const lastLoop = graph.findLastIndex(({ name }) => this.past.nodes.get(name)!.loop);
-    for (const node of graph.slice(0, lastLoop < 0 ? undefined : lastLoop + 1)) {
-      const { run, loop } = this.past.nodes.get(node.name)!;
-      const hasSucceeded = loop ? loop.hasSuccess : node.callsOut && run.status === 'completed';
-      if (hasSucceeded && !this.graph.some(({ name }) => name === node.name)) {
-        this.refuse(
-          `the corrected pipeline has no top-level node "${node.name}", so what that did might be done again.`,
-        );
-      }
-    }
-  }
-
-  private checkCanRunAgain({ node, run }: PastNode): void {
-    if (run.status === 'completed') {
-      const insert = [...allNodes([node])].find((inner) => this.batchOf(inner)?.cumulative);
-      if (insert)
-        this.refuse(
-          `"${node.name}" has committed, and would run again after the loop, so "${insert.name}" would insert its rows twice.`,
-        );
-      return;
-    }
-    const lasting = [...allNodes([node])].find(({ kind, name, type, callsOut, repeat }) => {
-      const tally = run.inner?.[name];
-      const mayHaveSucceeded = run.status === 'interrupted' || (tally && tally.ran > tally.failed);
-      const { connectionField, readsOnly } = this.registry.get(type) ?? {};
-      return kind === 'step' && callsOut && !repeat && mayHaveSucceeded && !connectionField && !readsOnly;
-    });
-    if (lasting)
-      this.refuse(
-        `"${node.name}" would run again as a whole, and its rollback has not undone "${lasting.name}".`,
-      );
   }
 
   private batchOf({ type }: PlanNode): ConsumerDefinition['batch'] | undefined {
@@ -359,9 +288,4 @@ class Planner {
 
 function isShort({ items }: NodeRun): boolean {
   return items !== undefined && items.succeeded + items.failed + (items.skipped ?? 0) < items.total;
-}
-
-/** A stored plan has been through JSON, and a new one has not. */
-function isSame(a: unknown, b: unknown): boolean {
-  return isDeepStrictEqual(JSON.parse(JSON.stringify(a ?? null)), JSON.parse(JSON.stringify(b ?? null)));
 }
