@@ -15,7 +15,6 @@ export type {
   PruneResult,
   RememberedLine,
   Run,
-  ScheduleOptions,
   ScheduleSummary,
   StateChange,
   Validation,

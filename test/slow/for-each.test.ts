@@ -163,9 +163,20 @@ test(
         if (failsFirst && failed.size < failed.add(name).size) throw Object.assign(new Error('busy'), { transient: true });
         effects.push(name + of);
       });
+      await once((_, { step }) => Promise.all([...'AB'].map((of) => act(step, 'hold', of, true).then(() => act(step, 'charge', of)))), policy);
+      const mixed = await once(async (_, { step }) => {
+        let error;
+        for (const of of 'CD') await act(step, 'book', of, true).then(() => act(step, 'bill', of)).catch((cause) => (error = cause));
+        if (error) throw error;
+      }, policy);
+      await once(async (_, { step }) => {
+        await act(step, 'lock', '', true).catch(() => act(step, 'lock'));
+        await act(step, 'debit');
+        await act(step, 'tell', '', true);
+      }, policy);
       await once(async (_, { step }) => {
         let error;
-        for (const of of 'AB') await act(step, 'hold', of, true).then(() => act(step, 'charge', of), (cause) => (error = cause));
+        for (const name of ['crm', 'erp', 'mail']) await act(step, name, '', name !== 'erp').catch((cause) => (error ??= cause));
         if (error) throw error;
       }, policy);
       await once(async (_, { step }) => {
@@ -173,14 +184,20 @@ test(
         await act(step, 'ship', '', true);
       }, policy);
       const pay = () => Promise.reject(Object.assign(new Error('gateway'), { status: 504 }));
-      const reports = [await once(pay), await once((_, { step }) => step('pay', pay).catch(() => null))];
+      const reports = [mixed.output.errors[0], await once(pay), await once((_, { step }) => step('pay', pay).catch(() => null))];
       return { status, sent, effects, codes: reports.map(({ code }) => code) };`,
     ).json();
     expect(said).toMatchObject({
       status: 'completed',
       sent: [1, 2, 1],
-      effects: ['holdB', 'chargeB', 'holdA', 'chargeA', 'invoice', 'ship'],
-      codes: ['UNKNOWN_OUTCOME', 'UNKNOWN_OUTCOME'],
+      effects: [
+        ...['holdB', 'chargeB', 'holdA', 'chargeA'],
+        ...['bookD', 'billD', 'bookC'],
+        ...['lock', 'debit', 'tell'],
+        ...['erp', 'mail', 'crm'],
+        ...['invoice', 'ship'],
+      ],
+      codes: ['ALREADY_DONE', 'UNKNOWN_OUTCOME', 'UNKNOWN_OUTCOME'],
     });
   }),
 );

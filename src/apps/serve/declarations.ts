@@ -4,7 +4,7 @@ import { NotEnabledError } from '../../sdk/client/validate';
 import type { Plan } from '../../engine/plan';
 import type { Registry } from '../../nodes/registry';
 import { compile, formatFinding } from '../../language/pipeline';
-import type { ScheduleOptions } from '../../sdk/client/schedules';
+import type { ScheduleOptions } from '../../sdk/runs/types';
 import type { PipelineSource } from '../../sdk/runs/types';
 import type { Secrets } from '../../engine/item/secrets';
 import { FanfoldError } from '../../platform/values/errors';

@@ -6,12 +6,11 @@ import { copyOf } from '../../platform/values/collection';
 import { FanfoldError, toFailure, UNKNOWN_OUTCOME } from '../../platform/values/errors';
 import { type Value } from '../../platform/values/value';
 import type { Rules } from '../decide';
-import { type RequestDigest, INTERRUPTED, type NodeRun, type Scope, type Step, type Steps } from '../run';
-import { stepOf } from '../steps';
+import { type RequestDigest, INTERRUPTED, type NodeRun, type Scope, type Steps } from '../run';
 import type { RunContext } from './context';
-import { differenceBetween } from './digest';
 import type { PreparedNode } from './prepared-node';
 import { StepAttempt } from './step-attempt';
+import { StepIds, nameIn } from './step-ids';
 import type { Supervisor } from './supervisor';
 
 /** The attempt at the function as a whole. */
@@ -28,66 +27,52 @@ const enclosing = new AsyncLocalStorage<FunctionSteps>();
 
 type Work = (step: { idempotencyKey: string }) => unknown;
 
-/** A step's id is a count and its name. */
-const nameIn = (id: string): string => id.slice(id.indexOf(':') + 1);
 const nextTurn = (): Promise<void> => new Promise(time.soon);
 
 /** Runs the steps that one attempt at a function names, by the same rules as the nodes of a body. */
 export class FunctionSteps {
-  /** The records that this attempt has taken. A name that comes again, as in a loop, is a new step each time. */
-  private readonly taken = new Set<string>();
-  private readonly counts = new Map<string, number>();
-  /** The step whose end the function has heard of last, and whether no earlier attempt had finished it. */
-  private previous?: { id: string; isNew: boolean };
-  private readonly latest = new Map<string, Promise<unknown>>();
-
+  private readonly records: Steps;
+  private readonly ids: StepIds;
+  /** By name: the end of the step that began last. */
+  private readonly latest = new Map<string, Promise<void>>();
+  private readonly writing = new Set<Promise<void>>();
+  /** The steps that have been refused in this attempt. */
   private readonly refusals = new Map<string, NodeRun>();
 
-  constructor(private readonly call: FunctionCall) {}
+  constructor(private readonly call: FunctionCall) {
+    this.records = call.attempt!.step.steps ??= {};
+    this.ids = new StepIds(this.records);
+  }
+
+  /** It fails the function, whatever that catches. */
+  get mixUp(): FanfoldError | undefined {
+    return this.ids.mixUp;
+  }
 
   /** Steps of one name end in the order that they began, so that what follows them comes in one order in a replay too. */
   run(name: string, work: Work, options: StepOptions = {}): Promise<Value> {
-    const id = this.idFor(name);
-    const isNew = !this.records[id]?.state;
+    const id = this.ids.take(name);
     const value = this.take(id, (step) => enclosing.run(this, work, step), options);
     if (enclosing.getStore() === this) return value;
     const ended = Promise.allSettled([this.latest.get(name), value]);
-    this.latest.set(name, ended.then(nextTurn));
-    return ended.then(() => ((this.previous = { id, isNew }), value));
+    const over: Promise<void> = ended.then(nextTurn).then(() => void this.writing.delete(over));
+    this.latest.set(name, over);
+    if (!options.readOnly) this.writing.add(over);
+    return ended.then(() => (this.ids.noteEnd(id), value));
   }
 
-  /** Steps that are under way when the function throws get their answers, and so do those that these lead to. */
-  async drain(): Promise<void> {
-    for (let seen = -1; seen !== this.taken.size;) {
-      seen = this.taken.size;
-      await Promise.all(this.latest.values());
-    }
-  }
-
-  private get records(): Steps {
-    return (this.call.attempt!.step.steps ??= {});
-  }
-
-  private idFor(name: string): string {
-    let count = this.counts.get(name) ?? 1;
-    while (this.taken.has(`${count}:${name}`)) this.counts.set(name, ++count);
-    while (this.taken.has(`${count}:${name}`) || this.isAnothers(`${count}:${name}`)) count++;
-    this.taken.add(`${count}:${name}`);
-    return `${count}:${name}`;
-  }
-
-  /** The first round of a loop that failed did not get to this step, so its record is that of a later round. */
-  private isAnothers(id: string): boolean {
-    const [{ after, request } = {} as Step, { previous }] = [this.records[id], this];
-    if (!after || !previous?.isNew || after === previous.id) return false;
-    const isSameRow = !differenceBetween(request!, this.call.attempt!.step.request!);
-    return isSameRow && nameIn(after) === nameIn(previous.id) && nameIn(after) !== nameIn(id);
+  /** The function has thrown. Its writes that are under way get their answers, and so do those that these lead to. */
+  async endFailure(): Promise<void> {
+    while (this.writing.size) await Promise.all(this.writing);
+    // With no new refusal, it may have failed for one that was replayed, which is then worth another try.
+    if (!this.refusals.size)
+      for (const step of Object.values(this.records)) if (step.run?.error) step.run = undefined;
   }
 
   /** An error that the function caught, and made up for with a write, is replayed when it runs again for a later one. */
   private keepCaughtErrors(): void {
-    for (const [id, { after = '', kind, state }] of Object.entries(this.records)) {
-      const isFallback = kind === 'write' && state === 'done' && id.startsWith('1:');
+    for (const { after = '', kind, state } of Object.values(this.records)) {
+      const isFallback = kind === 'write' && state === 'done';
       if (isFallback && this.refusals.has(after)) this.records[after].run = this.refusals.get(after);
     }
   }
@@ -96,12 +81,11 @@ export class FunctionSteps {
     const { call } = this;
     const { context, prepared, attempt: whole } = call;
     const log = context.log!;
-
+    if (this.mixUp) throw this.mixUp;
     Object.assign(whole!.step, { state: undefined, kind: 'read', resent: undefined });
     whole!.rules.kind = 'read';
 
-    const step = stepOf(whole!.step, id);
-    step.after = this.previous?.id;
+    const step = this.records[id];
     const repeat = (step.repeat =
       options.repeat === 'always' ? undefined : (options.repeat ?? prepared.node.repeat));
     const policies = context.job.policiesOver(prepared.node);

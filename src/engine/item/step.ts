@@ -157,10 +157,10 @@ function perform(call: Call, config: ValueObject): Awaitable<NodeRun> {
   const isPromise = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
   if (!isPromise) return call.completed(result);
   return Promise.resolve(result).then(
-    (value) => call.completed(value),
+    (value) => (call.steps?.mixUp ? call.failed(call.steps.mixUp) : call.completed(value)),
     async (error: unknown) => {
-      await call.steps?.drain();
-      throw error;
+      await call.steps?.endFailure();
+      throw call.steps?.mixUp ?? error;
     },
   );
 }

@@ -51,12 +51,12 @@ export async function checkFilters(url: string, query: JsonObject, context: Node
     if (isTemplated && (value === '' || !encodeFields({ [name]: value })))
       refuse(`query.${name} is ${value === null ? 'null' : 'empty'}`);
   }
+  // A path that names its target needs no filter.
+  if (TEMPLATED_PATH.test(plainText(written.url ?? ''))) return;
   if (isTemplate(written.query) && !Object.keys(query).length) refuse('query is empty');
   // A filter may also be a part of a text or of an object.
   if (isObject(written.query)) await context.evaluateField('query', { noBlanks: true });
   if (url.endsWith('?') && plainText(written.url ?? '').includes('?{{')) refuse("the url's query is empty");
-  // A path that names its target needs no filter.
-  if (TEMPLATED_PATH.test(plainText(written.url ?? ''))) return;
   const given = url.split(/[?&#]/).slice(1);
   for (const [, name] of plainText(written.url ?? '').matchAll(TEMPLATED_PARAMETER))
     if (given.includes(`${name}=`)) refuse(`"${name}" in the url is null or empty`);

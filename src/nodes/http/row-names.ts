@@ -115,8 +115,9 @@ export function pairByField(rows: Json[], results: Json[]): Places | undefined {
         .find((row) => row !== undefined),
     );
     const known = owners.filter((row) => row !== undefined);
-    // A few results may only mention another row, as their parent or their duplicate.
-    if (2 * known.length <= results.length) continue;
+    // Results may only mention other rows, as their parents or duplicates, but not in their own outermost fields.
+    const outermost = results.filter((result) => rowOf.has(cellAt(result, path.slice(-1))));
+    if (known.length < results.length && 2 * outermost.length <= results.length) continue;
     if (new Set(known).size < known.length || owners.every((row, at) => (row ?? at) === at)) continue;
     const places: Places = rows.map(() => undefined);
     owners.forEach((row, at) => row !== undefined && (places[row] = at));

@@ -4,7 +4,7 @@ import { parseWithPositions } from '../../language/pipeline/text';
 import { inputMistake } from '../../language/schemas/input';
 import { namesADay, parseCron } from '../../platform/values/cron';
 import type { Json } from '../../platform/values/value';
-import type { ScheduleOptions } from './schedules';
+import type { ScheduleOptions } from '../runs/types';
 import { idStem } from './ids';
 
 /**

@@ -9,7 +9,7 @@ export type * from '../runs/frames';
 export type * from '../runs/item-lines';
 export type { PruneOptions, PruneResult } from '../runs/prune';
 export type { RememberedLine, StateChange } from './remembered';
-export type { ScheduleOptions, ScheduleSummary } from './schedules';
+export type { ScheduleSummary } from './schedules';
 export type { CarriedLine, PipelineState } from './states';
 export { readText } from './source';
 export type { Execution } from './execution';

@@ -5,7 +5,7 @@ import {
   type ScheduleOptions as TemporalSchedule,
 } from '@temporalio/client';
 import { keptUnder, type Plan } from '../../engine/plan';
-import type { PipelineSource, StartOptions } from '../runs/types';
+import type { PipelineSource, ScheduleOptions } from '../runs/types';
 import { proofOf } from '../../platform/hosting/trust/proof';
 import { parseCron, scheduleIdMistake } from '../../platform/values/cron';
 import { FanfoldError, messageOf } from '../../platform/values/errors';
@@ -16,16 +16,6 @@ import { textOf } from './source';
 import { planOf } from './validate';
 import { statusCodeOf } from '../../platform/system/outage';
 import type { CheckedPipeline } from './pipeline-type';
-
-export interface ScheduleOptions extends Pick<StartOptions, 'input' | 'set'> {
-  cron: string;
-  /** Default: the pipeline's name. */
-  id?: string;
-  /** An IANA name. Default: UTC. */
-  timezone?: string;
-  /** With false, a time that was missed while the server was down does not run late. Default: true. */
-  catchUp?: boolean;
-}
 
 export interface ScheduleSummary {
   id: string;

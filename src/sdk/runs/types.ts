@@ -31,6 +31,16 @@ export interface StartOptions {
   detach?: boolean;
 }
 
+export interface ScheduleOptions extends Pick<StartOptions, 'input' | 'set'> {
+  cron: string;
+  /** Default: the pipeline's name. */
+  id?: string;
+  /** An IANA name. Default: UTC. */
+  timezone?: string;
+  /** With false, a time that was missed while the server was down does not run late. Default: true. */
+  catchUp?: boolean;
+}
+
 /** JSON Lines or CSV, as `items` wrote it and a person has edited it: a path, or the file itself. */
 export type ItemsFile = string | { name: string; content: Uint8Array };
 

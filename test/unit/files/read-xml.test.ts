@@ -40,7 +40,7 @@ test.each<[string, RegExp]>([
   ['<r><o>1</r>', /not valid XML/],
   ['<!DOCTYPE r [<!ENTITY e SYSTEM "t.xml">]><r><o>&e;</o></r>', /entity/],
   ['<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><r><o>&b;</o></r>', /entity/],
-  ['<r><items><item/><item/></items></r>', /it has "items"/],
+  ['<r><items><item><a/></item><item><a/></item></items></r>', /it has "items"/],
   ['<r><O>1</O></r>', /it has "O"/],
   ['<r><error>denied</error></r>', /it has "error"/],
   ['<r><item/><item/></r>', /it has "item"/],
@@ -56,3 +56,10 @@ test('an element is limited in size', async () => {
     refusal(/16 MiB/, 'LIMIT'),
   );
 });
+
+test.each(['<r><status>ok</status><errors/></r>', '<r><days><day>1</day><day>2</day></days></r>'])(
+  '%s has no rows',
+  async (text) => {
+    expect(await read(text)).toEqual([]);
+  },
+);

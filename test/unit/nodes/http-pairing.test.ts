@@ -162,6 +162,12 @@ test("neither a mention of another row nor the server's own ids put results out 
   ]);
 });
 
+test('nor do mentions of the row before', async () => {
+  const rows = [...'abcd'].map((sku) => ({ sku }));
+  const results = rows.map((_, id) => ({ id, previous: rows[id - 1] ?? null }));
+  expect(await outcomes(rows, { results })).toEqual([0, 1, 2, 3]);
+});
+
 test('an error in the place of the list fails the request, even behind ?.', async () => {
   const templates = { error: '{{ $response.body.results?.[$rowIndex]?.error }}' };
   await expect(outcomes(two, { error: 'quota' }, templates)).rejects.toThrow(

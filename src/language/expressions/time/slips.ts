@@ -6,7 +6,7 @@ const SLIPS: { letters: string; unless?: string; beside?: string; anyway?: RegEx
   {
     letters: 'm',
     unless: 'HhKk',
-    anyway: /[yYdD][-/.]?m+[-/.]?[yYdD]|m[-/.][dD]|[dD][-/.]m/,
+    anyway: /[yYdD][-/.]?m+[-/.]?[yYdD]|(?<![Hhm:.])m+[-/.][dD]|[dD][-/.]m/,
     says: 'mm is the minute, and the month is MM',
   },
   { letters: 'hK', unless: 'a', says: 'hh runs to 12 and needs a for AM and PM, and the hour to 23 is HH' },

@@ -75,8 +75,8 @@ class RowSelector implements Selector {
   /** Of the deepest element on the path that was met: what was left of the path, and the names of its children. */
   private reached: { left: string; children: Set<string>; repeats?: boolean };
   private elsewhere?: string;
-  /** The name of the latest element at each depth, within the one above it. */
-  private readonly siblings: string[] = [];
+  /** The latest element at each depth, within the one above it. */
+  private readonly siblings: { name: string; isRepeat: boolean }[] = [];
 
   constructor(private readonly path: string) {
     this.left = [path];
@@ -92,11 +92,11 @@ class RowSelector implements Selector {
     const below = (this.left[names.length] = step && left!.slice(step.length + 1));
     if (this.hasRows) return false;
     const { reached, siblings } = this;
-    // What comes twice in a row below the parent looks like the rows.
-    reached.repeats ||=
-      siblings[names.length] === name && this.left.slice(0, names.length).includes(reached.left);
-    siblings.length = names.length;
-    siblings.push(name);
+    // What has children, and comes twice in a row below the parent, looks like the rows.
+    const depth = names.length;
+    reached.repeats ||= siblings[depth - 1]?.isRepeat && this.left.slice(0, depth - 1).includes(reached.left);
+    siblings[depth] = { name, isRepeat: siblings[depth]?.name === name };
+    siblings.length = depth + 1;
     if (below !== undefined && below.length < reached.left.length)
       this.reached = { left: below, children: new Set() };
     else if (left === reached.left && reached.children.size < MOST_NAMES) {
@@ -118,7 +118,7 @@ class RowSelector implements Selector {
     if (this.elsewhere) return `Did you mean ${quote(this.elsewhere)}?`;
     const { left, children, repeats } = this.reached;
     const isInParent = left !== this.path && !left.includes('.');
-    const saysError = [...children].some((name) => /^(errors?|fault)$/i.test(localName(name)));
+    const saysError = [...children].some((name) => /^(error|fault)$/i.test(localName(name)));
     if (!children.size || (isInParent && !repeats && !saysError && !nearMiss(left, children)))
       return undefined;
     const [wanted] = left.split('.');
