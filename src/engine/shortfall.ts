@@ -8,7 +8,7 @@ export function hasFallenShort({ status, partial, itemsFailed }: NodeRun): boole
   return status === 'failed' || partial === true || itemsFailed === 'all';
 }
 
-/** Whether a node reports on a loop that has left something to repair, as a loop of an outer scope may have. */
+/** Whether a node reports on a loop that has left something to repair. */
 export function reportsOnFailures(
   { reports, reportsIfFailed }: PlanNode,
   graph: Graph,

@@ -15,6 +15,7 @@ export interface Overtaking {
   /** The failed items that have a failed one with their value before them, which may overwrite what they had sent. */
   followers: Set<number>;
 }
+
 export async function findOvertaken(
   job: Job,
   loop: LoopNode,
